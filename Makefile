@@ -1,0 +1,71 @@
+# make            build/flyrec
+# make sanitized  the same and the unit tests, under ASan and UBSan, in build/sanitized
+# make helpers    the programs that the tests run, in build/helpers
+# make doc        the man pages, in build/man
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+PACKAGES := libtracefs libtraceevent zlib libzstd
+# As system headers, so that our warnings are not applied to them.
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-missing-field-initializers
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib $(PACKAGE_CFLAGS) $(WARNINGS)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
+LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
+PROGRAM_OBJECTS := $(call objects,tracecmd/*.c)
+UNIT_OBJECTS := $(call objects,utest/unit/*.c)
+HELPER_OBJECTS := $(call objects,utest/helpers/*.c)
+HELPERS := $(patsubst $(BUILD)/utest/%.o,$(BUILD)/%,$(HELPER_OBJECTS))
+MAN_PAGES := $(patsubst Documentation/%.txt,$(BUILD)/man/%,$(wildcard Documentation/*.[1-8].txt))
+
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
+
+.PHONY: all sanitized helpers doc clean source-flags
+.SECONDARY: $(HELPER_OBJECTS)
+
+all: $(BUILD)/flyrec
+
+sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
+		$(BUILD)/sanitized/flyrec $(BUILD)/sanitized/unit-tests
+
+helpers: $(HELPERS)
+
+doc: $(MAN_PAGES)
+
+clean:
+	rm -rf $(BUILD)
+
+source-flags:
+	@echo $(SOURCE_FLAGS)
+
+$(BUILD)/flyrec: $(PROGRAM_OBJECTS) $(BUILD)/libflyrec.a
+	$(LINK)
+
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(BUILD)/libflyrec.a
+	$(LINK)
+
+$(BUILD)/helpers/kshark-events: LDLIBS += -lkshark
+$(BUILD)/helpers/%: $(BUILD)/utest/helpers/%.o $(BUILD)/libflyrec.a
+	@mkdir -p $(@D)
+	$(LINK)
+
+$(BUILD)/libflyrec.a: $(LIBRARY_OBJECTS)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP -c -o $@ $<
+
+$(BUILD)/man/%: Documentation/%.txt
+	asciidoctor --backend manpage --failure-level WARN --out-file $@ $<
+
+-include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(PROGRAM_OBJECTS) $(UNIT_OBJECTS) $(HELPER_OBJECTS))

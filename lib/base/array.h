@@ -1,0 +1,23 @@
+/* Growable arrays of any type. All zeroes is an empty one; free(array.items) ends it. */
+#pragma once
+
+#include "base/compiler.h"
+
+#define ARRAY(type)                  \
+	struct {                     \
+		typeof(type) *items; \
+		size_t count;        \
+		size_t capacity;     \
+	}
+
+/* Appends a zeroed item and returns it, or NULL with no memory. Earlier items may move. */
+#define array_push(array)                                                           \
+	((typeof((array)->items))array_push_sized(&(array)->items, &(array)->count, \
+						  &(array)->capacity, sizeof(*(array)->items)))
+
+#define array_for_each(item, array)                            \
+	for (typeof(*(array)->items) *(item) = (array)->items; \
+	     (item) && (item) < (array)->items + (array)->count; (item)++)
+
+must_check void *array_push_sized(void *items_address, size_t *count, size_t *capacity,
+				  size_t item_size);

@@ -1,0 +1,71 @@
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#define READ_STEP (16 * KiB)
+
+struct error *read_at(int fd, void *data, size_t len, uint64_t offset)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)data + done, len - done, offset + done));
+
+		if (got < 0)
+			return error_os(errno, "read");
+		if (got == 0)
+			return error_new(ERR_DAMAGED, "the file is cut short");
+		done += got;
+	}
+	return NULL;
+}
+
+struct error *write_at(int fd, const void *data, size_t len, uint64_t offset)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t put = TEMP_FAILURE_RETRY(
+			pwrite(fd, (const char *)data + done, len - done, offset + done));
+
+		if (put <= 0)
+			return error_os(put ? errno : EIO, "write");
+		done += put;
+	}
+	return NULL;
+}
+
+struct error *write_all(int fd, const void *data, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, len - done));
+
+		if (put <= 0)
+			return error_os(put ? errno : EIO, "write");
+		done += put;
+	}
+	return NULL;
+}
+
+struct error *read_rest(int fd, struct buf *out)
+{
+	for (;;) {
+		char *at = buf_reserve(out, READ_STEP);
+
+		if (!at)
+			return error_nomem();
+
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, at, READ_STEP));
+
+		if (got <= 0)
+			return got ? error_os(errno, "read") : NULL;
+		out->len += got;
+	}
+}
+
+struct error *read_file(int dir, const char *path, struct buf *out)
+{
+	auto_close int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "open %s", path);
+	return error_wrap(read_rest(fd, out), "%s", path);
+}

@@ -1,0 +1,42 @@
+#include "base/map.h"
+
+#include "base/clock.h"
+
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+static struct error *grow(struct map *map)
+{
+	struct map larger = {
+		.capacity = MAX(map->capacity * 2, 16),
+		.count = map->count,
+		.multiplier = clock_now_ns() * GOLDEN_RATIO | 1,
+	};
+
+	larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
+	if (!larger.slots)
+		return error_nomem();
+	for (size_t i = 0; i < map->capacity; i++)
+		if (map->slots[i].value)
+			*map_probe(&larger, map->slots[i].key) = map->slots[i];
+	free(map->slots);
+	*map = larger;
+	return NULL;
+}
+
+struct error *map_put(struct map *map, uint64_t key, void *value)
+{
+	if (map->count * 2 >= map->capacity)
+		TRY(grow(map));
+
+	struct map_slot *slot = map_probe(map, key);
+
+	map->count += !slot->value;
+	*slot = (struct map_slot){ key, value };
+	return NULL;
+}
+
+void map_release(struct map *map)
+{
+	free(map->slots);
+	*map = (struct map){ 0 };
+}

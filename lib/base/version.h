@@ -1,0 +1,3 @@
+#pragma once
+
+#define FLYREC_VERSION "0.1.0"

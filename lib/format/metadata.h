@@ -1,0 +1,60 @@
+/* All that a trace.dat says besides its events, as a recorder gathers it and a writer takes it. */
+#pragma once
+
+#include "base/array.h"
+#include "base/buf.h"
+#include "format/trace-dat.h"
+
+struct trace_option {
+	uint16_t id;
+	uint32_t size;
+	char *data; /* in the file's byte order, with a NUL after it that size does not count */
+};
+
+/* One ring buffer: the top one, an instance, or what a source other than ftrace makes up. */
+struct buffer_info {
+	char *name; /* "" for the top buffer */
+	char *clock;
+	uint32_t page_size;
+};
+
+/* The formats of one system. */
+struct event_system {
+	char *name;
+	uint32_t count;
+	struct buf formats; /* each a u64 size in the file's byte order, then the text */
+};
+
+/* All zeroes is empty, in this machine's byte order. Fill in abi and cpu_count. */
+struct metadata {
+	struct trace_abi abi;
+	uint32_t cpu_count; /* the highest CPU number of any buffer, plus one */
+	ARRAY(struct buffer_info) buffers;
+	/* Never those that the writer makes itself: BUFFER, CPUCOUNT, and pointers to sections. */
+	ARRAY(struct trace_option) options;
+	ARRAY(struct event_system) systems;
+	/* The kernel's files, as they read. */
+	struct buf header_page;
+	struct buf header_event;
+	struct buf kallsyms;
+	struct buf printk_formats;
+	struct buf cmdlines;
+};
+
+/* Sets *@index to the buffer's place in the list. The top buffer, if there is one, comes first. */
+must_check struct error *metadata_add_buffer(struct metadata *metadata, const char *name,
+					     const char *clock, uint32_t page_size,
+					     uint32_t *index);
+must_check struct error *metadata_add_option(struct metadata *metadata, enum trace_id id,
+					     const void *data, size_t size);
+/* An option that holds @text and its NUL. */
+must_check struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id id,
+						  const char *text);
+/* The caller adds each format once. Those of the system "ftrace" get a section of their own. */
+must_check struct error *metadata_add_format(struct metadata *metadata, const char *system,
+					     const char *text, size_t len);
+
+/* Appends the body of @part, which is the same in both versions. */
+must_check struct error *metadata_encode(const struct metadata *metadata, enum trace_part part,
+					 struct buf *out);
+void metadata_release(struct metadata *metadata);

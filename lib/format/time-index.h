@@ -1,0 +1,23 @@
+/*
+ * Our section ID_TIME_INDEX lets a reader start in the middle of compressed data. It is optional,
+ * and the last thing in the file. No option points at it, since stock tools warn of unknown
+ * options and `convert` would carry the stale offset over. It is not compressed:
+ *
+ *   for each CPU that has data:
+ *     u64 the CPU's data offset, as its BUFFER option gives it
+ *     u32 number of entries, each:
+ *       u64 the timestamp of a chunk's first page, as stored
+ *       u64 the file offset of that chunk's header
+ *       u32 the number of chunks before it, gaps included
+ *   u64 the file offset of this section's header
+ *   TIME_INDEX_MAGIC
+ *
+ * Entries are in file order, and need not cover every chunk.
+ */
+#pragma once
+
+#include "format/trace-dat.h"
+
+#define TIME_INDEX_MAGIC "flyindex"
+#define TIME_INDEX_MAGIC_SIZE 8
+#define TIME_INDEX_ENTRY_SIZE 20

@@ -1,0 +1,73 @@
+/* The numbers of the trace.dat format. See trace-cmd.dat.v6(5) and trace-cmd.dat.v7(5). */
+#pragma once
+
+#include "base/bytes.h"
+
+#define TRACE_MAGIC "\x17\x08\x44tracing"
+#define TRACE_MAGIC_SIZE (sizeof(TRACE_MAGIC) - 1)
+
+/* Version 6 says what comes next with one of these words, NUL included. */
+#define V6_WORD_SIZE 10
+#define V6_OPTIONS "options  "
+#define V6_FLYRECORD "flyrecord"
+#define V6_LATENCY "latency  "
+
+/* u16 id, u16 flags, u32 description, u64 size */
+#define SECTION_HEADER_SIZE 16
+#define SECTION_COMPRESSED 1
+/* u32 compressed size, u32 plain size: before a compressed section, and before each chunk */
+#define BLOCK_HEADER_SIZE 8
+
+/* Options and sections share these; an option that points at a section has the section's id. */
+enum trace_id {
+	ID_OPTIONS = 0, /* as an option: the end of the list */
+	ID_DATE = 1,
+	ID_CPUSTAT = 2,
+	ID_BUFFER = 3,
+	ID_TRACECLOCK = 4,
+	ID_UNAME = 5,
+	ID_HOOK = 6,
+	ID_OFFSET = 7,
+	ID_CPUCOUNT = 8,
+	ID_VERSION = 9,
+	ID_PROCMAPS = 10,
+	ID_TRACEID = 11,
+	ID_TIME_SHIFT = 12,
+	ID_GUEST = 13,
+	ID_TSC2NSEC = 14,
+	ID_STRINGS = 15,
+	ID_HEADER_INFO = 16,
+	ID_FTRACE_EVENTS = 17,
+	ID_EVENT_FORMATS = 18,
+	ID_KALLSYMS = 19,
+	ID_PRINTK = 20,
+	ID_CMDLINES = 21,
+	ID_BUFFER_TEXT = 22,
+	/* Ours, far from trace-cmd's, which count upwards. */
+	ID_LIVE_DATA = 0xf100,	/* holds chunks while a recording is under way */
+	ID_TIME_INDEX = 0xf101, /* see time-index.h */
+};
+
+/* The metadata that both versions hold, in the order of version 6 and of the ids. */
+enum trace_part {
+	PART_HEADER_INFO,
+	PART_FTRACE_EVENTS,
+	PART_EVENT_FORMATS,
+	PART_KALLSYMS,
+	PART_PRINTK,
+	PART_CMDLINES,
+	PART_COUNT,
+};
+
+#define PART_ID(part) (ID_HEADER_INFO + (part))
+
+/* How the traced kernel stores numbers. */
+struct trace_abi {
+	bool swap;	   /* its byte order is not this machine's */
+	uint8_t long_size; /* the kernel's, which user space's may differ from */
+};
+
+static inline bool abi_is_big_endian(struct trace_abi abi)
+{
+	return abi.swap != HOST_IS_BIG_ENDIAN;
+}

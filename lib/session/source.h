@@ -1,0 +1,87 @@
+/*
+ * A source of events. Every source speaks ring-buffer pages, one stream for each CPU of each of
+ * its buffers. The session calls its operations from one thread, in the order they are listed;
+ * only streams are used from other threads.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/notice.h"
+#include "format/metadata.h"
+
+struct stream;
+
+struct stream_counts {
+	uint64_t events; /* handed over so far */
+	uint64_t lost;
+};
+
+/* One thread at a time reads a stream. No operation blocks, and an empty buffer is no error. */
+struct stream_ops {
+	/*
+	 * Reads whole pages into @pages, at most @size bytes; *@got is 0 when there are no more.
+	 * Only with @flush does it also take the page that is still being filled.
+	 */
+	struct error *(*read)(struct stream *stream, void *pages, size_t size, bool flush,
+			      size_t *got);
+	/*
+	 * Optional. Moves full pages into the empty pipe @pipe_fd, without a copy. Fails with
+	 * ERR_UNSUPPORTED where the kernel cannot, and read() then serves.
+	 */
+	struct error *(*splice)(struct stream *stream, int pipe_fd, size_t size, size_t *got);
+	/* May be called while another thread reads. */
+	struct error *(*count)(struct stream *stream, struct stream_counts *out);
+};
+
+struct stream {
+	const struct stream_ops *ops;
+	uint32_t buffer; /* its place in the metadata's list */
+	uint32_t cpu;
+	uint32_t page_size;
+	uint64_t capacity; /* bytes that it holds before it loses events */
+	int poll_fd;	   /* readable when it is filling up, or -1; it is also read on a timer */
+};
+
+/* What a source is told in setup. All of it outlives the source's last operation but destroy(). */
+struct source_context {
+	struct metadata *metadata;
+	const struct notifier *notifier;
+	pid_t workload; /* the command, forked but held before exec; 0 if there is none */
+};
+
+struct source;
+
+struct source_ops {
+	/*
+	 * All the slow work, with tracing off: checks the request, changes the kernel's settings,
+	 * adds buffers, formats and options to the metadata, and fills in its streams.
+	 */
+	struct error *(*setup)(struct source *source, const struct source_context *context);
+	/* Optional. The recorder's own threads now exist, and should not be recorded. */
+	struct error *(*exclude_threads)(struct source *source, const pid_t *tids, size_t count);
+	/* As close to one write as can be. */
+	struct error *(*start)(struct source *source);
+	/*
+	 * Optional. Just after the start, adds the metadata that is slow to read, such as kallsyms.
+	 * A failure costs no data.
+	 */
+	struct error *(*describe_slowly)(struct source *source);
+	/*
+	 * Optional. At least twice a second, brings the metadata that grows (task names, options)
+	 * up to date, for a file that a kill may leave. Sets *@changed if it did change any.
+	 */
+	struct error *(*checkpoint)(struct source *source, bool *changed);
+	/* No event is recorded once this returns. The streams are then drained. */
+	struct error *(*stop)(struct source *source);
+	/* Optional. After the last drain, completes the metadata. */
+	struct error *(*finish)(struct source *source);
+	/* Closes the streams, restores the machine and frees the source; at any stage. */
+	struct error *(*destroy)(struct source *source);
+};
+
+/* Each kind of source embeds one. */
+struct source {
+	const struct source_ops *ops;
+	ARRAY(struct stream *) streams;
+};

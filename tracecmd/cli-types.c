@@ -1,0 +1,64 @@
+/* The kinds of value that options take. */
+#include "base/clock.h"
+#include "base/cpu-set.h"
+#include "base/quantity.h"
+#include "cli.h"
+
+static struct error *parse_flag(const char *text, void *field)
+{
+	(void)text;
+	*(bool *)field = true;
+	return NULL;
+}
+
+static struct error *parse_string(const char *text, void *field)
+{
+	if (!*text)
+		return error_new(ERR_USAGE, "the value is empty");
+	*(const char **)field = text;
+	return NULL;
+}
+
+static struct error *parse_strings(const char *text, void *field)
+{
+	struct cli_strings *strings = field;
+	const char **last = array_push(&strings->list);
+
+	return last ? parse_string(text, (void *)last) : error_nomem();
+}
+
+static struct error *parse_count(const char *text, void *field)
+{
+	int64_t count;
+
+	TRY(parse_integer(text, 0, INT32_MAX, &count));
+	*(uint32_t *)field = count;
+	return NULL;
+}
+
+static struct error *parse_kibibytes(const char *text, void *field)
+{
+	return parse_size(text, KiB, field);
+}
+
+static struct error *parse_microseconds(const char *text, void *field)
+{
+	return parse_time(text, NSEC_PER_USEC, field);
+}
+
+static struct error *parse_cpus(const char *text, void *field)
+{
+	TRY(cpu_set_parse(field, text));
+	if (!cpu_set_count(field))
+		return error_new(ERR_USAGE, "the list is empty; write one like 0,2-4");
+	return NULL;
+}
+
+const struct cli_type cli_flag = { CLI_NO_VALUE, parse_flag };
+const struct cli_type cli_string = { CLI_VALUE, parse_string };
+const struct cli_type cli_strings = { CLI_VALUE, parse_strings };
+const struct cli_type cli_count = { CLI_VALUE, parse_count };
+const struct cli_type cli_kibibytes = { CLI_VALUE, parse_kibibytes };
+const struct cli_type cli_microseconds = { CLI_VALUE, parse_microseconds };
+const struct cli_type cli_cpus = { CLI_VALUE, parse_cpus };
+const struct cli_type cli_refused = { CLI_OPTIONAL_VALUE, NULL };

@@ -1,0 +1,73 @@
+/* One option table for each subcommand drives its parsing, its --help and its man-page check. */
+#pragma once
+
+#include "base/array.h"
+#include "base/error.h"
+
+enum cli_arity {
+	CLI_NO_VALUE,
+	CLI_VALUE,
+	CLI_OPTIONAL_VALUE, /* --name or --name=VALUE */
+};
+
+struct cli_type {
+	enum cli_arity arity;
+	/* @text is NULL where there is no value; it lives as long as the program. */
+	struct error *(*parse)(const char *text, void *field);
+};
+
+/* For options whose order matters: with offset 0, @function gets its group's whole struct. */
+#define CLI_ACTION(arity, function) (&(const struct cli_type){ arity, function })
+
+struct cli_option {
+	char letter;	  /* or 0 */
+	const char *name; /* or NULL */
+	const struct cli_type *type;
+	size_t offset;	   /* of the field, within the group's struct */
+	const char *value; /* what --help calls the value */
+	const char *help;
+};
+
+/* Options that fill one struct. Commands that take the same options share a table. */
+struct cli_group {
+	const char *title;
+	const struct cli_option *options; /* ended by { 0 } */
+	size_t offset;			  /* of that struct, within the command's arguments */
+};
+
+struct cli_command {
+	const char *name;
+	const char *summary;
+	const char *operands;		/* for the usage line */
+	const struct cli_group *groups; /* ended by { 0 } */
+	size_t args_size;
+	/* Optional: sets the defaults that are not zero. */
+	void (*init)(void *args);
+	/*
+	 * Optional: takes each operand in its place among the options. Without it, the first
+	 * operand ends the options, and run() gets it and all that follows.
+	 */
+	struct error *(*operand)(const char *text, void *args);
+	/* Without an error, the program exits with *@status, which starts as 0. */
+	struct error *(*run)(void *args, char **operands, int *status);
+	/* Optional: frees what parsing allocated, even if it failed. */
+	void (*release)(void *args);
+};
+
+struct cli_strings {
+	ARRAY(const char *) list;
+};
+
+extern const struct cli_type cli_flag;	       /* bool */
+extern const struct cli_type cli_string;       /* const char *, not empty */
+extern const struct cli_type cli_strings;      /* struct cli_strings: one for each use */
+extern const struct cli_type cli_count;	       /* uint32_t */
+extern const struct cli_type cli_kibibytes;    /* uint64_t bytes; a bare number is KiB */
+extern const struct cli_type cli_microseconds; /* uint64_t ns; a bare number is microseconds */
+extern const struct cli_type cli_cpus;	       /* struct cpu_set, not empty */
+/* A flag of trace-cmd's that flyrec lacks. It is refused by name, with its help as the reason. */
+extern const struct cli_type cli_refused;
+
+/* Parses @argv, whose first word is the command's name, and runs the command. */
+must_check struct error *cli_run(const struct cli_command *command, int argc, char **argv,
+				 int *status);

@@ -1,0 +1,91 @@
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/nearest.h"
+#include "base/version.h"
+#include "commands.h"
+#include "messages.h"
+
+#define EXIT_USAGE 2
+
+static const struct cli_command *const commands[] = {
+	NULL,
+};
+
+/* trace-cmd's, refused by name. */
+static const char *const missing_commands[] = {
+	"agent",   "attach",  "check-events", "clear",	     "convert", "dump",	    "extract",
+	"hist",	   "list",    "listen",	      "mem",	     "options", "profile",  "reset",
+	"restart", "restore", "set",	      "setup-guest", "show",	"snapshot", "split",
+	"sqlhist", "stack",   "start",	      "stat",	     "stop",	"stream",
+};
+
+static void print_usage(FILE *to)
+{
+	fputs("flyrec - record and read Linux kernel traces\n\n"
+	      "usage: flyrec COMMAND [OPTION]...\n"
+	      "       flyrec --version\n\n",
+	      to);
+	for (const struct cli_command *const *command = commands; *command; command++)
+		fprintf(to, "  %-14s%s\n", (*command)->name, (*command)->summary);
+	fputs("\n'flyrec COMMAND --help' lists a command's options.\n", to);
+}
+
+static struct error *run_command(int argc, char **argv, int *status)
+{
+	struct nearest nearest = { .typed = argv[0] };
+
+	for (const struct cli_command *const *command = commands; *command; command++) {
+		if (!strcmp(argv[0], (*command)->name))
+			return cli_run(*command, argc, argv, status);
+		nearest_offer(&nearest, (*command)->name);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(missing_commands); i++)
+		if (!strcmp(argv[0], missing_commands[i]))
+			return error_new(
+				ERR_USAGE,
+				"flyrec does not have trace-cmd's '%s'; see 'flyrec --help'",
+				argv[0]);
+
+	struct error *err = error_new(ERR_USAGE, "unknown command '%s'", argv[0]);
+
+	return nearest.count ? nearest_advise(&nearest, err)
+			     : error_advise(err, "see 'flyrec --help'");
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+	if (argc < 1) {
+		print_usage(stderr);
+		*status = EXIT_USAGE;
+	} else if (!strcmp(argv[0], "help") && argc > 1) {
+		return run_command(2, (char *[]){ argv[1], "--help", NULL }, status);
+	} else if (!strcmp(argv[0], "help") || !strcmp(argv[0], "--help") ||
+		   !strcmp(argv[0], "-h")) {
+		print_usage(stdout);
+	} else if (!strcmp(argv[0], "--version")) {
+		puts("flyrec " FLYREC_VERSION);
+	} else {
+		return run_command(argc, argv, status);
+	}
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	int status = 0;
+
+	/* Only to know which characters the terminal can show. */
+	setlocale(LC_CTYPE, "");
+
+	auto_error struct error *err = run(argc - 1, argv + 1, &status);
+
+	if (!err && fflush(stdout))
+		err = error_os(errno, "standard output");
+	if (!err)
+		return status;
+	print_message(error_message(err));
+	return error_kind(err) == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

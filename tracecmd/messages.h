@@ -1,0 +1,21 @@
+/* What the program says on stderr. */
+#pragma once
+
+#include "base/notice.h"
+#include "cli.h"
+
+/* Prints "flyrec: MESSAGE", made safe for a terminal. */
+void print_message(const char *message);
+
+/* All zeroes shows errors and warnings. */
+struct verbosity {
+	bool chosen;
+	int level; /* the highest enum notice_level that is shown */
+};
+
+/* --verbose[=LEVEL], into a struct verbosity. */
+extern const struct cli_type cli_verbosity;
+
+bool verbosity_shows(const struct verbosity *verbosity, enum notice_level level);
+/* Prints the library's notices that @verbosity shows, which it borrows. */
+struct notifier stderr_notifier(struct verbosity *verbosity);
