@@ -1,0 +1,172 @@
+#include "event/catalog.h"
+
+#include "base/cursor.h"
+#include "base/map.h"
+#include "format/file.h"
+
+/* As many as there are ids. */
+#define MAX_FORMATS 65536
+
+struct catalog {
+	struct trace_file *file;
+	struct trace_abi abi;
+	struct arena arena;
+	ARRAY(const struct event_format *) formats;
+	struct map by_id;
+	struct symbols *symbols;
+	struct kernel_strings *strings;
+};
+
+struct error *catalog_add_format(struct catalog *catalog, const char *system, const char *text,
+				 size_t len)
+{
+	struct event_format *format = arena_alloc(&catalog->arena, sizeof(*format));
+	const char *system_copy = arena_string(&catalog->arena, system, strnlen(system, NAME_MAX));
+
+	if (!format || !system_copy)
+		return error_nomem();
+	TRY(event_format_parse(&catalog->arena, catalog->abi, system_copy, text, len, format));
+
+	const struct event_format **last = array_push(&catalog->formats);
+
+	if (!last)
+		return error_nomem();
+	*last = format;
+	return map_get(&catalog->by_id, format->id) ? NULL
+						    : map_put(&catalog->by_id, format->id, format);
+}
+
+static struct error *read_system(struct catalog *catalog, struct cursor *c, const char *system,
+				 uint32_t *allowed)
+{
+	for (uint32_t left = cursor_u32(c, "the list of event formats"); left; left--) {
+		uint64_t len = cursor_u64(c, "the list of event formats");
+		const char *text = cursor_take(c, len, "an event format");
+
+		TRY(cursor_check(c));
+		if (!(*allowed)--)
+			return error_new(ERR_LIMIT, "it has over %u event formats", MAX_FORMATS);
+		if (!len)
+			continue;
+		/* Its events still show, by id, as bytes. */
+		TRY(trace_file_flawed(catalog->file,
+				      error_wrap(catalog_add_format(catalog, system, text, len),
+						 "skipped a format of %s", system)));
+	}
+	return cursor_check(c);
+}
+
+static struct error *read_formats(struct catalog *catalog, enum trace_part part)
+{
+	auto_buf struct buf body = { 0 };
+	uint32_t allowed = MAX_FORMATS;
+
+	TRY(trace_file_read_part(catalog->file, part, &body));
+	if (!body.len)
+		return NULL;
+
+	struct cursor c = cursor_over(body.data, body.len, catalog->abi.swap);
+
+	if (part == PART_FTRACE_EVENTS)
+		return read_system(catalog, &c, "ftrace", &allowed);
+	for (uint32_t left = cursor_u32(&c, "the list of systems"); left; left--)
+		TRY(read_system(catalog, &c, cursor_string(&c, "a system's name"), &allowed));
+	return cursor_check(&c);
+}
+
+struct error *catalog_open(struct trace_file *file, struct catalog **out)
+{
+	scoped(catalog) struct catalog *catalog = calloc(1, sizeof(*catalog));
+
+	if (!catalog)
+		return error_nomem();
+	catalog->file = file;
+	catalog->abi = file->abi;
+	TRY(trace_file_lost(file, read_formats(catalog, PART_FTRACE_EVENTS)));
+	TRY(trace_file_lost(file, read_formats(catalog, PART_EVENT_FORMATS)));
+	*out = take_ptr(&catalog);
+	return NULL;
+}
+
+struct error *catalog_create(struct trace_abi abi, const char *kallsyms, const char *printk_formats,
+			     struct catalog **out)
+{
+	scoped(catalog) struct catalog *catalog = calloc(1, sizeof(*catalog));
+	auto_buf struct buf text = { 0 };
+
+	if (!catalog)
+		return error_nomem();
+	catalog->abi = abi;
+	buf_puts(&text, kallsyms);
+	TRY(symbols_parse(&text, &catalog->symbols));
+	buf_puts(&text, printk_formats);
+	TRY(kernel_strings_parse(&text, &catalog->strings));
+	*out = take_ptr(&catalog);
+	return NULL;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	symbols_free(catalog->symbols);
+	kernel_strings_free(catalog->strings);
+	map_release(&catalog->by_id);
+	free(catalog->formats.items);
+	arena_release(&catalog->arena);
+	free(catalog);
+}
+
+struct trace_abi catalog_abi(const struct catalog *catalog)
+{
+	return catalog->abi;
+}
+
+const struct event_format *const *catalog_formats(const struct catalog *catalog, size_t *count)
+{
+	*count = catalog->formats.count;
+	return catalog->formats.items;
+}
+
+const struct event_format *catalog_format_by_id(const struct catalog *catalog, uint32_t id)
+{
+	return map_get(&catalog->by_id, id);
+}
+
+const struct event_format *catalog_format_by_name(const struct catalog *catalog, const char *system,
+						  const char *name)
+{
+	array_for_each(format, &catalog->formats)
+		if (!strcmp((*format)->name, name) && !strcmp((*format)->system, system))
+			return *format;
+	return NULL;
+}
+
+static struct error *read_text(struct catalog *catalog, enum trace_part part, struct buf *out)
+{
+	return trace_file_flawed(catalog->file, trace_file_read_text(catalog->file, part, out));
+}
+
+struct error *catalog_symbols(struct catalog *catalog, const struct symbols **out)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (!catalog->symbols) {
+		TRY(read_text(catalog, PART_KALLSYMS, &text));
+		TRY(symbols_parse(&text, &catalog->symbols));
+	}
+	*out = catalog->symbols;
+	return NULL;
+}
+
+struct error *catalog_strings(struct catalog *catalog, const struct kernel_strings **out)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (!catalog->strings) {
+		TRY(read_text(catalog, PART_PRINTK, &text));
+		TRY(kernel_strings_parse(&text, &catalog->strings));
+	}
+	*out = catalog->strings;
+	return NULL;
+}

@@ -1,0 +1,131 @@
+#include "event/symbols.h"
+
+#include "base/array.h"
+#include "base/lines.h"
+
+struct symbols {
+	struct buf text; /* the names point into it */
+	ARRAY(struct symbol) list;
+};
+
+static int hex_digit(char c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	c |= 0x20;
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+/* "ffffffffc0478000 t name\t[module]". By hand, since sscanf() would take most of a short run. */
+static bool parse_line(char *line, struct symbol *symbol)
+{
+	char *at = line;
+
+	*symbol = (struct symbol){ 0 };
+	for (int digit; (digit = hex_digit(*at)) >= 0; at++)
+		symbol->address = symbol->address << 4 | digit;
+	if (at == line || at[0] != ' ' || !at[1] || at[2] != ' ')
+		return false;
+
+	char type = at[1], *name = at + 3, *end = strchrnul(name, '\t');
+
+	if (end[0] && end[1] == '[') {
+		symbol->module = end + 2;
+		*strchrnul(end, ']') = '\0';
+	}
+	*end = '\0';
+	symbol->name = name;
+	symbol->name_len = end - name;
+	/* Absolute symbols are per-CPU offsets, and Arm's $a and $d only mark kinds of content. */
+	return symbol->address && *name && *name != '$' && type != 'A' && type != 'a';
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	return (a->name > b->name) - (a->name < b->name);
+}
+
+/* The kernel's own symbols come in order, and before the modules', which do not. */
+static void sort_symbols(struct symbol *list, size_t count)
+{
+	size_t settled = 1;
+	uint64_t lowest = UINT64_MAX;
+
+	while (settled < count && list[settled - 1].address <= list[settled].address)
+		settled++;
+	if (settled >= count)
+		return;
+	for (size_t i = settled; i < count; i++)
+		lowest = MIN(lowest, list[i].address);
+	while (settled && list[settled - 1].address > lowest)
+		settled--;
+	qsort(list + settled, count - settled, sizeof(*list), compare_symbols);
+}
+
+struct error *symbols_parse(struct buf *kallsyms, struct symbols **out)
+{
+	struct symbols *symbols = calloc(1, sizeof(*symbols));
+	struct lines lines = lines_of(kallsyms);
+	struct symbol symbol;
+
+	if (!symbols || kallsyms->failed) {
+		free(symbols);
+		return error_nomem();
+	}
+	symbols->text = *kallsyms;
+	*kallsyms = (struct buf){ 0 };
+	for (char *line; (line = lines_next(&lines));) {
+		if (!parse_line(line, &symbol))
+			continue;
+
+		struct symbol *last = array_push(&symbols->list);
+
+		if (!last) {
+			symbols_free(symbols);
+			return error_nomem();
+		}
+		*last = symbol;
+	}
+	sort_symbols(symbols->list.items, symbols->list.count);
+	*out = symbols;
+	return NULL;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	buf_release(&symbols->text);
+	free(symbols->list.items);
+	free(symbols);
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+	const struct symbol *list = symbols->list.items;
+	size_t count = symbols->list.count;
+
+	/* Of several names for one address, this order of probes finds the one that stock does. */
+	for (size_t low = 0, high = count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (address < list[middle].address)
+			high = middle;
+		else if (address == list[middle].address ||
+			 (middle + 1 < count && address < list[middle + 1].address))
+			return &list[middle];
+		else
+			low = middle + 1;
+	}
+	return NULL;
+}
+
+const struct symbol *symbols_list(const struct symbols *symbols, size_t *count)
+{
+	*count = symbols->list.count;
+	return symbols->list.items;
+}

@@ -1,0 +1,211 @@
+#include "format/chunks.h"
+
+#include "format/file-internal.h"
+#include "format/time-index.h"
+
+#define PLAIN_PIECE_SIZE (64 * KiB)
+
+struct error *chunk_reader_init(struct chunk_reader *reader, struct trace_file *file,
+				const struct extent *extent, uint32_t unit)
+{
+	struct scanner s = { file, extent->offset };
+
+	*reader = (struct chunk_reader){ file, *extent, roundup(PLAIN_PIECE_SIZE, unit) };
+	if (extent->compressed)
+		reader->chunk_count = scan_uint(&s, 4, "the count of chunks");
+	reader->next.offset = s.pos;
+	reader->ended = s.err;
+	return scan_check(&s);
+}
+
+static uint64_t bytes_left(const struct chunk_reader *reader)
+{
+	uint64_t done = reader->next.offset - reader->extent.offset;
+
+	return done < reader->extent.size ? reader->extent.size - done : 0;
+}
+
+static struct error *next_plain(struct chunk_reader *reader, struct buf *out)
+{
+	uint64_t offset = reader->next.offset, file_size = reader->file->size;
+	uint64_t len = MIN(bytes_left(reader), reader->piece_size);
+
+	/* Hand over what comes before a cut; the next call then fails. */
+	if (offset < file_size)
+		len = MIN(len, file_size - offset);
+	reader->ended = true;
+	if (!len)
+		return NULL;
+	TRY(file_read(reader->file, offset, len, out));
+	reader->next.offset += len;
+	reader->ended = false;
+	return NULL;
+}
+
+/* Steps over gaps, which are chunks of no plain bytes. Leaves @block empty at the end. */
+static struct error *locate_next(struct chunk_reader *reader, struct block *block)
+{
+	block->plain_size = 0;
+	while (!block->plain_size) {
+		reader->ended = true;
+		/* Writers disagree on whether the size includes the count, or anything more. */
+		if (reader->next.chunks_before >= reader->chunk_count) {
+			if (bytes_left(reader) <= BLOCK_HEADER_SIZE)
+				return NULL;
+			if (reader->chunk_count)
+				return error_new(ERR_DAMAGED, "it has more chunks than it counts");
+		}
+		TRY(block_locate(reader->file, reader->next.offset, block));
+		reader->next.offset = block->payload_offset + block->payload_size;
+		reader->next.chunks_before++;
+		reader->ended = false;
+	}
+	return NULL;
+}
+
+struct error *chunk_reader_next(struct chunk_reader *reader, struct buf *out)
+{
+	struct block block;
+
+	out->len = 0;
+	if (reader->ended)
+		return NULL;
+	if (!reader->extent.compressed)
+		return next_plain(reader, out);
+	TRY(locate_next(reader, &block));
+	return reader->ended ? NULL : block_read(reader->file, &block, MAX_CHUNK_SIZE, out);
+}
+
+/* Seeking is only a short cut: damage that it meets is for the reading proper to report. */
+static bool succeeded(struct error *err)
+{
+	bool ok = !err;
+
+	error_free(err);
+	return ok;
+}
+
+struct search {
+	struct chunk_reader *reader;
+	stamp_test *stamp_is_early;
+	chunk_test *chunk_is_early;
+	void *context;
+	struct buf *scratch;
+};
+
+static bool move_if_early(const struct search *search, struct chunk_position position)
+{
+	struct chunk_reader probe = *search->reader;
+
+	probe.next = position;
+	if (!succeeded(chunk_reader_next(&probe, search->scratch)) ||
+	    !search->chunk_is_early(search->context, search->scratch))
+		return false;
+	search->reader->next = position;
+	return true;
+}
+
+/* With no @positions, the pieces are of equal size. */
+static void bisect(const struct search *search, const struct chunk_position *positions,
+		   uint64_t count)
+{
+	const struct chunk_reader *reader = search->reader;
+
+	for (uint64_t low = 0, high = count; high - low > 1;) {
+		uint64_t middle = low + (high - low) / 2;
+		struct chunk_position even = { reader->extent.offset +
+					       middle * reader->piece_size };
+
+		if (move_if_early(search, positions ? positions[middle] : even))
+			low = middle;
+		else
+			high = middle;
+	}
+}
+
+/* Points @s at this CPU's entries in our index, and returns their number: 0 if there are none. */
+static uint32_t find_index(struct scanner *s, uint64_t data_offset)
+{
+	const char *what = "the time index";
+	uint64_t end = s->file->size - TIME_INDEX_MAGIC_SIZE - sizeof(uint64_t);
+	char magic[TIME_INDEX_MAGIC_SIZE];
+
+	s->pos = end;
+
+	uint64_t section = scan_uint(s, 8, what);
+
+	scan_bytes(s, magic, sizeof(magic), what);
+	if (memcmp(magic, TIME_INDEX_MAGIC, sizeof(magic)))
+		return 0;
+	for (s->pos = section + SECTION_HEADER_SIZE; !s->err && s->pos < end;) {
+		bool found = scan_uint(s, 8, what) == data_offset;
+		uint32_t count = scan_uint(s, 4, what);
+
+		if (found || !count)
+			return found ? count : 0;
+		scan_skip(s, (uint64_t)count * TIME_INDEX_ENTRY_SIZE, what);
+	}
+	return 0;
+}
+
+static bool seek_by_index(const struct search *search)
+{
+	const char *what = "the time index";
+	struct scanner s = { search->reader->file };
+	uint32_t count = find_index(&s, search->reader->extent.offset);
+	uint64_t entries = s.pos;
+	struct chunk_position best = { 0 };
+
+	for (uint32_t low = 0, high = count; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+
+		s.pos = entries + (uint64_t)middle * TIME_INDEX_ENTRY_SIZE;
+		if (search->stamp_is_early(search->context, scan_uint(&s, 8, what))) {
+			best.offset = scan_uint(&s, 8, what);
+			best.chunks_before = scan_uint(&s, 4, what);
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	if (!succeeded(scan_check(&s)) || !count)
+		return false;
+	/* The index is no more trusted than the rest. */
+	return !best.offset ||
+	       (best.offset > search->reader->extent.offset &&
+		best.chunks_before < search->reader->chunk_count && move_if_early(search, best));
+}
+
+/* With no index, hop over the chunks' headers, and decompress only those that bisection visits. */
+static struct error *seek_by_headers(const struct search *search)
+{
+	ARRAY(struct chunk_position) positions = { 0 };
+	struct chunk_reader hopper = *search->reader;
+	struct block block;
+
+	do {
+		struct chunk_position *position = array_push(&positions);
+
+		if (!position) {
+			free(positions.items);
+			return error_nomem();
+		}
+		*position = hopper.next;
+	} while (succeeded(locate_next(&hopper, &block)) && !hopper.ended);
+	bisect(search, positions.items, positions.count - 1);
+	free(positions.items);
+	return NULL;
+}
+
+struct error *chunk_reader_seek(struct chunk_reader *reader, stamp_test *stamp_is_early,
+				chunk_test *chunk_is_early, void *context, struct buf *scratch)
+{
+	struct search search = { reader, stamp_is_early, chunk_is_early, context, scratch };
+
+	if (reader->ended)
+		return NULL;
+	if (reader->extent.compressed)
+		return seek_by_index(&search) ? NULL : seek_by_headers(&search);
+	bisect(&search, NULL, MIN(reader->extent.size, reader->file->size) / reader->piece_size);
+	return NULL;
+}

@@ -1,0 +1,126 @@
+#include "format/cpu-reader.h"
+
+/* More would bury the first, which is usually the cause of the rest. */
+#define FLAWS_REPORTED 3
+
+static void add_loss(struct record *record, int64_t lost)
+{
+	if (lost == LOST_UNCOUNTED || record->lost == LOST_UNCOUNTED ||
+	    __builtin_add_overflow(record->lost, lost, &record->lost))
+		record->lost = LOST_UNCOUNTED;
+}
+
+/* False if reading cannot go on. */
+static bool survive(struct cpu_reader *reader, struct error *err)
+{
+	const char *instance = reader->buffer->info.name;
+
+	if (!err)
+		return true;
+	add_loss(&reader->record, LOST_UNCOUNTED);
+	if (++reader->flaws > FLAWS_REPORTED && error_kind(err) != ERR_NOMEM) {
+		error_free(err);
+		return true;
+	}
+	err = error_wrap(err, "%s%sCPU %u", instance, *instance ? ", " : "", reader->record.cpu);
+	if (reader->flaws == FLAWS_REPORTED)
+		err = error_advise(err, "further damage to this CPU is not listed");
+	reader->failure = trace_file_lost(reader->chunks.file, err);
+	return !reader->failure;
+}
+
+struct error *cpu_reader_init(struct cpu_reader *reader, struct trace_file *file,
+			      const struct trace_buffer *buffer, const struct cpu_data *data)
+{
+	*reader = (struct cpu_reader){ .record.cpu = data->cpu, .buffer = buffer };
+	survive(reader,
+		chunk_reader_init(&reader->chunks, file, &data->extent, buffer->info.page_size));
+	return take_ptr(&reader->failure);
+}
+
+void cpu_reader_release(struct cpu_reader *reader)
+{
+	buf_release(&reader->pages);
+	error_free(take_ptr(&reader->failure));
+}
+
+/* The last page may be cut; its first events are still good. */
+static struct error *open_page(struct cpu_reader *reader)
+{
+	size_t size = reader->buffer->info.page_size;
+	size_t present = MIN(size, reader->pages.len - reader->next_page);
+
+	buf_fill(&reader->pages, 0, size - present);
+	TRY(buf_check(&reader->pages));
+
+	const uint8_t *page = (const uint8_t *)reader->pages.data + reader->next_page;
+
+	reader->next_page += size;
+	reader->page = page_open(page, size, reader->chunks.file->abi);
+	if (reader->page.end > page + present) {
+		reader->page.end = MAX(page + present, reader->page.at);
+		reader->page.damaged = true;
+	}
+	add_loss(&reader->record, reader->page.lost);
+	return NULL;
+}
+
+bool cpu_reader_turn_page(struct cpu_reader *reader)
+{
+	do {
+		if (reader->page.damaged &&
+		    !survive(reader, error_new(ERR_DAMAGED, "a page is damaged or cut short")))
+			return false;
+		reader->page.damaged = false;
+		while (reader->next_page >= reader->pages.len) {
+			if (reader->chunks.ended)
+				return false;
+			reader->next_page = 0;
+			if (!survive(reader, chunk_reader_next(&reader->chunks, &reader->pages)))
+				return false;
+		}
+		if (!survive(reader, open_page(reader)))
+			return false;
+	} while (!page_next(&reader->page, &reader->record));
+	return true;
+}
+
+struct seek {
+	struct cpu_reader *reader;
+	stamp_test *is_early;
+	void *context;
+};
+
+static bool stamp_is_early(void *context, uint64_t ts)
+{
+	const struct seek *seek = context;
+
+	return seek->is_early(seek->context, ts);
+}
+
+/* An empty page may hold any timestamp, so go by the first that is not. */
+static bool chunk_is_early(void *context, const struct buf *chunk)
+{
+	const struct cpu_reader *reader = ((const struct seek *)context)->reader;
+	size_t size = reader->buffer->info.page_size;
+	struct record first;
+
+	for (size_t at = 0; chunk->len - at >= size; at += size) {
+		struct page_cursor page =
+			page_open(chunk->data + at, size, reader->chunks.file->abi);
+
+		if (page_next(&page, &first))
+			return stamp_is_early(context, first.ts);
+	}
+	return false;
+}
+
+struct error *cpu_reader_seek(struct cpu_reader *reader, stamp_test *is_early, void *context)
+{
+	struct seek seek = { reader, is_early, context };
+	struct error *err = chunk_reader_seek(&reader->chunks, stamp_is_early, chunk_is_early,
+					      &seek, &reader->pages);
+
+	reader->pages.len = 0;
+	return err;
+}

@@ -1,0 +1,83 @@
+/*
+ * A trace.dat opened for reading: where everything in it lies. Opening reads the header and the
+ * options; the rest is read when it is asked for.
+ *
+ * The file is not trusted. Damage that leaves something to read is no error: it goes to the
+ * notifier, and reading carries on.
+ */
+#pragma once
+
+#include "base/notice.h"
+#include "format/compression.h"
+#include "format/metadata.h"
+
+#define MIN_PAGE_SIZE 64
+#define MAX_PAGE_SIZE (16 * MiB)
+#define MAX_CHUNK_SIZE (64 * MiB)
+#define MAX_SECTION_SIZE (256 * MiB)
+#define MAX_BUFFERS 4096
+/* All that is held in memory for one file, decompressed, stays within this. */
+#define MEMORY_ALLOWANCE(file_size) (128 * MiB + 64 * (file_size))
+
+struct extent {
+	uint64_t offset; /* 0 if the file has no such thing */
+	uint64_t size;
+	bool compressed;
+};
+
+struct cpu_data {
+	uint32_t cpu;
+	struct extent extent;
+};
+
+struct trace_buffer {
+	struct buffer_info info;
+	ARRAY(struct cpu_data) cpus; /* those that have data, in order */
+};
+
+/* Read-only outside format/. */
+struct trace_file {
+	char *path;
+	int fd;
+	uint64_t size;
+	const struct notifier *notifier;
+
+	int version;
+	struct trace_abi abi;
+	uint32_t page_size;
+	enum compression compression;
+	uint32_t cpu_count;
+
+	ARRAY(struct trace_buffer) buffers; /* the top one first, even if it has no data */
+	ARRAY(struct trace_option) options; /* all that do not say where something lies */
+	struct extent parts[PART_COUNT];
+	struct extent latency; /* the text of a latency tracer */
+
+	bool incomplete; /* damage was found that may hide events */
+	uint64_t memory_used;
+	struct codec codec;
+	struct buf packed; /* the block being decompressed */
+};
+
+/* @notifier is borrowed until the file is closed. A file is for one thread at a time. */
+must_check struct error *trace_file_open(const char *path, const struct notifier *notifier,
+					 struct trace_file **out);
+void trace_file_close(struct trace_file *file);
+DEFINE_SCOPED(trace_file, trace_file_close);
+
+/* The last option of that id, or NULL. */
+const struct trace_option *trace_file_option(const struct trace_file *file, enum trace_id id);
+
+/* Replaces @out with the body of @part: nothing if the file has none. */
+must_check struct error *trace_file_read_part(struct trace_file *file, enum trace_part part,
+					      struct buf *out);
+/* The same for kallsyms, printk formats or task names, less the size that leads the text. */
+must_check struct error *trace_file_read_text(struct trace_file *file, enum trace_part part,
+					      struct buf *out);
+
+/*
+ * Reports damage and returns NULL, so that reading carries on; @err may be NULL. Running out of
+ * memory is not the file's fault, and is handed back. With the first, events may be missing.
+ */
+must_check struct error *trace_file_lost(struct trace_file *file, struct error *err);
+must_check struct error *trace_file_flawed(struct trace_file *file, struct error *err);
