@@ -1,0 +1,87 @@
+"""A QEMU guest that stays up and runs one script after another."""
+import os
+import shlex
+import signal
+import subprocess
+import time
+
+from harness.programs import BUILD, ROOT, decode
+
+BOOT_SECONDS = 600
+LIFE_SECONDS = 3600
+
+# The guest's only link to the host is a shared folder, which it polls. Waiting with `read`
+# starts no process, so an idle guest adds little to a trace.
+SERVER = r"""
+export PATH=%(path)s:$PATH
+mkfifo /run/never && exec 9<>/run/never
+: >ready
+for ((n = 1; ; n++)); do
+    until [[ -e $n.sh ]]; do read -rt 0.05 -u 9; done
+    set -m
+    bash $n.sh >/run/stdout 2>/run/stderr 9<&- </dev/null &
+    wait $!
+    echo $? >$n.part
+    set +m
+    cp /run/stdout $n.stdout && cp /run/stderr $n.stderr && mv $n.part $n.status
+done
+"""
+
+
+class Guest:
+    """`series` is "6.1" or "6.12". It has two CPUs, and `flyrec` and the helpers on its PATH.
+
+    Scripts start in `dir`, which the host sees at the same path. /var/tmp is the guest's RAM:
+    much faster, and reading it causes no virtio traffic.
+    """
+
+    def __init__(self, series, home):
+        self.series = series
+        self.home = self.dir = home
+        self._process = None
+        self._boots = 0
+
+    def _wait_for(self, path, seconds):
+        deadline = time.monotonic() + seconds
+        while not path.exists():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                log = (self.home / "guest.log").read_text(errors="replace")
+                raise AssertionError(f"the {self.series} guest died or hung\n{log}")
+            time.sleep(0.02)
+
+    def _boot(self):
+        self._boots += 1
+        self._jobs = self.home / f"jobs-{self._boots}"
+        self._jobs.mkdir()
+        self._count = 0
+        path = shlex.quote(f"{BUILD}:{BUILD}/helpers")
+        with open(self.home / "guest.log", "w") as log:
+            self._process = subprocess.Popen(
+                [ROOT / "scripts/guest-run", "-k", self.series, "-t", str(LIFE_SECONDS),
+                 f"cd {self._jobs.name}\n" + SERVER % {"path": path}],
+                cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                start_new_session=True)
+        self._wait_for(self._jobs / "ready", BOOT_SECONDS)
+
+    def stop(self):
+        """The next script gets a fresh boot."""
+        process, self._process = self._process, None
+        if process and process.poll() is None:
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait()
+
+    def run(self, script, status=0, timeout=180):
+        """Runs `script` as root under `bash -e`, with $T naming tracefs. See Program."""
+        if not self._process:
+            self._boot()
+        self._count += 1
+        job = self._jobs / str(self._count)
+        job.write_text(
+            f"set -e; T=/sys/kernel/tracing; cd {shlex.quote(str(self.dir))}\n{script}\n")
+        job.rename(job.with_suffix(".sh"))
+        self._wait_for(job.with_suffix(".status"), timeout)
+        code, stdout, stderr = (decode(job.with_suffix(suffix).read_bytes())
+                                for suffix in (".status", ".stdout", ".stderr"))
+        assert status is None or int(code) == status, f"status {code}{stdout}{stderr}"
+        return subprocess.CompletedProcess(script, int(code), stdout, stderr)

@@ -1,0 +1,11 @@
+"""Runs each C unit test in a process of its own."""
+import pytest
+
+from harness.programs import BUILD, Program
+
+unit_tests = Program(BUILD / "sanitized/unit-tests")
+
+
+@pytest.mark.parametrize("name", unit_tests().stdout.split())
+def test_unit(name, tmp_path):
+    unit_tests(name, status=0, cwd=tmp_path)
