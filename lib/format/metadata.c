@@ -1,0 +1,153 @@
+#include "format/metadata.h"
+
+#include "format/encode.h"
+
+#define FTRACE_SYSTEM "ftrace"
+
+struct error *metadata_add_buffer(struct metadata *metadata, const char *name, const char *clock,
+				  uint32_t page_size, uint32_t *index)
+{
+	array_for_each(other, &metadata->buffers)
+		if (!strcmp(other->name, name))
+			return error_new(ERR_USAGE, "two buffers are named '%s'", name);
+	if (!*name && metadata->buffers.count)
+		return error_new(ERR_USAGE, "the top buffer must be the first");
+
+	auto_free char *name_copy = strdup(name);
+	auto_free char *clock_copy = strdup(clock);
+	struct buffer_info *buffer =
+		name_copy && clock_copy ? array_push(&metadata->buffers) : NULL;
+
+	if (!buffer)
+		return error_nomem();
+	*buffer = (struct buffer_info){ take_ptr(&name_copy), take_ptr(&clock_copy), page_size };
+	*index = metadata->buffers.count - 1;
+	return NULL;
+}
+
+struct error *metadata_add_option(struct metadata *metadata, enum trace_id id, const void *data,
+				  size_t size)
+{
+	if (size >= UINT32_MAX)
+		return error_new(ERR_LIMIT, "option %u is over the format's limit of 4 GiB", id);
+
+	auto_free char *copy = calloc(1, size + 1);
+	struct trace_option *option = copy ? array_push(&metadata->options) : NULL;
+
+	if (!option)
+		return error_nomem();
+	if (size)
+		memcpy(copy, data, size);
+	*option = (struct trace_option){ id, size, take_ptr(&copy) };
+	return NULL;
+}
+
+struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id id,
+				       const char *text)
+{
+	return metadata_add_option(metadata, id, text, strlen(text) + 1);
+}
+
+static struct event_system *find_system(const struct metadata *metadata, const char *name)
+{
+	array_for_each(system, &metadata->systems)
+		if (!strcmp(system->name, name))
+			return system;
+	return NULL;
+}
+
+struct error *metadata_add_format(struct metadata *metadata, const char *system, const char *text,
+				  size_t len)
+{
+	struct event_system *home = find_system(metadata, system);
+
+	if (!home) {
+		auto_free char *name = strdup(system);
+
+		home = name ? array_push(&metadata->systems) : NULL;
+		if (!home)
+			return error_nomem();
+		home->name = take_ptr(&name);
+	}
+	encode_u64(&home->formats, len, metadata->abi.swap);
+	buf_append(&home->formats, text, len);
+	home->count++;
+	return buf_check(&home->formats);
+}
+
+/* @width is that of the size, which comes first. */
+static struct error *encode_text(struct buf *out, const struct buf *text, size_t width, bool swap)
+{
+	TRY(buf_check(text));
+	if (width == sizeof(uint64_t))
+		encode_u64(out, text->len, swap);
+	else if (text->len < UINT32_MAX)
+		encode_u32(out, text->len, swap);
+	else
+		return error_new(ERR_LIMIT, "a table is over the format's limit of 4 GiB");
+	buf_append(out, text->data, text->len);
+	return buf_check(out);
+}
+
+static void encode_formats(struct buf *out, const struct event_system *system, bool swap)
+{
+	encode_u32(out, system ? system->count : 0, swap);
+	if (system)
+		buf_append(out, system->formats.data, system->formats.len);
+}
+
+struct error *metadata_encode(const struct metadata *metadata, enum trace_part part,
+			      struct buf *out)
+{
+	const struct event_system *ftrace = find_system(metadata, FTRACE_SYSTEM);
+	bool swap = metadata->abi.swap;
+
+	switch (part) {
+	case PART_HEADER_INFO:
+		encode_string(out, "header_page");
+		TRY(encode_text(out, &metadata->header_page, 8, swap));
+		encode_string(out, "header_event");
+		return encode_text(out, &metadata->header_event, 8, swap);
+	case PART_FTRACE_EVENTS:
+		encode_formats(out, ftrace, swap);
+		return buf_check(out);
+	case PART_EVENT_FORMATS:
+		encode_u32(out, metadata->systems.count - !!ftrace, swap);
+		array_for_each(system, &metadata->systems) {
+			if (system == ftrace)
+				continue;
+			encode_string(out, system->name);
+			encode_formats(out, system, swap);
+		}
+		return buf_check(out);
+	case PART_KALLSYMS:
+		return encode_text(out, &metadata->kallsyms, 4, swap);
+	case PART_PRINTK:
+		return encode_text(out, &metadata->printk_formats, 4, swap);
+	default:
+		return encode_text(out, &metadata->cmdlines, 8, swap);
+	}
+}
+
+void metadata_release(struct metadata *metadata)
+{
+	array_for_each(buffer, &metadata->buffers) {
+		free(buffer->name);
+		free(buffer->clock);
+	}
+	array_for_each(option, &metadata->options)
+		free(option->data);
+	array_for_each(system, &metadata->systems) {
+		free(system->name);
+		buf_release(&system->formats);
+	}
+	free(metadata->buffers.items);
+	free(metadata->options.items);
+	free(metadata->systems.items);
+	buf_release(&metadata->header_page);
+	buf_release(&metadata->header_event);
+	buf_release(&metadata->kallsyms);
+	buf_release(&metadata->printk_formats);
+	buf_release(&metadata->cmdlines);
+	*metadata = (struct metadata){ 0 };
+}
