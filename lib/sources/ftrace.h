@@ -1,0 +1,70 @@
+/* The ftrace source: the kernel's events and tracers, in the top buffer and in instances. */
+#pragma once
+
+#include "base/cpu-set.h"
+#include "session/source.h"
+
+struct ftrace_words {
+	ARRAY(const char *) list;
+};
+
+struct ftrace_event_config {
+	/* SYSTEM:EVENT, either alone, or "all"; each part may be a glob or a regular expression. */
+	const char *pattern;
+	bool excluded; /* takes back what earlier ones selected; triggers still apply */
+	struct ftrace_words filters; /* an event must pass them all */
+	struct ftrace_words triggers;
+};
+
+/* What to record into one ring buffer. Zero leaves a setting as the kernel has it. */
+struct ftrace_buffer_config {
+	const char *name; /* of an instance; NULL for the file's top buffer */
+	ARRAY(struct ftrace_event_config) events;
+	const char *tracer;
+	struct ftrace_words options; /* as trace_options takes them: NAME or noNAME */
+	struct ftrace_words functions;
+	struct ftrace_words excluded_functions;
+	const char *module; /* narrows both lists of functions */
+	ARRAY(pid_t) pids;  /* record only these processes */
+	uint64_t size;	    /* bytes for each CPU */
+	uint64_t subbuf_size;
+	bool all_cpus;
+	struct cpu_set cpus;
+};
+
+/* All zeroes asks for nothing. The strings are borrowed; the arrays are its own. */
+struct ftrace_config {
+	struct ftrace_buffer_config top;
+	ARRAY(struct ftrace_buffer_config) instances;
+	const char *clock; /* of every buffer, so that their events can be merged */
+
+	bool only_workload;
+	bool follow_children;
+	bool record_recorder; /* do not filter out the recorder's own threads */
+
+	struct ftrace_words graph_functions;
+	uint32_t max_graph_depth;
+	bool function_stacks;
+	bool no_function_trace; /* clear the option function-trace */
+	bool disable_ftrace;	/* and kernel.ftrace_enabled too */
+
+	bool ignore_missing_events;
+	bool is_private;   /* use instances of our own, and change nothing machine-wide */
+	bool keep;	   /* leave the settings in place afterwards */
+	bool show_symbols; /* lift kernel.kptr_restrict while kallsyms is read */
+	uint32_t cmdlines_size;
+
+	bool all_formats;
+	bool date;
+	bool tsc2nsec;
+	bool proc_maps;
+};
+
+void ftrace_config_release(struct ftrace_config *config);
+
+/*
+ * Refuses a request that contradicts itself or asks for nothing, without touching the kernel;
+ * the source's setup checks the rest. @config is borrowed for the life of the source.
+ */
+must_check struct error *ftrace_source_create(const struct ftrace_config *config,
+					      struct source **out);
