@@ -1,7 +1,7 @@
 /*
  * A source of events. Every source speaks ring-buffer pages, one stream for each CPU of each of
  * its buffers. The session calls its operations from one thread, in the order they are listed;
- * only streams are used from other threads.
+ * only streams and describe_slowly() are used from other threads.
  */
 #pragma once
 
@@ -63,10 +63,12 @@ struct source_ops {
 	/* As close to one write as can be. */
 	struct error *(*start)(struct source *source);
 	/*
-	 * Optional. Just after the start, adds the metadata that is slow to read, such as kallsyms.
-	 * A failure costs no data.
+	 * Optional. Just after the start, reads what is slow to read into the kallsyms and
+	 * printk_formats of @late, which the session then appends to the metadata's. So that it
+	 * delays no stop, it runs on a thread of its own, beside checkpoint() and stop(); it has
+	 * returned before finish(). A failure costs no data.
 	 */
-	struct error *(*describe_slowly)(struct source *source);
+	struct error *(*describe_slowly)(struct source *source, struct metadata *late);
 	/*
 	 * Optional. At least twice a second, brings the metadata that grows (task names, options)
 	 * up to date, for a file that a kill may leave. Sets *@changed if it did change any.
