@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
-
 static struct error *grow(struct map *map)
 {
 	struct map larger = {

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* Multiplying by this spreads any pattern of keys over the high bits. */
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 struct map_slot {
 	uint64_t key;
 	void *value; /* NULL in a free slot */

@@ -1,11 +1,21 @@
 #include "event/symbols.h"
 
+#include <stdatomic.h>
+
 #include "base/array.h"
 #include "base/lines.h"
+#include "base/map.h"
+
+#define RECENT_BITS 14
 
 struct symbols {
 	struct buf text; /* the names point into it */
 	ARRAY(struct symbol) list;
+	/*
+	 * Recent answers, by a hash of the address: index << 1, plus 1 if it was the symbol's very
+	 * address. Each is checked before use, so threads may overwrite one another's.
+	 */
+	_Atomic uint32_t recent[1 << RECENT_BITS];
 };
 
 static int hex_digit(char c)
@@ -104,24 +114,49 @@ void symbols_free(struct symbols *symbols)
 	free(symbols);
 }
 
-const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
+static bool lies_inside(const struct symbols *symbols, size_t index, uint64_t address)
 {
 	const struct symbol *list = symbols->list.items;
-	size_t count = symbols->list.count;
 
-	/* Of several names for one address, this order of probes finds the one that stock does. */
-	for (size_t low = 0, high = count; low < high;) {
+	return index + 1 < symbols->list.count && list[index].address < address &&
+	       address < list[index + 1].address;
+}
+
+/* Of several names for one address, this order of probes finds the one that stock does. */
+static const struct symbol *search(const struct symbols *symbols, uint64_t address)
+{
+	const struct symbol *list = symbols->list.items;
+
+	for (size_t low = 0, high = symbols->list.count; low < high;) {
 		size_t middle = (low + high) / 2;
 
+		if (address == list[middle].address || lies_inside(symbols, middle, address))
+			return &list[middle];
 		if (address < list[middle].address)
 			high = middle;
-		else if (address == list[middle].address ||
-			 (middle + 1 < count && address < list[middle + 1].address))
-			return &list[middle];
 		else
 			low = middle + 1;
 	}
 	return NULL;
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+	size_t hash = address * GOLDEN_RATIO >> (64 - RECENT_BITS);
+	_Atomic uint32_t *slot = (_Atomic uint32_t *)&symbols->recent[hash];
+	uint32_t recent = atomic_load_explicit(slot, memory_order_relaxed);
+	const struct symbol *list = symbols->list.items;
+
+	if (recent & 1 ? list[recent >> 1].address == address
+		       : lies_inside(symbols, recent >> 1, address))
+		return &list[recent >> 1];
+
+	const struct symbol *symbol = search(symbols, address);
+
+	if (symbol)
+		atomic_store_explicit(slot, (symbol - list) << 1 | (symbol->address == address),
+				      memory_order_relaxed);
+	return symbol;
 }
 
 const struct symbol *symbols_list(const struct symbols *symbols, size_t *count)

@@ -11,10 +11,10 @@ struct error *chunk_reader_init(struct chunk_reader *reader, struct trace_file *
 	struct scanner s = { file, extent->offset };
 
 	*reader = (struct chunk_reader){ file, *extent, roundup(PLAIN_PIECE_SIZE, unit) };
-	if (extent->compressed)
+	if (extent->compressed && extent->size)
 		reader->chunk_count = scan_uint(&s, 4, "the count of chunks");
 	reader->next.offset = s.pos;
-	reader->ended = s.err;
+	reader->ended = s.err || !extent->size;
 	return scan_check(&s);
 }
 
@@ -74,6 +74,18 @@ struct error *chunk_reader_next(struct chunk_reader *reader, struct buf *out)
 		return next_plain(reader, out);
 	TRY(locate_next(reader, &block));
 	return reader->ended ? NULL : block_read(reader->file, &block, MAX_CHUNK_SIZE, out);
+}
+
+struct error *chunk_reader_measure(struct chunk_reader *reader, uint64_t *plain_size)
+{
+	struct block block;
+
+	*plain_size = reader->extent.compressed ? 0 : reader->extent.size;
+	while (reader->extent.compressed && !reader->ended) {
+		TRY(locate_next(reader, &block));
+		*plain_size += block.plain_size;
+	}
+	return NULL;
 }
 
 /* Seeking is only a short cut: damage that it meets is for the reading proper to report. */

@@ -28,6 +28,9 @@ must_check struct error *chunk_reader_init(struct chunk_reader *reader, struct t
  */
 must_check struct error *chunk_reader_next(struct chunk_reader *reader, struct buf *out);
 
+/* Uses up a new reader to add up the sizes of its pieces, without reading them. */
+must_check struct error *chunk_reader_measure(struct chunk_reader *reader, uint64_t *plain_size);
+
 /* Whether the piece @chunk starts before the wanted time. Must be false when in doubt. */
 typedef bool chunk_test(void *context, const struct buf *chunk);
 /* The same, from the timestamp of the piece's first page alone. */

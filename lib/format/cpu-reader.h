@@ -20,6 +20,7 @@ must_check struct error *cpu_reader_init(struct cpu_reader *reader, struct trace
 					 const struct trace_buffer *buffer,
 					 const struct cpu_data *data);
 void cpu_reader_release(struct cpu_reader *reader);
+#define scoped_cpu_reader __attribute__((cleanup(cpu_reader_release)))
 
 /* Before the first event is read: skips most of those that are early, and no others. */
 must_check struct error *cpu_reader_seek(struct cpu_reader *reader, stamp_test *is_early,

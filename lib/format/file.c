@@ -117,8 +117,6 @@ struct error *file_add_buffer(struct trace_file *file, const char *name, const c
 struct error *buffer_add_cpu(struct trace_file *file, struct trace_buffer *buffer, uint32_t cpu,
 			     struct extent extent)
 {
-	if (!extent.size)
-		return NULL;
 	if (cpu >= MAX_CPUS || buffer->cpus.count == MAX_CPUS)
 		return error_new(ERR_LIMIT, "it has data for CPU %u, and the limit is %u CPUs", cpu,
 				 MAX_CPUS);

@@ -32,7 +32,7 @@ struct cpu_data {
 
 struct trace_buffer {
 	struct buffer_info info;
-	ARRAY(struct cpu_data) cpus; /* those that have data, in order */
+	ARRAY(struct cpu_data) cpus; /* in order; an idle one has size 0, or is left out */
 };
 
 /* Read-only outside format/. */

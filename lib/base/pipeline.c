@@ -1,0 +1,121 @@
+#include "base/pipeline.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+struct pipeline {
+	const struct pipeline_ops *ops;
+	void *context;
+
+	pthread_mutex_t fill_lock;
+	uint64_t filled;
+	bool exhausted;
+
+	pthread_mutex_t turn_lock;
+	pthread_cond_t turn_passed;
+	uint64_t emitted;
+	struct error *err; /* belongs to the thread whose turn it is */
+};
+
+struct worker {
+	struct pipeline *pipeline;
+	void *slice;
+	pthread_t thread;
+};
+
+size_t pipeline_threads(void)
+{
+	cpu_set_t allowed;
+
+	/* It fails only where there are more CPUs than the set holds. */
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return PIPELINE_MAX_THREADS;
+	return MIN(CPU_COUNT(&allowed), PIPELINE_MAX_THREADS);
+}
+
+/* False if there is no more to do. */
+static bool fill(struct pipeline *p, void *slice, uint64_t *ticket, struct error **err)
+{
+	pthread_mutex_lock(&p->fill_lock);
+
+	bool got = !p->exhausted;
+
+	if (got) {
+		*ticket = p->filled++;
+		*err = p->ops->fill(p->context, slice, &p->exhausted);
+		p->exhausted |= !!*err;
+	}
+	pthread_mutex_unlock(&p->fill_lock);
+	return got;
+}
+
+static void await_turn(struct pipeline *p, uint64_t ticket)
+{
+	pthread_mutex_lock(&p->turn_lock);
+	while (p->emitted != ticket)
+		pthread_cond_wait(&p->turn_passed, &p->turn_lock);
+	pthread_mutex_unlock(&p->turn_lock);
+}
+
+static void pass_turn(struct pipeline *p)
+{
+	if (p->err) {
+		pthread_mutex_lock(&p->fill_lock);
+		p->exhausted = true;
+		pthread_mutex_unlock(&p->fill_lock);
+	}
+	pthread_mutex_lock(&p->turn_lock);
+	p->emitted++;
+	pthread_mutex_unlock(&p->turn_lock);
+	pthread_cond_broadcast(&p->turn_passed);
+}
+
+static void *run_worker(void *argument)
+{
+	const struct worker *worker = argument;
+	struct pipeline *p = worker->pipeline;
+	struct error *fill_err;
+	uint64_t ticket;
+
+	while (fill(p, worker->slice, &ticket, &fill_err)) {
+		bool done = false;
+
+		/* What was filled before a failure is still delivered. */
+		do {
+			p->ops->work(p->context, worker->slice, &done);
+			await_turn(p, ticket);
+			if (!p->err)
+				p->err = p->ops->emit(p->context, worker->slice);
+		} while (!done && !p->err);
+		p->err = error_first(p->err, fill_err);
+		pass_turn(p);
+	}
+	return NULL;
+}
+
+struct error *pipeline_run(const struct pipeline_ops *ops, void *context, void *slices,
+			   size_t slice_size, size_t threads)
+{
+	struct pipeline p = {
+		.ops = ops,
+		.context = context,
+		.fill_lock = PTHREAD_MUTEX_INITIALIZER,
+		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
+		.turn_passed = PTHREAD_COND_INITIALIZER,
+	};
+	struct worker workers[PIPELINE_MAX_THREADS] = { { &p, slices } };
+	size_t started = 1;
+
+	/* With fewer threads than were asked for, the work is only slower. */
+	for (; started < MIN(threads, PIPELINE_MAX_THREADS); started++) {
+		struct worker *worker = &workers[started];
+
+		*worker = (struct worker){ &p, (char *)slices + started * slice_size };
+		if (pthread_create(&worker->thread, NULL, run_worker, worker))
+			break;
+	}
+	run_worker(&workers[0]);
+	while (--started)
+		pthread_join(workers[started].thread, NULL);
+	return p.err;
+}

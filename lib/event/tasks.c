@@ -1,0 +1,55 @@
+#include "event/tasks.h"
+
+#include "base/lines.h"
+
+struct error *tasks_set(struct tasks *tasks, int32_t pid, const char *text, size_t len)
+{
+	len = MIN(len, TASK_NAME_MAX);
+
+	struct task_name *name =
+		arena_alloc(&tasks->names, sizeof(*name) + MAX(len + 1, TASK_NAME_PADDED));
+
+	if (!name)
+		return error_nomem();
+	name->len = len;
+	memcpy(name->text, text, len);
+	return map_put(&tasks->by_pid, (uint32_t)pid, name);
+}
+
+struct error *tasks_parse(struct tasks *tasks, struct buf *text)
+{
+	struct lines lines = lines_of(text);
+	char *name;
+
+	for (char *line; (line = lines_next(&lines));) {
+		long pid = strtol(line, &name, 10);
+
+		/* The kernel does not escape a newline in a name, so a line may be the rest of one.
+		 */
+		if (name == line || *name != ' ' || pid <= 0 || pid > INT32_MAX)
+			continue;
+		name += strspn(name, " ");
+		if (*name)
+			TRY(tasks_set(tasks, pid, name, strlen(name)));
+	}
+	return buf_check(text);
+}
+
+void tasks_release(struct tasks *tasks)
+{
+	map_release(&tasks->by_pid);
+	arena_release(&tasks->names);
+}
+
+const struct task_name *tasks_name(const struct tasks *tasks, int32_t pid)
+{
+	static const struct task_name idle = { 6, "<idle>\0\0\0\0\0\0\0\0\0" };
+	static const struct task_name unknown = { 5, "<...>\0\0\0\0\0\0\0\0\0\0" };
+
+	if (!pid)
+		return &idle;
+
+	const struct task_name *name = map_get(&tasks->by_pid, (uint32_t)pid);
+
+	return name ? name : &unknown;
+}

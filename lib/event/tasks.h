@@ -1,0 +1,35 @@
+/* The names of tasks, by pid. All zeroes knows none. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/map.h"
+
+#define TASK_NAME_MAX 255
+/* So many bytes can be copied from any name's text, whatever its length. */
+#define TASK_NAME_PADDED 16
+
+/* Never moves or changes. */
+struct task_name {
+	uint8_t len;
+	char text[]; /* NUL-terminated */
+};
+
+struct tasks {
+	struct map by_pid;
+	struct arena names;
+};
+
+/* Adds the lines of `saved_cmdlines`, overwriting @text as it goes. */
+must_check struct error *tasks_parse(struct tasks *tasks, struct buf *text);
+void tasks_release(struct tasks *tasks);
+
+must_check struct error *tasks_set(struct tasks *tasks, int32_t pid, const char *name, size_t len);
+
+static inline bool tasks_know(const struct tasks *tasks, int32_t pid)
+{
+	return !pid || map_get(&tasks->by_pid, (uint32_t)pid);
+}
+
+/* "<idle>" for pid 0, and "<...>" for one that is not known. */
+const struct task_name *tasks_name(const struct tasks *tasks, int32_t pid);

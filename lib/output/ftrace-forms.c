@@ -1,0 +1,212 @@
+#include "output/ftrace-forms.h"
+
+#include "base/clock.h"
+#include "base/digits.h"
+
+/* The kernel stops at a depth of 50. */
+#define DEEPEST_INDENT 512
+#define DURATION_WIDTH 7
+
+static bool read_switch(const char *text, bool *on)
+{
+	static const char *const words[] = { "0", "1", "false", "true", "off", "on", "no", "yes" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (!strcasecmp(text, words[i])) {
+			*on = i % 2;
+			return true;
+		}
+	return false;
+}
+
+bool ftrace_form_option_set(struct ftrace_form_options *options, const char *text)
+{
+	const struct {
+		const char *name;
+		bool *field;
+		bool inverted;
+	} known[] = {
+		{ "ftrace:parent", &options->parent },
+		{ "ftrace:indent", &options->no_indent, true },
+		{ "ftrace:offset", &options->offset },
+		{ "fgraph:tailprint", &options->tail_names },
+		{ "fgraph:depth", &options->depth },
+	};
+	const char *value = strchrnul(text, '=');
+	size_t len = value - text;
+	bool on;
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		const char *name = known[i].name;
+
+		if (!memchr(text, ':', len))
+			name = strchr(name, ':') + 1;
+		if (strlen(name) == len && !strncasecmp(name, text, len) &&
+		    read_switch(*value ? value + 1 : "1", &on)) {
+			*known[i].field = on != known[i].inverted;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct error *ftrace_form_init(struct ftrace_form *form, struct catalog *catalog,
+			       const struct event_format *format,
+			       const struct ftrace_form_options *options)
+{
+	const struct event_field *ip = event_format_field(format, "ip");
+
+	*form = (struct ftrace_form){
+		.options = options,
+		.swap = catalog_abi(catalog).swap,
+		.long_size = catalog_abi(catalog).long_size,
+		.function = ip ? ip : event_format_field(format, "func"),
+		.parent = event_format_field(format, "parent_ip"),
+		.depth = event_format_field(format, "depth"),
+		.call_time = event_format_field(format, "calltime"),
+		.return_time = event_format_field(format, "rettime"),
+		.callers = event_format_field(format, "caller"),
+	};
+	return catalog_symbols(catalog, &form->symbols);
+}
+
+static const struct symbol *symbol_in(const struct ftrace_form *form,
+				      const struct event_field *field, const struct record *record)
+{
+	return symbols_find(form->symbols, field_bits(field, record, form->swap));
+}
+
+static bool same_name(const struct symbol *a, const struct symbol *b)
+{
+	return a == b || (a && b && a->name_len == b->name_len && !strcmp(a->name, b->name));
+}
+
+/* The tracer records no returns. A call cuts the path back to its caller, or starts a new one. */
+uint32_t call_path_enter(struct call_path *path, const struct ftrace_form *form,
+			 const struct record *record)
+{
+	const struct symbol *parent = symbol_in(form, form->parent, record);
+	uint32_t at = 0;
+
+	if (!parent || form->options->no_indent)
+		return 0;
+	while (at < path->depth && !same_name(path->calls[at], parent))
+		at++;
+	if (at == path->depth || at + 1 == ARRAY_SIZE(path->calls)) {
+		at = 0;
+		path->calls[0] = parent;
+	}
+	path->calls[at + 1] = symbol_in(form, form->function, record);
+	path->depth = at + 2;
+	return at;
+}
+
+static void put_called(const struct ftrace_form *form, const struct event_field *field,
+		       const struct record *record, struct buf *out)
+{
+	uint64_t address = field_bits(field, record, form->swap);
+	const struct symbol *symbol = symbols_find(form->symbols, address);
+	char *at = buf_reserve(out, (symbol ? symbol->name_len : 0) + 24 + DIGITS_ROOM);
+
+	if (!at)
+		return;
+	if (!symbol) {
+		at = put_hex(put_literal(at, "0x"), address);
+	} else {
+		at = mempcpy(at, symbol->name, symbol->name_len);
+		if (form->options->offset)
+			at = put_literal(put_hex(put_literal(at, "+0x"), address - symbol->address),
+					 " ");
+	}
+	buf_commit(out, at);
+}
+
+void put_function_call(const struct ftrace_form *form, const struct record *record,
+		       uint32_t nesting, struct buf *out)
+{
+	buf_fill(out, ' ', nesting * 3);
+	put_called(form, form->function, record, out);
+	if (form->options->parent) {
+		buf_puts(out, " <-- ");
+		put_called(form, form->parent, record, out);
+	}
+}
+
+void put_kernel_stack(const struct ftrace_form *form, const struct record *record, struct buf *out)
+{
+	const uint64_t terminator = UINT64_MAX >> (64 - 8 * form->long_size);
+
+	buf_puts(out, "<stack trace >");
+	/* The format declares eight callers, whatever the event holds. */
+	for (uint64_t offset = form->callers->offset; offset + form->long_size <= record->size;
+	     offset += form->long_size) {
+		uint64_t address = load_uint(record->data + offset, form->long_size, form->swap);
+		const struct symbol *symbol = symbols_find(form->symbols, address);
+		char *at = buf_reserve(out, (symbol ? symbol->name_len : 0) + 24 + DIGITS_ROOM);
+
+		if (!at || address == terminator)
+			return;
+		at = put_literal(at, "\n=> ");
+		if (symbol) {
+			at = put_literal(mempcpy(at, symbol->name, symbol->name_len), " (");
+			at = put_literal(put_hex(at, address), ")");
+		} else {
+			at = put_hex(at, address);
+		}
+		buf_commit(out, at);
+	}
+}
+
+static char *put_duration(char *at, uint64_t ns)
+{
+	unsigned int weight = (ns > 10 * NSEC_PER_USEC) + (ns > 100 * NSEC_PER_USEC) +
+			      (ns > NSEC_PER_MSEC) + (ns > NSEC_PER_SEC);
+
+	*at++ = " +!#$"[weight];
+	*at++ = ' ';
+
+	char *number = at;
+
+	at = put_decimal(at, ns / NSEC_PER_USEC);
+	if (at - number < DURATION_WIDTH) {
+		*at++ = '.';
+		at = put_decimal_fixed(at, ns % NSEC_PER_USEC, 3);
+	}
+
+	size_t width = at - number;
+
+	return put_spaces(put_literal(at, " us "), DURATION_WIDTH - MIN(width, DURATION_WIDTH));
+}
+
+static char *put_graph_name(char *at, const struct symbol *symbol, uint64_t address)
+{
+	return symbol ? mempcpy(at, symbol->name, symbol->name_len) : put_hex(at, address);
+}
+
+void put_graph_line(const struct ftrace_form *form, const struct record *record,
+		    enum graph_shape shape, uint64_t duration, struct buf *out)
+{
+	bool is_named = shape != GRAPH_CLOSE || form->options->tail_names;
+	uint64_t address = field_bits(form->function, record, form->swap);
+	const struct symbol *symbol = is_named ? symbols_find(form->symbols, address) : NULL;
+	int32_t depth = field_value(form->depth, record, form->swap);
+	size_t indent = 2 * MIN(MAX(depth, 0), DEEPEST_INDENT);
+	char *at = buf_reserve(out, indent + (symbol ? symbol->name_len : 0) + 96 + DIGITS_ROOM);
+
+	if (!at)
+		return;
+	at = shape == GRAPH_OPEN ? put_spaces(at, 13) : put_duration(at, duration);
+	at = put_spaces(put_literal(at, "|"), 2 + indent);
+	if (shape == GRAPH_OPEN) {
+		at = put_literal(put_graph_name(at, symbol, address), "() {");
+	} else if (shape == GRAPH_LEAF) {
+		at = put_literal(put_graph_name(at, symbol, address), "();");
+	} else {
+		*at++ = '}';
+		if (symbol)
+			at = put_literal(put_graph_name(put_literal(at, " /* "), symbol, 0), " */");
+	}
+	if (form->options->depth)
+		at = put_literal(put_signed(put_literal(at, " ("), depth), ")");
+	buf_commit(out, at);
+}

@@ -1,0 +1,219 @@
+#include "output/kinds.h"
+
+#include "base/nearest.h"
+
+#define NAME_COLUMN 20
+
+static struct error *check_matches(const struct event_pattern *pattern, const char *text,
+				   struct trace *const *traces, size_t trace_count)
+{
+	struct nearest nearest = { .typed = text };
+
+	for (size_t t = 0; t < trace_count; t++) {
+		size_t count;
+		const struct event_format *const *formats =
+			catalog_formats(traces[t]->catalog, &count);
+
+		for (size_t i = 0; i < count; i++) {
+			if (event_pattern_matches(pattern, formats[i]))
+				return NULL;
+			nearest_offer(&nearest, formats[i]->name);
+		}
+	}
+	return nearest_advise(&nearest,
+			      error_new(ERR_USAGE, "no event of the trace matches '%s'", text));
+}
+
+static struct error *add_patterns(struct event_patterns *patterns, struct word_list words,
+				  struct trace *const *traces, size_t count)
+{
+	for (size_t i = 0; i < words.count; i++) {
+		struct event_pattern *pattern = array_push(&patterns->list);
+
+		if (!pattern)
+			return error_nomem();
+		patterns->list.count--;
+		TRY(event_pattern_init(pattern, words.items[i], MATCH_WHOLE));
+		patterns->list.count++;
+		TRY(check_matches(pattern, words.items[i], traces, count));
+	}
+	return NULL;
+}
+
+static void release_patterns(struct event_patterns *patterns)
+{
+	array_for_each(pattern, &patterns->list)
+		event_pattern_release(pattern);
+	free(patterns->list.items);
+}
+
+static bool any_matches(const struct event_patterns *patterns, const struct event_format *format)
+{
+	array_for_each(pattern, &patterns->list)
+		if (event_pattern_matches(pattern, format))
+			return true;
+	return false;
+}
+
+struct error *kind_rules_init(struct kind_rules *rules, struct trace *const *traces, size_t count,
+			      const struct report_options *options)
+{
+	*rules = (struct kind_rules){ .options = options };
+	TRY(error_wrap(add_patterns(&rules->raw, options->raw_events, traces, count), "-r"));
+	return error_wrap(add_patterns(&rules->no_plugin, options->no_plugin_events, traces, count),
+			  "-n");
+}
+
+void kind_rules_release(struct kind_rules *rules)
+{
+	release_patterns(&rules->raw);
+	release_patterns(&rules->no_plugin);
+}
+
+struct error *kinds_init(struct kinds *kinds, struct trace *trace, struct kind_rules *rules)
+{
+	const struct report_options *options = rules->options;
+	struct printer_options printing = { options->plugins, options->notifier };
+
+	*kinds = (struct kinds){ .trace = trace, .rules = rules };
+	kinds->by_id = calloc(EVENT_ID_COUNT, sizeof(*kinds->by_id));
+	if (!kinds->by_id)
+		return error_nomem();
+	TRY(printers_create(trace->catalog, &printing, &kinds->printers));
+	for (size_t i = 0; i < options->plugin_options.count; i++) {
+		const char *option = options->plugin_options.items[i];
+
+		if (!ftrace_form_option_set(&rules->ftrace, option))
+			TRY(error_advise(
+				error_wrap(printers_set_option(kinds->printers, option), "-O"),
+				"the built-in options are parent, indent, offset, tailprint and depth, each =0 or =1"));
+	}
+	return NULL;
+}
+
+void kinds_release(struct kinds *kinds)
+{
+	printers_free(kinds->printers);
+	arena_release(&kinds->arena);
+	free((void *)kinds->by_id);
+}
+
+static bool is_named(const struct event_format *format, const char *system, const char *name)
+{
+	return !strcmp(format->name, name) && !strcmp(format->system, system);
+}
+
+static struct task_fields find_task(const struct event_format *format, const char *pid,
+				    const char *comm, const char *priority)
+{
+	return (struct task_fields){ event_format_field(format, pid),
+				     event_format_field(format, comm),
+				     event_format_field(format, priority) };
+}
+
+static void find_scheduling(struct kind *kind, const struct event_format *format)
+{
+	if (is_named(format, "sched", "sched_switch")) {
+		kind->previous = find_task(format, "prev_pid", "prev_comm", "prev_prio");
+		kind->next = find_task(format, "next_pid", "next_comm", "next_prio");
+		kind->previous_state = event_format_field(format, "prev_state");
+	} else if (is_named(format, "sched", "sched_wakeup") ||
+		   is_named(format, "sched", "sched_wakeup_new")) {
+		kind->next = find_task(format, "pid", "comm", "prio");
+		kind->success = event_format_field(format, "success");
+	}
+	kind->is_scheduling = kind->next.pid;
+}
+
+/* In stock, function_graph's forms are built in, and the others come from a system-wide plugin. */
+static enum kind_form wanted_form(const struct event_format *format, enum plugin_choice plugins)
+{
+	if (plugins != PLUGINS_NONE && is_named(format, "ftrace", "funcgraph_entry"))
+		return FORM_GRAPH_ENTRY;
+	if (plugins != PLUGINS_NONE && is_named(format, "ftrace", "funcgraph_exit"))
+		return FORM_GRAPH_EXIT;
+	if (plugins == PLUGINS_ALL && is_named(format, "ftrace", "function"))
+		return FORM_FUNCTION;
+	if (plugins == PLUGINS_ALL && is_named(format, "ftrace", "kernel_stack"))
+		return FORM_KERNEL_STACK;
+	return FORM_PRINTER;
+}
+
+static bool has_fields_for(enum kind_form form, const struct ftrace_form *fields)
+{
+	switch (form) {
+	case FORM_FUNCTION:
+		return fields->function && fields->parent;
+	case FORM_KERNEL_STACK:
+		return fields->callers;
+	case FORM_GRAPH_ENTRY:
+		return fields->function && fields->depth;
+	default:
+		return fields->function && fields->depth && fields->call_time &&
+		       fields->return_time;
+	}
+}
+
+static struct error *find_graph_exit(struct kinds *kinds, struct kind *entry)
+{
+	const struct catalog *catalog = kinds->trace->catalog;
+	const struct event_format *format =
+		catalog_format_by_name(catalog, "ftrace", "funcgraph_exit");
+	const struct kind *exit;
+
+	if (!format || catalog_format_by_id(catalog, format->id) != format)
+		return NULL;
+	TRY(kinds_get(kinds, format->id, &exit));
+	if (has_fields_for(FORM_GRAPH_EXIT, &exit->ftrace))
+		entry->graph_exit = exit;
+	return NULL;
+}
+
+static enum print_style style_of(const struct kind_rules *rules, const struct event_format *format)
+{
+	if (rules->options->raw || any_matches(&rules->raw, format))
+		return PRINT_RAW;
+	return any_matches(&rules->no_plugin, format) ? PRINT_NO_PLUGIN : PRINT_USUAL;
+}
+
+static struct error *choose_form(struct kinds *kinds, struct kind *kind,
+				 const struct event_format *format)
+{
+	enum plugin_choice plugins = kinds->rules->options->plugins;
+	enum print_style style = style_of(kinds->rules, format);
+	enum kind_form form = wanted_form(format, plugins);
+
+	kind->teaches_names = style == PRINT_USUAL && plugins == PLUGINS_ALL;
+	/* Whatever its own style, an exit's fields serve to fold a leaf. */
+	if (form != FORM_PRINTER)
+		TRY(ftrace_form_init(&kind->ftrace, kinds->trace->catalog, format,
+				     &kinds->rules->ftrace));
+	if (form == FORM_PRINTER || style != PRINT_USUAL || !has_fields_for(form, &kind->ftrace))
+		return printers_make(kinds->printers, format, style, &kind->printer);
+	kind->form = form;
+	return form == FORM_GRAPH_ENTRY ? find_graph_exit(kinds, kind) : NULL;
+}
+
+struct error *kinds_make(struct kinds *kinds, uint32_t id)
+{
+	const struct event_format *format = catalog_format_by_id(kinds->trace->catalog, id);
+	const char *name = format ? format->name : "unknown";
+	size_t len = MAX(strlen(name), NAME_COLUMN) + strlen(": ");
+	struct kind *kind = arena_alloc(&kinds->arena, sizeof(*kind));
+	char *heading = arena_alloc(&kinds->arena, len + HEADING_PADDED);
+
+	if (!kind || !heading)
+		return error_nomem();
+	*(char *)mempcpy(memset(heading, ' ', len), name, strlen(name)) = ':';
+	*kind = (struct kind){ .id = id, .heading = heading, .heading_len = len };
+	if (format) {
+		kind->migrate_disable = event_format_field(format, "common_migrate_disable");
+		kind->lock_depth = event_format_field(format, "common_lock_depth");
+		find_scheduling(kind, format);
+		TRY(choose_form(kinds, kind, format));
+	} else {
+		kind->form = FORM_UNKNOWN;
+	}
+	kinds->by_id[id] = kind;
+	return NULL;
+}

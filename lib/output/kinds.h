@@ -1,0 +1,88 @@
+/* How the report treats each kind of event, worked out when the first one is met. */
+#pragma once
+
+#include "output/event-pattern.h"
+#include "output/ftrace-forms.h"
+#include "output/report.h"
+
+/* So many bytes can be copied from any kind's heading, whatever its length. */
+#define HEADING_PADDED 32
+
+enum kind_form {
+	FORM_PRINTER,
+	FORM_UNKNOWN, /* the file has no format for it */
+	FORM_FUNCTION,
+	FORM_KERNEL_STACK,
+	FORM_GRAPH_ENTRY,
+	FORM_GRAPH_EXIT,
+};
+
+/* A task that a scheduler event speaks of. */
+struct task_fields {
+	const struct event_field *pid; /* NULL if the event has no such task */
+	const struct event_field *comm;
+	const struct event_field *priority;
+};
+
+struct kind {
+	enum kind_form form;
+	bool is_scheduling; /* has a next task */
+	bool teaches_names;
+	const struct printer *printer;
+	const char *heading; /* the name, its colon, and spaces up to the body */
+	size_t heading_len;
+	/* Some old and real-time kernels have these. */
+	const struct event_field *migrate_disable;
+	const struct event_field *lock_depth;
+
+	struct task_fields previous; /* switched out */
+	struct task_fields next;     /* switched in, or woken */
+	const struct event_field *previous_state;
+	const struct event_field *success;
+
+	struct ftrace_form ftrace;
+	const struct kind *graph_exit; /* what closes an entry, if the file has it */
+	uint32_t id;
+};
+
+struct event_patterns {
+	ARRAY(struct event_pattern) list;
+};
+
+/* The report's choices that are the same for every file. */
+struct kind_rules {
+	const struct report_options *options;
+	struct ftrace_form_options ftrace;
+	struct event_patterns raw;
+	struct event_patterns no_plugin;
+};
+
+/* Fails if a -r or -n matches no event of @traces. Release it either way. */
+must_check struct error *kind_rules_init(struct kind_rules *rules, struct trace *const *traces,
+					 size_t count, const struct report_options *options);
+void kind_rules_release(struct kind_rules *rules);
+
+/* The kinds of one file. For one thread at a time; a kind, once made, is for any. */
+struct kinds {
+	struct trace *trace;
+	struct kind_rules *rules;
+	struct printers *printers;
+	struct arena arena;
+	const struct kind **by_id;
+};
+
+/* Release it even after a failure. */
+must_check struct error *kinds_init(struct kinds *kinds, struct trace *trace,
+				    struct kind_rules *rules);
+void kinds_release(struct kinds *kinds);
+
+must_check struct error *kinds_make(struct kinds *kinds, uint32_t id);
+
+static inline must_check struct error *kinds_get(struct kinds *kinds, uint32_t id,
+						 const struct kind **out)
+{
+	if (unlikely(!kinds->by_id[id]))
+		TRY(kinds_make(kinds, id));
+	*out = kinds->by_id[id];
+	return NULL;
+}

@@ -1,0 +1,34 @@
+/* A timeline as text, in trace-cmd's form. */
+#pragma once
+
+#include "event/printer.h"
+#include "output/text-output.h"
+#include "timeline/selection.h"
+
+struct word_list {
+	const char *const *items;
+	size_t count;
+};
+
+struct report_options {
+	bool nanoseconds;    /* -t */
+	bool latency_format; /* -l */
+	bool raw;	     /* -R */
+	bool wakeups;	     /* -w */
+	bool show_deltas;    /* --ts-diff */
+	bool check_order;    /* --ts-check */
+	enum plugin_choice plugins;
+	struct word_list raw_events;	   /* -r */
+	struct word_list no_plugin_events; /* -n */
+	struct word_list plugin_options;   /* -O */
+	const struct notifier *notifier;
+};
+
+/* @timeline and @selection, which may be NULL, were made of @traces. */
+must_check struct error *report_events(struct trace *const *traces, size_t count,
+				       struct timeline *timeline, struct selection *selection,
+				       const struct report_options *options,
+				       const struct text_output *output);
+
+/* The text that a latency tracer left. */
+must_check struct error *report_latency_text(struct trace *trace, const struct text_output *output);

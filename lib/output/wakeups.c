@@ -1,0 +1,98 @@
+#include "output/wakeups.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+/* The kernel's own numbering, where lower is more urgent. */
+#define FIRST_NORMAL_PRIORITY 100
+
+struct waiter {
+	bool is_waiting;
+	uint64_t since;
+};
+
+struct error *wakeups_ready(struct wakeups *wakeups, int32_t pid, uint64_t ts)
+{
+	struct waiter *waiter = map_get(&wakeups->by_pid, (uint32_t)pid);
+
+	if (!waiter) {
+		waiter = arena_alloc(&wakeups->arena, sizeof(*waiter));
+		if (!waiter)
+			return error_nomem();
+		TRY(map_put(&wakeups->by_pid, (uint32_t)pid, waiter));
+	}
+	*waiter = (struct waiter){ true, ts };
+	return NULL;
+}
+
+static void add_wait(struct wait_totals *totals, uint64_t wait, uint64_t ts)
+{
+	if (!totals->count || wait > totals->longest) {
+		totals->longest = wait;
+		totals->longest_at = ts;
+	}
+	if (!totals->count || wait < totals->shortest) {
+		totals->shortest = wait;
+		totals->shortest_at = ts;
+	}
+	totals->count++;
+	totals->sum += wait;
+}
+
+bool wakeups_running(struct wakeups *wakeups, int32_t pid, int64_t priority, uint64_t ts,
+		     uint64_t *wait)
+{
+	struct waiter *waiter = map_get(&wakeups->by_pid, (uint32_t)pid);
+
+	if (!waiter || !waiter->is_waiting || ts < waiter->since)
+		return false;
+	waiter->is_waiting = false;
+	*wait = ts - waiter->since;
+	add_wait(&wakeups->all, *wait, ts);
+	if (priority < FIRST_NORMAL_PRIORITY)
+		add_wait(&wakeups->real_time, *wait, ts);
+	return true;
+}
+
+void wakeups_forget(struct wakeups *wakeups)
+{
+	map_release(&wakeups->by_pid);
+	arena_release(&wakeups->arena);
+}
+
+static void put_microseconds(const char *title, uint64_t ns, struct buf *out)
+{
+	buf_printf(out, "%s: %" PRIu64 ".%03" PRIu64 " usecs", title, ns / NSEC_PER_USEC,
+		   ns % NSEC_PER_USEC);
+}
+
+void put_wait(uint64_t wait, struct buf *out)
+{
+	put_microseconds(" Latency", wait, out);
+}
+
+static void put_extreme(const char *title, uint64_t wait, uint64_t ts, struct buf *out)
+{
+	put_microseconds(title, wait, out);
+	buf_printf(out, " at timestamp: %" PRIu64 ".%06" PRIu64 "\n", ts / NSEC_PER_SEC,
+		   (ts % NSEC_PER_SEC + NSEC_PER_USEC / 2) / NSEC_PER_USEC);
+}
+
+static void put_totals(const struct wait_totals *totals, struct buf *out)
+{
+	put_microseconds("\nAverage wakeup latency", totals->sum / totals->count, out);
+	put_extreme("\nMaximum Latency", totals->longest, totals->longest_at, out);
+	put_extreme("Minimum Latency", totals->shortest, totals->shortest_at, out);
+	buf_putc(out, '\n');
+}
+
+void put_wait_totals(const struct wakeups *wakeups, struct buf *out)
+{
+	if (wakeups->all.count)
+		put_totals(&wakeups->all, out);
+	if (wakeups->real_time.count) {
+		buf_puts(out, "RT task timings:\n");
+		put_totals(&wakeups->real_time, out);
+	}
+}

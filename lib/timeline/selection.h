@@ -1,0 +1,34 @@
+/* Which of a timeline's events the user wants to see: -F, -v, -I and -S. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+#define EVERY_TRACE (-1)
+
+struct filter_request {
+	const char *text;
+	bool negated;
+	int trace_index; /* the file that it is for, or EVERY_TRACE */
+};
+
+struct selection_options {
+	ARRAY(struct filter_request) filters;
+	bool hide_hardirq;
+	bool hide_softirq;
+};
+
+struct selection;
+
+/*
+ * *@out is NULL if every event is wanted. A filter that names something which none of its files
+ * has is an error. @timeline was made of @traces, which must outlive the selection.
+ */
+must_check struct error *selection_create(struct trace *const *traces, size_t count,
+					  const struct timeline *timeline,
+					  const struct selection_options *options,
+					  struct selection **out);
+void selection_free(struct selection *selection);
+DEFINE_SCOPED(selection, selection_free);
+
+/* Ask about every event, in order: a stack is wanted along with the event that it follows. */
+bool selection_wants(struct selection *selection, const struct timeline_event *event);

@@ -1,0 +1,287 @@
+/*
+ * Two levels of heaps: each buffer's lanes, then the buffers. That leaves a buffer's own next
+ * event at hand for timeline_peek(). A lane moves on only at the call after the one that handed
+ * out its event, since moving on may overwrite the data.
+ */
+#include "timeline/timeline.h"
+
+#include "format/cpu-reader.h"
+#include "timeline/heap.h"
+
+struct feed {
+	struct lane lane;
+	struct cpu_reader reader;
+	const struct cpu_data *data;
+	const struct cpu_shift *shift;
+	uint32_t buffer_index;
+	uint64_t origin; /* what counts as time 0 */
+};
+
+struct timeline {
+	ARRAY(struct feed) feeds;
+	ARRAY(struct heap) feeds_by_buffer;
+	struct heap buffers;
+	struct heap_entry *entries; /* of all the heaps */
+	struct time_window window;
+	struct heap *current; /* the buffer of the last event handed out */
+	bool spent;	      /* the first lane of that buffer has yet to move on */
+	struct error *failure;
+};
+
+static always_inline uint64_t corrected(const struct feed *feed, uint64_t ts)
+{
+	return correction_apply(&feed->lane.trace->correction, feed->shift, ts) - feed->origin;
+}
+
+static struct error *open_reader(const struct feed *feed, struct cpu_reader *reader)
+{
+	return cpu_reader_init(reader, feed->lane.trace->file, feed->lane.buffer, feed->data);
+}
+
+static struct error *add_buffer(struct timeline *timeline, struct trace *trace,
+				uint32_t trace_index, const struct trace_buffer *buffer)
+{
+	bool is_top = buffer == trace->file->buffers.items;
+
+	if (!array_push(&timeline->feeds_by_buffer))
+		return error_nomem();
+	array_for_each(data, &buffer->cpus) {
+		if (!data->extent.size)
+			continue;
+
+		struct feed *feed = array_push(&timeline->feeds);
+
+		if (!feed)
+			return error_nomem();
+		*feed = (struct feed){
+			.lane = { trace, buffer, data->cpu, trace_index,
+				  timeline->feeds.count - 1 },
+			.data = data,
+			.shift = is_top ? correction_shift(&trace->correction, data->cpu) : NULL,
+			.buffer_index = timeline->feeds_by_buffer.count - 1,
+		};
+	}
+	return NULL;
+}
+
+static struct error *add_buffers(struct timeline *timeline, struct trace *const *traces,
+				 size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		TRY(add_buffer(timeline, traces[i], i, traces[i]->file->buffers.items));
+	for (size_t i = 0; i < count; i++)
+		for (size_t n = 1; n < traces[i]->file->buffers.count; n++)
+			TRY(add_buffer(timeline, traces[i], i, &traces[i]->file->buffers.items[n]));
+	return NULL;
+}
+
+static struct error *find_first_event(const struct feed *feed, bool *found, uint64_t *ts)
+{
+	scoped_cpu_reader struct cpu_reader reader = { 0 };
+
+	TRY(open_reader(feed, &reader));
+	*found = cpu_reader_next(&reader);
+	*ts = corrected(feed, reader.record.ts);
+	return take_ptr(&reader.failure);
+}
+
+static struct error *align_to_first_event(struct timeline *timeline)
+{
+	uint64_t earliest = UINT64_MAX, ts;
+	bool found;
+
+	array_for_each(feed, &timeline->feeds) {
+		TRY(find_first_event(feed, &found, &ts));
+		if (found)
+			earliest = MIN(earliest, ts);
+	}
+	array_for_each(feed, &timeline->feeds)
+		feed->origin = earliest;
+	return NULL;
+}
+
+struct deadline {
+	const struct feed *feed;
+	uint64_t ts;
+};
+
+static bool is_before(void *context, uint64_t stored_ts)
+{
+	const struct deadline *deadline = context;
+
+	return corrected(deadline->feed, stored_ts) < deadline->ts;
+}
+
+/* Reads up to the feed's first event in the window, and enters the feed in its buffer's heap. */
+static struct error *start_feed(struct timeline *timeline, struct feed *feed)
+{
+	struct deadline from = { feed, timeline->window.from };
+	struct cpu_reader *reader = &feed->reader;
+
+	TRY(open_reader(feed, reader));
+	if (from.ts)
+		TRY(cpu_reader_seek(reader, is_before, &from));
+	while (cpu_reader_next(reader)) {
+		struct heap_entry entry = { corrected(feed, reader->record.ts), feed->lane.index };
+
+		if (entry.ts >= from.ts) {
+			heap_push(&timeline->feeds_by_buffer.items[feed->buffer_index], entry);
+			break;
+		}
+	}
+	return take_ptr(&reader->failure);
+}
+
+static struct error *start_merge(struct timeline *timeline, const struct cpu_set *cpus)
+{
+	size_t buffer_count = timeline->feeds_by_buffer.count;
+
+	timeline->entries =
+		calloc(timeline->feeds.count + buffer_count + 1, sizeof(struct heap_entry));
+	if (!timeline->entries)
+		return error_nomem();
+	timeline->buffers.entries = timeline->entries + timeline->feeds.count;
+	array_for_each(feed, &timeline->feeds) {
+		struct heap *heap = &timeline->feeds_by_buffer.items[feed->buffer_index];
+
+		if (!heap->entries)
+			heap->entries = timeline->entries + feed->lane.index;
+		if (!cpus || cpu_set_has(cpus, feed->lane.cpu))
+			TRY(start_feed(timeline, feed));
+	}
+	for (uint32_t i = 0; i < buffer_count; i++) {
+		const struct heap *heap = &timeline->feeds_by_buffer.items[i];
+
+		if (heap->count)
+			heap_push(&timeline->buffers,
+				  (struct heap_entry){ heap->entries[0].ts, i });
+	}
+	return NULL;
+}
+
+struct error *timeline_create(struct trace *const *traces, size_t count,
+			      const struct timeline_options *options, struct timeline **out)
+{
+	scoped(timeline) struct timeline *timeline = calloc(1, sizeof(*timeline));
+
+	if (!timeline)
+		return error_nomem();
+	timeline->window = options->window;
+	TRY(add_buffers(timeline, traces, count));
+	if (options->align)
+		TRY(align_to_first_event(timeline));
+	TRY(start_merge(timeline, options->cpus));
+	*out = take_ptr(&timeline);
+	return NULL;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	array_for_each(feed, &timeline->feeds)
+		cpu_reader_release(&feed->reader);
+	free(timeline->feeds.items);
+	free(timeline->feeds_by_buffer.items);
+	free(timeline->entries);
+	error_free(timeline->failure);
+	free(timeline);
+}
+
+size_t timeline_lane_count(const struct timeline *timeline)
+{
+	return timeline->feeds.count;
+}
+
+const struct lane *timeline_lane(const struct timeline *timeline, size_t index)
+{
+	return &timeline->feeds.items[index].lane;
+}
+
+static always_inline void move_on(struct timeline *timeline)
+{
+	if (!timeline->spent)
+		return;
+
+	struct heap *heap = timeline->current;
+	uint32_t index = heap->entries[0].index;
+	struct feed *feed = &timeline->feeds.items[index];
+
+	timeline->spent = false;
+	if (likely(cpu_reader_next(&feed->reader))) {
+		heap_replace_first(heap, (struct heap_entry){
+						 corrected(feed, feed->reader.record.ts), index });
+	} else {
+		heap_pop(heap);
+		timeline->failure = error_first(timeline->failure, take_ptr(&feed->reader.failure));
+	}
+}
+
+static always_inline void show_first(const struct timeline *timeline, struct timeline_event *event)
+{
+	const struct heap_entry *first = timeline->current->entries;
+	const struct feed *feed = &timeline->feeds.items[first->index];
+	const struct record *record = &feed->reader.record;
+
+	/* Field by field: a wide copy would stall on the narrow stores that have just set them. */
+	event->record.ts = first->ts;
+	event->record.data = record->data;
+	event->record.size = record->size;
+	event->record.cpu = feed->lane.cpu;
+	event->record.lost = record->lost;
+	event->lane = &feed->lane;
+}
+
+bool timeline_next(struct timeline *timeline, struct timeline_event *event)
+{
+	struct heap *buffers = &timeline->buffers, *current = timeline->current;
+
+	move_on(timeline);
+	if (likely(current && current->count))
+		heap_replace_first(buffers, (struct heap_entry){ current->entries[0].ts,
+								 buffers->entries[0].index });
+	else if (current)
+		heap_pop(buffers);
+	timeline->current = NULL;
+	if (!buffers->count || buffers->entries[0].ts > timeline->window.to || timeline->failure)
+		return false;
+	timeline->current = &timeline->feeds_by_buffer.items[buffers->entries[0].index];
+	timeline->spent = true;
+	show_first(timeline, event);
+	return true;
+}
+
+bool timeline_peek(struct timeline *timeline, struct timeline_event *event)
+{
+	move_on(timeline);
+	if (!timeline->current || !timeline->current->count)
+		return false;
+	show_first(timeline, event);
+	return true;
+}
+
+void timeline_skip_peeked(struct timeline *timeline)
+{
+	timeline->spent = true;
+}
+
+struct error *timeline_check(struct timeline *timeline)
+{
+	return take_ptr(&timeline->failure);
+}
+
+struct error *timeline_lane_span(const struct timeline *timeline, size_t index, bool *has_events,
+				 struct time_window *span)
+{
+	const struct feed *feed = &timeline->feeds.items[index];
+	scoped_cpu_reader struct cpu_reader reader = { 0 };
+	struct deadline never = { feed, UINT64_MAX };
+
+	TRY(find_first_event(feed, has_events, &span->from));
+	TRY(open_reader(feed, &reader));
+	TRY(cpu_reader_seek(&reader, is_before, &never));
+	span->to = span->from;
+	while (cpu_reader_next(&reader))
+		span->to = corrected(feed, reader.record.ts);
+	return take_ptr(&reader.failure);
+}

@@ -1,0 +1,63 @@
+/*
+ * The events of several CPUs, instances and files, merged by corrected time. A CPU's own order is
+ * never changed. Ties go to the files' top buffers in turn, then to their instances, and within
+ * each to the lower CPU.
+ */
+#pragma once
+
+#include "base/cpu-set.h"
+#include "timeline/trace.h"
+
+/* Both ends are included. */
+struct time_window {
+	uint64_t from;
+	uint64_t to;
+};
+
+#define ALL_TIME ((struct time_window){ 0, UINT64_MAX })
+
+struct timeline_options {
+	const struct cpu_set *cpus; /* NULL for all */
+	bool align;		    /* count time from the first event of all */
+	struct time_window window;  /* of corrected and aligned times */
+};
+
+/* One CPU of one buffer. */
+struct lane {
+	struct trace *trace;
+	const struct trace_buffer *buffer;
+	uint32_t cpu;
+	uint32_t trace_index; /* in the order given */
+	uint32_t index;	      /* below timeline_lane_count(), for state kept by lane */
+};
+
+struct timeline_event {
+	struct record record;
+	const struct lane *lane;
+};
+
+struct timeline;
+
+/* @traces must outlive the timeline. The start of the window is found by seeking. */
+must_check struct error *timeline_create(struct trace *const *traces, size_t count,
+					 const struct timeline_options *options,
+					 struct timeline **out);
+void timeline_free(struct timeline *timeline);
+DEFINE_SCOPED(timeline, timeline_free);
+
+size_t timeline_lane_count(const struct timeline *timeline);
+const struct lane *timeline_lane(const struct timeline *timeline, size_t index);
+
+/* False at the end; then ask timeline_check(). The data lasts until any further call. */
+must_check bool timeline_next(struct timeline *timeline, struct timeline_event *event);
+/* The event that follows the last one handed out, within its own buffer, whatever the window. */
+must_check bool timeline_peek(struct timeline *timeline, struct timeline_event *event);
+/* Passes over the event that timeline_peek() has just shown. */
+void timeline_skip_peeked(struct timeline *timeline);
+
+/* Why the timeline ended early, if it did. Damage is no reason: it is reported and stepped over. */
+must_check struct error *timeline_check(struct timeline *timeline);
+
+/* The times of a lane's first and last events, which it reads apart from the merge. */
+must_check struct error *timeline_lane_span(const struct timeline *timeline, size_t index,
+					    bool *has_events, struct time_window *span);

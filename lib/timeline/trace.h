@@ -1,0 +1,48 @@
+/* A file, with all that it takes to make sense of its events. */
+#pragma once
+
+#include "event/catalog.h"
+#include "event/tasks.h"
+#include "timeline/correction.h"
+
+#define TRACE_FLAG_IRQS_OFF 0x01
+#define TRACE_FLAG_IRQS_UNKNOWN 0x02
+#define TRACE_FLAG_NEED_RESCHED 0x04
+#define TRACE_FLAG_HARDIRQ 0x08
+#define TRACE_FLAG_SOFTIRQ 0x10
+
+/* Ids are 16 bits wide; this one stands for an event that is too short to have one. */
+#define NO_EVENT_ID 65536
+#define EVENT_ID_COUNT (NO_EVENT_ID + 1)
+
+struct trace {
+	struct trace_file *file;
+	struct catalog *catalog;
+	struct tasks tasks;
+	struct correction correction;
+	bool swap;
+};
+
+must_check struct error *trace_open(const char *path, const struct correction_options *options,
+				    const struct notifier *notifier, struct trace **out);
+void trace_close(struct trace *trace);
+DEFINE_SCOPED(trace, trace_close);
+
+/* The eight bytes that every kernel's events start with. */
+struct common_fields {
+	uint32_t id;
+	uint8_t flags;
+	uint8_t preempt_count;
+	int32_t pid;
+};
+
+static inline struct common_fields trace_common_fields(const struct trace *trace,
+						       const struct record *record)
+{
+	const uint8_t *data = record->data;
+
+	if (unlikely(record->size < 8))
+		return (struct common_fields){ .id = NO_EVENT_ID };
+	return (struct common_fields){ load_u16(data, trace->swap), data[2], data[3],
+				       load_u32(data + 4, trace->swap) };
+}
