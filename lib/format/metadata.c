@@ -48,6 +48,19 @@ struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id 
 	return metadata_add_option(metadata, id, text, strlen(text) + 1);
 }
 
+void metadata_remove_options(struct metadata *metadata, enum trace_id id)
+{
+	size_t kept = 0;
+
+	array_for_each(option, &metadata->options) {
+		if (option->id == id)
+			free(option->data);
+		else
+			metadata->options.items[kept++] = *option;
+	}
+	metadata->options.count = kept;
+}
+
 static struct event_system *find_system(const struct metadata *metadata, const char *name)
 {
 	array_for_each(system, &metadata->systems)
@@ -126,6 +139,29 @@ struct error *metadata_encode(const struct metadata *metadata, enum trace_part p
 		return encode_text(out, &metadata->printk_formats, 4, swap);
 	default:
 		return encode_text(out, &metadata->cmdlines, 8, swap);
+	}
+}
+
+uint64_t metadata_part_size(const struct metadata *metadata, enum trace_part part)
+{
+	const struct event_system *ftrace = find_system(metadata, FTRACE_SYSTEM);
+	uint64_t size = 0;
+
+	switch (part) {
+	case PART_HEADER_INFO:
+		return metadata->header_page.len + metadata->header_event.len;
+	case PART_FTRACE_EVENTS:
+		return ftrace ? ftrace->formats.len : 0;
+	case PART_EVENT_FORMATS:
+		array_for_each(system, &metadata->systems)
+			size += system == ftrace ? 0 : system->formats.len;
+		return size;
+	case PART_KALLSYMS:
+		return metadata->kallsyms.len;
+	case PART_PRINTK:
+		return metadata->printk_formats.len;
+	default:
+		return metadata->cmdlines.len;
 	}
 }
 

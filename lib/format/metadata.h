@@ -50,6 +50,7 @@ must_check struct error *metadata_add_option(struct metadata *metadata, enum tra
 /* An option that holds @text and its NUL. */
 must_check struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id id,
 						  const char *text);
+void metadata_remove_options(struct metadata *metadata, enum trace_id id);
 /* The caller adds each format once. Those of the system "ftrace" get a section of their own. */
 must_check struct error *metadata_add_format(struct metadata *metadata, const char *system,
 					     const char *text, size_t len);
@@ -57,4 +58,6 @@ must_check struct error *metadata_add_format(struct metadata *metadata, const ch
 /* Appends the body of @part, which is the same in both versions. */
 must_check struct error *metadata_encode(const struct metadata *metadata, enum trace_part part,
 					 struct buf *out);
+/* About how many bytes that is. */
+uint64_t metadata_part_size(const struct metadata *metadata, enum trace_part part);
 void metadata_release(struct metadata *metadata);

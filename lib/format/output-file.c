@@ -1,0 +1,293 @@
+#include "format/output-file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysmacros.h>
+
+#define DRAFT_SUFFIX ".flyrec-tmp"
+#define OLD_SUFFIX ".old"
+#define NULL_DEVICE makedev(1, 3)
+#define MAX_LINKS 40
+
+bool error_is_no_room(const struct error *err)
+{
+	int errnum = err ? error_errno(err) : 0;
+
+	return errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG;
+}
+
+uint64_t output_file_room(const struct output_file *file)
+{
+	struct statvfs disk;
+
+	/* Some file systems count no blocks at all. */
+	if (fstatvfs(file->dir_fd, &disk) || !disk.f_blocks)
+		return UINT64_MAX;
+	return (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+}
+
+void output_file_give(const struct output_file *file, int fd)
+{
+	if (file->owner.chosen && fchown(fd, file->owner.uid, file->owner.gid))
+		notify(file->notifier, NOTICE_INFO, "%s: cannot give it to user %u: %s", file->path,
+		       file->owner.uid, strerror(errno));
+}
+
+/* NULL with no memory. A name that is already as long as can be loses its end. */
+static char *with_suffix(const char *name, const char *suffix)
+{
+	char *joined;
+
+	if (asprintf(&joined, "%.*s%s", (int)(NAME_MAX - strlen(suffix)), name, suffix) < 0)
+		return NULL;
+	return joined;
+}
+
+/* Sets the directory and the name from @path, which is relative to the directory so far. */
+static struct error *step_to(struct output_file *file, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	const char *name = slash ? slash + 1 : path;
+	const char *base = *path == '/' ? "" : file->directory ? file->directory : ".";
+	auto_free char *directory = NULL;
+
+	if (!*name)
+		return error_new(ERR_USAGE, "this names a directory; name a file in it");
+	if (asprintf(&directory, "%s/%.*s", base, (int)(name - path), path) < 0) {
+		directory = NULL;
+		return error_nomem();
+	}
+	free(take_ptr(&file->directory));
+	free(take_ptr(&file->name));
+	file->directory = realpath(directory, NULL);
+	if (!file->directory)
+		return error_os(errno, "cannot open its directory");
+	file->name = strdup(name);
+	if (!file->name)
+		return error_nomem();
+	fd_leave_scope(&file->dir_fd);
+	file->dir_fd = open(file->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return file->dir_fd < 0 ? error_os(errno, "cannot open its directory") : NULL;
+}
+
+/* A symbolic link stays, and what it leads to is replaced, or created. */
+static struct error *locate(struct output_file *file)
+{
+	char target[PATH_MAX];
+
+	TRY(step_to(file, file->path));
+	for (int links = 0; links < MAX_LINKS; links++) {
+		ssize_t len = readlinkat(file->dir_fd, file->name, target, sizeof(target) - 1);
+
+		if (len < 0)
+			return NULL;
+		target[len] = '\0';
+		TRY(step_to(file, target));
+	}
+	return error_os(ELOOP, "cannot open it");
+}
+
+static struct error *in_use(void)
+{
+	return error_new(ERR_USAGE, "another flyrec is writing this file; choose another name");
+}
+
+/* A file system with no locks is no reason to fail. */
+static struct error *lock(int fd, int kind)
+{
+	return flock(fd, kind | LOCK_NB) && errno == EWOULDBLOCK ? in_use() : NULL;
+}
+
+static struct error *check_unclaimed(const struct output_file *file, const char *name)
+{
+	auto_close int fd =
+		openat(file->dir_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	return fd < 0 ? NULL : lock(fd, LOCK_SH);
+}
+
+static struct error *create_draft(struct output_file *file)
+{
+	/* One that nobody holds was left by a kill. */
+	TRY(check_unclaimed(file, file->draft_name));
+	unlinkat(file->dir_fd, file->draft_name, 0);
+
+	auto_close int fd =
+		openat(file->dir_fd, file->draft_name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	if (fd < 0)
+		return errno == EEXIST
+			       ? in_use()
+			       : error_os(errno, "cannot create a file in %s", file->directory);
+	TRY(lock(fd, LOCK_EX));
+	output_file_give(file, fd);
+	file->draft_fd = take_fd(&fd);
+	return NULL;
+}
+
+static struct error *open_in_place(struct output_file *file)
+{
+	file->in_place = true;
+	file->draft_fd = openat(file->dir_fd, file->name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	if (file->draft_fd < 0)
+		return error_os(errno, "cannot write to it");
+	return lock(file->draft_fd, LOCK_EX);
+}
+
+static bool is_mount_point(const struct output_file *file)
+{
+	struct statx status;
+
+	return !statx(file->dir_fd, file->name, 0, 0, &status) &&
+	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+/* Refuses now what would stop the first rename, when tracing has begun. */
+static struct error *check_old_name(const struct output_file *file)
+{
+	auto_free char *old = with_suffix(file->name, OLD_SUFFIX);
+	struct stat status;
+
+	if (!old)
+		return error_nomem();
+	if (!fstatat(file->dir_fd, old, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode))
+		return error_new(ERR_USAGE, "cannot keep it as %s, which is a directory", old);
+	return check_unclaimed(file, old);
+}
+
+static struct error *claim(struct output_file *file, bool exists)
+{
+	TRY(locate(file));
+	file->draft_name = with_suffix(file->name, DRAFT_SUFFIX);
+	if (!file->draft_name)
+		return error_nomem();
+	TRY(check_unclaimed(file, file->name));
+	if (exists && is_mount_point(file))
+		return open_in_place(file);
+
+	struct error *err = create_draft(file);
+	int errnum = err ? error_errno(err) : 0;
+
+	if (exists && (errnum == EACCES || errnum == EPERM)) {
+		error_free(err);
+		return open_in_place(file);
+	}
+	TRY(err);
+	/* Again: another recorder may have renamed its draft just before ours was made. */
+	TRY(check_unclaimed(file, file->name));
+	return exists ? check_old_name(file) : NULL;
+}
+
+static struct error *examine(struct output_file *file)
+{
+	struct stat status;
+
+	/* Unlike readlink(), this obeys the kernel's protection of links in shared directories. */
+	if (stat(file->path, &status))
+		return errno == ENOENT ? claim(file, false) : error_os(errno, "cannot open it");
+	if (S_ISREG(status.st_mode))
+		return claim(file, true);
+	if (S_ISDIR(status.st_mode))
+		return error_new(ERR_USAGE, "this is a directory; name a file in it");
+	file->discards = S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE;
+	if (file->discards)
+		return NULL;
+	return error_new(ERR_USAGE, "a trace cannot be written to a pipe or a device; name a file");
+}
+
+struct error *output_file_open(const char *path, struct file_owner owner,
+			       const struct notifier *notifier, struct output_file **out)
+{
+	scoped(output_file) struct output_file *file = malloc(sizeof(*file));
+
+	if (!file)
+		return error_nomem();
+	*file = (struct output_file){
+		.path = path,
+		.dir_fd = -1,
+		.draft_fd = -1,
+		.published_fd = -1,
+		.owner = owner,
+		.notifier = notifier,
+	};
+	TRY(error_wrap(examine(file), "%s", path));
+	*out = take_ptr(&file);
+	return NULL;
+}
+
+struct error *output_file_draft(struct output_file *file, int *fd)
+{
+	if (file->draft_fd < 0)
+		TRY(create_draft(file));
+	else if (ftruncate(file->draft_fd, 0))
+		return error_os(errno, "cannot empty it");
+	*fd = file->draft_fd;
+	return NULL;
+}
+
+void output_file_drop_draft(struct output_file *file)
+{
+	if (file->draft_fd < 0 || file->in_place)
+		return;
+	unlinkat(file->dir_fd, file->draft_name, 0);
+	close(take_fd(&file->draft_fd));
+}
+
+static struct error *keep_old(const struct output_file *file)
+{
+	auto_free char *old = with_suffix(file->name, OLD_SUFFIX);
+
+	if (!old)
+		return error_nomem();
+	if (renameat(file->dir_fd, file->name, file->dir_fd, old) && errno != ENOENT)
+		return error_os(errno, "cannot keep the older file as %s", old);
+	return NULL;
+}
+
+/* The file that we published may have been moved away, and its name given to another. */
+static struct error *check_still_ours(const struct output_file *file)
+{
+	struct stat ours, named;
+
+	if (fstat(file->published_fd, &ours) || fstatat(file->dir_fd, file->name, &named, 0) ||
+	    (ours.st_dev == named.st_dev && ours.st_ino == named.st_ino))
+		return NULL;
+	return error_new(ERR_OS, "another file has taken its name");
+}
+
+struct error *output_file_publish(struct output_file *file)
+{
+	/* A network file system reports a failed write only when some descriptor is closed. */
+	int copy = fcntl(file->draft_fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0 || close(copy))
+		return error_os(errno, "write");
+	if (file->in_place)
+		return NULL;
+	TRY(file->published_fd < 0 ? keep_old(file) : check_still_ours(file));
+	if (renameat(file->dir_fd, file->draft_name, file->dir_fd, file->name))
+		return error_os(errno, "cannot rename %s", file->draft_name);
+	fd_leave_scope(&file->published_fd);
+	file->published_fd = take_fd(&file->draft_fd);
+	return NULL;
+}
+
+void output_file_close(struct output_file *file)
+{
+	if (!file)
+		return;
+	output_file_drop_draft(file);
+	fd_leave_scope(&file->draft_fd);
+	fd_leave_scope(&file->published_fd);
+	fd_leave_scope(&file->dir_fd);
+	free(file->directory);
+	free(file->name);
+	free(file->draft_name);
+	free(file);
+}

@@ -1,0 +1,54 @@
+/*
+ * The file that a user names for output. It is written as a draft beside that name and then
+ * renamed, so that no failure costs an older file; that one is kept as NAME.old.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/notice.h"
+
+/* Who new files are given to. */
+struct file_owner {
+	bool chosen;
+	uid_t uid;
+	gid_t gid;
+};
+
+/* Read-only outside output-file.c. */
+struct output_file {
+	const char *path; /* as the user gave it */
+	bool discards;	  /* it is /dev/null, and nothing below applies */
+	bool in_place;	  /* it cannot be replaced, so the "draft" is the file itself */
+	char *directory;  /* absolute, where symbolic links lead */
+	char *name;
+	char *draft_name;
+	int dir_fd;
+	int draft_fd;	  /* or -1 */
+	int published_fd; /* locked, to keep other recorders off; or -1 */
+	struct file_owner owner;
+	const struct notifier *notifier;
+};
+
+/* Checks that @path can be written, and claims it; changes no existing file. Borrows @path. */
+must_check struct error *output_file_open(const char *path, struct file_owner owner,
+					  const struct notifier *notifier,
+					  struct output_file **out);
+/* Removes a draft that was not published. */
+void output_file_close(struct output_file *file);
+DEFINE_SCOPED(output_file, output_file_close);
+
+/* An empty draft. *@fd is borrowed until the draft is dropped or a later one is published. */
+must_check struct error *output_file_draft(struct output_file *file, int *fd);
+void output_file_drop_draft(struct output_file *file);
+/* The draft takes the name, and can still be written to. */
+must_check struct error *output_file_publish(struct output_file *file);
+
+/* The free bytes on its disk, or UINT64_MAX if that is not known. */
+uint64_t output_file_room(const struct output_file *file);
+/* Gives @fd, a file or directory that belongs with the output, to the output's owner. */
+void output_file_give(const struct output_file *file, int fd);
+
+/* Whether @err means that the disk, a quota or the limit on a file's size is exhausted. */
+bool error_is_no_room(const struct error *err);

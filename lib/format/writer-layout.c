@@ -1,0 +1,206 @@
+#include "format/writer-layout.h"
+
+#include "base/cpu-set.h"
+#include "format/encode.h"
+#include "format/file.h"
+
+#define USUAL_PAGE_SIZE 4096
+
+static const struct {
+	enum trace_id id;
+	const char *text;
+} descriptions[] = {
+	{ ID_OPTIONS, "options" },
+	{ ID_BUFFER, "buffer data" },
+	{ ID_STRINGS, "strings" },
+	{ ID_HEADER_INFO, "headers" },
+	{ ID_FTRACE_EVENTS, "ftrace events" },
+	{ ID_EVENT_FORMATS, "event formats" },
+	{ ID_KALLSYMS, "kallsyms" },
+	{ ID_PRINTK, "printk formats" },
+	{ ID_CMDLINES, "command lines" },
+	{ ID_LIVE_DATA, "live data" },
+	{ ID_TIME_INDEX, "time index" },
+};
+
+struct error *packed_parts_refresh(struct packed_parts *parts, const struct metadata *metadata,
+				   enum trace_part part, bool *changed)
+{
+	uint64_t size = metadata_part_size(metadata, part);
+	struct buf *body = &parts->bodies[part];
+	bool stale = !body->len || size != parts->sizes_seen[part] || part == PART_CMDLINES;
+	auto_buf struct buf plain = { 0 };
+
+	if (changed)
+		*changed = stale;
+	if (!stale)
+		return NULL;
+	buf_release(body);
+	TRY(metadata_encode(metadata, part, &plain));
+	parts->sizes_seen[part] = size;
+	if (parts->codec.compression != COMPRESSION_NONE)
+		return layout_block(body, &parts->codec, EFFORT_USUAL, plain.data, plain.len,
+				    metadata->abi.swap);
+	*body = plain;
+	plain = (struct buf){ 0 };
+	return NULL;
+}
+
+void packed_parts_release(struct packed_parts *parts)
+{
+	for (enum trace_part part = 0; part < PART_COUNT; part++)
+		buf_release(&parts->bodies[part]);
+	codec_release(&parts->codec);
+}
+
+uint32_t layout_largest_page(const struct metadata *metadata)
+{
+	uint32_t largest = 0;
+
+	array_for_each(buffer, &metadata->buffers)
+		largest = MAX(largest, buffer->page_size);
+	return largest ? largest : USUAL_PAGE_SIZE;
+}
+
+uint32_t layout_page_size(const struct metadata *metadata)
+{
+	const struct buffer_info *first = metadata->buffers.items;
+
+	return metadata->buffers.count && !*first->name ? first->page_size
+							: layout_largest_page(metadata);
+}
+
+struct error *layout_check(const struct metadata *metadata, struct file_format format)
+{
+	if (format.version != 7 && (format.version != 6 || format.compression != COMPRESSION_NONE))
+		return error_new(ERR_USAGE, "there is no file version %d with compression %s",
+				 format.version, compression_name(format.compression));
+	if (!metadata->cpu_count || metadata->cpu_count > MAX_CPUS)
+		return error_new(ERR_LIMIT, "a file holds 1 to %u CPUs, not %u", MAX_CPUS,
+				 metadata->cpu_count);
+	if (metadata->buffers.count >= MAX_BUFFERS)
+		return error_new(ERR_LIMIT, "a file holds fewer than %u buffers", MAX_BUFFERS);
+	array_for_each(buffer, &metadata->buffers) {
+		uint32_t size = buffer->page_size;
+
+		if (size < MIN_PAGE_SIZE || size > MAX_PAGE_SIZE || !powerof2(size))
+			return error_new(ERR_LIMIT, "%u bytes is no page size", size);
+		if (format.version == 6 && size != layout_page_size(metadata))
+			return error_new(
+				ERR_USAGE,
+				"file version 6 cannot hold buffers with pages of both %u and %u bytes; use version 7",
+				layout_page_size(metadata), size);
+	}
+	return NULL;
+}
+
+void layout_file_header(struct buf *out, const struct metadata *metadata, struct file_format format)
+{
+	buf_append(out, TRACE_MAGIC, TRACE_MAGIC_SIZE);
+	encode_string(out, format.version == 6 ? "6" : "7");
+	buf_putc(out, abi_is_big_endian(metadata->abi));
+	buf_putc(out, (char)metadata->abi.long_size);
+	encode_u32(out, layout_page_size(metadata), metadata->abi.swap);
+	if (format.version == 6)
+		return;
+	encode_string(out, compression_name(format.compression));
+	encode_string(out, compression_version(format.compression));
+	encode_u64(out, 0, metadata->abi.swap);
+}
+
+void layout_section_header(struct buf *out, enum trace_id id, bool compressed, uint64_t size,
+			   bool swap)
+{
+	uint32_t description = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(descriptions) && descriptions[i].id != id; i++)
+		description += strlen(descriptions[i].text) + 1;
+	encode_u16(out, id, swap);
+	encode_u16(out, compressed ? SECTION_COMPRESSED : 0, swap);
+	encode_u32(out, description, swap);
+	encode_u64(out, size, swap);
+}
+
+void layout_strings(struct buf *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(descriptions); i++)
+		encode_string(out, descriptions[i].text);
+}
+
+struct error *layout_block(struct buf *out, struct codec *codec, enum compression_effort effort,
+			   const void *plain, size_t len, bool swap)
+{
+	size_t start = out->len;
+
+	if (len > INT32_MAX)
+		return error_new(ERR_LIMIT, "a section is over the format's limit of 2 GiB");
+	buf_fill(out, 0, BLOCK_HEADER_SIZE);
+	TRY(buf_check(out));
+
+	struct error *err = codec_compress(codec, effort, plain, len, out);
+
+	if (err) {
+		out->len = start;
+		return err;
+	}
+	store_u32(out->data + start, out->len - start - BLOCK_HEADER_SIZE, swap);
+	store_u32(out->data + start + sizeof(uint32_t), len, swap);
+	return NULL;
+}
+
+static void option_header(struct buf *out, uint16_t id, uint32_t size, bool swap)
+{
+	encode_u16(out, id, swap);
+	encode_u32(out, size, swap);
+}
+
+void layout_common_options(struct buf *out, const struct metadata *metadata)
+{
+	bool swap = metadata->abi.swap;
+
+	option_header(out, ID_CPUCOUNT, sizeof(uint32_t), swap);
+	encode_u32(out, metadata->cpu_count, swap);
+	array_for_each(option, &metadata->options) {
+		option_header(out, option->id, option->size, swap);
+		buf_append(out, option->data, option->size);
+	}
+}
+
+/* Idle CPUs are listed too: trace-cmd's `convert` loses data if the numbers have a hole. */
+static void buffer_option(struct buf *out, const struct metadata *metadata,
+			  const struct buffer_info *buffer, uint64_t section,
+			  const struct cpu_place *places)
+{
+	size_t names_size = strlen(buffer->name) + 1 + strlen(buffer->clock) + 1;
+	bool swap = metadata->abi.swap;
+
+	option_header(out, ID_BUFFER, 8 + names_size + 4 + 4 + metadata->cpu_count * (4 + 8 + 8),
+		      swap);
+	encode_u64(out, section, swap);
+	encode_string(out, buffer->name);
+	encode_string(out, buffer->clock);
+	encode_u32(out, buffer->page_size, swap);
+	encode_u32(out, metadata->cpu_count, swap);
+	for (uint32_t cpu = 0; cpu < metadata->cpu_count; cpu++) {
+		encode_u32(out, cpu, swap);
+		encode_u64(out, places[cpu].offset, swap);
+		encode_u64(out, places[cpu].size, swap);
+	}
+}
+
+void layout_v7_options(struct buf *out, const struct metadata *metadata, const uint64_t *parts,
+		       const uint64_t *buffers, const struct cpu_place *places)
+{
+	bool swap = metadata->abi.swap;
+
+	for (enum trace_part part = 0; part < PART_COUNT; part++) {
+		option_header(out, PART_ID(part), sizeof(uint64_t), swap);
+		encode_u64(out, parts[part], swap);
+	}
+	layout_common_options(out, metadata);
+	for (size_t i = 0; i < metadata->buffers.count; i++)
+		buffer_option(out, metadata, &metadata->buffers.items[i], buffers[i],
+			      places + i * metadata->cpu_count);
+	option_header(out, ID_OPTIONS, sizeof(uint64_t), swap);
+	encode_u64(out, 0, swap);
+}

@@ -1,0 +1,66 @@
+/* The pieces of a trace.dat that the writer and the live writer both lay out. */
+#pragma once
+
+#include "format/compression.h"
+#include "format/metadata.h"
+
+/* Newer trace-cmd decompresses a whole chunk for each page, so larger ones slow it down. */
+#define CHUNK_SIZE (64 * KiB)
+
+struct file_format {
+	int version;		      /* 6 or 7 */
+	enum compression compression; /* none with version 6 */
+};
+
+/* Where one CPU's data lies. A table has cpu_count of these for each buffer in turn. */
+struct cpu_place {
+	uint64_t offset;
+	uint64_t size;
+};
+
+/* Consecutive compressed chunks of one CPU. */
+struct chunk_run {
+	uint64_t first_ts;
+	uint32_t chunks;
+	uint32_t size; /* in the file, the chunks' headers included */
+	uint32_t plain_size;
+};
+
+/*
+ * The bodies of the parts as a file holds them, kept so that none is compressed twice. Start
+ * from { .codec.compression = ... }.
+ */
+struct packed_parts {
+	struct codec codec;
+	struct buf bodies[PART_COUNT];
+	uint64_t sizes_seen[PART_COUNT];
+};
+
+/* Sets *@changed, if not NULL. Parts only grow, but for the task names, which are always redone. */
+must_check struct error *packed_parts_refresh(struct packed_parts *parts,
+					      const struct metadata *metadata, enum trace_part part,
+					      bool *changed);
+void packed_parts_release(struct packed_parts *parts);
+
+/* Refuses metadata that @format cannot hold. */
+must_check struct error *layout_check(const struct metadata *metadata, struct file_format format);
+uint32_t layout_largest_page(const struct metadata *metadata);
+/* The one in the file's header. */
+uint32_t layout_page_size(const struct metadata *metadata);
+
+/* In version 7, it ends with the offset of the options, which is left 0. */
+void layout_file_header(struct buf *out, const struct metadata *metadata,
+			struct file_format format);
+void layout_section_header(struct buf *out, enum trace_id id, bool compressed, uint64_t size,
+			   bool swap);
+/* The body of the section that holds the descriptions of the others. */
+void layout_strings(struct buf *out);
+/* A block header, then @plain compressed. */
+must_check struct error *layout_block(struct buf *out, struct codec *codec,
+				      enum compression_effort effort, const void *plain, size_t len,
+				      bool swap);
+/* The metadata's own options, and the count of CPUs. */
+void layout_common_options(struct buf *out, const struct metadata *metadata);
+/* The body of version 7's options. @parts and @buffers are the offsets of their sections. */
+void layout_v7_options(struct buf *out, const struct metadata *metadata, const uint64_t *parts,
+		       const uint64_t *buffers, const struct cpu_place *places);
