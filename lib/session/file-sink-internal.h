@@ -1,0 +1,27 @@
+/* What the kinds of file sink share. */
+#pragma once
+
+#include "format/live-writer.h"
+#include "session/file-sink.h"
+
+/* The file under the output's name while a recording is under way. */
+struct live_file {
+	struct output_file *output;
+	struct live_writer *writer;
+};
+
+must_check struct error *live_file_open(struct live_file *file, const struct metadata *metadata,
+					enum compression compression);
+must_check struct error *live_file_publish(struct live_file *file);
+must_check struct error *live_file_checkpoint(struct live_file *file);
+void live_file_release(struct live_file *file);
+
+/* Names @path in an error of writing, and says so if the disk is full. NULL stays NULL. */
+must_check struct error *explain_write_error(struct error *err, const char *path);
+
+/* Each takes *@output, if it gets far enough to. */
+must_check struct error *live_sink_create(const struct file_sink_config *config,
+					  struct output_file **output, struct sink **out);
+must_check struct error *spool_sink_create(const struct file_sink_config *config,
+					   struct output_file **output, struct sink **out);
+must_check struct error *null_sink_create(struct sink **out);

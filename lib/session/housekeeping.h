@@ -1,0 +1,17 @@
+/* Where, and how urgently, the recorder's own threads run. */
+#pragma once
+
+#include "base/cpu-set.h"
+#include "base/notice.h"
+
+struct housekeeping {
+	struct cpu_set cpus; /* if empty, any that are neither isolated nor nohz_full */
+	uint32_t priority;   /* under SCHED_FIFO; 0 for none */
+};
+
+/* Changes the calling thread, and so all threads and processes that it starts from now on. */
+must_check struct error *housekeeping_enter(const struct housekeeping *housekeeping,
+					    const struct notifier *notifier);
+
+/* How many CPUs the calling thread may run on. */
+uint32_t housekeeping_cpu_count(void);

@@ -1,0 +1,173 @@
+/* Compresses pages as they come, into a file that opens at every moment. */
+#include <errno.h>
+
+#include "session/file-sink-internal.h"
+
+struct live_sink {
+	struct sink sink;
+	struct live_file file;
+	enum compression compression;
+	struct sink_context context;
+	struct buf *chunks;	    /* for each stream, the pages that do not yet fill one */
+	struct live_batch *batches; /* for each lane */
+	uint64_t finished_size;
+};
+
+static struct live_sink *live_sink_of(struct sink *sink)
+{
+	return container_of(sink, struct live_sink, sink);
+}
+
+static struct error *live_open(struct sink *sink, const struct sink_context *context)
+{
+	struct live_sink *s = live_sink_of(sink);
+
+	s->chunks = calloc(context->stream_count, sizeof(*s->chunks));
+	s->batches = calloc(context->lane_count, sizeof(*s->batches));
+	if (!s->chunks || !s->batches)
+		return error_nomem();
+	s->context = *context;
+	for (size_t lane = 0; lane < context->lane_count; lane++)
+		s->batches[lane].codec.compression = s->compression;
+	return live_file_open(&s->file, context->metadata, s->compression);
+}
+
+static struct error *live_publish(struct sink *sink)
+{
+	return live_file_publish(&live_sink_of(sink)->file);
+}
+
+static struct error *pack(struct live_sink *s, const struct take *take)
+{
+	struct buf *chunk = &s->chunks[take->stream];
+	size_t len = chunk->len;
+
+	if (!len)
+		return NULL;
+	chunk->len = 0;
+	return live_writer_pack(s->file.writer, &s->batches[take->lane],
+				take->hurried ? EFFORT_HURRIED : EFFORT_USUAL, chunk->data, len);
+}
+
+static struct error *fill_batch(struct live_sink *s, struct take *take)
+{
+	struct stream *stream = s->context.streams[take->stream];
+	struct buf *chunk = &s->chunks[take->stream];
+	size_t chunk_size = live_writer_chunk_size(s->file.writer);
+
+	while (take->got < TAKE_SIZE) {
+		size_t room = chunk_size - chunk->len, got;
+		char *at = buf_reserve(chunk, room);
+
+		if (!at)
+			return error_nomem();
+		TRY(stream->ops->read(stream, at, room, take->flush, &got));
+		chunk->len += got;
+		take->got += got;
+		if (got < room)
+			break;
+		TRY(pack(s, take));
+	}
+	return NULL;
+}
+
+static struct error *live_take(struct sink *sink, struct take *take)
+{
+	struct live_sink *s = live_sink_of(sink);
+	const struct stream *stream = s->context.streams[take->stream];
+	struct error *err = fill_batch(s, take);
+
+	/* What a stream gave before it failed is still good. */
+	if (take->flush || err)
+		err = error_first(err, pack(s, take));
+
+	struct error *write_err = live_writer_append(s->file.writer, stream->buffer, stream->cpu,
+						     &s->batches[take->lane]);
+
+	return error_first(err, explain_write_error(write_err, s->file.output->path));
+}
+
+static struct error *live_checkpoint(struct sink *sink)
+{
+	return live_file_checkpoint(&live_sink_of(sink)->file);
+}
+
+static struct error *rewrite(struct live_sink *s)
+{
+	struct output_file *output = s->file.output;
+	int fd;
+
+	if (output->in_place)
+		return error_new(ERR_UNSUPPORTED, "it cannot be renamed");
+	/* Others would suffer if we filled the disk to find out. */
+	if (output_file_room(output) < live_writer_file_size(s->file.writer))
+		return error_os(ENOSPC, "a second copy does not fit");
+	TRY(output_file_draft(output, &fd));
+	TRY(live_writer_rewrite(s->file.writer, fd));
+
+	off_t size = lseek(fd, 0, SEEK_END);
+
+	TRY(output_file_publish(output));
+	s->finished_size = MAX(size, 0);
+	return NULL;
+}
+
+static struct error *live_finish(struct sink *sink)
+{
+	struct live_sink *s = live_sink_of(sink);
+	auto_error struct error *err = live_file_checkpoint(&s->file);
+	auto_error struct error *rewrite_err = rewrite(s);
+
+	if (!rewrite_err)
+		return NULL;
+	output_file_drop_draft(s->file.output);
+	notify(s->context.notifier, NOTICE_INFO, "%s keeps the layout it was recorded in: %s",
+	       s->file.output->path, error_message(rewrite_err));
+	return take_ptr(&err);
+}
+
+static struct sink_totals live_totals(struct sink *sink)
+{
+	struct live_sink *s = live_sink_of(sink);
+
+	return (struct sink_totals){ s->finished_size ? s->finished_size
+						      : live_writer_file_size(s->file.writer) };
+}
+
+static void live_destroy(struct sink *sink)
+{
+	struct live_sink *s = live_sink_of(sink);
+
+	for (size_t i = 0; i < s->context.stream_count; i++)
+		buf_release(&s->chunks[i]);
+	for (size_t lane = 0; lane < s->context.lane_count; lane++)
+		live_batch_release(&s->batches[lane]);
+	free(s->chunks);
+	free(s->batches);
+	live_file_release(&s->file);
+	free(s);
+}
+
+static const struct sink_ops live_ops = {
+	.open = live_open,
+	.publish = live_publish,
+	.take = live_take,
+	.checkpoint = live_checkpoint,
+	.finish = live_finish,
+	.totals = live_totals,
+	.destroy = live_destroy,
+};
+
+struct error *live_sink_create(const struct file_sink_config *config, struct output_file **output,
+			       struct sink **out)
+{
+	struct live_sink *s = calloc(1, sizeof(*s));
+
+	if (!s)
+		return error_nomem();
+	s->sink.ops = &live_ops;
+	s->file.output = take_ptr(output);
+	s->compression = config->format.compression;
+	*out = &s->sink;
+	return NULL;
+}

@@ -1,0 +1,69 @@
+/* Reads the pages and keeps none: for measuring what tracing itself costs. */
+#include "session/file-sink-internal.h"
+
+struct null_sink {
+	struct sink sink;
+	struct stream **streams;
+	char *pages; /* lane_size bytes for each lane */
+	size_t lane_size;
+};
+
+static struct error *null_open(struct sink *sink, const struct sink_context *context)
+{
+	struct null_sink *s = container_of(sink, struct null_sink, sink);
+
+	s->streams = context->streams;
+	s->lane_size = MAX(TAKE_SIZE, layout_largest_page(context->metadata));
+	s->pages = calloc(context->lane_count, s->lane_size);
+	return s->pages ? NULL : error_nomem();
+}
+
+static struct error *null_take(struct sink *sink, struct take *take)
+{
+	struct null_sink *s = container_of(sink, struct null_sink, sink);
+	struct stream *stream = s->streams[take->stream];
+
+	return stream->ops->read(stream, s->pages + take->lane * s->lane_size, s->lane_size,
+				 take->flush, &take->got);
+}
+
+static struct error *nothing_to_do(struct sink *sink)
+{
+	(void)sink;
+	return NULL;
+}
+
+static struct sink_totals null_totals(struct sink *sink)
+{
+	(void)sink;
+	return (struct sink_totals){ 0 };
+}
+
+static void null_destroy(struct sink *sink)
+{
+	struct null_sink *s = container_of(sink, struct null_sink, sink);
+
+	free(s->pages);
+	free(s);
+}
+
+static const struct sink_ops null_ops = {
+	.open = null_open,
+	.publish = nothing_to_do,
+	.take = null_take,
+	.checkpoint = nothing_to_do,
+	.finish = nothing_to_do,
+	.totals = null_totals,
+	.destroy = null_destroy,
+};
+
+struct error *null_sink_create(struct sink **out)
+{
+	struct null_sink *s = calloc(1, sizeof(*s));
+
+	if (!s)
+		return error_nomem();
+	s->sink.ops = &null_ops;
+	*out = &s->sink;
+	return NULL;
+}

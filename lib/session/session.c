@@ -1,0 +1,348 @@
+#include "session/session.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/version.h"
+#include "session/worker.h"
+
+#define CHECKPOINT_PERIOD (400 * NSEC_PER_MSEC)
+
+struct session {
+	const struct session_config *config;
+	ARRAY(struct source *) sources;
+	struct sink *sink;
+	struct metadata metadata;
+	struct source_context source_context;
+	struct sink_context sink_context;
+	struct readers *readers;
+	int alarm_fd; /* another thread wants attention */
+
+	struct worker describer;
+	struct metadata late;
+	atomic_bool late_is_ready;
+
+	size_t sources_running;
+	bool stopped;
+	uint64_t next_checkpoint;
+};
+
+struct error *session_create(const struct session_config *config, struct session **out)
+{
+	auto_close int alarm_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	if (alarm_fd < 0)
+		return error_os(errno, "eventfd");
+
+	struct session *session = malloc(sizeof(*session));
+
+	if (!session)
+		return error_nomem();
+	*session = (struct session){
+		.config = config,
+		/* A source that knows the kernel's corrects this. */
+		.metadata.abi.long_size = sizeof(long),
+		.source_context = { &session->metadata, config->notifier, config->workload },
+		.sink_context = { .metadata = &session->metadata, .notifier = config->notifier },
+		.alarm_fd = take_fd(&alarm_fd),
+	};
+	*out = session;
+	return NULL;
+}
+
+struct error *session_add_source(struct session *session, struct source *source)
+{
+	struct source **slot = array_push(&session->sources);
+
+	if (!slot)
+		return error_first(error_nomem(), source->ops->destroy(source));
+	*slot = source;
+	return NULL;
+}
+
+void session_set_sink(struct session *session, struct sink *sink)
+{
+	session->sink = sink;
+}
+
+/* Each CPU of each buffer takes a few. If this is refused, the limit may still be enough. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static struct error *describe_recording(struct session *session)
+{
+	struct metadata *metadata = &session->metadata;
+	struct utsname system;
+	char text[sizeof(system)];
+	uint64_t id;
+
+	if (uname(&system))
+		return error_os(errno, "uname");
+	snprintf(text, sizeof(text), "%s %s %s %s", system.sysname, system.nodename, system.release,
+		 system.machine);
+	TRY(metadata_add_text_option(metadata, ID_UNAME, text));
+	TRY(metadata_add_text_option(metadata, ID_VERSION, "flyrec " FLYREC_VERSION));
+	/* Early in a boot there may be no randomness, and this need only differ from a peer's. */
+	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
+		id = clock_read_ns(CLOCK_REALTIME);
+	TRY(metadata_add_option(metadata, ID_TRACEID, &id, sizeof(id)));
+	if (!session->config->ts_offset)
+		return NULL;
+	snprintf(text, sizeof(text), "%" PRId64, session->config->ts_offset);
+	return metadata_add_text_option(metadata, ID_OFFSET, text);
+}
+
+static int compare_streams(const void *left, const void *right)
+{
+	const struct stream *a = *(struct stream *const *)left, *b = *(struct stream *const *)right;
+
+	if (a->buffer != b->buffer)
+		return a->buffer < b->buffer ? -1 : 1;
+	return (a->cpu > b->cpu) - (a->cpu < b->cpu);
+}
+
+static struct error *gather_streams(struct session *session)
+{
+	struct sink_context *context = &session->sink_context;
+	size_t count = 0;
+
+	array_for_each(source, &session->sources)
+		count += (*source)->streams.count;
+	if (!count)
+		return error_new(ERR_USAGE, "there is nothing to record");
+	context->streams = calloc(count, sizeof(struct stream *));
+	if (!context->streams)
+		return error_nomem();
+	array_for_each(source, &session->sources) {
+		array_for_each(stream, &(*source)->streams) {
+			context->streams[context->stream_count++] = *stream;
+			session->metadata.cpu_count =
+				MAX(session->metadata.cpu_count, (*stream)->cpu + 1);
+		}
+	}
+	qsort(context->streams, count, sizeof(struct stream *), compare_streams);
+	context->lane_count = readers_wanted(&session->config->readers, count);
+	return NULL;
+}
+
+static void warn_of(const struct session *session, struct error *err)
+{
+	if (err)
+		notify(session->config->notifier, NOTICE_WARNING, "%s", error_message(err));
+	error_free(err);
+}
+
+static void describe_slowly(struct worker *worker)
+{
+	struct session *session = container_of(worker, struct session, describer);
+
+	/* Under SCHED_FIFO it would keep a reader off its CPU for as long as it takes. */
+	pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){ 0 });
+	array_for_each(source, &session->sources)
+		if ((*source)->ops->describe_slowly)
+			warn_of(session, (*source)->ops->describe_slowly(*source, &session->late));
+	session->late_is_ready = true;
+	eventfd_write(session->alarm_fd, 1);
+}
+
+static struct error *create_threads(struct session *session)
+{
+	pid_t tids[MAX_READERS + 2];
+	size_t count = 0;
+
+	TRY(readers_create(&session->config->readers, session->sink, &session->sink_context,
+			   session->alarm_fd, &session->readers));
+	TRY(worker_create(&session->describer, "flyrec-symbols", describe_slowly));
+	tids[count++] = gettid();
+	tids[count++] = session->describer.tid;
+	for (size_t lane = 0; lane < session->sink_context.lane_count; lane++)
+		tids[count++] = readers_tid(session->readers, lane);
+	array_for_each(source, &session->sources)
+		if ((*source)->ops->exclude_threads)
+			TRY((*source)->ops->exclude_threads(*source, tids, count));
+	return NULL;
+}
+
+struct error *session_setup(struct session *session)
+{
+	raise_descriptor_limit();
+	array_for_each(source, &session->sources)
+		TRY((*source)->ops->setup(*source, &session->source_context));
+	TRY(describe_recording(session));
+	TRY(gather_streams(session));
+	TRY(create_threads(session));
+	return session->sink->ops->open(session->sink, &session->sink_context);
+}
+
+struct error *session_start(struct session *session)
+{
+	array_for_each(source, &session->sources) {
+		TRY((*source)->ops->start(*source));
+		session->sources_running++;
+	}
+	readers_start(session->readers);
+	return NULL;
+}
+
+struct error *session_publish(struct session *session)
+{
+	TRY(session->sink->ops->publish(session->sink));
+	worker_start(&session->describer);
+	return NULL;
+}
+
+/* Optional metadata never costs data, so a text that there is no memory for is left out. */
+static void adopt_text(const struct session *session, struct buf *text, struct buf *late)
+{
+	buf_append(late, text->data, text->len);
+	if (late->failed) {
+		warn_of(session, error_wrap(error_nomem(), "the kernel's symbols are left out"));
+	} else {
+		buf_release(text);
+		*text = *late;
+		*late = (struct buf){ 0 };
+	}
+	buf_release(late);
+}
+
+static bool adopt_late_metadata(struct session *session)
+{
+	if (!atomic_exchange(&session->late_is_ready, false))
+		return false;
+	adopt_text(session, &session->metadata.kallsyms, &session->late.kallsyms);
+	adopt_text(session, &session->metadata.printk_formats, &session->late.printk_formats);
+	return true;
+}
+
+static struct error *checkpoint(struct session *session)
+{
+	bool any_changed = adopt_late_metadata(session);
+
+	session->next_checkpoint = clock_now_ns() + CHECKPOINT_PERIOD;
+	array_for_each(source, &session->sources) {
+		bool changed = false;
+
+		if ((*source)->ops->checkpoint)
+			TRY((*source)->ops->checkpoint(*source, &changed));
+		any_changed |= changed;
+	}
+	return any_changed ? session->sink->ops->checkpoint(session->sink) : NULL;
+}
+
+struct error *session_wait(struct session *session, int fd)
+{
+	struct pollfd polls[] = { { fd, POLLIN }, { session->alarm_fd, POLLIN } };
+	uint64_t left = session->next_checkpoint - MIN(session->next_checkpoint, clock_now_ns());
+	eventfd_t alarms;
+
+	if (poll(polls, ARRAY_SIZE(polls), howmany(left, NSEC_PER_MSEC)) < 0 && errno != EINTR)
+		return error_os(errno, "poll");
+	if (polls[1].revents)
+		eventfd_read(session->alarm_fd, &alarms);
+	if (session_has_failed(session))
+		return NULL;
+	return session->late_is_ready || clock_now_ns() >= session->next_checkpoint
+		       ? checkpoint(session)
+		       : NULL;
+}
+
+bool session_has_failed(const struct session *session)
+{
+	return readers_failed(session->readers);
+}
+
+static struct error *stop_sources(struct session *session)
+{
+	struct error *err = NULL;
+
+	while (session->sources_running) {
+		struct source *source = session->sources.items[--session->sources_running];
+
+		err = error_first(err, source->ops->stop(source));
+	}
+	return err;
+}
+
+struct error *session_stop(struct session *session)
+{
+	struct error *stop_err = stop_sources(session);
+	struct error *err = error_first(readers_stop(session->readers), stop_err);
+
+	session->stopped = true;
+	worker_join(&session->describer);
+	adopt_late_metadata(session);
+	array_for_each(source, &session->sources)
+		if ((*source)->ops->finish)
+			err = error_first(err, (*source)->ops->finish(*source));
+
+	struct error *sink_err = session->sink->ops->finish(session->sink);
+
+	/* Both matter: one says why the recording ended, the other what became of it. */
+	if (err && sink_err && strcmp(error_message(err), error_message(sink_err)))
+		err = error_advise(err, "%s", error_message(sink_err));
+	return error_first(err, sink_err);
+}
+
+struct error *session_count(struct session *session, struct tally *tally)
+{
+	tally->streams.count = 0;
+	tally->counts = (struct stream_counts){ 0 };
+	tally->sink = session->sink->ops->totals(session->sink);
+	for (size_t i = 0; i < session->sink_context.stream_count; i++) {
+		struct stream *stream = session->sink_context.streams[i];
+		struct stream_tally *one = array_push(&tally->streams);
+
+		if (!one)
+			return error_nomem();
+		*one = (struct stream_tally){
+			.buffer = session->metadata.buffers.items[stream->buffer].name,
+			.cpu = stream->cpu,
+			.capacity = stream->capacity,
+			.bytes = session->stopped ? readers_bytes(session->readers, i) : 0,
+		};
+		TRY(stream->ops->count(stream, &one->counts));
+		tally->counts.events += one->counts.events;
+		tally->counts.lost += one->counts.lost;
+	}
+	return NULL;
+}
+
+struct error *session_close(struct session *session)
+{
+	if (!session)
+		return NULL;
+
+	struct error *err = stop_sources(session);
+
+	readers_destroy(session->readers);
+	worker_join(&session->describer);
+	if (session->sink)
+		session->sink->ops->destroy(session->sink);
+	while (session->sources.count) {
+		struct source *source = session->sources.items[--session->sources.count];
+
+		err = error_first(err, source->ops->destroy(source));
+	}
+	metadata_release(&session->metadata);
+	metadata_release(&session->late);
+	close(session->alarm_fd);
+	free(session->sink_context.streams);
+	free(session->sources.items);
+	free(session);
+	return err;
+}

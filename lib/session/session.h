@@ -1,0 +1,60 @@
+/*
+ * One recording: sources, the threads that read them, and a sink. Setup does all that is slow,
+ * with tracing off, so that the start is one write for each source. One thread makes all calls,
+ * in the order they are listed; after any failure it may go straight to session_close().
+ */
+#pragma once
+
+#include "session/readers.h"
+
+struct session_config {
+	struct reader_config readers;
+	int64_t ts_offset; /* for readers of the file to add to every timestamp */
+	pid_t workload;	   /* the held command, or 0 */
+	const struct notifier *notifier;
+};
+
+struct stream_tally {
+	const char *buffer; /* its name, which lasts as long as the session */
+	uint32_t cpu;
+	uint64_t capacity;
+	uint64_t bytes; /* of its pages; known once the session has stopped */
+	struct stream_counts counts;
+};
+
+/* All zeroes is empty; free(tally.streams.items) ends it. */
+struct tally {
+	ARRAY(struct stream_tally) streams;
+	struct stream_counts counts; /* of them all */
+	struct sink_totals sink;
+};
+
+struct session;
+
+/* @config is borrowed. */
+must_check struct error *session_create(const struct session_config *config, struct session **out);
+/* These take their argument, even if they fail. A source with the top buffer comes first. */
+must_check struct error *session_add_source(struct session *session, struct source *source);
+void session_set_sink(struct session *session, struct sink *sink);
+
+/* Raises the process's limit on descriptors. No existing file is changed yet. */
+must_check struct error *session_setup(struct session *session);
+must_check struct error *session_start(struct session *session);
+/* Soon after the start, once the recording is sure to be wanted: it replaces an older one. */
+must_check struct error *session_publish(struct session *session);
+
+/*
+ * Keeps the recording going until @fd is readable, for at most half a second. Call it in a loop,
+ * and stop the session if it fails or session_has_failed().
+ */
+must_check struct error *session_wait(struct session *session, int fd);
+/* A stream could not be read or stored. session_stop() tells why. */
+bool session_has_failed(const struct session *session);
+
+/* Stops tracing and saves all that it can, whatever fails on the way. */
+must_check struct error *session_stop(struct session *session);
+/* At any time after the start. Replaces the contents of @tally. */
+must_check struct error *session_count(struct session *session, struct tally *tally);
+
+/* Restores the machine and frees the session, which may be NULL. */
+must_check struct error *session_close(struct session *session);

@@ -1,0 +1,56 @@
+/*
+ * Where a session's pages go. A sink takes them from the streams itself, so that each kind can
+ * use the cheapest way. The session calls the operations from one thread, in the order they are
+ * listed; only take() comes from others.
+ */
+#pragma once
+
+#include "session/source.h"
+
+/* The most that one take() should move, so that a busy stream does not starve the others. */
+#define TAKE_SIZE (256 * KiB)
+
+/* All of it outlives the sink's last operation but destroy(). */
+struct sink_context {
+	struct metadata *metadata;
+	struct stream **streams; /* ordered by buffer, then by CPU */
+	size_t stream_count;
+	size_t lane_count; /* the threads that call take() */
+	const struct notifier *notifier;
+};
+
+struct take {
+	size_t lane;   /* no two calls with one lane, or one stream, overlap */
+	size_t stream; /* its place in the context's list */
+	bool flush;    /* take the partial page too, and hold nothing back */
+	bool hurried;  /* the stream is about to lose events */
+	size_t got;    /* set by the sink: bytes of pages; below TAKE_SIZE, there are no more */
+};
+
+struct sink_totals {
+	uint64_t stored;  /* bytes on the disk or the wire */
+	uint64_t dropped; /* bytes of older pages that gave way to a cap */
+};
+
+struct sink;
+
+struct sink_ops {
+	/* After the sources' setup: stores the metadata, but replaces nothing that exists. */
+	struct error *(*open)(struct sink *sink, const struct sink_context *context);
+	/* The recording has begun: from now on, a kill must leave it to be found. */
+	struct error *(*publish)(struct sink *sink);
+	struct error *(*take)(struct sink *sink, struct take *take);
+	/* The metadata has changed. */
+	struct error *(*checkpoint)(struct sink *sink);
+	/* After the last take(), even one that failed: saves all that it can. */
+	struct error *(*finish)(struct sink *sink);
+	/* At any time after open(). */
+	struct sink_totals (*totals)(struct sink *sink);
+	/* At any stage. Before publish(), it leaves nothing behind. */
+	void (*destroy)(struct sink *sink);
+};
+
+/* Each kind of sink embeds one. */
+struct sink {
+	const struct sink_ops *ops;
+};

@@ -1,0 +1,357 @@
+/*
+ * Moves each CPU's pages to a spool file untouched, and puts the trace.dat together at the end.
+ * Until then the output is a live file with no events, whose option ID_SPOOL says where they are.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/quantity.h"
+#include "session/file-sink-internal.h"
+#include "session/spool.h"
+
+/* An empty file that holds the room to put the output together on a full disk. */
+#define RESERVE_NAME "reserve"
+
+struct spool_sink {
+	struct sink sink;
+	struct live_file file;
+	const struct file_sink_config *config;
+	struct sink_context context;
+
+	char *directory;
+	int dir_fd;
+	bool keep_spools; /* they hold events that no other file does */
+	ARRAY(struct spool) spools;
+	ARRAY(struct spool_lane) lanes;
+	int reserve_fd; /* -1 if it could not help */
+	uint64_t finished_size;
+};
+
+struct spool_name {
+	char text[24];
+};
+
+static struct spool_sink *spool_sink_of(struct sink *sink)
+{
+	return container_of(sink, struct spool_sink, sink);
+}
+
+static struct spool_name spool_name(const struct stream *stream)
+{
+	struct spool_name name;
+
+	snprintf(name.text, sizeof(name.text), "%u.cpu%u", stream->buffer, stream->cpu);
+	return name;
+}
+
+/* The name is new each time, so the spools of a killed recording outlast the next one. */
+static struct error *make_directory(struct spool_sink *s)
+{
+	const struct output_file *output = s->file.output;
+	const char *temp =
+		s->config->temp_directory ? s->config->temp_directory : output->directory;
+	auto_free char *parent = realpath(temp, NULL);
+	auto_buf struct buf path = { 0 };
+
+	if (!parent)
+		return error_os(errno, "%s", temp);
+	buf_printf(&path, "%s/%.*s.spool-XXXXXX", parent, NAME_MAX / 2, output->name);
+
+	auto_free char *directory = strdup(buf_string(&path));
+
+	if (!directory || path.failed)
+		return error_nomem();
+	if (!mkdtemp(directory))
+		return error_advise(error_os(errno, "cannot create spool files in %s", temp),
+				    "name another directory with --temp");
+	s->directory = take_ptr(&directory);
+	s->dir_fd = open(s->directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (s->dir_fd < 0)
+		return error_os(errno, "%s", s->directory);
+	output_file_give(output, s->dir_fd);
+	return NULL;
+}
+
+static struct error *create_file(struct spool_sink *s, const char *name, int *fd)
+{
+	*fd = openat(s->dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (*fd < 0)
+		return explain_write_error(error_os(errno, "create %s", name), s->directory);
+	output_file_give(s->file.output, *fd);
+	return NULL;
+}
+
+static struct error *add_spool(struct spool_sink *s, struct stream *stream)
+{
+	uint64_t cap = s->config->cpu_cap;
+
+	if (cap && cap < stream->page_size)
+		return error_new(ERR_USAGE, "-m: %s is less than one of the buffer's pages, %s",
+				 describe_size(cap).text, describe_size(stream->page_size).text);
+
+	struct spool *spool = array_push(&s->spools);
+
+	if (!spool)
+		return error_nomem();
+	spool->stream = stream;
+	spool->cap = cap - cap % stream->page_size;
+	return create_file(s, spool_name(stream).text, &spool->fd);
+}
+
+/* What the output takes besides its pages, and one step of them before it is freed. */
+static uint64_t room_to_assemble(const struct metadata *metadata, bool with_symbols)
+{
+	uint64_t page_size = layout_largest_page(metadata);
+	uint64_t room = 2 * MAX(SPOOL_FREEING_STEP, page_size) +
+			metadata->buffers.count * (page_size + metadata->cpu_count * KiB);
+
+	for (enum trace_part part = 0; part < PART_COUNT; part++)
+		if (with_symbols || part != PART_KALLSYMS)
+			room += metadata_part_size(metadata, part);
+	array_for_each(option, &metadata->options)
+		room += option->size;
+	return room;
+}
+
+/* Symbols are left out of it where they would take much of the room that events could have. */
+static int grow_reserve(const struct spool_sink *s)
+{
+	uint64_t size = room_to_assemble(s->context.metadata, true);
+
+	if (size > output_file_room(s->file.output) / 4)
+		size = room_to_assemble(s->context.metadata, false);
+	return fallocate(s->reserve_fd, 0, 0, size) ? errno : 0;
+}
+
+static struct error *open_reserve(struct spool_sink *s)
+{
+	struct stat spools, output;
+
+	if (fstat(s->dir_fd, &spools) || fstat(s->file.output->dir_fd, &output) ||
+	    spools.st_dev != output.st_dev)
+		return NULL;
+	TRY(create_file(s, RESERVE_NAME, &s->reserve_fd));
+	if (fallocate(s->reserve_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1)) {
+		close(take_fd(&s->reserve_fd));
+		return NULL;
+	}
+
+	int errnum = grow_reserve(s);
+
+	if (errnum == ENOSPC || errnum == EDQUOT)
+		return explain_write_error(error_os(errnum, "reserve room"), s->directory);
+	return NULL;
+}
+
+static struct error *add_spool_option(struct spool_sink *s)
+{
+	auto_buf struct buf text = { 0 };
+
+	buf_printf(&text, "%d %s %s", s->config->format.version,
+		   compression_name(s->config->format.compression), s->directory);
+	TRY(metadata_add_text_option(s->context.metadata, ID_SPOOL, buf_string(&text)));
+	return buf_check(&text);
+}
+
+static struct error *spool_open(struct sink *sink, const struct sink_context *context)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+	enum compression compression = s->config->format.compression;
+
+	s->context = *context;
+	TRY(layout_check(context->metadata, s->config->format));
+	for (size_t i = 0; i < context->stream_count; i++)
+		TRY(add_spool(s, context->streams[i]));
+	for (size_t i = 0; i < context->lane_count; i++) {
+		struct spool_lane *lane = array_push(&s->lanes);
+
+		if (!lane)
+			return error_nomem();
+		TRY(spool_lane_init(lane, layout_largest_page(context->metadata)));
+	}
+	TRY(open_reserve(s));
+	TRY(add_spool_option(s));
+	return live_file_open(&s->file, context->metadata,
+			      compression == COMPRESSION_NONE ? COMPRESSION_ZSTD : compression);
+}
+
+static struct error *spool_publish(struct sink *sink)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+
+	TRY(live_file_publish(&s->file));
+	s->keep_spools = true;
+	return NULL;
+}
+
+static struct error *spool_sink_take(struct sink *sink, struct take *take)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+	struct spool *spool = &s->spools.items[take->stream];
+	struct error *err = spool_take(spool, &s->lanes.items[take->lane], take);
+
+	return spool->write_failed ? explain_write_error(err, s->directory) : err;
+}
+
+static struct error *spool_checkpoint(struct sink *sink)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+
+	/* If it cannot grow the disk is full, which the next write will say. */
+	if (s->reserve_fd >= 0)
+		grow_reserve(s);
+	return live_file_checkpoint(&s->file);
+}
+
+static struct sink_totals spool_totals(struct sink *sink)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+	struct sink_totals totals = { 0 };
+
+	array_for_each(spool, &s->spools) {
+		uint64_t size = spool_size(spool);
+
+		totals.stored += size;
+		totals.dropped += spool->cap ? spool->total - size : 0;
+	}
+	if (s->finished_size)
+		totals.stored = s->finished_size;
+	return totals;
+}
+
+static struct error *write_output(struct spool_sink *s, int fd, bool freeing)
+{
+	scoped(writer) struct writer *writer = NULL;
+
+	TRY(writer_create(fd, s->context.metadata, s->config->format,
+			  live_writer_parts(s->file.writer), &writer));
+	array_for_each(spool, &s->spools)
+		TRY(spool_copy(spool, writer, freeing));
+	return writer_finish(writer);
+}
+
+static struct error *assemble(struct spool_sink *s, bool freeing)
+{
+	int fd;
+
+	TRY(output_file_draft(s->file.output, &fd));
+	TRY(write_output(s, fd, freeing));
+
+	off_t size = lseek(fd, 0, SEEK_END);
+
+	TRY(output_file_publish(s->file.output));
+	s->finished_size = MAX(size, 0);
+	s->keep_spools = false;
+	return NULL;
+}
+
+/* The last resort, since a kill or a failure in the middle of it does lose events. */
+static struct error *assemble_on_full_disk(struct spool_sink *s)
+{
+	struct metadata *metadata = s->context.metadata;
+	uint64_t room = output_file_room(s->file.output);
+
+	if (room < room_to_assemble(metadata, true) && metadata->kallsyms.len) {
+		notify(s->context.notifier, NOTICE_WARNING,
+		       "%s: there is no room for the kernel's symbols, so they are left out",
+		       s->file.output->path);
+		buf_release(&metadata->kallsyms);
+	}
+	/* The rest of the reserve is a margin; with less, another program has taken it. */
+	if (room < room_to_assemble(metadata, false) - SPOOL_FREEING_STEP / 2)
+		return error_os(ENOSPC, "put it together");
+	return assemble(s, true);
+}
+
+static struct error *assemble_somehow(struct spool_sink *s)
+{
+	if (s->reserve_fd < 0 || ftruncate(s->reserve_fd, 0))
+		return assemble(s, false);
+
+	uint64_t most = spool_totals(&s->sink).stored + room_to_assemble(s->context.metadata, true);
+	bool cannot_fit = s->config->format.compression == COMPRESSION_NONE &&
+			  output_file_room(s->file.output) < most;
+
+	if (!cannot_fit) {
+		struct error *err = assemble(s, false);
+
+		/* Freeing does not help against the limit on a file's size. */
+		if (!error_is_no_room(err) || error_errno(err) == EFBIG)
+			return err;
+		error_free(err);
+		output_file_drop_draft(s->file.output);
+	}
+	return assemble_on_full_disk(s);
+}
+
+static struct error *spool_finish(struct sink *sink)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+
+	/* This matters only if what follows is killed or fails. */
+	error_free(live_file_checkpoint(&s->file));
+	metadata_remove_options(s->context.metadata, ID_SPOOL);
+	return error_advise(explain_write_error(assemble_somehow(s), s->file.output->path),
+			    "the events remain in %s", s->directory);
+}
+
+static void spool_destroy(struct sink *sink)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+
+	array_for_each(spool, &s->spools) {
+		fd_leave_scope(&spool->fd);
+		if (!s->keep_spools)
+			unlinkat(s->dir_fd, spool_name(spool->stream).text, 0);
+	}
+	array_for_each(lane, &s->lanes)
+		spool_lane_release(lane);
+	fd_leave_scope(&s->reserve_fd);
+	if (s->dir_fd >= 0)
+		unlinkat(s->dir_fd, RESERVE_NAME, 0);
+	fd_leave_scope(&s->dir_fd);
+	if (s->directory && !s->keep_spools)
+		rmdir(s->directory);
+	live_file_release(&s->file);
+	free(s->spools.items);
+	free(s->lanes.items);
+	free(s->directory);
+	free(s);
+}
+
+static const struct sink_ops spool_ops = {
+	.open = spool_open,
+	.publish = spool_publish,
+	.take = spool_sink_take,
+	.checkpoint = spool_checkpoint,
+	.finish = spool_finish,
+	.totals = spool_totals,
+	.destroy = spool_destroy,
+};
+
+struct error *spool_sink_create(const struct file_sink_config *config, struct output_file **output,
+				struct sink **out)
+{
+	struct spool_sink *s = malloc(sizeof(*s));
+
+	if (!s)
+		return error_nomem();
+	*s = (struct spool_sink){
+		.sink.ops = &spool_ops,
+		.file.output = take_ptr(output),
+		.config = config,
+		.dir_fd = -1,
+		.reserve_fd = -1,
+	};
+
+	struct error *err = make_directory(s);
+
+	if (err)
+		spool_destroy(&s->sink);
+	else
+		*out = &s->sink;
+	return err;
+}

@@ -1,0 +1,145 @@
+#include "session/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/io.h"
+
+struct error *spool_lane_init(struct spool_lane *lane, uint32_t largest_page)
+{
+	*lane = (struct spool_lane){ { -1, -1 }, .pages_size = MAX(TAKE_SIZE, largest_page) };
+	lane->pages = malloc(lane->pages_size);
+	if (!lane->pages)
+		return error_nomem();
+	if (pipe2(lane->pipe, O_CLOEXEC))
+		return error_os(errno, "pipe");
+	/* If the kernel refuses, a smaller pipe only takes more calls. */
+	fcntl(lane->pipe[0], F_SETPIPE_SZ, (int)lane->pages_size);
+	lane->pipe_size = MAX(fcntl(lane->pipe[0], F_GETPIPE_SZ), 0);
+	lane->pipe_size = MIN(lane->pipe_size, lane->pages_size);
+	return NULL;
+}
+
+void spool_lane_release(struct spool_lane *lane)
+{
+	fd_leave_scope(&lane->pipe[0]);
+	fd_leave_scope(&lane->pipe[1]);
+	free(lane->pages);
+}
+
+uint64_t spool_size(const struct spool *spool)
+{
+	uint64_t total = spool->total;
+
+	return spool->cap ? MIN(total, spool->cap) : total;
+}
+
+static uint64_t next_offset(const struct spool *spool)
+{
+	return spool->cap ? spool->total % spool->cap : spool->total;
+}
+
+/* So that no move runs past the end of the ring. */
+static size_t next_size(const struct spool *spool, size_t most)
+{
+	return spool->cap ? MIN(most, spool->cap - next_offset(spool)) : most;
+}
+
+/* Stores @len bytes, of which the first @done are in the file already and the rest at @rest. */
+static struct error *store(struct spool *spool, const char *rest, size_t done, size_t len)
+{
+	struct error *err = write_at(spool->fd, rest, len - done, next_offset(spool) + done);
+
+	spool->write_failed = err;
+	spool->total += err ? done - done % spool->stream->page_size : len;
+	return err;
+}
+
+static struct error *splice_pages(struct spool *spool, struct spool_lane *lane, size_t size,
+				  size_t *got)
+{
+	size_t done = 0;
+
+	TRY(spool->stream->ops->splice(spool->stream, lane->pipe[1], size, got));
+	while (done < *got) {
+		off_t offset = next_offset(spool) + done;
+		ssize_t moved = TEMP_FAILURE_RETRY(splice(lane->pipe[0], NULL, spool->fd, &offset,
+							  *got - done, SPLICE_F_MOVE));
+
+		if (moved <= 0)
+			break;
+		done += moved;
+	}
+	/*
+	 * The file system takes no splice, or has a fault that write() will meet too. Either way
+	 * the pipe must be emptied, since the next stream shares it.
+	 */
+	spool->cannot_splice = done < *got;
+	for (size_t saved = 0; saved < *got - done;) {
+		ssize_t len = TEMP_FAILURE_RETRY(
+			read(lane->pipe[0], lane->pages + saved, *got - done - saved));
+
+		if (len <= 0)
+			return error_os(errno, "read a pipe");
+		saved += len;
+	}
+	return store(spool, lane->pages, done, *got);
+}
+
+/* Moves full pages, until there are no more or the kernel turns out not to splice. */
+static struct error *take_by_splice(struct spool *spool, struct spool_lane *lane, struct take *take)
+{
+	spool->cannot_splice |=
+		!spool->stream->ops->splice || lane->pipe_size < spool->stream->page_size;
+	for (size_t got = 1; got && take->got < TAKE_SIZE && !spool->cannot_splice;) {
+		struct error *err =
+			splice_pages(spool, lane, next_size(spool, lane->pipe_size), &got);
+
+		if (err && error_kind(err) != ERR_UNSUPPORTED)
+			return err;
+		spool->cannot_splice |= !!err;
+		take->got += err ? 0 : got;
+		error_free(err);
+	}
+	return NULL;
+}
+
+struct error *spool_take(struct spool *spool, struct spool_lane *lane, struct take *take)
+{
+	TRY(take_by_splice(spool, lane, take));
+	/* Only read() gives the partial page. */
+	while (take->got < TAKE_SIZE && (take->flush || spool->cannot_splice)) {
+		size_t size = next_size(spool, lane->pages_size), got;
+
+		TRY(spool->stream->ops->read(spool->stream, lane->pages, size, take->flush, &got));
+		TRY(store(spool, lane->pages, 0, got));
+		take->got += got;
+		if (got < size)
+			break;
+	}
+	return NULL;
+}
+
+static struct error *copy_part(const struct spool *spool, struct writer *writer, uint64_t offset,
+			       uint64_t end, bool freeing)
+{
+	uint64_t most = freeing ? MAX(SPOOL_FREEING_STEP, spool->stream->page_size) : UINT64_MAX;
+
+	for (uint64_t step; offset < end; offset += step) {
+		step = MIN(end - offset, most);
+		TRY(writer_copy_pages(writer, spool->fd, offset, step));
+		if (freeing &&
+		    fallocate(spool->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, step))
+			return error_os(errno, "free a part of a spool file");
+	}
+	return NULL;
+}
+
+struct error *spool_copy(const struct spool *spool, struct writer *writer, bool freeing)
+{
+	uint64_t seam = next_offset(spool);
+
+	TRY(writer_begin_cpu(writer, spool->stream->buffer, spool->stream->cpu));
+	TRY(copy_part(spool, writer, seam, spool_size(spool), freeing));
+	return copy_part(spool, writer, 0, seam, freeing);
+}

@@ -1,0 +1,39 @@
+/* One CPU's raw pages in a file of their own, until the trace.dat is put together. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "format/writer.h"
+#include "session/sink.h"
+
+/* With a cap the file is a ring: its oldest page follows the place where time goes back. */
+struct spool {
+	struct stream *stream;
+	int fd;
+	uint64_t cap;		/* a multiple of the page size, or 0 */
+	_Atomic uint64_t total; /* of the whole pages that were ever stored */
+	bool cannot_splice;
+	bool write_failed; /* so the last error was the file's, not the stream's */
+};
+
+/* What one thread needs to move pages. */
+struct spool_lane {
+	int pipe[2];
+	size_t pipe_size;
+	char *pages;
+	size_t pages_size;
+};
+
+/* Release it even if this fails. */
+must_check struct error *spool_lane_init(struct spool_lane *lane, uint32_t largest_page);
+void spool_lane_release(struct spool_lane *lane);
+
+must_check struct error *spool_take(struct spool *spool, struct spool_lane *lane,
+				    struct take *take);
+uint64_t spool_size(const struct spool *spool);
+
+/* Where room is short, pages are freed in the spool as soon as this many bytes are copied. */
+#define SPOOL_FREEING_STEP (128 * KiB)
+
+/* Oldest first. With @freeing, which needs a file system with holes, it destroys the spool. */
+must_check struct error *spool_copy(const struct spool *spool, struct writer *writer, bool freeing);

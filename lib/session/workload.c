@@ -1,0 +1,221 @@
+#include "session/workload.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/quantity.h"
+
+/* A shell's. */
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNALLED 128
+/* What execvp() searches when there is no PATH. */
+#define DEFAULT_PATH "/bin:/usr/bin"
+
+enum stage {
+	STAGE_READY,
+	STAGE_USER,
+	STAGE_SEARCH,
+	STAGE_EXEC
+};
+
+/* From the child. A successful exec closes the channel instead. */
+struct word {
+	enum stage stage;
+	int errnum;
+};
+
+static struct error *find_user(const char *name, const struct passwd **out)
+{
+	int64_t uid;
+
+	*out = getpwnam(name);
+	if (*out)
+		return NULL;
+
+	auto_error struct error *not_a_number = parse_integer(name, 0, UINT32_MAX, &uid);
+
+	*out = not_a_number ? NULL : getpwuid(uid);
+	return *out ? NULL : error_new(ERR_USAGE, "--user: there is no user '%s'", name);
+}
+
+static int become(const struct passwd *user)
+{
+	bool is_already = user->pw_uid == getuid() && user->pw_uid == geteuid();
+
+	if (setenv("HOME", user->pw_dir, 1) || setenv("USER", user->pw_name, 1) ||
+	    setenv("LOGNAME", user->pw_name, 1))
+		return errno;
+	if (is_already)
+		return 0;
+	/* Looking up the groups may reuse the memory of @user. */
+	uid_t uid = user->pw_uid;
+	gid_t gid = user->pw_gid;
+
+	return initgroups(getenv("USER"), gid) || setgid(gid) || setuid(uid) ? errno : 0;
+}
+
+static int check_program(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return errno;
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) ? EISDIR : EACCES;
+	return eaccess(path, X_OK) ? errno : 0;
+}
+
+/* As execvp() would, but ahead of time: its failed tries would be in the trace. */
+static int search(const char *name, char found[PATH_MAX])
+{
+	const char *path = getenv("PATH");
+	int errnum = ENOENT;
+
+	if (strchr(name, '/'))
+		return snprintf(found, PATH_MAX, "%s", name) < PATH_MAX ? check_program(found)
+									: ENAMETOOLONG;
+	for (const char *at = path ? path : DEFAULT_PATH, *end;; at = end + 1) {
+		end = strchrnul(at, ':');
+
+		/* An empty entry means the current directory. */
+		int len = snprintf(found, PATH_MAX, "%.*s%s/%s", (int)(end - at), at,
+				   end == at ? "." : "", name);
+		int result = len < PATH_MAX ? check_program(found) : ENAMETOOLONG;
+
+		if (!result)
+			return 0;
+		if (result == EACCES && !access(found, F_OK))
+			errnum = EACCES;
+		if (!*end)
+			return errnum;
+	}
+}
+
+static void tell(int channel, enum stage stage, int errnum)
+{
+	struct word word = { stage, errnum };
+
+	if (send(channel, &word, sizeof(word), MSG_NOSIGNAL) < 0 || errnum)
+		_exit(errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+}
+
+static _Noreturn void run_child(int channel, char **argv, const struct passwd *user)
+{
+	char program[PATH_MAX], go;
+	int errnum = user ? become(user) : 0;
+
+	if (errnum)
+		tell(channel, STAGE_USER, errnum);
+	errnum = search(argv[0], program);
+	tell(channel, errnum ? STAGE_SEARCH : STAGE_READY, errnum);
+	/* The end of the stream means that the recorder gave up, or was killed. */
+	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
+		/* Not execv(): a script with no #! line goes to the shell. */
+		execvp(program, argv);
+		tell(channel, STAGE_EXEC, errno);
+	}
+	_exit(STATUS_CANNOT_RUN);
+}
+
+static bool reap(struct workload *workload, int flags)
+{
+	int status;
+
+	if (workload->pid && TEMP_FAILURE_RETRY(waitpid(workload->pid, &status, flags)) > 0) {
+		workload->pid = 0;
+		workload->status = WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status)
+						       : WEXITSTATUS(status);
+	}
+	return !workload->pid;
+}
+
+/* If the child was killed there is no word, and its status will tell. */
+static struct error *hear(struct workload *workload)
+{
+	struct word word;
+
+	if (TEMP_FAILURE_RETRY(recv(workload->channel, &word, sizeof(word), 0)) != sizeof(word) ||
+	    word.stage == STAGE_READY)
+		return NULL;
+	close(take_fd(&workload->channel));
+	reap(workload, 0);
+	workload->failed_to_run = true;
+	if (word.stage == STAGE_USER)
+		return error_os(word.errnum, "--user: cannot change to that user");
+	if (word.errnum == ENOENT && word.stage == STAGE_EXEC)
+		return error_new(ERR_OS, "cannot run %s: its interpreter or loader is missing",
+				 workload->name);
+	if (word.errnum == ENOENT && !strchr(workload->name, '/'))
+		return error_new(ERR_OS, "cannot run %s: there is no such command on PATH",
+				 workload->name);
+	return error_os(word.errnum, "cannot run %s", workload->name);
+}
+
+struct error *workload_hold(struct workload *workload, char **argv, const char *user)
+{
+	const struct passwd *account = NULL;
+	struct sigaction inherited;
+	int ends[2];
+
+	*workload = (struct workload){ .channel = -1, .name = argv[0] };
+	if (user)
+		TRY(find_user(user, &account));
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return error_os(errno, "socketpair");
+
+	auto_close int ours = ends[0];
+	auto_close int theirs = ends[1];
+
+	/* While SIGCHLD is ignored, the kernel keeps no exit status. */
+	sigaction(SIGCHLD, NULL, &inherited);
+	if (inherited.sa_handler == SIG_IGN)
+		signal(SIGCHLD, SIG_DFL);
+
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return error_os(errno, "cannot fork");
+	if (!pid) {
+		close(ours);
+		sigaction(SIGCHLD, &inherited, NULL);
+		run_child(theirs, argv, account);
+	}
+	close(take_fd(&theirs));
+	workload->pid = pid;
+	workload->channel = take_fd(&ours);
+	return hear(workload);
+}
+
+struct error *workload_release(struct workload *workload)
+{
+	if (send(workload->channel, "", 1, MSG_NOSIGNAL) < 0)
+		return error_new(ERR_OS, "%s was killed before it could start", workload->name);
+	TRY(hear(workload));
+	close(take_fd(&workload->channel));
+	return NULL;
+}
+
+bool workload_has_ended(struct workload *workload)
+{
+	return reap(workload, WNOHANG);
+}
+
+void workload_cancel(struct workload *workload)
+{
+	if (!workload->pid || workload->channel < 0)
+		return;
+	close(take_fd(&workload->channel));
+	/* It would leave by itself, unless it is stopped. */
+	kill(workload->pid, SIGKILL);
+	reap(workload, 0);
+	workload->status = 0;
+}

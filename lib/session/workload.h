@@ -1,0 +1,27 @@
+/* The command that a recording is made of: forked early, and held until tracing is on. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct workload {
+	pid_t pid;   /* 0 if there is none, or once it has ended */
+	int channel; /* to the held child; -1 after the release */
+	const char *name;
+	bool failed_to_run;
+	int status; /* once it has ended or failed to run: what a shell would give */
+};
+
+/*
+ * Forks, and checks that @argv can be run, as @user if that is not NULL. The command gets the
+ * descriptors, signal state, limits and scheduling that the caller has now, so call this before
+ * changing any, and before starting a thread. It stops the caller from ignoring SIGCHLD.
+ */
+must_check struct error *workload_hold(struct workload *workload, char **argv, const char *user);
+/* Returns once the command runs. */
+must_check struct error *workload_release(struct workload *workload);
+/* Whether it has ended, or there is none. Does not wait. */
+bool workload_has_ended(struct workload *workload);
+/* Ends it if it is still held, and otherwise does nothing. */
+void workload_cancel(struct workload *workload);
