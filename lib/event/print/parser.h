@@ -1,0 +1,71 @@
+/* The parser of a format's arguments, whose parts call each other as C's grammar does. */
+#pragma once
+
+#include "event/print/limits.h"
+#include "event/print/tree.h"
+
+struct local {
+	struct token name;
+	struct node *node; /* NODE_LOCAL or NODE_ARRAY */
+};
+
+struct parser {
+	struct tree *tree;
+	const struct event_format *format;
+	struct token token; /* the next one; the end, after a failure */
+	uint32_t nesting;
+	uint32_t open_switches;
+	struct local locals[MAX_LOCALS]; /* those in scope */
+	uint32_t local_count;
+	uint32_t slots_used;
+	struct token kernel_call; /* the first that was met */
+};
+
+/* parser.c */
+struct token parser_take(struct parser *p);
+bool parser_accept(struct parser *p, const char *text);
+void parser_expect(struct parser *p, const char *text);
+struct node *parser_unexpected(struct parser *p, const char *wanted);
+struct node *parser_fail(struct parser *p, struct error *err);
+/* Skips from an opening bracket of any kind to just past its match. */
+void parser_skip_brackets(struct parser *p);
+/* Runs @parse one level deeper. Every cycle of the grammar passes through here. */
+struct node *parser_nest(struct parser *p, struct node *(*parse)(struct parser *p));
+/* NULL if @name is no local in scope. */
+struct node *parser_find_local(const struct parser *p, struct token name);
+/* Takes a field's name. NULL after a failure. */
+const struct event_field *parser_take_field(struct parser *p);
+
+static inline bool parser_is_done(const struct parser *p)
+{
+	return p->token.kind == TOKEN_END || p->tree->err;
+}
+
+/* parse-literal.c */
+struct node *parse_number(struct parser *p);
+struct node *parse_character(struct parser *p);
+struct node *parse_strings(struct parser *p);
+/* A name that is neither a local nor a function. */
+struct node *parse_outside_name(struct parser *p);
+
+/* parse-type.c */
+bool starts_type(const struct parser *p, struct token token);
+/* Whether the next token opens "(type)". */
+bool starts_cast(const struct parser *p);
+struct c_type parse_base_type(struct parser *p);
+struct c_type parse_stars(struct parser *p, struct c_type type);
+struct c_type parse_type(struct parser *p);
+void skip_qualifiers(struct parser *p);
+
+/* parse-expression.c */
+struct node *parse_expression(struct parser *p);
+/* An expression with no comma at its top. */
+struct node *parse_assignment(struct parser *p);
+struct node *assign_local(struct parser *p, const struct node *local, struct node *value);
+
+/* parse-statement.c: from "{" to "}". Its value is its last statement's. */
+struct node *parse_block(struct parser *p);
+
+/* parse-call.c: from the function's name to ")". */
+struct node *parse_call(struct parser *p);
+struct error *kernel_call_error(struct token name);
