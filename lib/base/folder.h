@@ -1,0 +1,18 @@
+/* The names in a folder. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/error.h"
+
+/* All zeroes is empty. */
+struct folder {
+	ARRAY(const char *) names;
+	struct arena strings;
+};
+
+/* Adds those in @path, under @dir, that match @glob; as in a shell, "*" skips a leading dot. */
+must_check struct error *folder_list(int dir, const char *path, const char *glob,
+				     struct folder *out);
+void folder_release(struct folder *folder);
+#define auto_folder __attribute__((cleanup(folder_release)))
