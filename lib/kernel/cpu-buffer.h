@@ -1,0 +1,44 @@
+/* One CPU's part of a ring buffer: its pages, and the kernel's counts for it. */
+#pragma once
+
+#include "kernel/instance.h"
+
+/* Reads consume, and never block. An offline CPU is like an idle one. */
+struct cpu_buffer {
+	uint32_t cpu;
+	uint32_t page_size;
+	int fd;
+	int pipe[2]; /* made on first use */
+	bool cannot_splice;
+};
+
+/* The tracer and the page size cannot change until it is closed, which a failure needs too. */
+must_check struct error *cpu_buffer_open(struct cpu_buffer *buffer, const struct instance *instance,
+					 uint32_t cpu, uint32_t page_size);
+void cpu_buffer_close(struct cpu_buffer *buffer);
+
+/* Takes the oldest page, full or not. *@got is its size, or 0. */
+must_check struct error *cpu_buffer_read_page(struct cpu_buffer *buffer, void *page, size_t *got);
+/* Takes full pages, at most @size bytes. Where there is no splice, the last may not be full. */
+must_check struct error *cpu_buffer_read_full(struct cpu_buffer *buffer, void *pages, size_t size,
+					      size_t *got);
+/* Moves full pages into a pipe. Fails with ERR_UNSUPPORTED where the kernel cannot. */
+must_check struct error *cpu_buffer_splice(struct cpu_buffer *buffer, int pipe_fd, size_t size,
+					   size_t *got);
+
+struct cpu_stats {
+	uint64_t unread;
+	uint64_t read;
+	uint64_t lost;	/* overwritten, or dropped for want of room */
+	uint64_t now;	/* by the buffer's clock */
+	bool now_is_ns; /* the kernel prints it to the microsecond */
+};
+
+void cpu_stats_parse(const char *text, struct cpu_stats *stats);
+/* Appends the kernel's text. */
+must_check struct error *cpu_stats_text(const struct instance *instance, uint32_t cpu,
+					struct buf *text);
+must_check struct error *cpu_stats_read(const struct instance *instance, uint32_t cpu,
+					struct cpu_stats *stats);
+/* The events of all CPUs since the buffer was last emptied, read or not. */
+must_check struct error *instance_count_written(const struct instance *instance, uint64_t *count);

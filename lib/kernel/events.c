@@ -1,0 +1,238 @@
+#include "kernel/events.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "base/folder.h"
+#include "base/io.h"
+#include "base/lines.h"
+#include "base/nearest.h"
+#include "kernel/setting.h"
+
+#define PARSE_ERROR "parse_error: "
+
+static int compare_events(const void *a, const void *b)
+{
+	const struct event_name *left = a, *right = b;
+	int order = strcmp(left->system, right->system);
+
+	return order ? order : strcmp(left->name, right->name);
+}
+
+struct error *event_list_parse(struct event_list *list, struct buf *text)
+{
+	struct lines lines = lines_of(text);
+
+	for (const char *line; (line = lines_next(&lines));) {
+		const char *colon = strchr(line, ':');
+
+		if (!colon)
+			continue;
+
+		char *copy = arena_string(&list->strings, line, strlen(line));
+		struct event_name *event = copy ? array_push(&list->events) : NULL;
+
+		if (!event)
+			return error_nomem();
+		copy[colon - line] = '\0';
+		*event = (struct event_name){ copy, copy + (colon - line) + 1 };
+	}
+	if (list->events.count)
+		qsort(list->events.items, list->events.count, sizeof(struct event_name),
+		      compare_events);
+	return buf_check(text);
+}
+
+struct error *event_list_load(struct event_list *list, const struct tracing *tracing)
+{
+	auto_folder struct folder built_in = { 0 };
+	auto_buf struct buf text = { 0 };
+
+	/* One file: walking events/ makes the kernel build thousands of inodes. */
+	TRY(read_file(tracing->dir, "available_events", &text));
+	TRY(folder_list(tracing->dir, "events/" BUILT_IN_SYSTEM, "*", &built_in));
+	array_for_each(name, &built_in.names)
+		if (strcmp(*name, "enable") && strcmp(*name, "filter"))
+			buf_printf(&text, BUILT_IN_SYSTEM ":%s\n", *name);
+	return event_list_parse(list, &text);
+}
+
+void event_list_release(struct event_list *list)
+{
+	free(list->events.items);
+	arena_release(&list->strings);
+	*list = (struct event_list){ 0 };
+}
+
+static bool is_built_in(const struct event_name *event)
+{
+	return !strcmp(event->system, BUILT_IN_SYSTEM);
+}
+
+static bool glob_matches(const char *glob, const char *name)
+{
+	if (strpbrk(glob, "*?[\\"))
+		return !fnmatch(glob, name, 0);
+	return !*glob || !strcmp(glob, name);
+}
+
+/* @second is NULL where the pattern is one word. */
+static bool event_matches(const struct event_name *event, const char *first, const char *second)
+{
+	/* Most take no filter or trigger, so a glob must not sweep them in. */
+	if (is_built_in(event) && strcmp(first, BUILT_IN_SYSTEM) && strcmp(first, event->name))
+		return false;
+	if (second)
+		return glob_matches(first, event->system) && glob_matches(second, event->name);
+	return !strcmp(first, "all") || glob_matches(first, event->system) ||
+	       glob_matches(first, event->name);
+}
+
+struct error *event_list_match(const struct event_list *list, const char *pattern, bool *flags,
+			       size_t *count)
+{
+	auto_free char *first = strdup(pattern);
+
+	if (!first)
+		return error_nomem();
+
+	char *second = strpbrk(first, ":/");
+
+	if (second)
+		*second++ = '\0';
+	*count = 0;
+	if (!*first && !(second && *second))
+		return NULL;
+	for (size_t i = 0; i < list->events.count; i++) {
+		if (event_matches(&list->events.items[i], first, second)) {
+			flags[i] = true;
+			++*count;
+		}
+	}
+	return NULL;
+}
+
+/* Turns the names in @nearest, which are those of events, into SYSTEM:EVENT. */
+static void qualify(const struct event_list *list, struct nearest *nearest,
+		    struct short_path full[NEAREST_KEPT])
+{
+	for (size_t i = 0; i < nearest->count; i++) {
+		array_for_each(event, &list->events) {
+			if (event->name != nearest->best[i].name)
+				continue;
+			full[i] = short_path("%s:%s", event->system, event->name);
+			nearest->best[i].name = full[i].text;
+		}
+	}
+}
+
+struct error *event_list_explain(const struct event_list *list, const char *pattern)
+{
+	struct error *err = error_new(ERR_USAGE, "no event matches '%s'", pattern);
+	size_t system_len = strcspn(pattern, ":/");
+	struct short_path system = short_path("%.*s", (int)system_len, pattern);
+	const char *name = pattern + system_len + (pattern[system_len] != '\0');
+	bool names_event = *name && strcmp(name, "*");
+	struct nearest nearest = { .typed = names_event ? name : system.text };
+	struct short_path full[NEAREST_KEPT];
+
+	array_for_each(event, &list->events) {
+		if (!names_event)
+			nearest_offer(&nearest, event->system);
+		nearest_offer(&nearest, event->name);
+	}
+	if (!nearest.count)
+		return error_advise(err, "tracefs lists them in available_events");
+	if (names_event)
+		qualify(list, &nearest, full);
+	return nearest_advise(&nearest, err);
+}
+
+struct short_path event_file(const struct event_name *event, const char *file)
+{
+	return short_path("events/%s/%s/%s", event->system, event->name, file);
+}
+
+/* @name may be "*". */
+static struct error *disable_later(struct instance *instance, const char *system, const char *name)
+{
+	if (instance->is_ours)
+		return NULL;
+	return journal_note_commands(instance->tracing->journal,
+				     instance_path(instance, "set_event").text,
+				     short_path("!%s:%s", system, name).text);
+}
+
+struct error *event_disable_later(struct instance *instance, const struct event_name *event)
+{
+	return disable_later(instance, event->system, event->name);
+}
+
+static struct error *enable(struct instance *instance, const char *system, const char *name)
+{
+	struct short_path line = short_path("%s:%s", system, name);
+
+	TRY(disable_later(instance, system, name));
+	return error_wrap(setting_append(instance->dir, "set_event", line.text), "enable %s",
+			  line.text);
+}
+
+struct error *events_enable(struct instance *instance, const struct event_list *list,
+			    const bool *flags)
+{
+	const struct event_name *events = list->events.items;
+
+	for (size_t first = 0, end; first < list->events.count; first = end) {
+		const char *system = events[first].system;
+		bool is_whole = true;
+
+		for (end = first; end < list->events.count && !strcmp(events[end].system, system);)
+			is_whole &= flags[end++];
+		if (is_built_in(&events[first]))
+			continue;
+		/* Each write has the kernel search all of its events. */
+		if (is_whole)
+			TRY(enable(instance, system, "*"));
+		for (size_t i = first; i < end && !is_whole; i++)
+			if (flags[i])
+				TRY(enable(instance, system, events[i].name));
+	}
+	return NULL;
+}
+
+struct error *event_set_filter(struct instance *instance, const struct event_name *event,
+			       const char *filter)
+{
+	struct short_path file = event_file(event, "filter");
+	auto_buf struct buf shown = { 0 };
+
+	if (!filter)
+		return instance->is_ours ? NULL : instance_set_if_present(instance, file.text, "0");
+	TRY(instance_save(instance, file.text));
+
+	struct error *err = setting_write(instance->dir, file.text, filter);
+
+	if (!err)
+		return NULL;
+	error_free(read_file(instance->dir, file.text, &shown));
+
+	const char *reason = strstr(buf_string(&shown), PARSE_ERROR);
+
+	if (reason) {
+		reason += strlen(PARSE_ERROR);
+		error_free(err);
+		err = error_new(ERR_USAGE, "the kernel says: %.*s", (int)strcspn(reason, "\n"),
+				reason);
+	}
+	/* Otherwise the complaint stays on show in the file. */
+	error_free(setting_write(instance->dir, file.text, "0"));
+	return error_wrap(err, "filter '%s' of %s:%s", filter, event->system, event->name);
+}
+
+struct error *event_add_trigger(struct instance *instance, const struct event_name *event,
+				const char *trigger)
+{
+	return error_wrap(
+		instance_add_command(instance, event_file(event, "trigger").text, trigger),
+		"trigger '%s' of %s:%s", trigger, event->system, event->name);
+}

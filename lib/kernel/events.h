@@ -1,0 +1,47 @@
+/* The kernel's events: finding them by name, enabling them, their filters and triggers. */
+#pragma once
+
+#include "kernel/instance.h"
+
+/* Its events cannot be enabled: tracers, trace_marker and stack traces write them. */
+#define BUILT_IN_SYSTEM "ftrace"
+
+struct event_name {
+	const char *system;
+	const char *name;
+};
+
+/* Sorted, so that each system is in one piece. All zeroes is empty. */
+struct event_list {
+	ARRAY(struct event_name) events;
+	struct arena strings;
+};
+
+/* All that the kernel has now. */
+must_check struct error *event_list_load(struct event_list *list, const struct tracing *tracing);
+/* Adds the lines "SYSTEM:EVENT" of @text, which it overwrites. */
+must_check struct error *event_list_parse(struct event_list *list, struct buf *text);
+void event_list_release(struct event_list *list);
+
+/*
+ * Sets the flag of each event that @pattern names, and *@count. It is SYSTEM:EVENT,
+ * SYSTEM/EVENT, either name alone, or "all"; names may be globs.
+ */
+must_check struct error *event_list_match(const struct event_list *list, const char *pattern,
+					  bool *flags, size_t *count);
+/* The error for a @pattern that names no event, with the nearest names that do. */
+returns_error struct error *event_list_explain(const struct event_list *list, const char *pattern);
+
+struct short_path event_file(const struct event_name *event, const char *file);
+
+/* Enables those that are flagged, in a buffer where none is enabled yet. */
+must_check struct error *events_enable(struct instance *instance, const struct event_list *list,
+				       const bool *flags);
+/* Has the journal disable an event that a trigger may enable. */
+must_check struct error *event_disable_later(struct instance *instance,
+					     const struct event_name *event);
+/* NULL takes any filter off. */
+must_check struct error *event_set_filter(struct instance *instance, const struct event_name *event,
+					  const char *filter);
+must_check struct error *event_add_trigger(struct instance *instance,
+					   const struct event_name *event, const char *trigger);

@@ -1,0 +1,166 @@
+#include "kernel/functions.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <regex.h>
+
+#include "base/io.h"
+#include "base/lines.h"
+#include "base/nearest.h"
+#include "kernel/setting.h"
+
+#define MODULE_MARK ":mod:"
+
+static const char *const list_files[] = {
+	[FUNCTIONS_TRACED] = "set_ftrace_filter",
+	[FUNCTIONS_EXCLUDED] = "set_ftrace_notrace",
+};
+
+struct error *functions_reset(struct instance *instance, enum function_list list)
+{
+	TRY(instance_save(instance, list_files[list]));
+	if (setting_is(instance->dir, list_files[list], ""))
+		return NULL;
+	return setting_write(instance->dir, list_files[list], "");
+}
+
+bool function_is_command(const char *pattern)
+{
+	return strchr(pattern, ':') && !strstr(pattern, MODULE_MARK);
+}
+
+/* trace-cmd's rule: a character that neither a name nor a glob would have. */
+static bool is_regex(const char *pattern)
+{
+	return !strchr(pattern, ':') && strpbrk(pattern, "^$[]()|+{}\\");
+}
+
+/* A line of available_filter_functions is "NAME" or "NAME [MODULE]". Cuts it after the name. */
+static const char *cut_module(char *line)
+{
+	char *module = strstr(line, " [");
+
+	if (!module)
+		return "";
+	*module = '\0';
+	module += 2;
+	module[strcspn(module, "]")] = '\0';
+	return module;
+}
+
+struct error *functions_check(const struct tracing *tracing, const char *pattern)
+{
+	struct short_path glob = short_path("%.*s", (int)strcspn(pattern, ":"), pattern);
+	struct nearest nearest = { .typed = glob.text };
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(tracing->dir, "available_filter_functions", &text));
+
+	struct lines lines = lines_of(&text);
+
+	for (char *name; (name = lines_next(&lines));) {
+		cut_module(name);
+		if (!*glob.text || !fnmatch(glob.text, name, 0))
+			return NULL;
+		nearest_offer(&nearest, name);
+	}
+
+	struct error *err = error_new(ERR_USAGE, "no function matches '%s'", glob.text);
+
+	if (!nearest.count)
+		return error_advise(err, "tracefs lists them in available_filter_functions");
+	return nearest_advise(&nearest, err);
+}
+
+/* The kernel takes a function's line number too, and finds that much faster than its name. */
+static struct error *list_matches(const struct tracing *tracing, const regex_t *regex,
+				  const char *module, struct buf *numbers)
+{
+	auto_buf struct buf text = { 0 };
+	size_t number = 0;
+
+	TRY(read_file(tracing->dir, "available_filter_functions", &text));
+
+	struct lines lines = lines_of(&text);
+
+	for (char *name; (name = lines_next(&lines));) {
+		const char *owner = cut_module(name);
+
+		number++;
+		if ((!module || !fnmatch(module, owner, 0)) && !regexec(regex, name, 0, NULL, 0))
+			buf_printf(numbers, "%zu ", number);
+	}
+	TRY(buf_check(&text));
+	return buf_check(numbers);
+}
+
+static struct error *add_regex(struct instance *instance, const char *file, const char *pattern,
+			       const char *module)
+{
+	auto_buf struct buf numbers = { 0 };
+	char reason[128];
+	regex_t regex;
+	int code = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB | REG_ICASE);
+
+	if (code) {
+		regerror(code, &regex, reason, sizeof(reason));
+		return error_new(ERR_USAGE, "'%s' is no regular expression: %s", pattern, reason);
+	}
+
+	struct error *err = list_matches(instance->tracing, &regex, module, &numbers);
+
+	regfree(&regex);
+	TRY(err);
+	if (!numbers.len)
+		return error_new(ERR_USAGE, "no function matches '%s'", pattern);
+	return setting_append(instance->dir, file, buf_string(&numbers));
+}
+
+static void warn_if_not_loaded(const struct instance *instance, const char *module)
+{
+	if (!strpbrk(module, "*?!") &&
+	    access(short_path("/sys/module/%s/initstate", module).text, F_OK))
+		notify(instance->tracing->notifier, NOTICE_WARNING,
+		       "no module named %s is loaded; its functions will count once one is",
+		       module);
+}
+
+static struct error *add_glob(struct instance *instance, const char *file, const char *glob)
+{
+	const char *mark = strstr(glob, MODULE_MARK);
+	struct error *err = setting_append(instance->dir, file, glob);
+
+	if (!err && mark)
+		warn_if_not_loaded(instance, mark + strlen(MODULE_MARK));
+	if (!err || error_errno(err) != EINVAL)
+		return err;
+	error_free(err);
+	TRY(functions_check(instance->tracing, glob));
+	return error_new(ERR_USAGE, "no function matches '%s'", glob);
+}
+
+struct error *functions_add(struct instance *instance, enum function_list list, const char *pattern,
+			    const char *module)
+{
+	const char *file = list_files[list];
+
+	if (function_is_command(pattern)) {
+		struct error *err = instance_add_command(instance, file, pattern);
+
+		if (err)
+			err = error_first(functions_check(instance->tracing, pattern), err);
+		return error_wrap(err, "function command '%s'", pattern);
+	}
+
+	/* modprobe takes either; the kernel knows only the underscore. */
+	struct short_path owner = short_path("%s", module ? module : "");
+
+	for (char *dash = owner.text; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	if (is_regex(pattern))
+		return add_regex(instance, file, pattern, module ? owner.text : NULL);
+	if (!module || strstr(pattern, MODULE_MARK))
+		return add_glob(instance, file, pattern);
+	return add_glob(instance, file,
+			short_path("%s" MODULE_MARK "%s", pattern, owner.text).text);
+}

@@ -1,0 +1,70 @@
+/* One ring buffer and its settings: the top buffer, or an instance. */
+#pragma once
+
+#include <limits.h>
+
+#include "kernel/tracing.h"
+
+struct instance {
+	struct tracing *tracing;
+	char name[NAME_MAX + 1]; /* "" for the top buffer */
+	int dir;		 /* locked, while the buffer is claimed */
+	int switch_fd;		 /* tracing_on */
+	bool is_ours;		 /* it will be removed, so its settings need no restoring */
+};
+
+#define INSTANCE_CLOSED ((struct instance){ .dir = -1, .switch_fd = -1 })
+
+/* Why a buffer cannot be claimed. */
+enum instance_use {
+	INSTANCE_FREE,
+	INSTANCE_HELD,
+	INSTANCE_HAS_TRACER,
+	INSTANCE_HAS_EVENTS,
+};
+
+/* To follow "because". */
+const char *instance_use_text(enum instance_use use);
+
+must_check struct error *instance_check_name(const char *name);
+bool instance_exists(const struct tracing *tracing, const char *name);
+
+/*
+ * Makes an instance, with tracing off, that the journal will remove. Close @instance even after
+ * a failure, as with the next two.
+ */
+must_check struct error *instance_create(struct instance *instance, struct tracing *tracing,
+					 const char *name);
+/* Opens an existing buffer, whoever uses it, and changes nothing. */
+must_check struct error *instance_open(struct instance *instance, struct tracing *tracing,
+				       const char *name);
+/* Sets *@use. If it is free, keeps other flyrecs out of the open buffer, stops and empties it. */
+must_check struct error *instance_claim(struct instance *instance, enum instance_use *use);
+must_check struct error *instance_find_use(const struct instance *instance, enum instance_use *use);
+/* Lets go of the files that would keep the instance from being removed, but not of the claim. */
+void instance_unpin(struct instance *instance);
+void instance_close(struct instance *instance);
+
+/* The path of @file from the top of tracefs. */
+struct short_path instance_path(const struct instance *instance, const char *file);
+/* Has the journal restore @file. */
+must_check struct error *instance_save(struct instance *instance, const char *file);
+/* Saves and writes @file, unless it has that @value already. */
+must_check struct error *instance_set(struct instance *instance, const char *file,
+				      const char *value);
+/* The same, for a file that some kernels lack. */
+must_check struct error *instance_set_if_present(struct instance *instance, const char *file,
+						 const char *value);
+/* Appends @line to @file, and has the journal take it out. A refusal has the kernel's reason. */
+must_check struct error *instance_add_command(struct instance *instance, const char *file,
+					      const char *line);
+
+/* One write. */
+must_check struct error *instance_switch(struct instance *instance, bool on);
+
+/* Bytes for each CPU. */
+must_check struct error *instance_resize(struct instance *instance, uint64_t size);
+must_check struct error *instance_set_page_size(struct instance *instance, uint64_t size);
+must_check struct error *instance_page_size(const struct instance *instance, uint32_t *size);
+/* CPUs that the machine cannot have are left out. */
+must_check struct error *instance_set_cpus(struct instance *instance, const struct cpu_set *cpus);

@@ -1,0 +1,47 @@
+/*
+ * The undo journal. Every change to the kernel is noted here before it is made, and undone in
+ * reverse. Each journal is a file that its owner keeps locked, so the next one to be opened can
+ * tell those of killed processes, and undoes them.
+ */
+#pragma once
+
+#include "base/notice.h"
+#include "kernel/journal-file.h"
+
+#define JOURNAL_FOLDER "/run/flyrec"
+
+struct journal;
+
+/*
+ * Paths are relative to the descriptor @tracefs, which is borrowed. Where @folder cannot be
+ * written, it warns and keeps the journal in memory.
+ */
+must_check struct error *journal_open(const char *folder, int tracefs,
+				      const struct notifier *notifier, struct journal **out);
+/* Undoes all that is left. What the kernel finds busy stays on disk, for the next run. */
+must_check struct error *journal_close(struct journal *journal);
+
+/* Undoes the journals of dead processes. Those that fail are warned about. */
+must_check struct error *journal_recover(struct journal *journal);
+/* Unique on this machine; starts with the process id. */
+const char *journal_name(const struct journal *journal);
+
+/* Notes the present value of a setting that the caller alone uses, and is about to change. */
+must_check struct error *journal_save(struct journal *journal, const char *path);
+/*
+ * Sets and holds a machine-wide setting. Others may hold it at the same @value, and the last to
+ * leave restores it. Another value is refused, with the name of the holder.
+ */
+must_check struct error *journal_share(struct journal *journal, const char *path,
+				       const char *value);
+/* Notes the lines which, appended to @path, take back what the caller is about to add. */
+must_check struct error *journal_note_commands(struct journal *journal, const char *path,
+					       const char *commands);
+/* Makes the folder @path, to be removed. Fails with EEXIST if it is somebody else's. */
+must_check struct error *journal_make_instance(struct journal *journal, const char *path);
+
+/* The number of entries so far: a place to come back to. */
+size_t journal_mark(const struct journal *journal);
+must_check struct error *journal_undo_since(struct journal *journal, size_t mark);
+/* The changes between two marks are to stay, or were refused by the kernel. */
+void journal_forget(struct journal *journal, size_t from, size_t to);

@@ -1,0 +1,33 @@
+#include "kernel/kallsyms.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "kernel/setting.h"
+
+struct error *kallsyms_open(struct tracing *tracing, bool lift, int *fd)
+{
+	size_t mark = journal_mark(tracing->journal);
+	struct error *err = NULL;
+
+	/* 1 shows them to root and to nobody else. */
+	if (lift && !setting_is(AT_FDCWD, KPTR_RESTRICT, "0"))
+		TRY(journal_share(tracing->journal, KPTR_RESTRICT, "1"));
+	*fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	if (*fd < 0)
+		err = error_os(errno, "open /proc/kallsyms");
+	return error_first(err, journal_undo_since(tracing->journal, mark));
+}
+
+bool kallsyms_are_hidden(const char *text, size_t len)
+{
+	bool in_address = true;
+
+	for (size_t i = 0; i < len; i++) {
+		if (text[i] == '\n' || text[i] == ' ')
+			in_address = text[i] == '\n';
+		else if (in_address && text[i] != '0')
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,72 @@
+#include "kernel/pid-filter.h"
+
+#include "base/map.h"
+#include "kernel/setting.h"
+
+/* A process that keeps making threads would otherwise keep us listing them. */
+#define LISTING_ROUNDS 3
+
+static const struct {
+	const char *followed;
+	const char *excluded;
+	const char *inherit;
+} files[] = {
+	[PID_FILTER_EVENTS] = { "set_event_pid", "set_event_notrace_pid", "options/event-fork" },
+	[PID_FILTER_FUNCTIONS] = { "set_ftrace_pid", "set_ftrace_notrace_pid",
+				   "options/function-fork" },
+};
+
+/* Replaces @words with the threads of @pids that are not @listed yet. */
+static struct error *list_new_threads(const struct pid_list *pids, struct map *listed,
+				      struct buf *words)
+{
+	auto_pid_list struct pid_list tids = { 0 };
+
+	words->len = 0;
+	array_for_each(pid, &pids->list) {
+		TRY(pid_list_add(&tids, *pid));
+		if (process_is_leader(*pid))
+			TRY(process_list_threads(*pid, &tids));
+	}
+	array_for_each(tid, &tids.list) {
+		if (map_get(listed, *tid))
+			continue;
+		TRY(map_put(listed, *tid, listed));
+		buf_printf(words, "%d ", *tid);
+	}
+	return buf_check(words);
+}
+
+struct error *pid_filter_follow(struct instance *instance, enum pid_filter filter,
+				const struct pid_list *pids)
+{
+	__attribute__((cleanup(map_release))) struct map listed = { 0 };
+	auto_buf struct buf words = { 0 };
+	const char *file = files[filter].followed;
+
+	TRY(instance_set_if_present(instance, files[filter].excluded, ""));
+	TRY(instance_set_if_present(instance, file, ""));
+	if (!pids->list.count)
+		return NULL;
+	TRY(instance_set(instance, files[filter].inherit, "1"));
+	TRY(instance_save(instance, file));
+	/* A thread that was born between a listing and its write was not inherited. */
+	for (int round = 0; round < LISTING_ROUNDS; round++) {
+		TRY(list_new_threads(pids, &listed, &words));
+		if (!words.len)
+			break;
+		TRY(setting_append(instance->dir, file, buf_string(&words)));
+	}
+	return NULL;
+}
+
+struct error *pid_filter_exclude(struct instance *instance, enum pid_filter filter,
+				 const struct pid_list *tids)
+{
+	auto_buf struct buf words = { 0 };
+
+	array_for_each(tid, &tids->list)
+		buf_printf(&words, "%d ", *tid);
+	TRY(buf_check(&words));
+	return instance_set_if_present(instance, files[filter].excluded, buf_string(&words));
+}

@@ -1,0 +1,149 @@
+#include "kernel/setting.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "base/lines.h"
+#include "base/nearest.h"
+
+bool setting_exists(int dir, const char *path)
+{
+	return !faccessat(dir, path, F_OK, 0);
+}
+
+/* From just after @opening up to one of @closing; all of @text if it has no @opening. */
+static void take_between(const char *text, const char *opening, const char *closing,
+			 struct buf *value)
+{
+	const char *found = strstr(text, opening);
+
+	if (found)
+		text = found + strlen(opening);
+	buf_append(value, text, strcspn(text, closing));
+}
+
+/* "local [global] counter" */
+static void parse_clock(struct buf *text, struct buf *value)
+{
+	take_between(buf_string(text), "[", "]\n", value);
+}
+
+/* Until its first use the top buffer is tiny, and says "7 (expanded: 1408)". */
+static void parse_buffer_size(struct buf *text, struct buf *value)
+{
+	take_between(buf_string(text), "expanded: ", ")\n", value);
+}
+
+/* A filter that was refused stays on show with its error, but filters nothing. */
+static void parse_filter(struct buf *text, struct buf *value)
+{
+	const char *filter = buf_string(text);
+
+	if (!strcmp(filter, "none\n") || strstr(filter, "\nparse_error: ")) {
+		buf_puts(value, "0");
+		return;
+	}
+	buf_puts(value, filter);
+	while (value->len && value->data[value->len - 1] == '\n')
+		value->len--;
+}
+
+/*
+ * One value on each line; a function is followed by " [MODULE]". Commands such as
+ * "schedule:traceoff" survive a truncation, so writing them again would double them.
+ */
+static void parse_lines(struct buf *text, struct buf *value)
+{
+	struct lines lines = lines_of(text);
+
+	for (const char *line; (line = lines_next(&lines));) {
+		bool is_command = strchr(line, ':') && !strstr(line, ":mod:");
+		size_t len = strcspn(line, " ");
+
+		if (!len || *line == '#' || is_command || !strcmp(line, "no pid"))
+			continue;
+		if (value->len)
+			buf_putc(value, '\n');
+		buf_append(value, line, len);
+	}
+}
+
+void setting_parse(const char *path, struct buf *text, struct buf *value)
+{
+	const char *name = basename(path);
+
+	value->len = 0;
+	if (!strcmp(name, "trace_clock"))
+		parse_clock(text, value);
+	else if (!strcmp(name, "buffer_size_kb"))
+		parse_buffer_size(text, value);
+	else if (!strcmp(name, "filter"))
+		parse_filter(text, value);
+	else
+		parse_lines(text, value);
+	buf_string(value);
+}
+
+struct error *setting_read(int dir, const char *path, struct buf *value)
+{
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(dir, path, &text));
+	setting_parse(path, &text, value);
+	TRY(buf_check(&text));
+	return buf_check(value);
+}
+
+bool setting_is(int dir, const char *path, const char *value)
+{
+	auto_buf struct buf present = { 0 };
+	auto_error struct error *err = setting_read(dir, path, &present);
+
+	return !err && !strcmp(buf_string(&present), value);
+}
+
+struct error *setting_check_choice(int dir, const char *path, const char *what, const char *name)
+{
+	struct nearest nearest = { .typed = name };
+	auto_buf struct buf text = { 0 };
+	auto_buf struct buf choices = { 0 };
+	char *rest;
+
+	TRY(read_file(dir, path, &text));
+	buf_string(&text);
+	TRY(buf_check(&text));
+	rest = text.data;
+	for (const char *word; (word = strtok_r(NULL, " []\n", &rest));) {
+		if (!strcmp(word, name))
+			return NULL;
+		nearest_offer(&nearest, word);
+		buf_printf(&choices, " %s", word);
+	}
+	return nearest_advise(&nearest, error_new(ERR_USAGE, "this kernel has no %s '%s', only%s",
+						  what, name, buf_string(&choices)));
+}
+
+static struct error *put(int dir, const char *path, int flags, const char *text)
+{
+	auto_close int fd = openat(dir, path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | flags);
+	auto_buf struct buf line = { 0 };
+
+	if (fd < 0)
+		return error_os(errno, "open %s", path);
+	/* Without the newline, a list takes its last word in close(), and hides a refusal. */
+	if (*text)
+		buf_printf(&line, "%s\n", text);
+	TRY(buf_check(&line));
+	return error_wrap(write_all(fd, line.data, line.len), "%s", path);
+}
+
+struct error *setting_write(int dir, const char *path, const char *value)
+{
+	return put(dir, path, O_TRUNC, value);
+}
+
+struct error *setting_append(int dir, const char *path, const char *line)
+{
+	return put(dir, path, O_APPEND, line);
+}

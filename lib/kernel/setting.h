@@ -1,0 +1,27 @@
+/* The small files through which the kernel is configured. @path is relative to @dir. */
+#pragma once
+
+#include "base/buf.h"
+
+#define KPTR_RESTRICT "/proc/sys/kernel/kptr_restrict"
+#define FTRACE_ENABLED "/proc/sys/kernel/ftrace_enabled"
+
+bool setting_exists(int dir, const char *path);
+
+/*
+ * Replaces @value with the text that setting_write() needs to bring the present state back.
+ * Many of these files do not accept what they print.
+ */
+must_check struct error *setting_read(int dir, const char *path, struct buf *value);
+/* The same, from the @text that the file printed, which it overwrites. */
+void setting_parse(const char *path, struct buf *text, struct buf *value);
+/* False too if it cannot be read. */
+bool setting_is(int dir, const char *path, const char *value);
+/* Fails, listing the choices, unless @name is a word of the file. @what is a word like "clock". */
+must_check struct error *setting_check_choice(int dir, const char *path, const char *what,
+					      const char *name);
+
+/* Replaces the contents. A list is emptied by "". */
+must_check struct error *setting_write(int dir, const char *path, const char *value);
+/* Adds to a list, or gives it a command such as "!NAME". */
+must_check struct error *setting_append(int dir, const char *path, const char *line);

@@ -1,0 +1,135 @@
+#include "kernel/tracer.h"
+
+#include <errno.h>
+
+#include "base/folder.h"
+#include "base/io.h"
+#include "base/lines.h"
+#include "base/nearest.h"
+#include "kernel/setting.h"
+
+bool tracer_is_latency(const char *name)
+{
+	static const char *const names[] = { "wakeup",	"wakeup_rt",  "wakeup_dl",
+					     "irqsoff", "preemptoff", "preemptirqsoff" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(name, names[i]))
+			return true;
+	return false;
+}
+
+bool tracer_traces_functions(const char *name)
+{
+	return !strcmp(name, "function") || !strcmp(name, "function_graph");
+}
+
+struct error *tracer_check(const struct instance *instance, const char *name)
+{
+	struct error *err =
+		setting_check_choice(instance->dir, "available_tracers", "tracer", name);
+
+	if (!err || !*instance->name)
+		return err;
+
+	auto_error struct error *at_top =
+		setting_check_choice(instance->tracing->dir, "available_tracers", "tracer", name);
+
+	if (at_top)
+		return err;
+	error_free(err);
+	return error_new(
+		ERR_UNSUPPORTED,
+		"this kernel runs the tracer %s only in the top buffer, not in an instance", name);
+}
+
+struct error *tracer_set(struct instance *instance, const char *name)
+{
+	/* In an instance of ours too: it must stop before the settings that it shares go back. */
+	TRY(journal_save(instance->tracing->journal,
+			 instance_path(instance, "current_tracer").text));
+
+	struct error *err = setting_write(instance->dir, "current_tracer", name);
+
+	if (err && error_errno(err) == EBUSY)
+		err = error_advise(err, "another program is reading this buffer, or is using that "
+					"tracer elsewhere");
+	return error_wrap(err, "tracer %s", name);
+}
+
+struct error *tracer_find_running(const struct tracing *tracing, struct buf *buffer)
+{
+	auto_folder struct folder instances = { 0 };
+
+	buffer->len = 0;
+	if (!setting_is(tracing->dir, "current_tracer", "nop")) {
+		buf_puts(buffer, "the top buffer");
+		return buf_check(buffer);
+	}
+	TRY(folder_list(tracing->dir, "instances", "*", &instances));
+	array_for_each(name, &instances.names) {
+		struct short_path file = short_path("instances/%s/current_tracer", *name);
+
+		if (!buffer->len && !setting_is(tracing->dir, file.text, "nop") &&
+		    setting_exists(tracing->dir, file.text))
+			buf_printf(buffer, "the instance %s", *name);
+	}
+	return buf_check(buffer);
+}
+
+static bool option_exists(const struct instance *instance, const char *name)
+{
+	struct short_path file = short_path("options/%s", name);
+
+	if (!*name || *name == '.' || strchr(name, '/'))
+		return false;
+	return setting_exists(instance->dir, file.text) ||
+	       setting_exists(instance->tracing->dir, file.text);
+}
+
+static struct error *explain_option(const struct instance *instance, const char *word)
+{
+	auto_folder struct folder options = { 0 };
+	struct nearest nearest = { .typed = strncmp(word, "no", 2) ? word : word + 2 };
+
+	TRY(folder_list(instance->tracing->dir, "options", "*", &options));
+	array_for_each(name, &options.names)
+		nearest_offer(&nearest, *name);
+
+	struct error *err = error_new(ERR_USAGE, "this kernel has no trace option '%s'", word);
+
+	if (!nearest.count)
+		return error_advise(err, "tracefs lists them in options/");
+	return nearest_advise(&nearest, err);
+}
+
+/* Under nop, trace_options lists the buffer's own options and no real tracer's. */
+static struct error *is_buffer_option(const struct instance *instance, const char *name, bool *is)
+{
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(instance->dir, "trace_options", &text));
+
+	struct lines lines = lines_of(&text);
+
+	*is = false;
+	for (const char *line; (line = lines_next(&lines));)
+		*is |= !strcmp(line, name) || (!strncmp(line, "no", 2) && !strcmp(line + 2, name));
+	return buf_check(&text);
+}
+
+struct error *trace_option_find(const struct instance *instance, const char *word,
+				struct trace_option_request *out)
+{
+	bool clears = !option_exists(instance, word) && !strncmp(word, "no", 2);
+	const char *name = clears ? word + 2 : word;
+	bool is_own;
+
+	if (!option_exists(instance, name))
+		return explain_option(instance, word);
+	TRY(is_buffer_option(instance, name, &is_own));
+	out->file = short_path("options/%s", name);
+	out->value = clears ? "0" : "1";
+	out->is_machine_wide = !is_own || !setting_exists(instance->dir, out->file.text);
+	return NULL;
+}

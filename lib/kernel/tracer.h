@@ -1,0 +1,25 @@
+/* Tracers, and the options that steer them and the buffers. */
+#pragma once
+
+#include "kernel/instance.h"
+
+/* Those that keep only their worst case, in a buffer that they swap. */
+bool tracer_is_latency(const char *name);
+bool tracer_traces_functions(const char *name);
+
+/* Fails, with the names that would do, unless @instance has that tracer. */
+must_check struct error *tracer_check(const struct instance *instance, const char *name);
+must_check struct error *tracer_set(struct instance *instance, const char *name);
+/* Sets @buffer to the name of one that runs a tracer, or empties it. */
+must_check struct error *tracer_find_running(const struct tracing *tracing, struct buf *buffer);
+
+struct trace_option_request {
+	struct short_path file; /* options/NAME */
+	const char *value;
+	/* Only the top buffer has it, or it belongs to a tracer, whose flags all buffers share. */
+	bool is_machine_wide;
+};
+
+/* @word is NAME or noNAME. The buffer's tracer must still be nop. */
+must_check struct error *trace_option_find(const struct instance *instance, const char *word,
+					   struct trace_option_request *out);

@@ -1,0 +1,70 @@
+#include "kernel/tracing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <tracefs.h>
+
+#include "base/folder.h"
+
+struct short_path short_path(const char *format, ...)
+{
+	struct short_path path;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path.text, sizeof(path.text), format, args);
+	va_end(args);
+	return path;
+}
+
+static struct error *open_folder(struct tracing *tracing)
+{
+	tracing->path = tracefs_tracing_dir();
+	if (!tracing->path)
+		return error_new(ERR_UNSUPPORTED, "tracefs is not mounted, and cannot be; %s",
+				 geteuid() ? "run flyrec as root, with sudo"
+					   : "tracing needs CAP_SYS_ADMIN and a kernel built with "
+					     "CONFIG_FTRACE");
+	tracing->dir = open(tracing->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (tracing->dir >= 0 && !faccessat(tracing->dir, "tracing_on", W_OK, AT_EACCESS))
+		return NULL;
+
+	struct error *err = error_os(errno, "cannot trace through %s", tracing->path);
+
+	return geteuid() ? error_advise(err, "run flyrec as root, with sudo") : err;
+}
+
+static struct error *find_cpus(struct tracing *tracing)
+{
+	auto_folder struct folder folder = { 0 };
+
+	TRY(folder_list(tracing->dir, "per_cpu", "cpu[0-9]*", &folder));
+	array_for_each(name, &folder.names) {
+		unsigned long cpu = strtoul(*name + strlen("cpu"), NULL, 10);
+
+		if (cpu >= MAX_CPUS)
+			return error_new(ERR_LIMIT, "the machine has more than %d CPUs", MAX_CPUS);
+		cpu_set_add(&tracing->cpus, cpu);
+		tracing->cpu_count = MAX(tracing->cpu_count, cpu + 1);
+	}
+	return NULL;
+}
+
+struct error *tracing_open(struct tracing *tracing, const struct notifier *notifier)
+{
+	*tracing = (struct tracing){ .dir = -1, .notifier = notifier };
+	TRY(open_folder(tracing));
+	TRY(find_cpus(tracing));
+	return journal_open(JOURNAL_FOLDER, tracing->dir, notifier, &tracing->journal);
+}
+
+struct error *tracing_close(struct tracing *tracing)
+{
+	struct error *err = journal_close(take_ptr(&tracing->journal));
+
+	fd_leave_scope(&tracing->dir);
+	tracing->dir = -1;
+	return err;
+}

@@ -1,0 +1,26 @@
+/* The kernel's tracing folder, and what all of its buffers have in common. */
+#pragma once
+
+#include "base/cpu-set.h"
+#include "kernel/journal.h"
+
+struct tracing {
+	const char *path;
+	int dir;
+	struct journal *journal;
+	const struct notifier *notifier;
+	struct cpu_set cpus; /* all that may ever come online */
+	uint32_t cpu_count;  /* the highest of them, plus one */
+};
+
+/* Mounts tracefs if it must, and undoes what killed runs left. Close it even after a failure. */
+must_check struct error *tracing_open(struct tracing *tracing, const struct notifier *notifier);
+/* Restores the machine. Close every instance first. */
+must_check struct error *tracing_close(struct tracing *tracing);
+
+/* Room for an instance, a system and an event, each of at most NAME_MAX. */
+struct short_path {
+	char text[1024];
+};
+
+printf_like(1) struct short_path short_path(const char *format, ...);
