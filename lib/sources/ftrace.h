@@ -9,7 +9,7 @@ struct ftrace_words {
 };
 
 struct ftrace_event_config {
-	/* SYSTEM:EVENT, either alone, or "all"; each part may be a glob or a regular expression. */
+	/* SYSTEM:EVENT, either alone, or "all"; each part may be a glob. */
 	const char *pattern;
 	bool excluded; /* takes back what earlier ones selected; triggers still apply */
 	struct ftrace_words filters; /* an event must pass them all */

@@ -1,0 +1,243 @@
+/* Gets hold of the kernel buffers, and gives them their size, CPUs, tasks and clock. */
+#include <errno.h>
+#include <signal.h>
+
+#include "kernel/pid-filter.h"
+#include "kernel/setting.h"
+#include "sources/ftrace/internal.h"
+
+/* Half a buffer is left for the reader to wake up in. */
+#define WAKE_PERCENT "50"
+
+static struct error *choose_tasks(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	if (ftrace->config->only_workload) {
+		if (!ftrace->context.workload)
+			return error_new(ERR_USAGE,
+					 "-F records only the command, and there is none; "
+					 "give one, or use -P PID");
+		TRY(pid_list_add(&buffer->followed, ftrace->context.workload));
+	}
+	array_for_each(pid, &buffer->config->pids) {
+		if (kill(*pid, 0) && errno == ESRCH)
+			return error_new(ERR_USAGE, "-P: there is no process %d", *pid);
+		TRY(pid_list_add(&buffer->followed, *pid));
+	}
+	if (buffer->followed.list.count && !pids_are_the_kernels())
+		return error_new(ERR_UNSUPPORTED,
+				 "-F and -P cannot work in a pid namespace, whose ids tracefs does "
+				 "not know; share the host's, as 'docker run --pid=host' does");
+	return NULL;
+}
+
+static struct error *list_buffer(struct ftrace_source *ftrace,
+				 const struct ftrace_buffer_config *config)
+{
+	struct ftrace_buffer *buffer = array_push(&ftrace->buffers);
+
+	if (!buffer)
+		return error_nomem();
+	buffer->config = config;
+	buffer->instance = INSTANCE_CLOSED;
+	return choose_tasks(ftrace, buffer);
+}
+
+static bool has_settings(const struct ftrace_buffer_config *config)
+{
+	return config->size || config->subbuf_size || config->pids.count ||
+	       config->options.list.count || config->functions.list.count ||
+	       config->excluded_functions.list.count || config->module ||
+	       cpu_set_count(&config->cpus);
+}
+
+struct error *ftrace_list_buffers(struct ftrace_source *ftrace)
+{
+	const struct ftrace_config *config = ftrace->config;
+
+	if (ftrace_buffer_records(&config->top))
+		TRY(list_buffer(ftrace, &config->top));
+	else if (has_settings(&config->top))
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "what comes before the first -B sets up the top buffer, which records "
+		       "nothing here; put such options after the -B that they are for");
+	array_for_each(instance, &config->instances)
+		TRY(list_buffer(ftrace, instance));
+	return NULL;
+}
+
+static struct error *create_stand_in(struct ftrace_source *ftrace, struct instance *instance)
+{
+	struct tracing *tracing = &ftrace->tracing;
+
+	return instance_create(instance, tracing,
+			       short_path("flyrec-%s", journal_name(tracing->journal)).text);
+}
+
+static bool try_to_set(struct instance *instance, const char *option)
+{
+	auto_error struct error *err = instance_set(instance, option, "1");
+
+	return !err;
+}
+
+/* trace_marker and trace_printk() write to the top buffer, unless the kernel is told otherwise. */
+static void redirect_markers(struct instance *instance, enum instance_use use)
+{
+	const char *printk_option = "options/trace_printk_dest";
+	bool has_markers = try_to_set(instance, "options/copy_trace_marker");
+	/* This one moves instead of copying: never away from a flyrec, or from another instance. */
+	bool has_printk = use != INSTANCE_HELD &&
+			  setting_is(instance->tracing->dir, printk_option, "1") &&
+			  try_to_set(instance, printk_option);
+
+	if (has_markers && has_printk)
+		return;
+	notify(instance->tracing->notifier, NOTICE_WARNING,
+	       "what is written with %s%s%s goes to the top buffer, and will not be recorded",
+	       has_markers ? "" : "trace_marker", has_markers || has_printk ? "" : " and ",
+	       has_printk ? "" : "trace_printk()");
+}
+
+static struct error *acquire_top(struct ftrace_source *ftrace, struct instance *instance)
+{
+	enum instance_use use;
+
+	if (ftrace->config->is_private)
+		return create_stand_in(ftrace, instance);
+	TRY(instance_open(instance, &ftrace->tracing, ""));
+	TRY(instance_claim(instance, &use));
+	if (use == INSTANCE_FREE)
+		return NULL;
+	instance_close(instance);
+	TRY(create_stand_in(ftrace, instance));
+	notify(ftrace->context.notifier, NOTICE_WARNING,
+	       "the top buffer is busy, because %s; recording in the instance %s instead",
+	       instance_use_text(use), instance->name);
+	redirect_markers(instance, use);
+	return NULL;
+}
+
+static struct error *acquire_named(struct ftrace_source *ftrace, struct instance *instance,
+				   const char *name)
+{
+	enum instance_use use;
+
+	if (!instance_exists(&ftrace->tracing, name))
+		return instance_create(instance, &ftrace->tracing, name);
+	if (ftrace->config->is_private)
+		return error_new(ERR_USAGE,
+				 "the instance %s exists, and --private uses only its own; give -B "
+				 "another name",
+				 name);
+	TRY(instance_open(instance, &ftrace->tracing, name));
+	TRY(instance_claim(instance, &use));
+	if (use != INSTANCE_FREE)
+		return error_new(ERR_USAGE,
+				 "the instance %s is busy, because %s; give -B another name", name,
+				 instance_use_text(use));
+	return NULL;
+}
+
+struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
+{
+	array_for_each(buffer, &ftrace->buffers) {
+		if (buffer->config->name)
+			TRY(acquire_named(ftrace, &buffer->instance, buffer->config->name));
+		else
+			TRY(acquire_top(ftrace, &buffer->instance));
+	}
+	return NULL;
+}
+
+static struct error *set_cpus(struct ftrace_buffer *buffer)
+{
+	const struct ftrace_buffer_config *config = buffer->config;
+	const struct tracing *tracing = buffer->instance.tracing;
+
+	if (config->all_cpus)
+		return instance_set_cpus(&buffer->instance, &tracing->cpus);
+	if (!cpu_set_count(&config->cpus))
+		return NULL;
+	for (uint32_t cpu = 0; cpu < tracing->cpu_count; cpu++)
+		if (cpu_set_has(&config->cpus, cpu) && cpu_set_has(&tracing->cpus, cpu))
+			return instance_set_cpus(&buffer->instance, &config->cpus);
+	return error_new(ERR_USAGE, "the mask holds none of this machine's CPUs, 0 to %u",
+			 tracing->cpu_count - 1);
+}
+
+static struct error *resize(struct instance *instance, uint64_t size)
+{
+	struct error *err = instance_resize(instance, size);
+
+	if (err && error_errno(err) == ENOMEM)
+		return error_advise(err, "that size is taken for each CPU, so ask for less");
+	return err;
+}
+
+struct error *ftrace_shape_buffer(struct ftrace_buffer *buffer)
+{
+	const struct ftrace_buffer_config *config = buffer->config;
+	struct instance *instance = &buffer->instance;
+
+	if (config->subbuf_size)
+		TRY(error_wrap(instance_set_page_size(instance, config->subbuf_size),
+			       "--subbuf-size"));
+	if (config->size)
+		TRY(error_wrap(resize(instance, config->size), "-b"));
+	TRY(error_wrap(set_cpus(buffer), "-M"));
+	TRY(instance_set_if_present(instance, "buffer_percent", WAKE_PERCENT));
+	TRY(pid_filter_follow(instance, PID_FILTER_EVENTS, &buffer->followed));
+	if (ftrace_buffer_traces_functions(config))
+		TRY(pid_filter_follow(instance, PID_FILTER_FUNCTIONS, &buffer->followed));
+	return NULL;
+}
+
+struct error *ftrace_choose_clock(struct ftrace_source *ftrace)
+{
+	const struct ftrace_config *config = ftrace->config;
+	int dir = ftrace->buffers.items[0].instance.dir;
+	const char *name = ftrace_config_scales_tsc(config) ? "x86-tsc" : config->clock;
+
+	if (!name)
+		return setting_read(dir, "trace_clock", &ftrace->clock);
+	TRY(setting_check_choice(dir, "trace_clock", "clock", name));
+	if (ftrace_config_scales_tsc(config))
+		TRY(error_wrap(tick_scale_read(&ftrace->scale), SCALED_TSC_CLOCK));
+	buf_puts(&ftrace->clock, name);
+	return buf_check(&ftrace->clock);
+}
+
+struct error *ftrace_set_clock(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	return instance_set(&buffer->instance, "trace_clock", buf_string(&ftrace->clock));
+}
+
+/* False unless nobody uses the top buffer, so that only markers can arrive there. */
+static bool count_idle_top(struct ftrace_source *ftrace, uint64_t *count)
+{
+	__attribute__((cleanup(instance_close))) struct instance top = INSTANCE_CLOSED;
+	enum instance_use use = INSTANCE_HELD;
+	auto_error struct error *err = instance_open(&top, &ftrace->tracing, "");
+
+	if (!err)
+		err = instance_find_use(&top, &use);
+	if (!err && use == INSTANCE_FREE)
+		err = instance_count_written(&top, count);
+	return !err && use == INSTANCE_FREE;
+}
+
+void ftrace_note_idle_top(struct ftrace_source *ftrace)
+{
+	if (ftrace->config->is_private || ftrace->buffers.items[0].config->name)
+		ftrace->watches_top = count_idle_top(ftrace, &ftrace->top_events);
+}
+
+void ftrace_warn_of_missed_markers(struct ftrace_source *ftrace)
+{
+	uint64_t count;
+
+	if (ftrace->watches_top && count_idle_top(ftrace, &count) && count > ftrace->top_events)
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "events reached the top buffer, where trace_marker and trace_printk() write; "
+		       "it was not recorded");
+}

@@ -1,0 +1,25 @@
+/*
+ * To follow a process's new threads, the kernel must follow its children too. Where they were
+ * not asked for, this takes their events out again as the pages are read.
+ */
+#pragma once
+
+#include "sources/ftrace/task-watch.h"
+
+struct child_sieve {
+	struct task_watch *watch;
+	const struct pid_list *roots;
+	/* The events that the kernel records for the sake of a task other than the running one. */
+	struct {
+		uint32_t id;
+		const struct event_field *pid;
+	} handovers[4];
+	size_t handover_count;
+};
+
+/* Borrows @watch, which is open, and @roots. */
+void child_sieve_init(struct child_sieve *sieve, struct task_watch *watch,
+		      const struct pid_list *roots);
+/* Shortens *@size, the bytes of @pages, by the pages that end up empty. Any thread may call it. */
+must_check struct error *child_sieve_apply(const struct child_sieve *sieve, void *pages,
+					   size_t *size, uint32_t page_size, uint64_t *dropped);

@@ -1,0 +1,155 @@
+/* What can be said of a request without asking the kernel. */
+#include "kernel/functions.h"
+#include "kernel/tracer.h"
+#include "sources/ftrace/internal.h"
+
+static void release_buffer(struct ftrace_buffer_config *buffer)
+{
+	array_for_each(event, &buffer->events) {
+		free((void *)event->filters.list.items);
+		free((void *)event->triggers.list.items);
+	}
+	free(buffer->events.items);
+	free((void *)buffer->options.list.items);
+	free((void *)buffer->functions.list.items);
+	free((void *)buffer->excluded_functions.list.items);
+	free(buffer->pids.items);
+}
+
+void ftrace_config_release(struct ftrace_config *config)
+{
+	release_buffer(&config->top);
+	array_for_each(buffer, &config->instances)
+		release_buffer(buffer);
+	free(config->instances.items);
+	free((void *)config->graph_functions.list.items);
+	*config = (struct ftrace_config){ 0 };
+}
+
+bool ftrace_words_have(const struct ftrace_words *words, const char *word)
+{
+	array_for_each(item, &words->list)
+		if (!strcmp(*item, word))
+			return true;
+	return false;
+}
+
+bool ftrace_config_scales_tsc(const struct ftrace_config *config)
+{
+	return config->tsc2nsec || (config->clock && !strcmp(config->clock, SCALED_TSC_CLOCK));
+}
+
+bool ftrace_buffer_records(const struct ftrace_buffer_config *buffer)
+{
+	return buffer->events.count || buffer->tracer;
+}
+
+bool ftrace_buffer_traces_functions(const struct ftrace_buffer_config *buffer)
+{
+	return buffer->tracer && tracer_traces_functions(buffer->tracer);
+}
+
+bool ftrace_buffer_mentions(const struct ftrace_buffer_config *buffer, const char *word)
+{
+	array_for_each(event, &buffer->events)
+		array_for_each(trigger, &event->triggers.list)
+			if (strstr(*trigger, word))
+				return true;
+	array_for_each(function, &buffer->functions.list)
+		if (function_is_command(*function) && strstr(strchr(*function, ':'), word))
+			return true;
+	return false;
+}
+
+struct error *ftrace_not_private(const char *what)
+{
+	return error_new(ERR_USAGE,
+			 "%s exists only machine-wide, and --private changes nothing that does; "
+			 "leave out one of the two",
+			 what);
+}
+
+static bool limits_functions(const struct ftrace_buffer_config *buffer)
+{
+	bool limits = buffer->module && !buffer->excluded_functions.list.count;
+
+	array_for_each(function, &buffer->functions.list) {
+		if (!buffer->module && !(*function)[strspn(*function, "*.^$")])
+			return false;
+		limits |= !function_is_command(*function);
+	}
+	return limits;
+}
+
+static struct error *check_tracer(const struct ftrace_config *config,
+				  const struct ftrace_buffer_config *buffer)
+{
+	const char *tracer = buffer->tracer;
+	bool has_stacks =
+		config->function_stacks || ftrace_words_have(&buffer->options, "func_stack_trace");
+
+	if (tracer_is_latency(tracer))
+		return error_new(ERR_UNSUPPORTED,
+				 "flyrec cannot record the latency tracer %s yet; use trace-cmd",
+				 tracer);
+	/* These start kernel threads, or take CPUs offline. */
+	if (config->is_private && (!strcmp(tracer, "osnoise") || !strcmp(tracer, "timerlat") ||
+				   !strcmp(tracer, "hwlat") || !strcmp(tracer, "mmiotrace")))
+		return ftrace_not_private(short_path("the tracer %s", tracer).text);
+	if (has_stacks && !strcmp(tracer, "function") && !limits_functions(buffer))
+		return error_new(ERR_USAGE,
+				 "a stack trace of every function would lock the machine "
+				 "up; with --func-stack, choose functions with -l");
+	return NULL;
+}
+
+static struct error *check_private(const struct ftrace_config *config)
+{
+	const struct {
+		bool is_asked;
+		const char *flag;
+	} machine_wide[] = {
+		{ config->graph_functions.list.count, "the list of -g" },
+		{ config->max_graph_depth, "--max-graph-depth" },
+		{ config->function_stacks, "--func-stack" },
+		{ config->disable_ftrace, "the switch of -D" },
+		{ config->cmdlines_size, "--cmdlines-size" },
+		{ config->show_symbols, "the setting of --lift-kptr-restrict" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(machine_wide); i++)
+		if (machine_wide[i].is_asked)
+			return ftrace_not_private(machine_wide[i].flag);
+	return NULL;
+}
+
+struct error *ftrace_config_check(const struct ftrace_config *config)
+{
+	bool records = false, follows = config->only_workload;
+
+	if (config->is_private)
+		TRY(check_private(config));
+	for (size_t i = 0; i <= config->instances.count; i++) {
+		const struct ftrace_buffer_config *buffer =
+			i ? &config->instances.items[i - 1] : &config->top;
+
+		if (i)
+			TRY(instance_check_name(buffer->name));
+		if (buffer->tracer)
+			TRY(check_tracer(config, buffer));
+		records |= ftrace_buffer_records(buffer);
+		follows |= buffer->pids.count != 0;
+	}
+	if (!records)
+		return error_new(ERR_USAGE, "nothing to record; choose events with -e, as in "
+					    "'-e sched', or a tracer with -p");
+	if (config->follow_children && !follows)
+		return error_new(ERR_USAGE, "-c follows the children of -F or -P; add one of them");
+	if (config->tsc2nsec && config->clock && strcmp(config->clock, "x86-tsc") &&
+	    strcmp(config->clock, SCALED_TSC_CLOCK))
+		return error_new(ERR_USAGE,
+				 "--tsc2nsec converts the clock x86-tsc, and would garble %s; "
+				 "leave out -C",
+				 config->clock);
+	return NULL;
+}

@@ -1,0 +1,96 @@
+/* What the files of the ftrace source share. */
+#pragma once
+
+#include "kernel/events.h"
+#include "kernel/trace-clock.h"
+#include "sources/ftrace.h"
+#include "sources/ftrace/child-sieve.h"
+
+/* Not the kernel's: its x86-tsc, which readers turn into nanoseconds. */
+#define SCALED_TSC_CLOCK "tsc2nsec"
+
+struct ftrace_buffer {
+	const struct ftrace_buffer_config *config;
+	struct instance instance;
+	struct pid_list followed; /* empty: all tasks */
+	struct child_sieve sieve;
+	/* For each of the source's events. */
+	bool *enabled;
+	const struct ftrace_event_config **filtered_by;
+	struct buf histograms; /* as they were at the stop */
+};
+
+struct ftrace_source {
+	struct source source;
+	const struct ftrace_config *config;
+	struct source_context context;
+
+	struct tracing tracing;
+	struct event_list events;
+	bool *needs_format; /* for each of them */
+	ARRAY(struct ftrace_buffer) buffers;
+	struct task_watch watch;
+	struct buf clock;
+	struct tick_scale scale;
+
+	/* The journal's entries that -k leaves in place, apart from the side instance's. */
+	size_t watch_begin, watch_end, settings_end;
+	bool has_started;
+
+	int kallsyms_fd;
+	struct buf modules;  /* those that were loaded at the start */
+	uint64_t top_events; /* what an idle top buffer held at the start, if it is not ours */
+	bool watches_top;
+};
+
+/* config.c */
+must_check struct error *ftrace_config_check(const struct ftrace_config *config);
+bool ftrace_config_scales_tsc(const struct ftrace_config *config);
+bool ftrace_buffer_records(const struct ftrace_buffer_config *buffer);
+bool ftrace_buffer_traces_functions(const struct ftrace_buffer_config *buffer);
+/* Whether one of its triggers or function commands holds @word. */
+bool ftrace_buffer_mentions(const struct ftrace_buffer_config *buffer, const char *word);
+bool ftrace_words_have(const struct ftrace_words *words, const char *word);
+/* For @what, which --private rules out. */
+returns_error struct error *ftrace_not_private(const char *what);
+
+/* buffers.c */
+must_check struct error *ftrace_list_buffers(struct ftrace_source *ftrace);
+must_check struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace);
+must_check struct error *ftrace_shape_buffer(struct ftrace_buffer *buffer);
+must_check struct error *ftrace_choose_clock(struct ftrace_source *ftrace);
+must_check struct error *ftrace_set_clock(struct ftrace_source *ftrace,
+					  struct ftrace_buffer *buffer);
+void ftrace_note_idle_top(struct ftrace_source *ftrace);
+void ftrace_warn_of_missed_markers(struct ftrace_source *ftrace);
+
+/* select.c */
+must_check struct error *ftrace_select_events(struct ftrace_source *ftrace,
+					      struct ftrace_buffer *buffer);
+must_check struct error *ftrace_set_filters(struct ftrace_source *ftrace,
+					    struct ftrace_buffer *buffer);
+must_check struct error *ftrace_set_triggers(struct ftrace_source *ftrace,
+					     struct ftrace_buffer *buffer);
+/* Before a trigger or a function @command is set: notes what it will change once it fires. */
+must_check struct error *ftrace_foresee(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
+					const char *command);
+must_check struct error *ftrace_read_histograms(struct ftrace_source *ftrace,
+						struct ftrace_buffer *buffer);
+
+/* tracers.c */
+must_check struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace);
+must_check struct error *ftrace_set_functions(struct ftrace_source *ftrace,
+					      struct ftrace_buffer *buffer);
+must_check struct error *ftrace_set_options(struct ftrace_source *ftrace,
+					    struct ftrace_buffer *buffer);
+
+/* describe.c */
+must_check struct error *ftrace_describe_kernel(struct ftrace_source *ftrace);
+must_check struct error *ftrace_describe_events(struct ftrace_source *ftrace);
+must_check struct error *ftrace_describe_time(struct ftrace_source *ftrace);
+must_check struct error *ftrace_open_symbols(struct ftrace_source *ftrace);
+must_check struct error *ftrace_describe_symbols(struct ftrace_source *ftrace,
+						 struct metadata *late);
+must_check struct error *ftrace_describe_new_modules(struct ftrace_source *ftrace);
+must_check struct error *ftrace_describe_counts(struct ftrace_source *ftrace,
+						const struct ftrace_buffer *buffer);

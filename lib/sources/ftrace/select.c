@@ -1,0 +1,210 @@
+/* From the patterns of -e to the kernel's events, with their filters and triggers. */
+#include "base/io.h"
+#include "kernel/setting.h"
+#include "sources/ftrace/internal.h"
+
+#define ENABLING_TRIGGER "enable_event:"
+
+/* Allocates *@flags, one for each event. @patterns are separated by commas. */
+static struct error *match(const struct ftrace_source *ftrace, const char *patterns,
+			   bool is_checked, bool **flags)
+{
+	auto_free char *copy = strdup(patterns);
+	char *rest = copy;
+
+	*flags = calloc(ftrace->events.events.count + 1, sizeof(**flags));
+	if (!copy || !*flags)
+		return error_nomem();
+	for (const char *pattern; (pattern = strtok_r(NULL, ", \t\r\n", &rest));) {
+		size_t count;
+
+		TRY(event_list_match(&ftrace->events, pattern, *flags, &count));
+		if (count || !is_checked)
+			continue;
+		if (!ftrace->config->ignore_missing_events)
+			return event_list_explain(&ftrace->events, pattern);
+		notify(ftrace->context.notifier, NOTICE_INFO, "no event matches '%s'", pattern);
+	}
+	return NULL;
+}
+
+static struct error *select_one(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
+				const struct ftrace_event_config *request)
+{
+	auto_free bool *matches = NULL;
+
+	TRY(match(ftrace, request->pattern, true, &matches));
+	for (size_t i = 0; i < ftrace->events.events.count; i++) {
+		if (!matches[i])
+			continue;
+		buffer->enabled[i] = !request->excluded;
+		if (request->filters.list.count)
+			buffer->filtered_by[i] = request;
+	}
+	return NULL;
+}
+
+struct error *ftrace_select_events(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	size_t count = ftrace->events.events.count;
+	bool is_idle = !buffer->config->tracer;
+
+	buffer->enabled = calloc(count + 1, sizeof(*buffer->enabled));
+	buffer->filtered_by = calloc(count + 1, sizeof(const struct ftrace_event_config *));
+	if (!buffer->enabled || !buffer->filtered_by)
+		return error_nomem();
+	array_for_each(request, &buffer->config->events) {
+		TRY(select_one(ftrace, buffer, request));
+		is_idle &= !request->triggers.list.count;
+	}
+	for (size_t i = 0; i < count; i++) {
+		ftrace->needs_format[i] |= buffer->enabled[i];
+		is_idle &= !buffer->enabled[i];
+	}
+	if (is_idle)
+		notify(ftrace->context.notifier, NOTICE_WARNING, "no event is enabled in %s%s",
+		       buffer->config->name ? "the instance " : "the top buffer",
+		       buffer->config->name ? buffer->config->name : "");
+	return NULL;
+}
+
+static struct error *set_filter(struct ftrace_buffer *buffer, const struct event_name *event,
+				const struct ftrace_event_config *request)
+{
+	const struct ftrace_words *filters = &request->filters;
+	auto_buf struct buf all = { 0 };
+
+	array_for_each(filter, &filters->list) {
+		buf_puts(&all, all.len ? " && " : "");
+		buf_printf(&all, filters->list.count > 1 ? "(%s)" : "%s", *filter);
+	}
+	TRY(buf_check(&all));
+
+	struct error *err = event_set_filter(&buffer->instance, event, buf_string(&all));
+
+	if (!err || strstr(request->pattern, event->name))
+		return error_advise(err, "its fields are in %s/%s", buffer->instance.tracing->path,
+				    event_file(event, "format").text);
+	return error_advise(err, "a filter must suit every event of '-e %s'", request->pattern);
+}
+
+struct error *ftrace_set_filters(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	for (size_t i = 0; i < ftrace->events.events.count; i++) {
+		const struct event_name *event = &ftrace->events.events.items[i];
+
+		/* An earlier user of the buffer may have left a filter on. */
+		if (buffer->filtered_by[i])
+			TRY(set_filter(buffer, event, buffer->filtered_by[i]));
+		else if (buffer->enabled[i])
+			TRY(event_set_filter(&buffer->instance, event, NULL));
+	}
+	return NULL;
+}
+
+/* @target is "SYSTEM:EVENT", and perhaps a count or a filter. */
+static struct error *foresee_enabling(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
+				      const char *target)
+{
+	for (size_t i = 0; i < ftrace->events.events.count; i++) {
+		const struct event_name *event = &ftrace->events.events.items[i];
+		struct short_path name = short_path("%s:%s", event->system, event->name);
+		size_t len = strlen(name.text);
+
+		if (strncmp(target, name.text, len) || !strchr(": \t", target[len]))
+			continue;
+		ftrace->needs_format[i] = true;
+		if (!buffer->filtered_by[i])
+			TRY(event_set_filter(&buffer->instance, event, NULL));
+		TRY(event_disable_later(&buffer->instance, event));
+	}
+	return NULL;
+}
+
+static struct error *foresee_snapshot(struct ftrace_source *ftrace, struct instance *instance)
+{
+	auto_buf struct buf text = { 0 };
+
+	notify(ftrace->context.notifier, NOTICE_WARNING,
+	       "a snapshot takes the events that were not read yet out of the recording; with -k, "
+	       "they stay in tracefs's snapshot file");
+	if (instance->is_ours || !setting_exists(instance->dir, "snapshot"))
+		return NULL;
+	TRY(read_file(instance->dir, "snapshot", &text));
+	if (!strstr(buf_string(&text), "Snapshot is NOT allocated"))
+		return NULL;
+	return journal_note_commands(ftrace->tracing.journal,
+				     instance_path(instance, "snapshot").text, "0");
+}
+
+struct error *ftrace_foresee(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
+			     const char *command)
+{
+	const char *enabling = strstr(command, ENABLING_TRIGGER);
+
+	if (enabling)
+		TRY(foresee_enabling(ftrace, buffer, enabling + strlen(ENABLING_TRIGGER)));
+	if (!strncmp(command, "snapshot", strlen("snapshot")) || strstr(command, ".snapshot()"))
+		TRY(foresee_snapshot(ftrace, &buffer->instance));
+	/* A histogram that uses timestamps switches the buffer's clock. */
+	if (strstr(command, "common_timestamp"))
+		TRY(instance_save(&buffer->instance, "trace_clock"));
+	return NULL;
+}
+
+static struct error *set_triggers_of(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
+				     const struct ftrace_event_config *request)
+{
+	auto_free bool *matches = NULL;
+
+	TRY(match(ftrace, request->pattern, false, &matches));
+	array_for_each(trigger, &request->triggers.list) {
+		TRY(ftrace_foresee(ftrace, buffer, *trigger));
+		for (size_t i = 0; i < ftrace->events.events.count; i++)
+			if (matches[i])
+				TRY(event_add_trigger(&buffer->instance,
+						      &ftrace->events.events.items[i], *trigger));
+	}
+	return NULL;
+}
+
+struct error *ftrace_set_triggers(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	array_for_each(request, &buffer->config->events)
+		if (request->triggers.list.count)
+			TRY(set_triggers_of(ftrace, buffer, request));
+	return NULL;
+}
+
+static bool has_histogram(const struct ftrace_event_config *request)
+{
+	array_for_each(trigger, &request->triggers.list)
+		if (!strncmp(*trigger, "hist:", strlen("hist:")))
+			return true;
+	return false;
+}
+
+struct error *ftrace_read_histograms(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	auto_free bool *matches = NULL;
+	auto_buf struct buf patterns = { 0 };
+
+	array_for_each(request, &buffer->config->events)
+		if (has_histogram(request))
+			buf_printf(&patterns, "%s,", request->pattern);
+	TRY(buf_check(&patterns));
+	if (!patterns.len)
+		return NULL;
+	TRY(match(ftrace, buf_string(&patterns), false, &matches));
+	for (size_t i = 0; i < ftrace->events.events.count; i++) {
+		const struct event_name *event = &ftrace->events.events.items[i];
+
+		if (!matches[i])
+			continue;
+		buf_printf(&buffer->histograms, "the histogram of %s:%s:\n", event->system,
+			   event->name);
+		TRY(read_file(buffer->instance.dir, event_file(event, "hist").text,
+			      &buffer->histograms));
+	}
+	return NULL;
+}

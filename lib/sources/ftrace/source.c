@@ -1,0 +1,355 @@
+/* The life of the ftrace source, from setup to restoring the machine. */
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/lines.h"
+#include "kernel/pid-filter.h"
+#include "kernel/setting.h"
+#include "kernel/tracer.h"
+#include "sources/ftrace/internal.h"
+#include "sources/ftrace/proc-maps.h"
+#include "sources/ftrace/stream.h"
+
+static struct ftrace_source *ftrace_of(struct source *source)
+{
+	return container_of(source, struct ftrace_source, source);
+}
+
+/* Each CPU of each buffer takes up to three descriptors. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* Changes nothing, so that a mistyped name is refused at once. */
+static struct error *resolve_request(struct ftrace_source *ftrace)
+{
+	bool has_pids = ftrace->context.workload;
+
+	TRY(ftrace_list_buffers(ftrace));
+	array_for_each(buffer, &ftrace->buffers)
+		has_pids |= buffer->followed.list.count != 0;
+	if (ftrace->config->proc_maps && !has_pids)
+		return error_new(ERR_USAGE, "--proc-map needs a command or -P");
+	TRY(tracing_open(&ftrace->tracing, ftrace->context.notifier));
+	TRY(event_list_load(&ftrace->events, &ftrace->tracing));
+	ftrace->needs_format = calloc(ftrace->events.events.count + 1, sizeof(bool));
+	if (!ftrace->needs_format)
+		return error_nomem();
+	array_for_each(buffer, &ftrace->buffers)
+		TRY(ftrace_select_events(ftrace, buffer));
+	return NULL;
+}
+
+/* With --private, the side instance sees no task that the recording does not follow. */
+static struct error *watch_tasks(struct ftrace_source *ftrace)
+{
+	struct journal *journal = ftrace->tracing.journal;
+	auto_pid_list struct pid_list only = { 0 };
+	bool sees_all = !ftrace->config->is_private;
+
+	array_for_each(buffer, &ftrace->buffers) {
+		sees_all |= !buffer->followed.list.count;
+		array_for_each(pid, &buffer->followed.list)
+			TRY(pid_list_add(&only, *pid));
+	}
+	if (sees_all)
+		only.list.count = 0;
+	ftrace->watch_begin = journal_mark(journal);
+	TRY(error_wrap(task_watch_open(&ftrace->watch, &ftrace->tracing,
+				       ftrace->context.metadata->abi, &only),
+		       "following the names of tasks"));
+	ftrace->watch_end = journal_mark(journal);
+	return NULL;
+}
+
+/*
+ * The order matters, and the journal reverses it: a tracer runs only while its filters and
+ * options are in place. Whatever slows the machine down comes late.
+ */
+static struct error *configure(struct ftrace_source *ftrace)
+{
+	array_for_each(buffer, &ftrace->buffers)
+		if (buffer->config->tracer)
+			TRY(tracer_check(&buffer->instance, buffer->config->tracer));
+	TRY(ftrace_choose_clock(ftrace));
+	TRY(ftrace_set_machine_wide(ftrace));
+	array_for_each(buffer, &ftrace->buffers) {
+		TRY(ftrace_set_filters(ftrace, buffer));
+		TRY(ftrace_set_functions(ftrace, buffer));
+		TRY(ftrace_shape_buffer(buffer));
+	}
+	TRY(ftrace_describe_kernel(ftrace));
+	TRY(watch_tasks(ftrace));
+	array_for_each(buffer, &ftrace->buffers)
+		TRY(ftrace_set_options(ftrace, buffer));
+	array_for_each(buffer, &ftrace->buffers) {
+		TRY(ftrace_set_triggers(ftrace, buffer));
+		TRY(ftrace_set_clock(ftrace, buffer));
+	}
+	TRY(ftrace_describe_events(ftrace));
+	TRY(ftrace_describe_time(ftrace));
+	array_for_each(buffer, &ftrace->buffers)
+		TRY(events_enable(&buffer->instance, &ftrace->events, buffer->enabled));
+	array_for_each(buffer, &ftrace->buffers)
+		if (buffer->config->tracer && strcmp(buffer->config->tracer, "nop"))
+			TRY(tracer_set(&buffer->instance, buffer->config->tracer));
+	ftrace->settings_end = journal_mark(ftrace->tracing.journal);
+	return NULL;
+}
+
+static bool leaves_children_out(const struct ftrace_source *ftrace,
+				const struct ftrace_buffer *buffer)
+{
+	const struct ftrace_words *options = &buffer->config->options;
+
+	return buffer->followed.list.count && !ftrace->config->follow_children &&
+	       !ftrace_words_have(options, "event-fork") &&
+	       !ftrace_words_have(options, "function-fork");
+}
+
+static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	const char *name = buffer->config->name ? buffer->config->name : "";
+	const char *clock = ftrace->scale.mult ? SCALED_TSC_CLOCK : buf_string(&ftrace->clock);
+	const struct child_sieve *sieve = NULL;
+	uint32_t page_size, index;
+
+	if (leaves_children_out(ftrace, buffer)) {
+		child_sieve_init(&buffer->sieve, &ftrace->watch, &buffer->followed);
+		sieve = &buffer->sieve;
+	}
+	TRY(instance_page_size(&buffer->instance, &page_size));
+	TRY(metadata_add_buffer(ftrace->context.metadata, name, clock, page_size, &index));
+	return ftrace_streams_open(&ftrace->source, &buffer->instance, index, page_size, sieve);
+}
+
+static struct error *ftrace_setup(struct source *source, const struct source_context *context)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+	bool changed;
+
+	ftrace->context = *context;
+	raise_descriptor_limit();
+	TRY(resolve_request(ftrace));
+	TRY(ftrace_acquire_buffers(ftrace));
+	TRY(configure(ftrace));
+	array_for_each(buffer, &ftrace->buffers)
+		TRY(open_streams(ftrace, buffer));
+	TRY(ftrace_open_symbols(ftrace));
+	ftrace_note_idle_top(ftrace);
+	return task_watch_update(&ftrace->watch, &context->metadata->cmdlines, &changed);
+}
+
+static struct error *ftrace_exclude_threads(struct source *source, const pid_t *tids, size_t count)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+	auto_pid_list struct pid_list ours = { 0 };
+
+	/* In a pid namespace, our ids are other tasks' to the kernel. */
+	if (ftrace->config->record_recorder || !pids_are_the_kernels())
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		TRY(pid_list_add(&ours, tids[i]));
+	array_for_each(buffer, &ftrace->buffers) {
+		if (buffer->followed.list.count)
+			continue;
+		TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_EVENTS, &ours));
+		if (ftrace_buffer_traces_functions(buffer->config))
+			TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_FUNCTIONS, &ours));
+	}
+	return NULL;
+}
+
+static struct error *ftrace_start(struct source *source)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+
+	array_for_each(buffer, &ftrace->buffers)
+		TRY(instance_switch(&buffer->instance, true));
+	ftrace->has_started = true;
+	return NULL;
+}
+
+static struct error *ftrace_describe_slowly(struct source *source, struct metadata *late)
+{
+	return ftrace_describe_symbols(ftrace_of(source), late);
+}
+
+/* Until its exec, the command is a copy of the recorder. */
+static bool runs_our_program(pid_t pid)
+{
+	struct stat ours, theirs;
+
+	return !stat("/proc/self/exe", &ours) &&
+	       !stat(short_path("/proc/%d/exe", pid).text, &theirs) &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+static struct error *update_proc_maps(struct ftrace_source *ftrace, bool *changed)
+{
+	struct metadata *metadata = ftrace->context.metadata;
+	pid_t workload = ftrace->context.workload;
+
+	if (!ftrace->config->proc_maps)
+		return NULL;
+	if (workload && !runs_our_program(workload))
+		TRY(proc_maps_update(metadata, workload, changed));
+	array_for_each(buffer, &ftrace->buffers)
+		array_for_each(pid, &buffer->config->pids)
+			TRY(proc_maps_update(metadata, *pid, changed));
+	return NULL;
+}
+
+static struct error *ftrace_checkpoint(struct source *source, bool *changed)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+
+	TRY(update_proc_maps(ftrace, changed));
+	return task_watch_update(&ftrace->watch, &ftrace->context.metadata->cmdlines, changed);
+}
+
+static struct error *stop_buffer(struct ftrace_buffer *buffer)
+{
+	const struct cpu_set none = { 0 };
+
+	/* A traceon trigger would switch it on again, but cannot give it back its CPUs. */
+	if (ftrace_buffer_mentions(buffer->config, "traceon")) {
+		struct instance *instance = &buffer->instance;
+
+		/* Even in an instance of ours, which -k keeps. */
+		TRY(journal_save(instance->tracing->journal,
+				 instance_path(instance, "tracing_cpumask").text));
+		TRY(instance_set_cpus(instance, &none));
+	}
+	return instance_switch(&buffer->instance, false);
+}
+
+static struct error *ftrace_stop(struct source *source)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+	struct error *err = NULL;
+
+	array_for_each(buffer, &ftrace->buffers)
+		err = error_first(err, stop_buffer(buffer));
+	/* Histograms go on counting while tracing is off. */
+	array_for_each(buffer, &ftrace->buffers)
+		err = error_first(err, ftrace_read_histograms(ftrace, buffer));
+	return err;
+}
+
+static void show_histograms(const struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	struct lines lines = lines_of(&buffer->histograms);
+
+	for (const char *line; (line = lines_next(&lines));)
+		if (*line && strcmp(line, "#"))
+			notify(ftrace->context.notifier, NOTICE_WARNING, "%s", line);
+}
+
+/* What is only nice to have must not cost the recording. */
+static void warn_if_failed(const struct ftrace_source *ftrace, struct error *err)
+{
+	if (err)
+		notify(ftrace->context.notifier, NOTICE_WARNING, "%s", error_message(err));
+	error_free(err);
+}
+
+static struct error *ftrace_finish(struct source *source)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+	const struct source_context *context = &ftrace->context;
+	bool changed;
+
+	array_for_each(buffer, &ftrace->buffers) {
+		show_histograms(ftrace, buffer);
+		warn_if_failed(ftrace, ftrace_describe_counts(ftrace, buffer));
+	}
+	warn_if_failed(ftrace, ftrace_describe_new_modules(ftrace));
+	warn_if_failed(ftrace, update_proc_maps(ftrace, &changed));
+	if (ftrace->config->proc_maps && context->workload &&
+	    !proc_maps_has(context->metadata, context->workload))
+		notify(context->notifier, NOTICE_WARNING,
+		       "--proc-map: the command ended before its address map could be read");
+	ftrace_warn_of_missed_markers(ftrace);
+	return task_watch_finish(&ftrace->watch, &context->metadata->cmdlines);
+}
+
+static void keep_settings(struct ftrace_source *ftrace)
+{
+	journal_forget(ftrace->tracing.journal, 0, ftrace->watch_begin);
+	journal_forget(ftrace->tracing.journal, ftrace->watch_end, ftrace->settings_end);
+	array_for_each(buffer, &ftrace->buffers)
+		if (buffer->instance.is_ours && !buffer->config->name)
+			notify(ftrace->context.notifier, NOTICE_WARNING,
+			       "-k: the settings stay in the instance %s", buffer->instance.name);
+}
+
+static struct error *ftrace_destroy(struct source *source)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+
+	ftrace_streams_close(source);
+	task_watch_close(&ftrace->watch);
+	array_for_each(buffer, &ftrace->buffers) {
+		if (buffer->instance.switch_fd >= 0)
+			error_free(instance_switch(&buffer->instance, false));
+		instance_unpin(&buffer->instance);
+	}
+	if (ftrace->config->keep && ftrace->has_started)
+		keep_settings(ftrace);
+
+	/* The claims last until the buffers are as they were. */
+	struct error *err = tracing_close(&ftrace->tracing);
+
+	array_for_each(buffer, &ftrace->buffers) {
+		instance_close(&buffer->instance);
+		pid_list_release(&buffer->followed);
+		buf_release(&buffer->histograms);
+		free(buffer->enabled);
+		free((void *)buffer->filtered_by);
+	}
+	free(ftrace->buffers.items);
+	free(ftrace->needs_format);
+	event_list_release(&ftrace->events);
+	buf_release(&ftrace->clock);
+	buf_release(&ftrace->modules);
+	fd_leave_scope(&ftrace->kallsyms_fd);
+	free(ftrace);
+	return err;
+}
+
+static const struct source_ops ftrace_ops = {
+	.setup = ftrace_setup,
+	.exclude_threads = ftrace_exclude_threads,
+	.start = ftrace_start,
+	.describe_slowly = ftrace_describe_slowly,
+	.checkpoint = ftrace_checkpoint,
+	.stop = ftrace_stop,
+	.finish = ftrace_finish,
+	.destroy = ftrace_destroy,
+};
+
+struct error *ftrace_source_create(const struct ftrace_config *config, struct source **out)
+{
+	TRY(ftrace_config_check(config));
+
+	struct ftrace_source *ftrace = malloc(sizeof(*ftrace));
+
+	if (!ftrace)
+		return error_nomem();
+	*ftrace = (struct ftrace_source){
+		.source.ops = &ftrace_ops,
+		.config = config,
+		.tracing.dir = -1,
+		.watch = TASK_WATCH_CLOSED,
+		.kallsyms_fd = -1,
+	};
+	*out = &ftrace->source;
+	return NULL;
+}

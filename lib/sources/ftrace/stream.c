@@ -1,0 +1,146 @@
+#include "sources/ftrace/stream.h"
+
+#include <fcntl.h>
+
+#include "kernel/setting.h"
+
+/* The most that is read, for each byte asked for, while the sieve leaves nothing to hand over. */
+#define MOST_SIEVED 64
+
+static struct ftrace_stream *ftrace_stream_of(struct stream *stream)
+{
+	return container_of(stream, struct ftrace_stream, stream);
+}
+
+static struct error *sieve_pages(struct ftrace_stream *stream, void *pages, size_t *size)
+{
+	uint64_t dropped = 0;
+
+	if (!stream->sieve || !*size)
+		return NULL;
+	TRY(child_sieve_apply(stream->sieve, pages, size, stream->pages.page_size, &dropped));
+	stream->sieved_out += dropped;
+	return NULL;
+}
+
+static struct error *stream_read(struct stream *base, void *pages, size_t size, bool flush,
+				 size_t *got)
+{
+	struct ftrace_stream *stream = ftrace_stream_of(base);
+	bool has_more = true;
+	size_t len;
+
+	*got = 0;
+	for (uint64_t taken = 0; has_more && size - *got >= base->page_size;) {
+		size_t room = size - *got;
+
+		TRY(cpu_buffer_read_full(&stream->pages, (char *)pages + *got, room, &len));
+		taken += len;
+		has_more = len && (flush || taken < (uint64_t)size * MOST_SIEVED) &&
+			   (!stream->pages.cannot_splice || room - len < base->page_size);
+		TRY(sieve_pages(stream, (char *)pages + *got, &len));
+		*got += len;
+	}
+	/* The rest of a page that was begun earlier may come first, and then the unfinished one. */
+	for (int i = 0; flush && i < 2 && size - *got >= base->page_size; i++) {
+		TRY(cpu_buffer_read_page(&stream->pages, (char *)pages + *got, &len));
+		if (!len)
+			break;
+		TRY(sieve_pages(stream, (char *)pages + *got, &len));
+		*got += len;
+		if (len)
+			break;
+	}
+	return NULL;
+}
+
+static struct error *stream_splice(struct stream *base, int pipe_fd, size_t size, size_t *got)
+{
+	struct ftrace_stream *stream = ftrace_stream_of(base);
+
+	if (stream->sieve)
+		return error_new(ERR_UNSUPPORTED, "without -c, the pages must be read to leave out "
+						  "the events of child processes");
+	return cpu_buffer_splice(&stream->pages, pipe_fd, size, got);
+}
+
+static struct error *stream_count(struct stream *base, struct stream_counts *out)
+{
+	struct ftrace_stream *stream = ftrace_stream_of(base);
+	uint64_t sieved_out = stream->sieved_out;
+	struct cpu_stats stats;
+
+	TRY(cpu_stats_read(stream->instance, base->cpu, &stats));
+	out->events = stats.read - MIN(sieved_out, stats.read);
+	out->lost = stats.lost;
+	return NULL;
+}
+
+static const struct stream_ops stream_ops = { stream_read, stream_splice, stream_count };
+
+static struct error *read_online_cpus(const struct tracing *tracing, struct cpu_set *online)
+{
+	auto_buf struct buf list = { 0 };
+	auto_error struct error *err =
+		setting_read(AT_FDCWD, "/sys/devices/system/cpu/online", &list);
+
+	if (!err)
+		return cpu_set_parse(online, list.data);
+	*online = tracing->cpus;
+	return NULL;
+}
+
+static struct error *open_stream(struct ftrace_stream *stream, bool is_online)
+{
+	struct stream *base = &stream->stream;
+	auto_buf struct buf size = { 0 };
+
+	TRY(cpu_buffer_open(&stream->pages, stream->instance, base->cpu, base->page_size));
+	/* Until a CPU has been online it has no buffer, and poll() returns at once with an error.
+	 */
+	base->poll_fd = is_online ? stream->pages.fd : -1;
+	TRY(setting_read(stream->instance->dir,
+			 short_path("per_cpu/cpu%u/buffer_size_kb", base->cpu).text, &size));
+	base->capacity = MAX(strtoull(size.data, NULL, 10) * KiB, base->page_size);
+	return NULL;
+}
+
+struct error *ftrace_streams_open(struct source *source, const struct instance *instance,
+				  uint32_t buffer, uint32_t page_size,
+				  const struct child_sieve *sieve)
+{
+	const struct tracing *tracing = instance->tracing;
+	struct cpu_set online = { 0 };
+
+	TRY(read_online_cpus(tracing, &online));
+	for (uint32_t cpu = 0; cpu < tracing->cpu_count; cpu++) {
+		if (!cpu_set_has(&tracing->cpus, cpu))
+			continue;
+
+		struct ftrace_stream *stream = calloc(1, sizeof(*stream));
+		struct stream **last = stream ? array_push(&source->streams) : NULL;
+
+		if (!last) {
+			free(stream);
+			return error_nomem();
+		}
+		*last = &stream->stream;
+		stream->stream = (struct stream){ &stream_ops, buffer, cpu, page_size };
+		stream->instance = instance;
+		stream->sieve = sieve;
+		TRY(open_stream(stream, cpu_set_has(&online, cpu)));
+	}
+	return NULL;
+}
+
+void ftrace_streams_close(struct source *source)
+{
+	array_for_each(base, &source->streams) {
+		struct ftrace_stream *stream = ftrace_stream_of(*base);
+
+		cpu_buffer_close(&stream->pages);
+		free(stream);
+	}
+	free((void *)source->streams.items);
+	source->streams = (typeof(source->streams)){ 0 };
+}

@@ -1,0 +1,21 @@
+/* One CPU of a kernel buffer, as the session reads it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "session/source.h"
+#include "sources/ftrace/child-sieve.h"
+
+struct ftrace_stream {
+	struct stream stream;
+	struct cpu_buffer pages;
+	const struct instance *instance;
+	const struct child_sieve *sieve; /* or NULL */
+	_Atomic uint64_t sieved_out;
+};
+
+/* Adds a stream for each CPU to @source. @buffer is the instance's place in the metadata. */
+must_check struct error *ftrace_streams_open(struct source *source, const struct instance *instance,
+					     uint32_t buffer, uint32_t page_size,
+					     const struct child_sieve *sieve);
+void ftrace_streams_close(struct source *source);

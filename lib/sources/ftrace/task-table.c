@@ -1,0 +1,108 @@
+#include "sources/ftrace/task-table.h"
+
+#include <ctype.h>
+
+#include "base/lines.h"
+
+/* Chains are shortened as they are made. Only ids that came round again can form a loop. */
+#define LONGEST_CHAIN 1024
+
+void task_table_release(struct task_table *table)
+{
+	map_release(&table->by_pid);
+	free((void *)table->tasks.items);
+	arena_release(&table->arena);
+	*table = (struct task_table){ 0 };
+}
+
+static struct error *find_or_add(struct task_table *table, pid_t pid, struct known_task **out)
+{
+	*out = map_get(&table->by_pid, pid);
+	if (*out)
+		return NULL;
+	*out = arena_alloc(&table->arena, sizeof(**out));
+
+	struct known_task **last = *out ? array_push(&table->tasks) : NULL;
+
+	if (!last)
+		return error_nomem();
+	*last = *out;
+	(*out)->pid = pid;
+	return map_put(&table->by_pid, pid, *out);
+}
+
+/* trace-cmd stops reading the names at a line that is not "PID NAME". */
+static void copy_printable(char out[TASK_NAME_SIZE], const char *name, size_t len)
+{
+	bool is_blank = true;
+
+	len = strnlen(name, MIN(len, TASK_NAME_SIZE - 1));
+	for (size_t i = 0; i < len; i++) {
+		out[i] = name[i] == '\n' ? '?' : name[i];
+		is_blank &= isspace((unsigned char)out[i]) != 0;
+	}
+	if (is_blank)
+		out[0] = '?';
+	out[MAX(len, 1)] = '\0';
+}
+
+struct error *task_table_name(struct task_table *table, pid_t pid, uint64_t ts, const char *name,
+			      size_t len)
+{
+	struct known_task *task;
+
+	TRY(find_or_add(table, pid, &task));
+	if (ts < task->named_at)
+		return NULL;
+	task->named_at = ts;
+	copy_printable(task->name, name, len);
+	table->names_changed = true;
+	return NULL;
+}
+
+static pid_t find_process(const struct task_table *table, pid_t pid)
+{
+	for (int i = 0; i < LONGEST_CHAIN; i++) {
+		const struct known_task *task = map_get(&table->by_pid, pid);
+
+		if (!task || !task->creator)
+			break;
+		pid = task->creator;
+	}
+	return pid;
+}
+
+struct error *task_table_born(struct task_table *table, pid_t pid, pid_t creator)
+{
+	struct known_task *task;
+
+	TRY(find_or_add(table, pid, &task));
+	task->creator = creator ? find_process(table, creator) : 0;
+	return NULL;
+}
+
+struct error *task_table_fill_gaps(struct task_table *table, struct buf *cmdlines)
+{
+	struct lines lines = lines_of(cmdlines);
+
+	for (const char *line; (line = lines_next(&lines));) {
+		char *name;
+		long pid = strtol(line, &name, 10);
+
+		if (pid > 0 && pid <= INT32_MAX && *name == ' ' && !map_get(&table->by_pid, pid))
+			TRY(task_table_name(table, pid, 0, name + 1, strlen(name + 1)));
+	}
+	return buf_check(cmdlines);
+}
+
+bool task_table_is_within(const struct task_table *table, pid_t pid, const struct pid_list *roots)
+{
+	return pid_list_has(roots, pid) || pid_list_has(roots, find_process(table, pid));
+}
+
+void task_table_print(const struct task_table *table, struct buf *out)
+{
+	array_for_each(task, &table->tasks)
+		if (*(*task)->name)
+			buf_printf(out, "%d %s\n", (*task)->pid, (*task)->name);
+}

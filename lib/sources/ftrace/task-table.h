@@ -1,0 +1,38 @@
+/* The name of every task that a recording may mention, and the process it belongs to. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/buf.h"
+#include "base/map.h"
+#include "kernel/process.h"
+
+struct known_task {
+	pid_t pid;
+	pid_t creator;	   /* for a thread, an older thread of its process; else 0 */
+	uint64_t named_at; /* news arrives CPU by CPU, so out of order */
+	char name[TASK_NAME_SIZE];
+};
+
+/* All zeroes is empty. */
+struct task_table {
+	struct map by_pid;
+	ARRAY(struct known_task *) tasks;
+	struct arena arena;
+	bool names_changed;
+};
+
+void task_table_release(struct task_table *table);
+
+/* The latest name wins. @name need not end in NUL. */
+must_check struct error *task_table_name(struct task_table *table, pid_t pid, uint64_t ts,
+					 const char *name, size_t len);
+/* @pid is a new thread of @creator's process, or with 0 a new process. */
+must_check struct error *task_table_born(struct task_table *table, pid_t pid, pid_t creator);
+/* Adds the tasks that it lacks from the kernel's saved_cmdlines, which it overwrites. */
+must_check struct error *task_table_fill_gaps(struct task_table *table, struct buf *cmdlines);
+
+/* Whether @pid is one of @roots, or a thread of one. */
+bool task_table_is_within(const struct task_table *table, pid_t pid, const struct pid_list *roots);
+/* Appends the lines "PID NAME" of a trace.dat. */
+void task_table_print(const struct task_table *table, struct buf *out);

@@ -1,0 +1,196 @@
+#include "sources/ftrace/task-watch.h"
+
+#include <sched.h>
+
+#include "base/io.h"
+#include "kernel/events.h"
+#include "kernel/pid-filter.h"
+#include "kernel/setting.h"
+
+/* More than the buffer holds, so that a fork storm cannot keep us on one CPU for ever. */
+#define MOST_PAGES_AT_ONCE 1024
+
+struct error *load_event_format(const struct tracing *tracing, struct trace_abi abi,
+				struct arena *arena, const char *system, const char *name,
+				struct event_format *format)
+{
+	const struct event_name event = { system, name };
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(tracing->dir, event_file(&event, "format").text, &text));
+	return event_format_parse(arena, abi, system, text.data, text.len, format);
+}
+
+static struct error *load_event(struct task_watch *watch, const struct tracing *tracing,
+				const char *name, const char *name_field, struct task_event *event)
+{
+	TRY(load_event_format(tracing, watch->abi, &watch->arena, "task", name, &event->format));
+	event->type = event_format_field(&event->format, "common_type");
+	event->current = event_format_field(&event->format, "common_pid");
+	event->pid = event_format_field(&event->format, "pid");
+	event->name = event_format_field(&event->format, name_field);
+	event->clone_flags = event_format_field(&event->format, "clone_flags");
+	/* In some kernels task_rename has none; a task nearly always renames itself. */
+	if (!event->pid)
+		event->pid = event->current;
+	if (!event->type || !event->current || !event->name)
+		return error_new(ERR_UNSUPPORTED, "this kernel's %s lacks a field", name);
+	return NULL;
+}
+
+static struct error *open_buffers(struct task_watch *watch)
+{
+	const struct tracing *tracing = watch->instance.tracing;
+	uint32_t page_size;
+
+	TRY(instance_page_size(&watch->instance, &page_size));
+	watch->page = malloc(page_size);
+	if (!watch->page)
+		return error_nomem();
+	for (uint32_t cpu = 0; cpu < tracing->cpu_count; cpu++) {
+		if (!cpu_set_has(&tracing->cpus, cpu))
+			continue;
+
+		struct cpu_buffer *buffer = array_push(&watch->cpus);
+
+		if (!buffer)
+			return error_nomem();
+		TRY(cpu_buffer_open(buffer, &watch->instance, cpu, page_size));
+	}
+	return NULL;
+}
+
+static struct error *read_process(struct task_table *table, pid_t pid)
+{
+	auto_pid_list struct pid_list tids = { 0 };
+	char name[TASK_NAME_SIZE];
+
+	TRY(process_list_threads(pid, &tids));
+	array_for_each(tid, &tids.list) {
+		if (!task_read_name(pid, *tid, name))
+			continue;
+		TRY(task_table_born(table, *tid, *tid == pid ? 0 : pid));
+		TRY(task_table_name(table, *tid, 0, name, sizeof(name)));
+	}
+	return NULL;
+}
+
+/* All of them, whatever is recorded: any task may wake the workload, or make way for it. */
+static struct error *read_processes(struct task_table *table)
+{
+	auto_pid_list struct pid_list pids = { 0 };
+
+	if (!pids_are_the_kernels())
+		return NULL;
+	TRY(process_list(&pids));
+	array_for_each(pid, &pids.list)
+		TRY(read_process(table, *pid));
+	return NULL;
+}
+
+struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
+			      struct trace_abi abi, const struct pid_list *only)
+{
+	struct short_path name = short_path("flyrec-%s-tasks", journal_name(tracing->journal));
+
+	watch->abi = abi;
+	TRY(load_event(watch, tracing, "task_newtask", "comm", &watch->birth));
+	TRY(load_event(watch, tracing, "task_rename", "newcomm", &watch->rename));
+	TRY(instance_create(&watch->instance, tracing, name.text));
+	TRY(pid_filter_follow(&watch->instance, PID_FILTER_EVENTS, only));
+	TRY(setting_append(watch->instance.dir, "set_event", "task:task_newtask task:task_rename"));
+	TRY(open_buffers(watch));
+	TRY(instance_switch(&watch->instance, true));
+	return read_processes(&watch->table);
+}
+
+void task_watch_close(struct task_watch *watch)
+{
+	array_for_each(buffer, &watch->cpus)
+		cpu_buffer_close(buffer);
+	free(watch->cpus.items);
+	free(watch->page);
+	instance_close(&watch->instance);
+	task_table_release(&watch->table);
+	arena_release(&watch->arena);
+	pthread_mutex_destroy(&watch->lock);
+}
+
+static struct error *take_news(struct task_watch *watch, const struct record *record)
+{
+	uint64_t id = field_bits(watch->birth.type, record, false);
+	const struct task_event *event =
+		id == watch->birth.format.id ? &watch->birth : &watch->rename;
+
+	if (id != event->format.id)
+		return NULL;
+
+	pid_t pid = field_value(event->pid, record, false);
+	struct field_bytes name = field_text(event->name, record, false);
+
+	if (event->clone_flags) {
+		bool is_thread = field_bits(event->clone_flags, record, false) & CLONE_THREAD;
+
+		TRY(task_table_born(&watch->table, pid,
+				    is_thread ? field_value(event->current, record, false) : 0));
+	}
+	return task_table_name(&watch->table, pid, record->ts, (const char *)name.data, name.len);
+}
+
+static struct error *drain(struct task_watch *watch, struct cpu_buffer *buffer)
+{
+	for (int i = 0; i < MOST_PAGES_AT_ONCE; i++) {
+		struct record record;
+		size_t size;
+
+		TRY(cpu_buffer_read_page(buffer, watch->page, &size));
+		if (!size)
+			break;
+
+		struct page_cursor page = page_open(watch->page, size, watch->abi);
+
+		watch->has_gaps |= page.lost != 0;
+		while (page_next(&page, &record))
+			TRY(take_news(watch, &record));
+	}
+	return NULL;
+}
+
+struct error *task_watch_catch_up(struct task_watch *watch)
+{
+	array_for_each(buffer, &watch->cpus)
+		TRY(drain(watch, buffer));
+	return NULL;
+}
+
+struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines, bool *changed)
+{
+	pthread_mutex_lock(&watch->lock);
+
+	struct error *err = task_watch_catch_up(watch);
+
+	if (watch->table.names_changed) {
+		watch->table.names_changed = false;
+		cmdlines->len = 0;
+		task_table_print(&watch->table, cmdlines);
+		*changed = true;
+	}
+	pthread_mutex_unlock(&watch->lock);
+	return error_first(err, buf_check(cmdlines));
+}
+
+struct error *task_watch_finish(struct task_watch *watch, struct buf *cmdlines)
+{
+	const struct tracing *tracing = watch->instance.tracing;
+	auto_buf struct buf saved = { 0 };
+	bool changed;
+
+	TRY(task_watch_catch_up(watch));
+	if (watch->has_gaps)
+		notify(tracing->notifier, NOTICE_WARNING,
+		       "tasks came and went faster than flyrec could follow: some may have no name, "
+		       "and children may appear without -c");
+	error_free(read_file(tracing->dir, "saved_cmdlines", &saved));
+	TRY(task_table_fill_gaps(&watch->table, &saved));
+	return task_watch_update(watch, cmdlines, &changed);
+}

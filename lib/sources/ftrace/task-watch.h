@@ -1,0 +1,50 @@
+/*
+ * Follows the birth and renaming of tasks in a side instance, since the kernel's saved_cmdlines
+ * is machine-wide and may hold only 128 names.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "event/event-format.h"
+#include "kernel/cpu-buffer.h"
+#include "sources/ftrace/task-table.h"
+
+struct task_event {
+	struct event_format format;
+	const struct event_field *type, *current, *pid, *name, *clone_flags;
+};
+
+struct task_watch {
+	struct instance instance;
+	struct trace_abi abi;
+	struct arena arena;
+	struct task_event birth, rename;
+	ARRAY(struct cpu_buffer) cpus;
+
+	pthread_mutex_t lock; /* of all that follows, and of reading the buffers */
+	void *page;
+	struct task_table table;
+	bool has_gaps; /* the side instance lost events */
+};
+
+#define TASK_WATCH_CLOSED \
+	((struct task_watch){ .instance = INSTANCE_CLOSED, .lock = PTHREAD_MUTEX_INITIALIZER })
+
+/* Starts at once, and then reads /proc. With @only, watches just those and their descendants. */
+must_check struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
+					 struct trace_abi abi, const struct pid_list *only);
+void task_watch_close(struct task_watch *watch);
+
+/* Brings the table up to date. The caller holds the lock. */
+must_check struct error *task_watch_catch_up(struct task_watch *watch);
+/* Replaces @cmdlines, and sets *@changed, if there is news. */
+must_check struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines,
+					   bool *changed);
+/* The same for the last time, with whatever else the kernel remembers. */
+must_check struct error *task_watch_finish(struct task_watch *watch, struct buf *cmdlines);
+
+/* Parses an event's format as the kernel has it now. */
+must_check struct error *load_event_format(const struct tracing *tracing, struct trace_abi abi,
+					   struct arena *arena, const char *system,
+					   const char *name, struct event_format *format);

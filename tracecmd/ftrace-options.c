@@ -1,0 +1,312 @@
+#include "ftrace-options.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/quantity.h"
+
+#define SPACES " \t\r\n"
+
+static struct ftrace_buffer_config *current_buffer(struct ftrace_args *args)
+{
+	return args->buffer ? &args->config.instances.items[args->buffer - 1] : &args->config.top;
+}
+
+static struct error *check_not_blank(const char *text)
+{
+	return text[strspn(text, SPACES ",")] ? NULL : error_new(ERR_USAGE, "the value is empty");
+}
+
+static struct error *add_word(struct ftrace_words *words, const char *text)
+{
+	TRY(check_not_blank(text));
+
+	const char **last = array_push(&words->list);
+
+	if (!last)
+		return error_nomem();
+	*last = text + strspn(text, SPACES);
+	return NULL;
+}
+
+/* For what a buffer has only one of. */
+static struct error *set_once(const char **field, const char *text, const char *advice)
+{
+	TRY(check_not_blank(text));
+	if (*field && strcmp(*field, text))
+		return error_new(ERR_USAGE, "both %s and %s were given; %s", *field, text, advice);
+	*field = text;
+	return NULL;
+}
+
+static struct error *add_event(const char *text, void *field)
+{
+	struct ftrace_args *args = field;
+
+	TRY(check_not_blank(text));
+
+	struct ftrace_event_config *event = array_push(&current_buffer(args)->events);
+
+	if (!event)
+		return error_nomem();
+	event->pattern = text;
+	event->excluded = args->excluding;
+	return NULL;
+}
+
+static struct error *find_last_event(struct ftrace_args *args, struct ftrace_event_config **event)
+{
+	struct ftrace_buffer_config *buffer = current_buffer(args);
+
+	if (!buffer->events.count)
+		return error_new(ERR_USAGE, "must come after the -e that it is for");
+	*event = &buffer->events.items[buffer->events.count - 1];
+	return NULL;
+}
+
+static struct error *add_filter(const char *text, void *args)
+{
+	struct ftrace_event_config *event;
+
+	TRY(find_last_event(args, &event));
+	return add_word(&event->filters, text);
+}
+
+static struct error *add_trigger(const char *text, void *args)
+{
+	struct ftrace_event_config *event;
+
+	TRY(find_last_event(args, &event));
+	if (text[strspn(text, SPACES)] == '!' || strchr(text, '\n'))
+		return error_new(ERR_USAGE, "give one trigger to add, on one line and with no '!'");
+	return add_word(&event->triggers, text);
+}
+
+static struct error *add_pids(const char *text, void *args)
+{
+	struct ftrace_buffer_config *buffer = current_buffer(args);
+	auto_free char *copy = strdup(text);
+	char *rest = copy;
+
+	if (!copy)
+		return error_nomem();
+	TRY(check_not_blank(text));
+	for (const char *word; (word = strtok_r(NULL, SPACES ",", &rest));) {
+		int64_t number;
+
+		TRY(parse_integer(word, 1, INT32_MAX, &number));
+
+		pid_t *pid = array_push(&buffer->pids);
+
+		if (!pid)
+			return error_nomem();
+		*pid = number;
+	}
+	return NULL;
+}
+
+static struct error *set_tracer(const char *text, void *args)
+{
+	return set_once(&current_buffer(args)->tracer, text,
+			"a buffer has one tracer, so add another buffer with -B");
+}
+
+static struct error *add_function_to(struct ftrace_words *words, const char *text)
+{
+	/* The kernel would take it as an order to remove something. */
+	if (text[strspn(text, SPACES)] == '!')
+		return error_new(ERR_USAGE, "'%s' starts with '!'; leave functions out with -n",
+				 text);
+	return add_word(words, text);
+}
+
+static struct error *add_function(const char *text, void *args)
+{
+	return add_function_to(&current_buffer(args)->functions, text);
+}
+
+static struct error *add_excluded_function(const char *text, void *args)
+{
+	return add_function_to(&current_buffer(args)->excluded_functions, text);
+}
+
+static struct error *set_module(const char *text, void *args)
+{
+	return set_once(&current_buffer(args)->module, text, "for several, use -l ':mod:NAME'");
+}
+
+static struct error *add_option(const char *text, void *args)
+{
+	return add_word(&current_buffer(args)->options, text);
+}
+
+static struct error *add_stack_traces(const char *text, void *args)
+{
+	(void)text;
+	return add_option("stacktrace", args);
+}
+
+static struct error *add_graph_function(const char *text, void *words)
+{
+	return add_function_to(words, text);
+}
+
+static struct error *disable_ftrace(const char *text, void *field)
+{
+	struct ftrace_args *args = field;
+
+	(void)text;
+	args->config.no_function_trace = args->config.disable_ftrace = true;
+	return NULL;
+}
+
+static struct error *choose_buffer(const char *text, void *field)
+{
+	struct ftrace_args *args = field;
+	struct ftrace_config *config = &args->config;
+
+	args->excluding = false;
+	for (args->buffer = 1; args->buffer <= config->instances.count; args->buffer++)
+		if (!strcmp(current_buffer(args)->name, text))
+			return NULL;
+	if (!array_push(&config->instances))
+		return error_nomem();
+	current_buffer(args)->name = text;
+	return NULL;
+}
+
+static struct error *parse_buffer_size(const char *text, uint64_t *size)
+{
+	TRY(parse_size(text, KiB, size));
+	if (*size < KiB || *size > 1024 * GiB)
+		return error_new(ERR_USAGE, "%s is not between 1 KiB and 1 TiB", text);
+	return NULL;
+}
+
+static struct error *set_size(const char *text, void *args)
+{
+	return parse_buffer_size(text, &current_buffer(args)->size);
+}
+
+static struct error *set_subbuf_size(const char *text, void *args)
+{
+	return parse_buffer_size(text, &current_buffer(args)->subbuf_size);
+}
+
+/* Hexadecimal, with the commas that the kernel prints between groups of 32 CPUs. */
+static struct error *parse_mask(const char *text, struct cpu_set *cpus)
+{
+	const char *digits = strncasecmp(text, "0x", 2) ? text : text + 2;
+	uint32_t cpu = 0;
+
+	for (size_t i = strlen(digits); i--;) {
+		const char digit[] = { digits[i], '\0' };
+
+		if (*digit == ',' && cpu && cpu % 32 == 0)
+			continue;
+		if (!isxdigit((unsigned char)*digit) || cpu >= MAX_CPUS)
+			return error_new(
+				ERR_USAGE,
+				"'%s' is not a hexadecimal mask; 5 means CPUs 0 and 2, and "
+				"-1 means all",
+				text);
+
+		unsigned long bits = strtoul(digit, NULL, 16);
+
+		for (int bit = 0; bit < 4; bit++, cpu++)
+			if (bits >> bit & 1)
+				cpu_set_add(cpus, cpu);
+	}
+	if (!cpu_set_count(cpus))
+		return error_new(ERR_USAGE, "the mask '%s' holds no CPU; 1 means CPU 0", text);
+	return NULL;
+}
+
+static struct error *set_cpus(const char *text, void *args)
+{
+	struct ftrace_buffer_config *buffer = current_buffer(args);
+
+	buffer->cpus = (struct cpu_set){ 0 };
+	buffer->all_cpus = !strcmp(text, "-1");
+	return buffer->all_cpus ? NULL : parse_mask(text, &buffer->cpus);
+}
+
+static struct error *set_clock(const char *text, void *field)
+{
+	return set_once(field, text, "all buffers share one clock, so that they can be merged");
+}
+
+#define FIELD(name) offsetof(struct ftrace_args, config.name)
+#define VALUE(function) CLI_ACTION(CLI_VALUE, function)
+#define NO_VALUE(function) CLI_ACTION(CLI_NO_VALUE, function)
+
+const struct cli_option ftrace_event_options[] = {
+	{ 'e', NULL, VALUE(add_event), 0, "EVENT", "record a system, an event, a glob, or all" },
+	{ 'f', NULL, VALUE(add_filter), 0, "FILTER", "filter the events of the last -e" },
+	{ 'R', NULL, VALUE(add_trigger), 0, "TRIGGER",
+	  "set a trigger on the events of the last -e" },
+	{ 'v', NULL, &cli_flag, offsetof(struct ftrace_args, excluding), NULL,
+	  "leave out the events of each later -e" },
+	{ 'i', NULL, &cli_flag, FIELD(ignore_missing_events), NULL,
+	  "ignore events that this kernel lacks" },
+	{ 'T', NULL, NO_VALUE(add_stack_traces), 0, NULL,
+	  "add a kernel stack trace to each event" },
+	{ 0 },
+};
+
+const struct cli_option ftrace_task_options[] = {
+	{ 'F', NULL, &cli_flag, FIELD(only_workload), NULL,
+	  "record only the command and its threads" },
+	{ 'P', NULL, VALUE(add_pids), 0, "PID", "record only this process and its threads" },
+	{ 'c', NULL, &cli_flag, FIELD(follow_children), NULL,
+	  "with -F or -P, record children too" },
+	{ 0, "no-filter", &cli_flag, FIELD(record_recorder), NULL,
+	  "record flyrec's own threads too" },
+	{ 0, "cmdlines-size", &cli_count, FIELD(cmdlines_size), "COUNT",
+	  "how many task names the kernel keeps" },
+	{ 0 },
+};
+
+const struct cli_option ftrace_tracer_options[] = {
+	{ 'p', NULL, VALUE(set_tracer), 0, "TRACER", "run a tracer, such as function_graph" },
+	{ 'l', NULL, VALUE(add_function), 0, "FUNCTION", "trace only these functions" },
+	{ 'n', NULL, VALUE(add_excluded_function), 0, "FUNCTION", "do not trace these functions" },
+	{ 'g', NULL, VALUE(add_graph_function), FIELD(graph_functions), "FUNCTION",
+	  "graph only these functions and what they call" },
+	{ 0, "module", VALUE(set_module), 0, "MODULE", "narrow -l and -n to this module" },
+	{ 0, "func-stack", &cli_flag, FIELD(function_stacks), NULL,
+	  "add a stack trace to each function of -l" },
+	{ 0, "max-graph-depth", &cli_count, FIELD(max_graph_depth), "DEPTH",
+	  "graph calls only this deep" },
+	{ 'O', NULL, VALUE(add_option), 0, "OPTION",
+	  "set a trace option, or clear it with noOPTION" },
+	{ 'd', NULL, &cli_flag, FIELD(no_function_trace), NULL,
+	  "keep other tracers from tracing functions" },
+	{ 'D', NULL, NO_VALUE(disable_ftrace), 0, NULL, "like -d, and stop all function tracing" },
+	{ 0 },
+};
+
+const struct cli_option ftrace_buffer_options[] = {
+	{ 'B', NULL, VALUE(choose_buffer), 0, "NAME", "apply what follows to this instance" },
+	{ 'b', NULL, VALUE(set_size), 0, "SIZE", "the buffer's size for each CPU (KiB if bare)" },
+	{ 0, "subbuf-size", VALUE(set_subbuf_size), 0, "SIZE",
+	  "the size of the buffer's pages (KiB if bare)" },
+	{ 'M', NULL, VALUE(set_cpus), 0, "MASK", "record only these CPUs, in hexadecimal" },
+	{ 'C', NULL, VALUE(set_clock), FIELD(clock), "CLOCK", "the trace clock, such as mono" },
+	{ 0 },
+};
+
+const struct cli_option ftrace_record_options[] = {
+	{ 0, "private", &cli_flag, FIELD(is_private), NULL,
+	  "use an instance, and change nothing machine-wide" },
+	{ 'k', NULL, &cli_flag, FIELD(keep), NULL, "keep the kernel's settings afterwards" },
+	{ 'a', NULL, &cli_flag, FIELD(all_formats), NULL, "save the formats of all events" },
+	{ 0, "date", &cli_flag, FIELD(date), NULL, "have reports show the time since 1970" },
+	{ 0, "tsc2nsec", &cli_flag, FIELD(tsc2nsec), NULL,
+	  "use the CPU's counter, shown as nanoseconds" },
+	{ 0, "proc-map", &cli_flag, FIELD(proc_maps), NULL,
+	  "save the address maps of the command and -P" },
+	{ 0, "lift-kptr-restrict", &cli_flag, FIELD(show_symbols), NULL,
+	  "save the kernel's symbols even where they are hidden" },
+	{ 0 },
+};
