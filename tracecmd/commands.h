@@ -1,3 +1,5 @@
 #pragma once
 
 #include "cli.h"
+
+extern const struct cli_command cmd_record;

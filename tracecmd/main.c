@@ -8,9 +8,8 @@
 #include "commands.h"
 #include "messages.h"
 
-#define EXIT_USAGE 2
-
 static const struct cli_command *const commands[] = {
+	&cmd_record,
 	NULL,
 };
 

@@ -4,6 +4,9 @@
 #include "base/notice.h"
 #include "cli.h"
 
+/* The exit status when the request itself is wrong. */
+#define EXIT_USAGE 2
+
 /* Prints "flyrec: MESSAGE", made safe for a terminal. */
 void print_message(const char *message);
 

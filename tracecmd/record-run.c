@@ -1,0 +1,225 @@
+/* flyrec record: from holding the command to its exit status. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+#include "record.h"
+#include "session/workload.h"
+
+#define STATUS_SIGNALLED 128
+#define PROGRESS_PERIOD (300 * NSEC_PER_MSEC)
+/* How long a command may take to end before we say why we are still here. */
+#define PATIENCE_MS 1000
+
+struct recording {
+	struct record_args *args;
+	struct notifier notifier;
+	struct session *session;
+	struct workload workload;
+	bool has_command;
+	int signal_fd;
+	int interrupt; /* the first signal that asked us to end */
+	struct tally tally;
+	uint64_t began;
+	uint64_t next_progress;
+	bool progress_shown;
+};
+
+/* Else the output could get the number of a closed stderr, and our messages with it. */
+static struct error *occupy_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+			return error_os(errno, "open /dev/null");
+	return NULL;
+}
+
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+static struct error *catch_signals(struct recording *r)
+{
+	sigset_t caught;
+
+	/* These two then come as errors of the write, and the recording is still saved. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGCHLD);
+	sigaddset(&caught, SIGTERM);
+	/* A script's `flyrec record &` starts with these ignored, yet is ended by `kill -INT`. */
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGQUIT);
+	/* But nohup means it. */
+	if (!is_ignored(SIGHUP))
+		sigaddset(&caught, SIGHUP);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	r->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+	return r->signal_fd < 0 ? error_os(errno, "signalfd") : NULL;
+}
+
+static void pass_on(const struct recording *r, const struct signalfd_siginfo *info)
+{
+	int number = (int)info->ssi_signo;
+
+	/* The terminal's keys reach the command too; its hang-up, only a session's leader. */
+	if (!r->workload.pid || (info->ssi_code == SI_KERNEL && number != SIGHUP))
+		return;
+	/* It inherited our ignoring of the signal, and we would wait for it in vain. */
+	kill(r->workload.pid, is_ignored(number) ? SIGTERM : number);
+}
+
+static void read_signals(struct recording *r)
+{
+	struct signalfd_siginfo info;
+
+	while (read(r->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD)
+			continue;
+		if (!r->interrupt)
+			r->interrupt = (int)info.ssi_signo;
+		pass_on(r, &info);
+	}
+}
+
+static struct error *prepare(struct recording *r, char **command)
+{
+	struct record_args *args = r->args;
+	struct source *source;
+	struct sink *sink;
+
+	TRY(occupy_standard_descriptors());
+	if (r->has_command)
+		TRY(workload_hold(&r->workload, command, args->user));
+	TRY(catch_signals(r));
+	args->session.workload = r->workload.pid;
+	args->session.notifier = &r->notifier;
+	TRY(session_create(&args->session, &r->session));
+	TRY(ftrace_source_create(&args->ftrace.config, &source));
+	TRY(session_add_source(r->session, source));
+	TRY(housekeeping_enter(&args->housekeeping, &r->notifier));
+	TRY(file_sink_create(&args->file, &r->notifier, &sink));
+	session_set_sink(r->session, sink);
+	return session_setup(r->session);
+}
+
+static void update_progress(struct recording *r)
+{
+	uint64_t now = clock_now_ns();
+
+	if (r->args->quiet || now < r->next_progress || !progress_is_welcome())
+		return;
+	r->next_progress = now + PROGRESS_PERIOD;
+
+	auto_error struct error *err = session_count(r->session, &r->tally);
+
+	if (!err)
+		progress_show(&r->tally, now - r->began);
+	r->progress_shown |= !err;
+}
+
+static struct error *keep_recording(struct recording *r)
+{
+	if (!r->has_command)
+		record_say(r->args, "Recording; press Ctrl-C to stop.");
+	for (;;) {
+		TRY(session_wait(r->session, r->signal_fd));
+		read_signals(r);
+		if (r->interrupt || session_has_failed(r->session) ||
+		    (r->has_command && workload_has_ended(&r->workload)))
+			return NULL;
+		update_progress(r);
+	}
+}
+
+static struct error *record_and_save(struct recording *r)
+{
+	TRY(session_start(r->session));
+	r->began = clock_now_ns();
+	r->next_progress = r->began + PROGRESS_PERIOD;
+	if (r->has_command)
+		TRY(workload_release(&r->workload));
+	/* Not before: a command that cannot be run must not cost an older file. */
+	TRY(session_publish(r->session));
+
+	struct error *err = keep_recording(r);
+	uint64_t elapsed = clock_now_ns() - r->began;
+
+	if (r->progress_shown && progress_is_welcome())
+		progress_clear();
+	err = error_first(session_stop(r->session), err);
+	if (err)
+		return error_wrap(err, "tracing stopped after %.1f s",
+				  (double)elapsed / NSEC_PER_SEC);
+	TRY(session_count(r->session, &r->tally));
+	verdict_print(r->args, &r->tally, elapsed);
+	if (r->args->strict && r->tally.counts.lost)
+		return error_new(ERR_LIMIT, "--strict: events were lost");
+	return NULL;
+}
+
+/* The command outlives a recording that failed or was interrupted, as it would without us. */
+static void await_command(struct recording *r)
+{
+	struct pollfd watch = { r->signal_fd, POLLIN };
+	int timeout = PATIENCE_MS;
+
+	while (!workload_has_ended(&r->workload)) {
+		if (!poll(&watch, 1, timeout)) {
+			notify(&r->notifier, NOTICE_WARNING,
+			       "the recording is over; waiting for %s (pid %d) to end",
+			       r->workload.name, r->workload.pid);
+			timeout = -1;
+		}
+		read_signals(r);
+	}
+}
+
+/* Returns the exit status that @err calls for, or 0. */
+static int report(const struct recording *r, struct error *err)
+{
+	if (!err)
+		return 0;
+
+	int status = error_kind(err) == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+
+	print_message(error_message(err));
+	error_free(err);
+	return r->workload.failed_to_run ? r->workload.status : status;
+}
+
+int record_run(struct record_args *args, char **command)
+{
+	struct recording r = {
+		.args = args,
+		.notifier = stderr_notifier(&args->verbosity),
+		.has_command = *command,
+		.signal_fd = -1,
+	};
+	struct error *err = prepare(&r, command);
+	int status = 0;
+
+	if (!err)
+		read_signals(&r);
+	if (!err && r.interrupt) {
+		print_message("interrupted before the recording began");
+		status = STATUS_SIGNALLED + r.interrupt;
+	} else {
+		status = report(&r, err ? err : record_and_save(&r));
+	}
+	workload_cancel(&r.workload);
+
+	int close_status = report(&r, session_close(r.session));
+
+	await_command(&r);
+	fd_leave_scope(&r.signal_fd);
+	free(r.tally.streams.items);
+	return status ? status : close_status ? close_status : r.workload.status;
+}

@@ -1,0 +1,158 @@
+/* flyrec record: the progress line, and the verdict at the end. */
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/quantity.h"
+#include "base/terminal.h"
+#include "record.h"
+
+#define CLEAR_TO_END_OF_LINE "\033[K"
+
+/* A terminal that has hung up, or a closed pipe, is no failure of the recording. */
+static void put(int fd, const struct buf *text)
+{
+	error_free(write_all(fd, text->data, text->len));
+}
+
+void record_say(const struct record_args *args, const char *line)
+{
+	auto_buf struct buf safe = { 0 };
+
+	if (args->quiet)
+		return;
+	buf_append_for_terminal(&safe, line, strlen(line));
+	buf_putc(&safe, '\n');
+	put(args->to_stderr ? STDERR_FILENO : STDOUT_FILENO, &safe);
+}
+
+bool progress_is_welcome(void)
+{
+	const char *terminal = getenv("TERM");
+	struct pollfd watch = { STDERR_FILENO, POLLOUT };
+
+	/* After Ctrl-S a write would block, and the checkpoints with it. */
+	return tcgetpgrp(STDERR_FILENO) == getpgrp() && !(terminal && !strcmp(terminal, "dumb")) &&
+	       poll(&watch, 1, 0) == 1;
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* The cursor is left at the start of the line, so that the command's own output covers it. */
+void progress_show(const struct tally *tally, uint64_t elapsed_ns)
+{
+	auto_buf struct buf line = { 0 };
+	struct winsize window;
+
+	buf_printf(&line, "\rrecording: %.1f s, %" PRIu64 " event%s, %s, %" PRIu64 " lost",
+		   (double)elapsed_ns / NSEC_PER_SEC, tally->counts.events,
+		   plural(tally->counts.events), describe_size(tally->sink.stored).text,
+		   tally->counts.lost);
+	if (!ioctl(STDERR_FILENO, TIOCGWINSZ, &window) && window.ws_col)
+		line.len = MIN(line.len, window.ws_col);
+	buf_puts(&line, CLEAR_TO_END_OF_LINE "\r");
+	put(STDERR_FILENO, &line);
+}
+
+void progress_clear(void)
+{
+	fputs("\r" CLEAR_TO_END_OF_LINE, stderr);
+}
+
+/*
+ * A buffer that would have held the lost events even if they all came at once. It is twice their
+ * size, since readers wake only when it is half full.
+ */
+static uint64_t size_to_hold(const struct stream_tally *stream)
+{
+	const double usual_event_size = 64;
+	double event_size = stream->counts.events
+				    ? (double)stream->bytes / (double)stream->counts.events
+				    : usual_event_size;
+	double needed = 2 * ((double)stream->capacity + event_size * (double)stream->counts.lost);
+	uint64_t size = MiB;
+
+	while ((double)size < needed && size < UINT64_MAX / 2)
+		size *= 2;
+	return size;
+}
+
+static void advise(const struct record_args *args, const struct tally *tally, struct buf *out)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	uint64_t affordable = MAX(memory / 4 / tally->streams.count, MiB), size = 0;
+	const struct stream_tally *end = tally->streams.items + tally->streams.count;
+	const char *joint = "";
+	bool too_large = false;
+
+	buf_puts(out, "to prevent that, enlarge the kernel's buffers with ");
+	array_for_each(stream, &tally->streams) {
+		if (stream->counts.lost)
+			size = MAX(size, size_to_hold(stream));
+		if (!size || (stream + 1 < end && stream[1].buffer == stream->buffer))
+			continue;
+		too_large |= size > affordable;
+		buf_printf(out, "%s-b %" PRIu64 "M", joint, MIN(size, affordable) / MiB);
+		if (*stream->buffer)
+			buf_printf(out, " after -B %s", stream->buffer);
+		joint = " and ";
+		size = 0;
+	}
+	if (too_large)
+		buf_puts(out, ", and record fewer events");
+	if (args->session.readers.pause_ns > NSEC_PER_MSEC)
+		buf_puts(out, "; or sleep less, with -s 1ms");
+	else if (!args->housekeeping.priority)
+		buf_puts(out, "; or read ahead of other tasks, with -r 50");
+}
+
+/* Even -q does not hide these. */
+static void say_of_loss(const struct record_args *args, struct buf *line)
+{
+	if (args->quiet)
+		print_message(buf_string(line));
+	else
+		record_say(args, buf_string(line));
+	line->len = 0;
+}
+
+static void print_losses(const struct record_args *args, const struct tally *tally)
+{
+	auto_buf struct buf line = { 0 };
+
+	array_for_each(stream, &tally->streams) {
+		if (!stream->counts.lost)
+			continue;
+		buf_printf(&line, "%s%sCPU %u lost %" PRIu64 " of %" PRIu64 " events",
+			   stream->buffer, *stream->buffer ? ": " : "", stream->cpu,
+			   stream->counts.lost, stream->counts.lost + stream->counts.events);
+		say_of_loss(args, &line);
+	}
+	advise(args, tally, &line);
+	say_of_loss(args, &line);
+}
+
+void verdict_print(const struct record_args *args, const struct tally *tally, uint64_t elapsed_ns)
+{
+	auto_buf struct buf line = { 0 };
+
+	buf_printf(&line, "%s: %" PRIu64 " event%s in %.2f s, %s, ", args->file.path,
+		   tally->counts.events, plural(tally->counts.events),
+		   (double)elapsed_ns / NSEC_PER_SEC, describe_size(tally->sink.stored).text);
+	if (tally->counts.lost)
+		buf_printf(&line, "%" PRIu64 " lost", tally->counts.lost);
+	else
+		buf_puts(&line, "none lost");
+	if (tally->sink.dropped)
+		buf_printf(&line, "; -m dropped the oldest %s of them",
+			   describe_size(tally->sink.dropped).text);
+	record_say(args, buf_string(&line));
+	if (tally->counts.lost)
+		print_losses(args, tally);
+}
