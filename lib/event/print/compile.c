@@ -162,26 +162,33 @@ static const char *next_ending(const char *after)
 	return after;
 }
 
+/* TP_printk() does not escape the quotes in its string, so C's rules may end it too soon. */
+static bool has_bare_quotes(const char *text)
+{
+	struct token token = token_at(text);
+
+	while (token.kind == TOKEN_STRING)
+		token = token_after(token);
+	return *text == '"' && token.kind != TOKEN_END && !token_is(token, ",");
+}
+
 struct error *print_program_compile(struct catalog *catalog, const struct event_format *format,
 				    struct print_program **out)
 {
-	const char *ending = format->print_fmt;
+	const char *text = format->print_fmt;
+	const char *ending = has_bare_quotes(text) ? next_ending(text) : NULL;
 
-	if (strlen(format->print_fmt) > MAX_PRINT_FMT_LENGTH)
+	if (strlen(text) > MAX_PRINT_FMT_LENGTH)
 		return error_new(ERR_LIMIT, "it is over %d KiB long",
 				 (int)(MAX_PRINT_FMT_LENGTH / KiB));
 
-	auto_error struct error *err = compile(catalog, format, NULL, out);
+	auto_error struct error *err = compile(catalog, format, ending, out);
 
-	if (!err || error_kind(err) != ERR_DAMAGED || *format->print_fmt != '"')
-		return take_ptr(&err);
-
-	/* TP_printk() does not escape the quotes in its string, so try each place where it may end.
-	 */
-	for (int i = 0; i < MAX_ENDINGS_TRIED && (ending = next_ending(ending)); i++) {
+	for (int i = 1; err && ending && i < MAX_ENDINGS_TRIED && (ending = next_ending(ending));
+	     i++) {
 		auto_error struct error *again = compile(catalog, format, ending, out);
 
-		if (!again || error_kind(again) != ERR_DAMAGED)
+		if (!again || error_kind(again) == ERR_NOMEM)
 			return take_ptr(&again);
 	}
 	return take_ptr(&err);

@@ -146,7 +146,11 @@ static bool parse_name_entry(struct parser *p, struct scalar type, struct name_e
 	if (parser_accept(p, "}"))
 		return false;
 
+	p->in_name_table = true;
+
 	struct node *key = parse_assignment(p), *name = parse_next_argument(p);
+
+	p->in_name_table = false;
 
 	parser_accept(p, ",");
 	parser_expect(p, "}");

@@ -67,7 +67,13 @@ static struct node *parse_member(struct parser *p, struct node *object)
 
 	if (name.len == object->member.len && !memcmp(name.text, object->member.text, name.len))
 		return object;
-	return node_sequence(p->tree, object, node_unknown(p->tree));
+	if (object->is_doubtful)
+		return node_sequence(p->tree, object, node_unknown(p->tree));
+	/* The event's fields then tell more than a line of question marks would. */
+	return parser_refuse(
+		p, error_new(ERR_UNSUPPORTED,
+			     "it reads '%.*s' of a struct whose layout only the kernel has",
+			     TOKEN_TEXT(name)));
 }
 
 static struct node *parse_index(struct parser *p, struct node *array)
@@ -85,10 +91,8 @@ static struct node *parse_index(struct parser *p, struct node *array)
 
 struct node *assign_local(struct parser *p, const struct node *local, struct node *value)
 {
-	if (local->kind != NODE_LOCAL && p->kernel_call.len)
-		return parser_fail(p, kernel_call_error(p->kernel_call));
 	if (local->kind != NODE_LOCAL)
-		return parser_fail(
+		return parser_refuse(
 			p, error_new(ERR_UNSUPPORTED, "it assigns to what is no local variable"));
 	value = node_cast(p->tree, local->type, value);
 	return node_new(p->tree, (struct node){ NODE_ASSIGN, local->type, .has_effects = true,

@@ -71,6 +71,7 @@ struct node *parse_strings(struct parser *p)
 static const struct {
 	const char *name;
 	int value;
+	bool not_as_key; /* libtraceevent shows the number there, and so do we */
 } fixed_names[] = {
 	{ "false", 0 },
 	{ "true", 1 },
@@ -83,7 +84,7 @@ static const struct {
 	{ "NET_TX_SOFTIRQ", 2 },
 	{ "NET_RX_SOFTIRQ", 3 },
 	{ "BLOCK_SOFTIRQ", 4 },
-	{ "BLOCK_IOPOLL_SOFTIRQ", 5 },
+	{ "BLOCK_IOPOLL_SOFTIRQ", 5, true },
 	{ "IRQ_POLL_SOFTIRQ", 5 },
 	{ "TASKLET_SOFTIRQ", 6 },
 	{ "SCHED_SOFTIRQ", 7 },
@@ -91,6 +92,7 @@ static const struct {
 	{ "RCU_SOFTIRQ", 9 },
 	{ "HRTIMER_NORESTART", 0 },
 	{ "HRTIMER_RESTART", 1 },
+	{ "HRTIMER_MODE_ABS", 0, true },
 };
 
 struct node *parse_outside_name(struct parser *p)
@@ -98,7 +100,8 @@ struct node *parse_outside_name(struct parser *p)
 	struct token name = parser_take(p);
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_names); i++)
-		if (token_is(name, fixed_names[i].name))
+		if (token_is(name, fixed_names[i].name) &&
+		    !(fixed_names[i].not_as_key && p->in_name_table))
 			return node_int(p->tree, fixed_names[i].value);
 
 	struct node *node = node_unknown(p->tree);

@@ -174,9 +174,7 @@ static struct node *parse_switch(struct parser *p)
 
 static struct node *refuse_loop(struct parser *p)
 {
-	if (p->kernel_call.len)
-		return parser_fail(p, kernel_call_error(p->kernel_call));
-	return parser_fail(p, error_new(ERR_UNSUPPORTED, "it has a loop"));
+	return parser_refuse(p, error_new(ERR_UNSUPPORTED, "it has a loop"));
 }
 
 /* do ... while (0) is a switch with only a default, so that break leaves it. */

@@ -22,18 +22,20 @@ bool parser_accept(struct parser *p, const char *text)
 	return true;
 }
 
+struct node *parser_refuse(struct parser *p, struct error *err)
+{
+	if (!p->kernel_call.len)
+		return parser_fail(p, err);
+	error_free(err);
+	return parser_fail(p, kernel_call_error(p->kernel_call));
+}
+
 struct node *parser_unexpected(struct parser *p, const char *wanted)
 {
-	if (p->tree->err)
-		return parser_fail(p, NULL);
-	/* The code around such a call often needs the kernel's types too, so name the real cause.
-	 */
-	if (p->kernel_call.len)
-		return parser_fail(p, kernel_call_error(p->kernel_call));
 	if (p->token.kind == TOKEN_END)
-		return parser_fail(p, error_new(ERR_DAMAGED, "expected %s at its end", wanted));
-	return parser_fail(p,
-			   error_new(ERR_DAMAGED, "expected %s at '%.30s'", wanted, p->token.text));
+		return parser_refuse(p, error_new(ERR_DAMAGED, "expected %s at its end", wanted));
+	return parser_refuse(
+		p, error_new(ERR_DAMAGED, "expected %s at '%.30s'", wanted, p->token.text));
 }
 
 void parser_expect(struct parser *p, const char *text)

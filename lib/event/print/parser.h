@@ -15,6 +15,7 @@ struct parser {
 	struct token token; /* the next one; the end, after a failure */
 	uint32_t nesting;
 	uint32_t open_switches;
+	bool in_name_table;
 	struct local locals[MAX_LOCALS]; /* those in scope */
 	uint32_t local_count;
 	uint32_t slots_used;
@@ -27,6 +28,8 @@ bool parser_accept(struct parser *p, const char *text);
 void parser_expect(struct parser *p, const char *text);
 struct node *parser_unexpected(struct parser *p, const char *wanted);
 struct node *parser_fail(struct parser *p, struct error *err);
+/* The same, but blames a call to the kernel if one came first: its types are the likely cause. */
+struct node *parser_refuse(struct parser *p, struct error *err);
 /* Skips from an opening bracket of any kind to just past its match. */
 void parser_skip_brackets(struct parser *p);
 /* Runs @parse one level deeper. Every cycle of the grammar passes through here. */

@@ -368,6 +368,8 @@ struct node *node_choice(struct tree *tree, struct node *a, struct node *b, stru
 
 struct node *node_sequence(struct tree *tree, struct node *a, struct node *b)
 {
+	if (a->kind == NODE_SEQUENCE && !a->b->has_effects)
+		a = a->a;
 	if (!a->has_effects)
 		return b;
 	return node_new(tree, (struct node){ NODE_SEQUENCE, b->type, .is_held = b->is_held, .a = a,
