@@ -20,8 +20,16 @@ enum plugin_choice {
 	PLUGINS_NONE,  /* report -N */
 };
 
+/* For an event whose text holds a time. */
+enum time_style {
+	TIME_AS_MICROSECONDS,
+	TIME_AS_NANOSECONDS, /* report -t */
+	TIME_AS_COUNT,	     /* the clock does not count nanoseconds */
+};
+
 struct printer_options {
 	enum plugin_choice plugins;
+	enum time_style time_style;
 	const struct notifier *notifier;
 };
 

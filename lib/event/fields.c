@@ -1,0 +1,310 @@
+#include "event/fields.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/digits.h"
+#include "event/print/lexer.h"
+#include "event/print/pointers.h"
+
+static bool may_be_text(const struct event_field *field)
+{
+	return field->is_text || strstr(field->type, "u8") || strstr(field->type, "s8");
+}
+
+/* Whatever the locale. */
+static bool is_printable(struct field_bytes text)
+{
+	for (uint32_t i = 0; i < text.len; i++) {
+		uint8_t c = text.data[i];
+
+		if ((c < ' ' || c > '~') && (c < '\t' || c > '\r'))
+			return false;
+	}
+	return true;
+}
+
+static void print_bare_array(const struct event_field *field, bool swap,
+			     const struct record *record, struct buf *out)
+{
+	struct field_bytes text = field_text(field, record, swap);
+	struct field_bytes bytes = field_bytes(field, record, swap);
+
+	if (may_be_text(field) && (!field->size || is_printable(text))) {
+		buf_append(out, text.data, text.len);
+		return;
+	}
+	/* Nothing says how much of the event's tail an array of no size fills. */
+	if (!field->size)
+		bytes.len = 0;
+
+	char *at = buf_reserve(out, sizeof("ARRAY[]") + (size_t)4 * bytes.len + DIGITS_ROOM);
+
+	if (!at)
+		return;
+	at = put_literal(at, "ARRAY[");
+	for (uint32_t i = 0; i < bytes.len; i++)
+		at = put_hex_digits(i ? put_literal(at, ", ") : at, bytes.data[i], 2);
+	buf_commit(out, put_literal(at, "]"));
+}
+
+static void print_bare_value(const struct event_field *field, bool swap,
+			     const struct record *record, struct buf *out)
+{
+	if (field->kind != FIELD_SCALAR) {
+		print_bare_array(field, swap, record, out);
+		return;
+	}
+
+	uint64_t bits = field_bits(field, record, swap);
+	int64_t value = field_value(field, record, swap);
+	bool is_long = strstr(field->type, "long");
+	char *at = buf_reserve(out, 2 * DIGITS_ROOM);
+
+	if (!at)
+		return;
+	if (field->is_pointer || (is_long && (!field->is_signed || field->size == 4)))
+		at = put_hex(put_literal(at, "0x"), bits);
+	else if (!field->is_signed)
+		at = put_decimal(at, bits);
+	else if (field->size == 2 && value >= 0)
+		at = put_decimal_right(at, value, 2);
+	else
+		at = put_signed(at, value);
+	buf_commit(out, at);
+}
+
+static void print_label(const struct event_field *field, struct buf *out)
+{
+	buf_putc(out, ' ');
+	buf_puts(out, field->name);
+	buf_putc(out, '=');
+}
+
+void print_bare_fields(const struct event_format *format, bool swap, const struct record *record,
+		       struct buf *out)
+{
+	for (uint32_t i = format->common_count; i < format->field_count; i++) {
+		print_label(&format->fields[i], out);
+		print_bare_value(&format->fields[i], swap, record, out);
+	}
+}
+
+/* One conversion of a print format. */
+struct use {
+	const char *text; /* from its '%' */
+	int len;
+	struct conversion conversion;
+	bool follows_0x;
+	bool ends_format;
+	const char *argument;
+	int argument_len;
+	struct token field; /* if the argument is only a field, perhaps cast; else TOKEN_END */
+};
+
+struct uses {
+	ARRAY(struct use) list;
+	size_t next; /* where the search for the next field starts */
+};
+
+/* Reads one argument, from the comma before it. Returns the token after it. */
+static struct token read_argument(struct token comma, struct use *use)
+{
+	struct token token = token_after(comma), previous = comma;
+	bool is_plain = true;
+	int depth = 0;
+
+	use->argument = token.text;
+	use->field = (struct token){ TOKEN_END };
+	for (; token.kind != TOKEN_END && (depth || !token_is(token, ","));
+	     previous = token, token = token_after(token)) {
+		bool has_field = use->field.kind != TOKEN_END;
+
+		depth += token_is_among(token, "( [ {") - token_is_among(token, ") ] }");
+		if (token_is(previous, "->") && !has_field)
+			use->field = token;
+		else if (has_field)
+			is_plain &= token_is(token, ")");
+		else if (token_is(token, "("))
+			is_plain &= previous.kind != TOKEN_WORD;
+		else
+			is_plain &= token.kind == TOKEN_WORD || token_is_among(token, ") * ->");
+	}
+	use->argument_len = token.text - use->argument;
+	if (!is_plain)
+		use->field.kind = TOKEN_END;
+	return token;
+}
+
+static struct error *find_uses(const char *print_fmt, struct trace_abi abi, struct buf *text,
+			       struct uses *uses)
+{
+	struct token token = token_at(print_fmt);
+
+	for (; token.kind == TOKEN_STRING; token = token_after(token))
+		buf_append(text, token.text + 1, token.len - 2);
+
+	const char *start = buf_string(text), *end;
+
+	for (const char *at = start; (at = strchr(at, '%')) && token_is(token, ","); at = end) {
+		struct use use = { at, .follows_0x = at - start >= 2 && !strncmp(at - 2, "0x", 2) };
+
+		end = conversion_parse(at + 1, abi, &use.conversion);
+		if (use.conversion.letter == '%')
+			continue;
+		use.len = end - at;
+		use.ends_format = !*end;
+		token = read_argument(token, &use);
+
+		/* Each '*' takes an argument, which stays in front of the value. */
+		const char *first = use.argument;
+		int stars = use.conversion.width_is_argument + use.conversion.precision_is_argument;
+
+		for (; stars && token_is(token, ","); stars--)
+			token = read_argument(token, &use);
+		use.argument = first;
+		use.argument_len = token.text - first;
+
+		struct use *kept = array_push(&uses->list);
+
+		if (!kept)
+			return error_nomem();
+		*kept = use;
+	}
+	return buf_check(text);
+}
+
+/* As trace-cmd searches: onwards from the last find and around, until one ends the format. */
+static const struct use *next_use(struct uses *uses, const struct event_field *field)
+{
+	for (size_t i = 0; i < uses->list.count; i++) {
+		size_t at = (uses->next + i) % uses->list.count;
+		const struct use *use = &uses->list.items[at];
+
+		if (use->field.kind != TOKEN_WORD || !token_is(use->field, field->name))
+			continue;
+		uses->next = at + 1;
+		if (use->ends_format)
+			uses->list.count = 0;
+		return use;
+	}
+	return NULL;
+}
+
+struct raw_field {
+	struct print_program *program; /* or NULL, for the bare value */
+	bool is_symbol;
+};
+
+struct raw_fields {
+	const struct event_format *format;
+	bool swap;
+	const struct symbols *symbols;
+	struct arena arena;
+	struct raw_field fields[];
+};
+
+/* Leaves *@out NULL if @print_fmt does not compile. */
+static struct error *try_compile(struct raw_fields *raw, struct catalog *catalog,
+				 const char *print_fmt, struct print_program **out)
+{
+	struct event_format *part = arena_alloc(&raw->arena, sizeof(*part));
+
+	if (!part)
+		return error_nomem();
+	*part = *raw->format;
+	part->system = ""; /* or bprint would be known by its name, and print its whole text */
+	part->print_fmt = arena_string(&raw->arena, print_fmt, strlen(print_fmt));
+	if (!part->print_fmt)
+		return error_nomem();
+
+	auto_error struct error *err = print_program_compile(catalog, part, out);
+
+	return err && error_kind(err) == ERR_NOMEM ? take_ptr(&err) : NULL;
+}
+
+static struct error *compile_use(struct raw_fields *raw, struct catalog *catalog,
+				 const struct use *use, struct raw_field *out)
+{
+	auto_buf struct buf text = { 0 };
+
+	buf_printf(&text, "\"%s%.*s\", %.*s", use->follows_0x ? "0x" : "", use->len, use->text,
+		   use->argument_len, use->argument);
+	TRY(try_compile(raw, catalog, buf_string(&text), &out->program));
+	out->is_symbol = use->conversion.letter == 'p' && conversion_is_symbol(&use->conversion);
+	if (out->is_symbol)
+		TRY(catalog_symbols(catalog, &raw->symbols));
+	return buf_check(&text);
+}
+
+static struct error *compile_uses(struct raw_fields *raw, struct catalog *catalog,
+				  struct uses *uses)
+{
+	const struct event_format *format = raw->format;
+	scoped(print_program) struct print_program *whole = NULL;
+	auto_buf struct buf text = { 0 };
+
+	/* The conversions of a format that does not compile are not to be trusted. */
+	TRY(try_compile(raw, catalog, format->print_fmt, &whole));
+	if (!whole)
+		return NULL;
+	TRY(find_uses(format->print_fmt, catalog_abi(catalog), &text, uses));
+	for (uint32_t i = format->common_count; i < format->field_count; i++) {
+		const struct use *use = next_use(uses, &format->fields[i]);
+
+		if (use)
+			TRY(compile_use(raw, catalog, use, &raw->fields[i]));
+	}
+	return NULL;
+}
+
+struct error *raw_fields_create(struct catalog *catalog, const struct event_format *format,
+				struct raw_fields **out)
+{
+	scoped(raw_fields) struct raw_fields *raw =
+		calloc(1, sizeof(*raw) + format->field_count * sizeof(raw->fields[0]));
+	struct uses uses = { 0 };
+
+	if (!raw)
+		return error_nomem();
+	raw->format = format;
+	raw->swap = catalog_abi(catalog).swap;
+
+	struct error *err = compile_uses(raw, catalog, &uses);
+
+	free(uses.list.items);
+	if (!err)
+		*out = take_ptr(&raw);
+	return err;
+}
+
+void raw_fields_print(const struct raw_fields *raw, const struct record *record, struct buf *out)
+{
+	for (uint32_t i = raw->format->common_count; i < raw->format->field_count; i++) {
+		const struct event_field *field = &raw->format->fields[i];
+		const struct raw_field *how = &raw->fields[i];
+
+		print_label(field, out);
+		if (!how->program) {
+			print_bare_value(field, raw->swap, record, out);
+		} else if (how->is_symbol) {
+			uint64_t address = field_bits(field, record, raw->swap);
+
+			if (symbols_find(raw->symbols, address))
+				print_program_run(how->program, record, out);
+			buf_printf(out, " (0x%" PRIx64 ")", address);
+		} else {
+			print_program_run(how->program, record, out);
+		}
+	}
+}
+
+void raw_fields_free(struct raw_fields *raw)
+{
+	if (!raw)
+		return;
+	for (uint32_t i = 0; i < raw->format->field_count; i++)
+		print_program_free(raw->fields[i].program);
+	arena_release(&raw->arena);
+	free(raw);
+}

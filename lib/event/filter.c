@@ -1,0 +1,298 @@
+#include "event/filter.h"
+
+#include <ctype.h>
+#include <regex.h>
+
+#include "base/array.h"
+#include "base/nearest.h"
+#include "event/filter/condition.h"
+
+/* One -F, as it applies to one type of event. */
+struct rule {
+	const struct rule *next;
+	bool negated;
+	const struct condition *condition; /* or NULL, for every such event */
+	struct operand operands[];
+};
+
+struct filter {
+	struct catalog *catalog;
+	const struct rule **rules; /* by event id */
+	bool shows_only_matches;
+	ARRAY(struct condition *) conditions;
+	struct subject subject;
+	struct buf scratch;
+	struct arena arena;
+};
+
+/* The formats that one -F names. */
+struct choice {
+	const struct event_format *const *formats;
+	size_t count;
+	bool *chosen;
+};
+
+struct error *filter_create(struct catalog *catalog, struct filter **out)
+{
+	scoped(filter) struct filter *filter = calloc(1, sizeof(*filter));
+
+	if (!filter)
+		return error_nomem();
+	filter->catalog = catalog;
+	filter->subject.swap = catalog_abi(catalog).swap;
+	filter->subject.scratch = &filter->scratch;
+	filter->rules = calloc(UINT16_MAX + 1, sizeof(*filter->rules));
+	if (!filter->rules)
+		return error_nomem();
+	*out = take_ptr(&filter);
+	return NULL;
+}
+
+void filter_free(struct filter *filter)
+{
+	if (!filter)
+		return;
+	array_for_each(condition, &filter->conditions)
+		condition_free(*condition);
+	free(filter->conditions.items);
+	free((void *)filter->rules);
+	buf_release(&filter->scratch);
+	arena_release(&filter->arena);
+	free(filter);
+}
+
+static char *trim(char *text)
+{
+	size_t len = strlen(text);
+
+	while (len && isspace((unsigned char)text[len - 1]))
+		text[--len] = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+/* As in trace-cmd: a basic expression, for the whole name, in either case. */
+static struct error *compile_pattern(const char *pattern, regex_t *out)
+{
+	auto_buf struct buf anchored = { 0 };
+	char why[128];
+
+	buf_printf(&anchored, "^%s$", pattern);
+
+	const char *text = buf_string(&anchored);
+
+	TRY(buf_check(&anchored));
+
+	int failure = regcomp(out, text, REG_ICASE | REG_NOSUB);
+
+	if (!failure)
+		return NULL;
+	regerror(failure, out, why, sizeof(why));
+	return error_new(ERR_USAGE, "'%s': %s", pattern, why);
+}
+
+static bool matches(const regex_t *regex, const char *name)
+{
+	return !regexec(regex, name, 0, NULL, 0);
+}
+
+static struct error *no_such_event(const struct choice *choice, const char *system,
+				   const char *event)
+{
+	struct error *err = error_new(ERR_USAGE, "no event matches '%s%s%s'", system ? system : "",
+				      system ? "/" : "", event);
+	struct nearest nearest = { .typed = event };
+
+	if (strchr(event, '*') && !strstr(event, ".*"))
+		return error_advise(err, "names are regular expressions, so write .* for *");
+	for (size_t i = 0; i < choice->count; i++) {
+		const struct event_format *format = choice->formats[i];
+
+		nearest_offer(&nearest, format->name);
+		if (!system && (!i || strcmp(format->system, choice->formats[i - 1]->system)))
+			nearest_offer(&nearest, format->system);
+	}
+	return nearest_advise(&nearest, err);
+}
+
+/* @name is SYSTEM/EVENT, where either may be empty, or one pattern for both. */
+static struct error *choose_one(struct choice *choice, char *name, struct error **unmatched)
+{
+	char *slash = strchr(name, '/');
+	regex_t systems, events;
+	bool found = false;
+
+	if (slash)
+		*slash = '\0';
+
+	const char *system = trim(name), *event = slash ? trim(slash + 1) : system;
+
+	if (!*system && !*event)
+		return error_new(ERR_USAGE, "an event's name is missing; .* stands for all");
+	TRY(compile_pattern(*system ? system : ".*", &systems));
+
+	struct error *err = compile_pattern(*event ? event : ".*", &events);
+
+	for (size_t i = 0; !err && i < choice->count; i++) {
+		bool by_system = matches(&systems, choice->formats[i]->system);
+		bool by_event = matches(&events, choice->formats[i]->name);
+
+		if (slash ? by_system && by_event : by_system || by_event)
+			found = choice->chosen[i] = true;
+	}
+	regfree(&systems);
+	if (err)
+		return err;
+	regfree(&events);
+	if (!found && !*unmatched)
+		*unmatched = no_such_event(choice, slash ? system : NULL, event);
+	return NULL;
+}
+
+static struct error *choose(struct choice *choice, char *names, struct error **unmatched)
+{
+	if (names[strcspn(names, "=<>~")])
+		return error_new(
+			ERR_USAGE,
+			"a condition goes after its events and a colon, as in '.*: CPU == 0'");
+	for (char *name; (name = strsep(&names, ","));)
+		TRY(choose_one(choice, name, unmatched));
+	return NULL;
+}
+
+static struct error *no_such_field(const struct choice *choice, const char *name)
+{
+	struct error *err = error_new(ERR_USAGE, "no selected event has a field '%s'", name);
+	struct nearest nearest = { .typed = name };
+
+	nearest_offer(&nearest, "COMM");
+	nearest_offer(&nearest, "CPU");
+	for (size_t i = 0; i < choice->count; i++) {
+		const struct event_format *format = choice->formats[i];
+
+		if (!strcmp(format->name, name))
+			return error_advise(err, "to name that event, write %s/%s", format->system,
+					    name);
+		for (uint32_t j = 0; choice->chosen[i] && j < format->field_count; j++)
+			nearest_offer(&nearest, format->fields[j].name);
+	}
+	if (!nearest.count)
+		return error_advise(err, "text needs quotes, and --events lists the fields");
+	return nearest_advise(&nearest, err);
+}
+
+/* An error unless some chosen event has the name in @slot, and of a type that suits its use. */
+static struct error *check_name(const struct choice *choice, const struct condition *condition,
+				size_t slot)
+{
+	const char *name = condition_name(condition, slot);
+	auto_error struct error *misuse = NULL;
+
+	for (size_t i = 0; i < choice->count; i++) {
+		if (!choice->chosen[i])
+			continue;
+
+		struct operand operand = operand_find(choice->formats[i], name);
+
+		if (operand.kind == OPERAND_ABSENT)
+			continue;
+
+		struct error *err = condition_check_use(condition, slot, operand);
+
+		if (!err)
+			return NULL;
+		misuse = error_first(misuse, err);
+	}
+	return misuse ? take_ptr(&misuse) : no_such_field(choice, name);
+}
+
+static struct error *add_rule(struct filter *filter, const struct event_format *format,
+			      const struct condition *condition, size_t name_count, bool negated)
+{
+	struct rule *rule =
+		arena_alloc(&filter->arena, sizeof(*rule) + name_count * sizeof(rule->operands[0]));
+
+	if (!rule)
+		return error_nomem();
+	*rule = (struct rule){ filter->rules[format->id], negated, condition };
+	for (size_t slot = 0; slot < name_count; slot++) {
+		struct operand operand = operand_find(format, condition_name(condition, slot));
+
+		rule->operands[slot] = operand;
+		if (operand.field && operand.field->kind == FIELD_SCALAR &&
+		    condition_compares_text(condition, slot)) {
+			TRY(catalog_symbols(filter->catalog, &filter->subject.symbols));
+			TRY(catalog_strings(filter->catalog, &filter->subject.strings));
+		}
+	}
+	filter->rules[format->id] = rule;
+	return NULL;
+}
+
+static struct error *add_condition(struct filter *filter, const char *text,
+				   const struct condition **out)
+{
+	struct condition **kept = array_push(&filter->conditions);
+
+	if (!kept)
+		return error_nomem();
+	TRY(condition_parse(text, kept));
+	*out = *kept;
+	return NULL;
+}
+
+struct error *filter_add(struct filter *filter, const char *text, bool negated,
+			 struct error **unmatched)
+{
+	const char *colon = strchrnul(text, ':');
+	struct choice choice;
+	const struct condition *condition = NULL;
+	auto_error struct error *missing = NULL;
+	size_t name_count = 0;
+
+	choice.formats = catalog_formats(filter->catalog, &choice.count);
+
+	auto_free bool *chosen = choice.chosen = calloc(choice.count + 1, sizeof(*chosen));
+	auto_free char *names = strndup(text, colon - text);
+
+	if (!chosen || !names)
+		return error_nomem();
+	TRY(choose(&choice, names, &missing));
+	if (*colon)
+		TRY(add_condition(filter, colon + 1, &condition));
+	for (; condition && condition_name(condition, name_count); name_count++)
+		if (!missing)
+			missing = check_name(&choice, condition, name_count);
+	for (size_t i = 0; i < choice.count; i++) {
+		const struct event_format *format = choice.formats[i];
+
+		/* Of two formats with one id, only one describes the events. */
+		if (chosen[i] && catalog_format_by_id(filter->catalog, format->id) == format)
+			TRY(add_rule(filter, format, condition, name_count, negated));
+	}
+	filter->shows_only_matches |= !negated;
+	*unmatched = take_ptr(&missing);
+	return NULL;
+}
+
+bool filter_shows(struct filter *filter, const struct event_format *format,
+		  const struct record *record, const char *comm)
+{
+	bool shows = !filter->shows_only_matches;
+
+	filter->subject.record = record;
+	filter->subject.comm = comm;
+	for (const struct rule *rule = format ? filter->rules[format->id] : NULL; rule;
+	     rule = rule->next) {
+		if (shows && !rule->negated)
+			continue;
+		filter->subject.operands = rule->operands;
+		if (rule->condition && !condition_holds(rule->condition, &filter->subject))
+			continue;
+		if (rule->negated)
+			return false;
+		shows = true;
+	}
+	return shows;
+}

@@ -1,0 +1,247 @@
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "event/filter/tree.h"
+
+const char *condition_name(const struct condition *condition, size_t slot)
+{
+	return slot < condition->names.count ? condition->names.items[slot].text : NULL;
+}
+
+struct operand operand_find(const struct event_format *format, const char *name)
+{
+	const struct event_field *field = event_format_field(format, name);
+
+	if (field)
+		return (struct operand){ OPERAND_FIELD, field };
+	if (!strcmp(name, "COMM"))
+		return (struct operand){ OPERAND_COMM };
+	return (struct operand){ strcmp(name, "CPU") ? OPERAND_ABSENT : OPERAND_CPU };
+}
+
+static bool is_text(struct operand operand)
+{
+	return operand.kind == OPERAND_COMM ||
+	       (operand.kind == OPERAND_FIELD && operand.field->kind != FIELD_SCALAR);
+}
+
+struct error *condition_check_use(const struct condition *condition, size_t slot,
+				  struct operand operand)
+{
+	const struct name *name = &condition->names.items[slot];
+
+	if (name->used_as_number && is_text(operand))
+		return error_new(ERR_USAGE, "'%s' is not a number; compare it with text in quotes",
+				 name->text);
+	if (name->used_as_text && operand.kind == OPERAND_CPU)
+		return error_new(ERR_USAGE, "'%s' is a number; compare it without quotes",
+				 name->text);
+	return NULL;
+}
+
+bool condition_compares_text(const struct condition *condition, size_t slot)
+{
+	return condition->names.items[slot].used_as_text;
+}
+
+/* Whatever is made from an absent value is absent, and a comparison with one is false. */
+struct number {
+	uint64_t bits;
+	bool is_present;
+	bool is_unsigned; /* as in C, only what int64_t cannot hold */
+};
+
+static const struct number absent;
+
+static struct number truth(bool holds)
+{
+	return (struct number){ holds, true };
+}
+
+static struct number read_number(struct operand operand, const struct subject *subject)
+{
+	const struct event_field *field = operand.field;
+
+	if (operand.kind == OPERAND_CPU)
+		return (struct number){ subject->record->cpu, true };
+	if (operand.kind != OPERAND_FIELD || field->kind != FIELD_SCALAR ||
+	    !field_is_within(field, subject->record))
+		return absent;
+	return (struct number){ field_value(field, subject->record, subject->swap), true,
+				!field->is_signed && field->size == sizeof(uint64_t) };
+}
+
+/* The kernel's string at that address, the function that holds it, or else the number in hex. */
+static void append_address(struct buf *out, const struct subject *subject, uint64_t address)
+{
+	const struct kernel_string *string = kernel_strings_find(subject->strings, address);
+	const struct symbol *symbol = string ? NULL : symbols_find(subject->symbols, address);
+
+	if (string || symbol)
+		buf_puts(out, string ? string->text : symbol->name);
+	else
+		buf_printf(out, "0x%" PRIx64, address);
+}
+
+/* Appends it to the scratch buffer. False if it is absent. */
+static bool read_text(struct operand operand, const struct subject *subject)
+{
+	const struct event_field *field = operand.field;
+
+	if (operand.kind == OPERAND_COMM) {
+		buf_puts(subject->scratch, subject->comm);
+		return true;
+	}
+	if (operand.kind != OPERAND_FIELD || !field_is_within(field, subject->record))
+		return false;
+	if (field->kind == FIELD_SCALAR) {
+		append_address(subject->scratch, subject,
+			       field_bits(field, subject->record, subject->swap));
+	} else {
+		struct field_bytes text = field_text(field, subject->record, subject->swap);
+
+		buf_append(subject->scratch, text.data, text.len);
+	}
+	return true;
+}
+
+static bool compare_with_text(const struct node *node, const struct subject *subject)
+{
+	subject->scratch->len = 0;
+	if (!read_text(subject->operands[node->left->number], subject))
+		return false;
+
+	const char *text = buf_string(subject->scratch);
+
+	if (node->kind == NODE_GLOB)
+		return !fnmatch(node->right->text, text, 0);
+	if (node->kind == NODE_MATCH || node->kind == NODE_MISMATCH)
+		return !regexec(&node->regex, text, 0, NULL, 0) == (node->kind == NODE_MATCH);
+	return !strcmp(text, node->right->text) == (node->kind == NODE_EQUAL);
+}
+
+static bool is_text_name(const struct node *node, const struct subject *subject)
+{
+	return node->kind == NODE_NAME && is_text(subject->operands[node->number]);
+}
+
+static bool compare_two_texts(const struct node *node, const struct subject *subject)
+{
+	struct buf *both = subject->scratch;
+
+	both->len = 0;
+	if (!read_text(subject->operands[node->left->number], subject))
+		return false;
+
+	size_t len = both->len;
+
+	if (!read_text(subject->operands[node->right->number], subject) || both->failed)
+		return false;
+
+	bool is_same = both->len == 2 * len && (!len || !memcmp(both->data, both->data + len, len));
+
+	return is_same == (node->kind == NODE_EQUAL);
+}
+
+static struct number divide(enum node_kind kind, uint64_t a, uint64_t b, bool is_unsigned)
+{
+	uint64_t quotient;
+
+	if (!b)
+		return absent;
+	if (is_unsigned)
+		quotient = a / b;
+	else if ((int64_t)b == -1) /* INT64_MIN / -1 would trap */
+		quotient = -a;
+	else
+		quotient = (int64_t)a / (int64_t)b;
+	return (struct number){ kind == NODE_DIVIDE ? quotient : a - quotient * b, true,
+				is_unsigned };
+}
+
+static struct number combine(enum node_kind kind, struct number left, struct number right)
+{
+	bool is_unsigned = left.is_unsigned || right.is_unsigned;
+	uint64_t a = left.bits, b = right.bits;
+	bool is_less = is_unsigned ? a < b : (int64_t)a < (int64_t)b;
+	uint64_t sign = !left.is_unsigned && (int64_t)a < 0 ? UINT64_MAX : 0;
+
+	if (!left.is_present || !right.is_present)
+		return absent;
+	switch (kind) {
+	case NODE_EQUAL:
+		return truth(a == b);
+	case NODE_UNEQUAL:
+		return truth(a != b);
+	case NODE_LESS:
+		return truth(is_less);
+	case NODE_AT_MOST:
+		return truth(is_less || a == b);
+	case NODE_GREATER:
+		return truth(!is_less && a != b);
+	case NODE_AT_LEAST:
+		return truth(!is_less);
+	case NODE_BIT_OR:
+		return (struct number){ a | b, true, is_unsigned };
+	case NODE_BIT_XOR:
+		return (struct number){ a ^ b, true, is_unsigned };
+	case NODE_BIT_AND:
+		return (struct number){ a & b, true, is_unsigned };
+	case NODE_SHIFT_LEFT:
+		return (struct number){ b < 64 ? a << b : 0, true, left.is_unsigned };
+	case NODE_SHIFT_RIGHT:
+		return (struct number){ (b < 64 ? (a ^ sign) >> b : 0) ^ sign, true,
+					left.is_unsigned };
+	case NODE_ADD:
+		return (struct number){ a + b, true, is_unsigned };
+	case NODE_SUBTRACT:
+		return (struct number){ a - b, true, is_unsigned };
+	case NODE_MULTIPLY:
+		return (struct number){ a * b, true, is_unsigned };
+	default:
+		return divide(kind, a, b, is_unsigned);
+	}
+}
+
+static struct number evaluate(const struct node *node, const struct subject *subject);
+
+static bool holds(const struct node *node, const struct subject *subject)
+{
+	struct number number = evaluate(node, subject);
+
+	return number.is_present && number.bits;
+}
+
+static struct number evaluate(const struct node *node, const struct subject *subject)
+{
+	switch (node->kind) {
+	case NODE_NUMBER:
+		return (struct number){ node->number, true, node->number > INT64_MAX };
+	case NODE_NAME:
+		return read_number(subject->operands[node->number], subject);
+	case NODE_NOT:
+		return truth(!holds(node->left, subject));
+	case NODE_NEGATE:
+		return combine(NODE_SUBTRACT, truth(false), evaluate(node->left, subject));
+	case NODE_COMPLEMENT:
+		return combine(NODE_BIT_XOR, (struct number){ UINT64_MAX, true },
+			       evaluate(node->left, subject));
+	case NODE_OR:
+		return truth(holds(node->left, subject) || holds(node->right, subject));
+	case NODE_AND:
+		return truth(holds(node->left, subject) && holds(node->right, subject));
+	default:
+		break;
+	}
+	if (node->right->kind == NODE_TEXT)
+		return truth(compare_with_text(node, subject));
+	if ((node->kind == NODE_EQUAL || node->kind == NODE_UNEQUAL) &&
+	    is_text_name(node->left, subject) && is_text_name(node->right, subject))
+		return truth(compare_two_texts(node, subject));
+	return combine(node->kind, evaluate(node->left, subject), evaluate(node->right, subject));
+}
+
+bool condition_holds(const struct condition *condition, const struct subject *subject)
+{
+	return holds(condition->root, subject);
+}

@@ -1,0 +1,65 @@
+/*
+ * The forms that libtraceevent's stock plugins give to common events, written out here because
+ * the plugins are slow, print on one thread only and differ between versions.
+ */
+#pragma once
+
+#include "base/digits.h"
+#include "event/printer.h"
+
+#define FORM_MOST_FIELDS 8
+#define STATE_BITS 32
+
+struct form_printer {
+	struct printer printer;
+	bool swap;
+	/* In the order of the form's names. An optional field that is absent is all zeroes. */
+	struct event_field fields[FORM_MOST_FIELDS];
+	const struct symbols *symbols;
+	const struct printer *plain; /* the event's own print format */
+	enum time_style time_style;
+	uint32_t known_states;
+	char state_letters[STATE_BITS];
+};
+
+struct form {
+	const char *system;
+	const char *events; /* separated by spaces */
+	/*
+	 * Each is a name, or several separated by spaces of which any will do. After a '$' it must
+	 * be text, and after a '?' it is optional. An event that lacks one prints as its format
+	 * says.
+	 */
+	const char *fields[FORM_MOST_FIELDS];
+	void (*print)(const struct printer *printer, const struct record *record, struct buf *out);
+	void (*prepare)(struct form_printer *form, const struct event_format *format);
+	bool needs_symbols;
+	bool needs_plain;
+};
+
+extern const struct form form_sched_switch, form_sched_wakeup;
+extern const struct form form_hrtimer_start, form_hrtimer_expire, form_call_site, form_tlb_flush,
+	form_futex, form_raw_data, form_func_repeats;
+
+/* NULL if @format has no form of ours. */
+const struct form *form_find(const struct event_format *format);
+/* Fills in @out's fields. False if @format lacks one that is needed. */
+bool form_bind(const struct form *form, const struct event_format *format,
+	       struct form_printer *out);
+
+static inline const struct form_printer *form_of(const struct printer *printer)
+{
+	return container_of(printer, const struct form_printer, printer);
+}
+
+static inline bool form_has(const struct form_printer *form, int field)
+{
+	return form->fields[field].name;
+}
+
+/* As the plugins read numbers: never sign-extended. */
+static always_inline uint64_t form_number(const struct form_printer *form, int field,
+					  const struct record *record)
+{
+	return field_bits(&form->fields[field], record, form->swap);
+}
