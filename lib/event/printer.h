@@ -29,8 +29,8 @@ enum time_style {
 
 struct printer_options {
 	enum plugin_choice plugins;
-	enum time_style time_style;
 	const struct notifier *notifier;
+	enum time_style time_style;
 };
 
 /* The printers of one catalog, which must outlive them. */
