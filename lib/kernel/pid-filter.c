@@ -44,12 +44,13 @@ struct error *pid_filter_follow(struct instance *instance, enum pid_filter filte
 	auto_buf struct buf words = { 0 };
 	const char *file = files[filter].followed;
 
-	TRY(instance_set_if_present(instance, files[filter].excluded, ""));
-	TRY(instance_set_if_present(instance, file, ""));
+	if (!instance->is_ours) {
+		TRY(instance_set_if_present(instance, files[filter].excluded, ""));
+		TRY(instance_set_if_present(instance, file, ""));
+	}
 	if (!pids->list.count)
 		return NULL;
 	TRY(instance_set(instance, files[filter].inherit, "1"));
-	TRY(instance_save(instance, file));
 	/* A thread that was born between a listing and its write was not inherited. */
 	for (int round = 0; round < LISTING_ROUNDS; round++) {
 		TRY(list_new_threads(pids, &listed, &words));

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 
 #include "base/io.h"
 #include "base/lines.h"
@@ -97,6 +98,10 @@ struct error *setting_read(int dir, const char *path, struct buf *value)
 
 bool setting_is(int dir, const char *path, const char *value)
 {
+	/* A list of pids whose tasks have all ended prints nothing, yet lets no task through. */
+	if (!*value && !fnmatch("set_*_pid", basename(path), 0))
+		return false;
+
 	auto_buf struct buf present = { 0 };
 	auto_error struct error *err = setting_read(dir, path, &present);
 

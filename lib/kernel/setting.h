@@ -15,7 +15,7 @@ bool setting_exists(int dir, const char *path);
 must_check struct error *setting_read(int dir, const char *path, struct buf *value);
 /* The same, from the @text that the file printed, which it overwrites. */
 void setting_parse(const char *path, struct buf *text, struct buf *value);
-/* False too if it cannot be read. */
+/* False too if there is no telling. */
 bool setting_is(int dir, const char *path, const char *value);
 /* Fails, listing the choices, unless @name is a word of the file. @what is a word like "clock". */
 must_check struct error *setting_check_choice(int dir, const char *path, const char *what,
