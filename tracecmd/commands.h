@@ -3,3 +3,4 @@
 #include "cli.h"
 
 extern const struct cli_command cmd_record;
+extern const struct cli_command cmd_report;

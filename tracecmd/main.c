@@ -10,6 +10,7 @@
 
 static const struct cli_command *const commands[] = {
 	&cmd_record,
+	&cmd_report,
 	NULL,
 };
 

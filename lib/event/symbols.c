@@ -47,7 +47,7 @@ static bool parse_line(char *line, struct symbol *symbol)
 	symbol->name = name;
 	symbol->name_len = end - name;
 	/* Absolute symbols are per-CPU offsets, and Arm's $a and $d only mark kinds of content. */
-	return symbol->address && *name && *name != '$' && type != 'A' && type != 'a';
+	return *name && *name != '$' && type != 'A' && type != 'a';
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -76,6 +76,21 @@ static void sort_symbols(struct symbol *list, size_t count)
 	qsort(list + settled, count - settled, sizeof(*list), compare_symbols);
 }
 
+/* Which of several names for one address stock prints depends on their order: the last first. */
+static void reverse_aliases(struct symbol *list, size_t count)
+{
+	for (size_t first = 0, end; first < count; first = end) {
+		for (end = first + 1; end < count && list[end].address == list[first].address;)
+			end++;
+		for (size_t low = first, high = end - 1; low < high; low++, high--) {
+			struct symbol swapped = list[low];
+
+			list[low] = list[high];
+			list[high] = swapped;
+		}
+	}
+}
+
 struct error *symbols_parse(struct buf *kallsyms, struct symbols **out)
 {
 	struct symbols *symbols = calloc(1, sizeof(*symbols));
@@ -101,6 +116,7 @@ struct error *symbols_parse(struct buf *kallsyms, struct symbols **out)
 		*last = symbol;
 	}
 	sort_symbols(symbols->list.items, symbols->list.count);
+	reverse_aliases(symbols->list.items, symbols->list.count);
 	*out = symbols;
 	return NULL;
 }
@@ -118,8 +134,8 @@ static bool lies_inside(const struct symbols *symbols, size_t index, uint64_t ad
 {
 	const struct symbol *list = symbols->list.items;
 
-	return index + 1 < symbols->list.count && list[index].address < address &&
-	       address < list[index + 1].address;
+	return index + 1 < symbols->list.count && list[index].address &&
+	       list[index].address < address && address < list[index + 1].address;
 }
 
 /* Of several names for one address, this order of probes finds the one that stock does. */
@@ -127,7 +143,8 @@ static const struct symbol *search(const struct symbols *symbols, uint64_t addre
 {
 	const struct symbol *list = symbols->list.items;
 
-	for (size_t low = 0, high = symbols->list.count; low < high;) {
+	/* Address 0 is what kptr_restrict makes of every symbol's. */
+	for (size_t low = 0, high = symbols->list.count; address && low < high;) {
 		size_t middle = (low + high) / 2;
 
 		if (address == list[middle].address || lies_inside(symbols, middle, address))

@@ -29,7 +29,7 @@ struct error *tasks_parse(struct tasks *tasks, struct buf *text)
 		if (name == line || *name != ' ' || pid <= 0 || pid > INT32_MAX)
 			continue;
 		name += strspn(name, " ");
-		if (*name)
+		if (*name && !tasks_know(tasks, pid))
 			TRY(tasks_set(tasks, pid, name, strlen(name)));
 	}
 	return buf_check(text);

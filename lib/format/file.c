@@ -1,6 +1,7 @@
 /* Opening a trace.dat, and what its two versions have in common. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/cpu-set.h"
@@ -181,6 +182,20 @@ static struct error *read_kernel_long_size(struct trace_file *file)
 	return NULL;
 }
 
+static struct error *check_finished(const struct trace_file *file)
+{
+	const struct trace_option *spool = trace_file_option(file, ID_SPOOL);
+	int directory = 0;
+
+	if (!spool)
+		return NULL;
+	sscanf(spool->data, "%*s %*s %n", &directory);
+	return error_new(
+		ERR_DAMAGED,
+		"the recording has not been finished; its events are in the spool files in %s",
+		spool->data + directory);
+}
+
 static struct error *read_magic(struct scanner *s)
 {
 	char magic[TRACE_MAGIC_SIZE];
@@ -217,6 +232,7 @@ static struct error *read_layout(struct trace_file *file)
 				 "the file has version %s, and flyrec reads up to 7", version);
 	TRY(file_add_buffer(file, "", "", file->page_size, &top));
 	TRY(file->version == 7 ? file_read_v7(&s) : file_read_v6(&s));
+	TRY(trace_file_lost(file, check_finished(file)));
 	array_for_each(buffer, &file->buffers)
 		TRY(trace_file_lost(file, order_cpus(file, buffer)));
 	return trace_file_lost(file, error_advise(read_kernel_long_size(file),

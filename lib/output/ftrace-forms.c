@@ -1,5 +1,7 @@
 #include "output/ftrace-forms.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/digits.h"
 
@@ -62,6 +64,9 @@ struct error *ftrace_form_init(struct ftrace_form *form, struct catalog *catalog
 		.long_size = catalog_abi(catalog).long_size,
 		.function = ip ? ip : event_format_field(format, "func"),
 		.parent = event_format_field(format, "parent_ip"),
+		.repeats = event_format_field(format, "count"),
+		.age_high = event_format_field(format, "top_delta_ts"),
+		.age_low = event_format_field(format, "bottom_delta_ts"),
 		.depth = event_format_field(format, "depth"),
 		.call_time = event_format_field(format, "calltime"),
 		.return_time = event_format_field(format, "rettime"),
@@ -81,11 +86,15 @@ static bool same_name(const struct symbol *a, const struct symbol *b)
 	return a == b || (a && b && a->name_len == b->name_len && !strcmp(a->name, b->name));
 }
 
-/* The tracer records no returns. A call cuts the path back to its caller, or starts a new one. */
+/*
+ * The tracer records no returns, so this is stock's guess: a call goes one below the first place
+ * where its caller was last seen, or else starts the path anew. Deeper places are not forgotten.
+ */
 uint32_t call_path_enter(struct call_path *path, const struct ftrace_form *form,
 			 const struct record *record)
 {
 	const struct symbol *parent = symbol_in(form, form->parent, record);
+	const struct symbol *child = symbol_in(form, form->function, record);
 	uint32_t at = 0;
 
 	if (!parent || form->options->no_indent)
@@ -96,8 +105,9 @@ uint32_t call_path_enter(struct call_path *path, const struct ftrace_form *form,
 		at = 0;
 		path->calls[0] = parent;
 	}
-	path->calls[at + 1] = symbol_in(form, form->function, record);
-	path->depth = at + 2;
+	if (child)
+		path->calls[at + 1] = child;
+	path->depth = MAX(path->depth, at + 2);
 	return at;
 }
 
@@ -130,6 +140,19 @@ void put_function_call(const struct ftrace_form *form, const struct record *reco
 		buf_puts(out, " <-- ");
 		put_called(form, form->parent, record, out);
 	}
+}
+
+void put_function_repeats(const struct ftrace_form *form, const struct record *record,
+			  struct time_format time_format, struct buf *out)
+{
+	uint64_t age = field_bits(form->age_high, record, form->swap) << 32 |
+		       field_bits(form->age_low, record, form->swap);
+
+	put_function_call(form, record, 0, out);
+	buf_printf(out, " (count: %" PRIu64 "  last_ts: ",
+		   field_bits(form->repeats, record, form->swap));
+	put_time(record->ts - age, time_format, out);
+	buf_putc(out, ')');
 }
 
 void put_kernel_stack(const struct ftrace_form *form, const struct record *record, struct buf *out)

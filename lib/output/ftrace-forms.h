@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/catalog.h"
+#include "output/time-text.h"
 
 /* report -O */
 struct ftrace_form_options {
@@ -23,6 +24,8 @@ struct ftrace_form {
 	/* NULL for those that the event lacks. */
 	const struct event_field *function;
 	const struct event_field *parent;
+	const struct event_field *repeats;
+	const struct event_field *age_high, *age_low; /* of the last repeat */
 	const struct event_field *depth;
 	const struct event_field *call_time;
 	const struct event_field *return_time;
@@ -46,6 +49,8 @@ uint32_t call_path_enter(struct call_path *path, const struct ftrace_form *form,
 
 void put_function_call(const struct ftrace_form *form, const struct record *record,
 		       uint32_t nesting, struct buf *out);
+void put_function_repeats(const struct ftrace_form *form, const struct record *record,
+			  struct time_format time_format, struct buf *out);
 void put_kernel_stack(const struct ftrace_form *form, const struct record *record, struct buf *out);
 
 static inline uint64_t graph_duration(const struct ftrace_form *exit, const struct record *record)

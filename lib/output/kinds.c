@@ -73,7 +73,8 @@ void kind_rules_release(struct kind_rules *rules)
 struct error *kinds_init(struct kinds *kinds, struct trace *trace, struct kind_rules *rules)
 {
 	const struct report_options *options = rules->options;
-	struct printer_options printing = { options->plugins, options->notifier };
+	struct printer_options printing = { .plugins = options->plugins,
+					    .notifier = options->notifier };
 
 	*kinds = (struct kinds){ .trace = trace, .rules = rules };
 	kinds->by_id = calloc(EVENT_ID_COUNT, sizeof(*kinds->by_id));
@@ -125,6 +126,17 @@ static void find_scheduling(struct kind *kind, const struct event_format *format
 	kind->is_scheduling = kind->next.pid;
 }
 
+static void find_extra_flags(struct kind *kind, const struct event_format *format)
+{
+	const struct event_field *migrate = event_format_field(format, "common_migrate_disable");
+	const struct event_field *lock_depth = event_format_field(format, "common_lock_depth");
+
+	/* Stock shows a lone lock depth in both columns. */
+	kind->extra_flags[0] = migrate ? migrate : lock_depth;
+	kind->extra_flags[1] = lock_depth;
+	kind->extra_flag_count = lock_depth ? 2 : !!migrate;
+}
+
 /* In stock, function_graph's forms are built in, and the others come from a system-wide plugin. */
 static enum kind_form wanted_form(const struct event_format *format, enum plugin_choice plugins)
 {
@@ -134,6 +146,8 @@ static enum kind_form wanted_form(const struct event_format *format, enum plugin
 		return FORM_GRAPH_EXIT;
 	if (plugins == PLUGINS_ALL && is_named(format, "ftrace", "function"))
 		return FORM_FUNCTION;
+	if (plugins == PLUGINS_ALL && is_named(format, "ftrace", "func_repeats"))
+		return FORM_FUNCTION_REPEATS;
 	if (plugins == PLUGINS_ALL && is_named(format, "ftrace", "kernel_stack"))
 		return FORM_KERNEL_STACK;
 	return FORM_PRINTER;
@@ -144,6 +158,9 @@ static bool has_fields_for(enum kind_form form, const struct ftrace_form *fields
 	switch (form) {
 	case FORM_FUNCTION:
 		return fields->function && fields->parent;
+	case FORM_FUNCTION_REPEATS:
+		return fields->function && fields->parent && fields->repeats && fields->age_high &&
+		       fields->age_low;
 	case FORM_KERNEL_STACK:
 		return fields->callers;
 	case FORM_GRAPH_ENTRY:
@@ -207,8 +224,7 @@ struct error *kinds_make(struct kinds *kinds, uint32_t id)
 	*(char *)mempcpy(memset(heading, ' ', len), name, strlen(name)) = ':';
 	*kind = (struct kind){ .id = id, .heading = heading, .heading_len = len };
 	if (format) {
-		kind->migrate_disable = event_format_field(format, "common_migrate_disable");
-		kind->lock_depth = event_format_field(format, "common_lock_depth");
+		find_extra_flags(kind, format);
 		find_scheduling(kind, format);
 		TRY(choose_form(kinds, kind, format));
 	} else {

@@ -12,6 +12,7 @@ enum kind_form {
 	FORM_PRINTER,
 	FORM_UNKNOWN, /* the file has no format for it */
 	FORM_FUNCTION,
+	FORM_FUNCTION_REPEATS,
 	FORM_KERNEL_STACK,
 	FORM_GRAPH_ENTRY,
 	FORM_GRAPH_EXIT,
@@ -31,9 +32,9 @@ struct kind {
 	const struct printer *printer;
 	const char *heading; /* the name, its colon, and spaces up to the body */
 	size_t heading_len;
-	/* Some old and real-time kernels have these. */
-	const struct event_field *migrate_disable;
-	const struct event_field *lock_depth;
+	/* Columns that some old and real-time kernels add to the flags. */
+	const struct event_field *extra_flags[2];
+	size_t extra_flag_count;
 
 	struct task_fields previous; /* switched out */
 	struct task_fields next;     /* switched in, or woken */

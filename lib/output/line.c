@@ -21,7 +21,7 @@ struct error *lane_style_init(struct lane_style *style, const struct lane *lane,
 {
 	*style = (struct lane_style){
 		.trace = lane->trace,
-		.in_seconds = lane->trace->correction.in_seconds,
+		.time = { lane->trace->correction.in_seconds, options->nanoseconds },
 	};
 	style->cpu_len = snprintf(style->cpu, sizeof(style->cpu),
 				  options->latency_format ? " %3u" : " [%03u]", lane->cpu);
@@ -71,11 +71,8 @@ static char *put_flags(char *at, const struct line *line, struct common_fields c
 		       TRACE_FLAG_HARDIRQ];
 	*at++ = ".123456789abcdef"[common.preempt_count & 15];
 	*at++ = ".123456789abcdef"[common.preempt_count >> 4];
-	if (unlikely(kind->migrate_disable))
-		at = put_optional_count(at,
-					field_value(kind->migrate_disable, &line->record, swap));
-	if (unlikely(kind->lock_depth))
-		at = put_optional_count(at, field_value(kind->lock_depth, &line->record, swap));
+	for (size_t i = 0; unlikely(i < kind->extra_flag_count); i++)
+		at = put_optional_count(at, field_value(kind->extra_flags[i], &line->record, swap));
 	return at;
 }
 
@@ -101,11 +98,11 @@ static char *put_seconds(char *at, struct line_writer *writer, uint64_t ts)
 
 static char *put_delta(char *at, const struct line *line, bool nanoseconds)
 {
-	int64_t delta = line->record.ts - line->previous_ts;
+	uint64_t unit = line->lane->time.in_seconds && !nanoseconds ? NSEC_PER_USEC : 1;
+	/* Between the times as they are shown. */
+	int64_t delta = (line->record.ts + unit / 2) / unit - (line->previous_ts + unit / 2) / unit;
 	char *end = at;
 
-	if (line->lane->in_seconds && !nanoseconds)
-		delta /= (int64_t)NSEC_PER_USEC;
 	if (line->has_previous)
 		end = put_literal(
 			put_signed(delta < 0 ? put_literal(at, "(") : put_literal(at, "(+"), delta),
@@ -127,7 +124,7 @@ static char *put_prefix(char *at, struct line_writer *writer, const struct line 
 		*at = ' ';
 		at = put_flags(at + !options->latency_format, line, common);
 	}
-	if (line->lane->in_seconds)
+	if (line->lane->time.in_seconds)
 		at = put_seconds(at, writer, line->record.ts);
 	else
 		at = put_decimal_right(at, line->record.ts, 12);
@@ -171,6 +168,9 @@ static void put_body(const struct line *line, struct buf *out)
 	case FORM_FUNCTION:
 		put_function_call(&kind->ftrace, record, line->detail, out);
 		break;
+	case FORM_FUNCTION_REPEATS:
+		put_function_repeats(&kind->ftrace, record, line->lane->time, out);
+		break;
 	case FORM_KERNEL_STACK:
 		put_kernel_stack(&kind->ftrace, record, out);
 		break;
@@ -193,19 +193,8 @@ static void put_loss(const struct record *record, struct buf *out)
 		buf_printf(out, "CPU:%u [%" PRId64 " EVENTS DROPPED]\n", record->cpu, record->lost);
 }
 
-static void put_disorder(const struct line *line, struct buf *out)
-{
-	buf_printf(out,
-		   "WARNING: Record on cpu %u went backwards: %" PRIu64 " to %" PRIu64
-		   " delta: -%" PRIu64 "\n",
-		   line->record.cpu, line->overtaken_ts, line->record.ts,
-		   line->overtaken_ts - line->record.ts);
-}
-
 void put_line(struct line_writer *writer, const struct line *line, struct buf *out)
 {
-	if (unlikely(line->overtaken_ts))
-		put_disorder(line, out);
 	if (line->lane->label.len)
 		buf_append(out, line->lane->label.data, line->lane->label.len);
 	/* As in stock, a loss takes the label, and leaves its event with none. */

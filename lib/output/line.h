@@ -12,7 +12,7 @@ struct lane_style {
 	struct buf label;
 	char cpu[LANE_TEXT_PADDED];
 	uint8_t cpu_len;
-	bool in_seconds;
+	struct time_format time;
 	const struct trace *trace;
 };
 
@@ -30,8 +30,6 @@ struct line {
 	bool has_detail;
 	bool has_previous;
 	uint64_t previous_ts; /* of the line before, for --ts-diff */
-	uint64_t
-		overtaken_ts; /* for --ts-check: a later time that came earlier on the lane, or 0 */
 };
 
 /* What one thread keeps from line to line. Start from { .options = ... }. */

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "event/print-fmt.h"
 #include "format/chunks.h"
 #include "output/event-pattern.h"
+#include "output/time-text.h"
 
 void list_byte_order(const struct trace *trace, struct buf *out)
 {
@@ -192,25 +192,10 @@ void list_recorder_version(const struct trace *trace, struct buf *out)
 	put_option(trace, ID_VERSION, "version", out);
 }
 
-static void put_time(const char *title, uint64_t ts, bool in_seconds, bool nanoseconds,
-		     struct buf *out)
-{
-	uint64_t unit = nanoseconds ? 1 : NSEC_PER_USEC;
-
-	buf_printf(out, "\t%s event:", title);
-	if (!in_seconds) {
-		buf_printf(out, "%12" PRIu64, ts);
-		return;
-	}
-	ts += unit / 2;
-	buf_printf(out, "%5" PRIu64 ".%0*" PRIu64, ts / NSEC_PER_SEC, nanoseconds ? 9 : 6,
-		   ts % NSEC_PER_SEC / unit);
-}
-
 struct error *list_cpus(const struct trace *trace, const struct timeline *timeline,
 			struct cpu_listing listing, struct buf *out)
 {
-	bool in_seconds = trace->correction.in_seconds;
+	struct time_format format = { trace->correction.in_seconds, listing.nanoseconds };
 
 	buf_printf(out, "List of CPUs in %s with data:\n", trace->file->path);
 	for (size_t i = 0; i < timeline_lane_count(timeline); i++) {
@@ -223,10 +208,14 @@ struct error *list_cpus(const struct trace *trace, const struct timeline *timeli
 		if (!has_events)
 			continue;
 		buf_printf(out, "  %u", lane->cpu);
-		if (listing.first_event)
-			put_time("First", span.from, in_seconds, listing.nanoseconds, out);
-		if (listing.last_event)
-			put_time("Last", span.to, in_seconds, listing.nanoseconds, out);
+		if (listing.first_event) {
+			buf_puts(out, "\tFirst event:");
+			put_time(span.from, format, out);
+		}
+		if (listing.last_event) {
+			buf_puts(out, "\tLast event:");
+			put_time(span.to, format, out);
+		}
 		buf_putc(out, '\n');
 	}
 	return NULL;

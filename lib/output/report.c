@@ -131,8 +131,11 @@ static void note_time(struct report *report, struct lane_state *lane, struct lin
 {
 	uint64_t ts = line->record.ts;
 
-	line->overtaken_ts =
-		report->options->check_order && ts < lane->latest_ts ? lane->latest_ts : 0;
+	if (unlikely(report->options->check_order && ts < lane->latest_ts))
+		notify(report->options->notifier, NOTICE_WARNING,
+		       "WARNING: Record on cpu %u went backwards: %" PRIu64 " to %" PRIu64
+		       " delta: -%" PRIu64,
+		       line->record.cpu, lane->latest_ts, ts, lane->latest_ts - ts);
 	lane->latest_ts = ts;
 	line->has_previous = report->has_previous;
 	line->previous_ts = report->previous_ts;

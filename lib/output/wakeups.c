@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
+#include "output/time-text.h"
 
 /* The kernel's own numbering, where lower is more urgent. */
 #define FIRST_NORMAL_PRIORITY 100
@@ -75,8 +75,9 @@ void put_wait(uint64_t wait, struct buf *out)
 static void put_extreme(const char *title, uint64_t wait, uint64_t ts, struct buf *out)
 {
 	put_microseconds(title, wait, out);
-	buf_printf(out, " at timestamp: %" PRIu64 ".%06" PRIu64 "\n", ts / NSEC_PER_SEC,
-		   (ts % NSEC_PER_SEC + NSEC_PER_USEC / 2) / NSEC_PER_USEC);
+	buf_puts(out, " at timestamp: ");
+	put_time(ts, (struct time_format){ .in_seconds = true, .unpadded = true }, out);
+	buf_putc(out, '\n');
 }
 
 static void put_totals(const struct wait_totals *totals, struct buf *out)

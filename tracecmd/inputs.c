@@ -1,0 +1,201 @@
+#include "inputs.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/quantity.h"
+
+#define DEFAULT_INPUT "trace.dat"
+
+struct error *input_args_add_file(struct input_args *args, const char *path)
+{
+	struct input *file = array_push(&args->files);
+
+	if (!file)
+		return error_nomem();
+	return cli_string.parse(path, (void *)&file->path);
+}
+
+static struct error *parse_input(const char *text, void *field)
+{
+	struct input_args *args = field;
+
+	TRY(input_args_add_file(args, text));
+	args->current = args->files.count;
+	return NULL;
+}
+
+static struct input *current_input(struct input_args *args)
+{
+	return args->current ? &args->files.items[args->current - 1] : &args->defaults;
+}
+
+static struct error *parse_filter(const char *text, void *field)
+{
+	struct input_args *args = field;
+	struct filter_request *filter = array_push(&args->selection.filters);
+
+	if (!filter)
+		return error_nomem();
+	*filter = (struct filter_request){ text, args->negate,
+					   args->current ? args->current - 1 : EVERY_TRACE };
+	return NULL;
+}
+
+static struct error *parse_offset(const char *text, void *field)
+{
+	return parse_time_offset(text, 1, &current_input(field)->offset);
+}
+
+static struct error *parse_hertz(const char *text, void *field)
+{
+	int64_t hertz;
+
+	TRY(error_advise(parse_integer(text, 1, INT64_MAX, &hertz),
+			 "give the clock's rate in Hz, such as 3400000000"));
+	current_input(field)->hertz = hertz;
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct input_args, name)
+#define ACTION(function) CLI_ACTION(CLI_VALUE, function), 0
+
+const struct cli_option input_options[] = {
+	{ 'i', NULL, ACTION(parse_input), "FILE",
+	  "read FILE (" DEFAULT_INPUT "); repeat to merge" },
+	{ 0, "cpu", &cli_cpus, FIELD(cpus), "LIST", "only these CPUs, such as 0,2-4" },
+	{ 0, "from", &cli_string, FIELD(from), "TIME", "start at this timestamp, by seeking" },
+	{ 0, "to", &cli_string, FIELD(to), "TIME", "end at this timestamp" },
+	{ 'F', NULL, ACTION(parse_filter), "FILTER", "only events that match EVENTS[:CONDITION]" },
+	{ 'v', NULL, &cli_flag, FIELD(negate), NULL, "each later -F hides what it matches" },
+	{ 'I', NULL, &cli_flag, FIELD(selection.hide_hardirq), NULL,
+	  "hide hard interrupts' events" },
+	{ 'S', NULL, &cli_flag, FIELD(selection.hide_softirq), NULL,
+	  "hide soft interrupts' events" },
+	{ 0 },
+};
+
+const struct cli_option input_time_options[] = {
+	{ 0, "ts-offset", ACTION(parse_offset), "OFFSET", "add to the times of the last -i" },
+	{ 0, "ts2secs", ACTION(parse_hertz), "HZ", "the last -i's clock ticks at this rate" },
+	{ 0, "nodate", &cli_flag, FIELD(no_date), NULL, "leave out the offset of record --date" },
+	{ 0, "raw-ts", &cli_flag, FIELD(raw_times), NULL, "apply no correction at all" },
+	{ 0, "align-ts", &cli_flag, FIELD(align), NULL, "count time from the first event" },
+	{ 0 },
+};
+
+void input_args_release(struct input_args *args)
+{
+	free(args->files.items);
+	free(args->selection.filters.items);
+}
+
+static struct error *open_one(struct inputs *inputs, const struct input_args *args,
+			      const struct input *file, const struct notifier *notifier)
+{
+	struct correction_options correction = {
+		.raw = args->raw_times,
+		.no_date = args->no_date,
+		.offset = file->offset ? file->offset : args->defaults.offset,
+		.hertz = file->hertz ? file->hertz : args->defaults.hertz,
+	};
+	struct trace **trace = array_push(&inputs->traces);
+
+	return trace ? trace_open(file->path, &correction, notifier, trace) : error_nomem();
+}
+
+struct error *inputs_open(struct inputs *inputs, struct input_args *args,
+			  const struct notifier *notifier)
+{
+	array_for_each(file, &args->files)
+		TRY(open_one(inputs, args, file, notifier));
+	if (args->files.count)
+		return NULL;
+
+	struct error *err = open_one(inputs, args, &(struct input){ DEFAULT_INPUT }, notifier);
+
+	if (err && error_errno(err) == ENOENT)
+		return error_advise(err, "name a trace, or make one with 'flyrec record'");
+	return err;
+}
+
+/* Takes a time as a line shows it, even with its colon. */
+static struct error *parse_moment(const char *text, bool in_seconds, uint64_t *ts)
+{
+	auto_free char *bare = strndup(text, strlen(text) - (text[strlen(text) - 1] == ':'));
+
+	return bare ? parse_time(bare, in_seconds ? NSEC_PER_SEC : 1, ts) : error_nomem();
+}
+
+static struct error *parse_window(const struct input_args *args, bool in_seconds, bool nanoseconds,
+				  struct time_window *window)
+{
+	/* Lines round to microseconds, and one that shows the very time asked for belongs. */
+	uint64_t rounding = in_seconds && !nanoseconds ? NSEC_PER_USEC / 2 : 0;
+
+	*window = ALL_TIME;
+	if (args->from)
+		TRY(error_wrap(parse_moment(args->from, in_seconds, &window->from), "--from"));
+	if (args->to)
+		TRY(error_wrap(parse_moment(args->to, in_seconds, &window->to), "--to"));
+	if (window->from > window->to)
+		return error_new(ERR_USAGE, "--from %s is later than --to %s", args->from,
+				 args->to);
+	if (rounding && window->from % NSEC_PER_USEC == 0)
+		window->from -= MIN(rounding, window->from);
+	if (rounding && window->to % NSEC_PER_USEC == 0)
+		window->to += MIN(rounding - 1, UINT64_MAX - window->to);
+	return NULL;
+}
+
+static struct error *check_cpus(const struct inputs *inputs, const struct cpu_set *cpus)
+{
+	uint32_t count = 0;
+
+	array_for_each(trace, &inputs->traces) {
+		count = MAX(count, (*trace)->file->cpu_count);
+		array_for_each(buffer, &(*trace)->file->buffers)
+			array_for_each(data, &buffer->cpus)
+				count = MAX(count, data->cpu + 1);
+	}
+	for (uint32_t cpu = 0; cpu < count; cpu++)
+		if (cpu_set_has(cpus, cpu))
+			return NULL;
+	return error_new(ERR_USAGE, "--cpu names none of the trace's %u CPUs, which count from 0",
+			 count);
+}
+
+struct error *inputs_merge(struct inputs *inputs, const struct input_args *args, bool nanoseconds)
+{
+	struct trace *const *traces = inputs->traces.items;
+	struct timeline_options options = { .align = args->align };
+
+	if (cpu_set_count(&args->cpus)) {
+		TRY(check_cpus(inputs, &args->cpus));
+		options.cpus = &args->cpus;
+	}
+	TRY(parse_window(args, traces[0]->correction.in_seconds, nanoseconds, &options.window));
+	TRY(timeline_create(traces, inputs->traces.count, &options, &inputs->timeline));
+	return error_wrap(selection_create(traces, inputs->traces.count, inputs->timeline,
+					   &args->selection, &inputs->selection),
+			  "-F");
+}
+
+struct error *inputs_check_whole(const struct inputs *inputs)
+{
+	array_for_each(trace, &inputs->traces)
+		if ((*trace)->file->incomplete)
+			return error_new(ERR_DAMAGED,
+					 "%s is cut short or damaged, so events may be missing",
+					 (*trace)->file->path);
+	return NULL;
+}
+
+void inputs_close(struct inputs *inputs)
+{
+	selection_free(inputs->selection);
+	timeline_free(inputs->timeline);
+	array_for_each(trace, &inputs->traces)
+		trace_close(*trace);
+	free((void *)inputs->traces.items);
+}

@@ -1,0 +1,48 @@
+/* The options that choose what to read, which every command that reads traces shares. */
+#pragma once
+
+#include "cli.h"
+#include "timeline/selection.h"
+
+struct input {
+	const char *path;
+	int64_t offset;
+	uint64_t hertz;
+};
+
+struct input_args {
+	ARRAY(struct input) files;
+	struct input defaults; /* from the options before the first -i */
+	int current;	       /* 1 + the index of the last -i, or 0 */
+	bool negate;
+	struct selection_options selection;
+	struct cpu_set cpus;
+	const char *from;
+	const char *to;
+	bool raw_times;
+	bool no_date;
+	bool align;
+};
+
+extern const struct cli_option input_options[];
+extern const struct cli_option input_time_options[];
+
+/* A file named without -i. */
+must_check struct error *input_args_add_file(struct input_args *args, const char *path);
+void input_args_release(struct input_args *args);
+
+/* All zeroes, before inputs_open(). */
+struct inputs {
+	ARRAY(struct trace *) traces;
+	struct timeline *timeline;
+	struct selection *selection;
+};
+
+must_check struct error *inputs_open(struct inputs *inputs, struct input_args *args,
+				     const struct notifier *notifier);
+/* Makes the timeline and the selection. */
+must_check struct error *inputs_merge(struct inputs *inputs, const struct input_args *args,
+				      bool nanoseconds);
+/* Once all is read: fails if damage to a file may have hidden events. */
+must_check struct error *inputs_check_whole(const struct inputs *inputs);
+void inputs_close(struct inputs *inputs);
