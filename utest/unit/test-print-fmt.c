@@ -72,7 +72,7 @@ static void describe_sample(struct buf *text, uint8_t *data, struct trace_abi ab
 		if (fields[i].value)
 			store(data + fields[i].offset, fields[i].size, fields[i].value, abi);
 	}
-	memcpy(data + 48, (char[8]){ "no-nul-!" }, 8);
+	memcpy(data + 48, "no-nul-!", 9); /* the next field overwrites the NUL */
 	memcpy(data + 56, (uint8_t[16]){ 0x20, 0x01, 0x0d, 0xb8, [13] = 0xab, 0, 1 }, 16);
 	memcpy(data + 72, (uint8_t[]){ 0, 0, 0x1f, 0x90, 10, 0, 0, 1 }, 8);
 	store(data + 72, 2, 2, abi);
@@ -385,6 +385,7 @@ TEST(print_fmt_limits)
 	check_refused(repeated("\"%d\",", "REC->five+(", "1", ")", "", 70), ERR_LIMIT, "at once");
 	check_refused(repeated("\"%d\",({", "int a;", "", "", "})", 65), ERR_LIMIT, "variables");
 	check_refused(repeated("\"", "%d", "\"", ",1", "", 1025), ERR_LIMIT, "conversions");
+	check_refused(repeated("\"%d\",1", "+1", "", "", "", 100000), ERR_LIMIT, "terms");
 	check_refused(repeated("\"", "x", "\"", "", "", 256 * KiB), ERR_LIMIT, "256 KiB");
 
 	CHECK_EQ(strlen(text_of(LE64, "\"%99999999999d%*d\", 1, REC->wide, 1")), 2 * MAX_WIDTH);

@@ -272,6 +272,8 @@ void print_program_run(const struct print_program *program, const struct record 
 
 	m.program = program;
 	m.record = record;
+	m.mark = out->len;
+	m.in_doubt = false;
 	/* A case label can jump over a declaration. */
 	if (unlikely(program->local_count))
 		memset(m.locals, 0, program->local_count * sizeof(*m.locals));

@@ -73,6 +73,8 @@ struct node *node_new(struct tree *tree, struct node model)
 	if (model.depth > MAX_TREE_DEPTH)
 		return tree_fail(
 			tree, error_new(ERR_LIMIT, "it chains over %d operations", MAX_TREE_DEPTH));
+	if (++tree->node_count > MAX_NODES)
+		return tree_fail(tree, error_new(ERR_LIMIT, "it has over %d terms", MAX_NODES));
 	*node = model;
 	return node;
 }

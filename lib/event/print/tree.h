@@ -88,6 +88,7 @@ struct node {
 struct tree {
 	struct trace_abi abi;
 	struct arena nodes;
+	uint32_t node_count;
 	struct arena *lasting; /* for what the compiled program points to */
 	struct error *err;
 	struct node after_failure;

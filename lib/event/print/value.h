@@ -55,7 +55,7 @@ static inline bool is_integer_size(uint32_t size)
 
 static inline uint64_t low_bytes(size_t size)
 {
-	return UINT64_MAX >> (64 - 8 * size);
+	return size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
 }
 
 static inline uint64_t convert_number(uint64_t number, struct scalar to)
