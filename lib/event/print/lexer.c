@@ -89,7 +89,7 @@ void append_unescaped(struct buf *out, const char *text, size_t len)
 		if (!backslash)
 			return;
 		text = backslash + 1;
-		letter = memchr(letters, *text, strlen(letters));
+		letter = *text ? strchr(letters, *text) : NULL;
 		if (letter) {
 			buf_putc(out, meanings[letter - letters]);
 			text++;

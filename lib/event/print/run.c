@@ -274,6 +274,7 @@ void print_program_run(const struct print_program *program, const struct record 
 	m.record = record;
 	m.mark = out->len;
 	m.in_doubt = false;
+	m.temporaries[WIDTH_TEMPORARY].number = m.temporaries[PRECISION_TEMPORARY].number = 0;
 	/* A case label can jump over a declaration. */
 	if (unlikely(program->local_count))
 		memset(m.locals, 0, program->local_count * sizeof(*m.locals));
