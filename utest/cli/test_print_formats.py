@@ -1,0 +1,148 @@
+"""Print formats, held against the C compiler, stock trace-cmd and the kernel's own text."""
+import os
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+import zstandard
+
+from harness.tracegen import Trace
+
+# The traced kernel's long is spelt LONG here, and its suffix SUFFIX, until they are filled in.
+TYPES = {"s8": 1, "u8": 1, "s16": 2, "u16": 2, "s32": 4, "u32": 4, "s64": 8, "u64": 8}
+CASTS = [*TYPES, "bool", "int", "unsigned", "short", "signed char", "LONG", "unsigned LONG",
+         "long long"]
+LITERALS = ["0", "1", "3", "017", "255", "'A'", "1u", "0xffff", "0x7fffffff", "0x80000000",
+            "2147483648", "0xffffffff", "5SUFFIX", "5uSUFFIX", "7LL", "0x8000000000000000"]
+LEVELS = [["||"], ["&&"], ["|"], ["^"], ["&"], ["==", "!="], ["<", "<=", ">", ">="], ["<<", ">>"],
+          ["+", "-"], ["*", "/", "%"]]
+CONDITIONAL, UNARY = -1, len(LEVELS)
+
+
+def bodies(report):
+    return [line.split(":", 2)[2].strip() for line in report.splitlines()[1:]]
+
+
+def expression(rng, depth, least=CONDITIONAL):
+    """Random C with no undefined behaviour but overflow, and only the brackets that it needs."""
+    choice = rng.random()
+    if not depth or choice < 0.1:
+        return f"REC->f_{rng.choice(list(TYPES))}" if rng.random() < 0.7 else rng.choice(LITERALS)
+    depth -= 1
+    if choice < 0.4:
+        prefix = rng.choice("-+~!") if choice < 0.2 else f"({rng.choice(CASTS)})"
+        return f"{prefix} {expression(rng, depth, UNARY)}"
+    if choice < 0.47:
+        level = CONDITIONAL
+        text = (f"{expression(rng, depth, 0)} ? {expression(rng, depth)} : "
+                f"{expression(rng, depth)}")
+    else:
+        level = rng.choice([*range(UNARY), 4, 7, 7, 8, 8, 9, 9])
+        operator = rng.choice(LEVELS[level])
+        right = expression(rng, depth, level + 1)
+        if operator in ("<<", ">>"):
+            right = rng.choice([f"(({right}) & 31)", str(rng.randrange(32))])
+        elif operator in "/%":
+            right = f"((({right}) & 63) {rng.choice(['+ 1', '- 70'])})"
+        text = f"{expression(rng, depth, level)} {operator} {right}"
+    return text if level >= least else f"({text})"
+
+
+def evaluate_in_c(tmp_path, arguments, samples, long_size):
+    typedefs = "".join(f"typedef {'u' * (name[0] == 'u')}int{8 * size}_t {name};\n"
+                       for name, size in TYPES.items())
+    members = "".join(f"{name} f_{name};" for name in TYPES)
+    rows = ",".join("{%s}" % ",".join(f"{value}u" for value in sample.values())
+                    for sample in samples)
+    prints = "".join(f"printf({one});putchar(10);\n" for one in arguments)
+    prints = prints.replace("LONG", "int" if long_size == 4 else "long long")
+    prints = prints.replace("SUFFIX", "" if long_size == 4 else "LL")
+    (tmp_path / "oracle.c").write_text(
+        f"#include <stdbool.h>\n#include <stdint.h>\n#include <stdio.h>\n{typedefs}"
+        f"struct sample {{ {members} }} samples[] = {{ {rows} }};\n"
+        f"int main(void) {{ for (struct sample *REC = samples; REC < samples + {len(samples)};"
+        f" REC++) {{ {prints} }} }}\n")
+    subprocess.run(["cc", "-w", "-fwrapv", "-o", "oracle", "oracle.c"], cwd=tmp_path, check=True)
+    return subprocess.check_output([tmp_path / "oracle"], text=True).splitlines()
+
+
+@pytest.mark.parametrize("long_size, big_endian", [(8, False), (4, True)])
+def test_expressions_mean_what_the_c_compiler_says(flyrec, tmp_path, long_size, big_endian):
+    rng = random.Random(f"{os.environ.get('FLYREC_TEST_SEED')} {long_size}")
+    texts = [expression(rng, rng.randint(1, 5)) for _ in range(1200)]
+    arguments = [f'"%lld %d", (long long)({text}), (int)sizeof({text})' for text in texts]
+    samples = [{f"f_{name}": rng.choice([0, 1, -1, 1 << 8 * size - 1, *[rng.getrandbits(64)] * 4])
+                % (1 << 8 * size) for name, size in TYPES.items()} for _ in range(8)]
+    trace = Trace(long_size=long_size, big_endian=big_endian)
+    formats = [trace.add_format("test", f"e{n}", [f"{name} f_{name}" for name in TYPES],
+                                one.replace("LONG", "long").replace("SUFFIX", "L"))
+               for n, one in enumerate(arguments)]
+    for sample in samples:
+        for one in formats:
+            trace.top.cpu(0).event(1000, one(**sample))
+    trace.write(tmp_path / "trace.dat")
+
+    got = bodies(flyrec("report", tmp_path / "trace.dat").stdout)
+    want = evaluate_in_c(tmp_path, arguments, samples, long_size)
+    assert len(got) == len(want)
+    for n, (ours, theirs) in enumerate(zip(got, want)):
+        assert ours == theirs, (texts[n % len(texts)], samples[n // len(texts)])
+
+
+def test_plugin_functions_print_as_in_stock(flyrec, stock, tmp_path):
+    rng = random.Random(1)
+    trace = Trace()
+    scsi = trace.add_format("test", "scsi", ["__data_loc u8[] cdb"],
+                            '"%s", scsi_trace_parse_cdb(p, __get_dynamic_array(cdb), 32)')
+    others = trace.add_format(
+        "test", "others", ["u32 n", "u32 dev"],
+        '"%u%s %s %u %d", REC->n, xen_hypercall_name(REC->n), jbd2_dev_to_name(REC->dev), '
+        'jiffies_to_msecs(REC->n), is_writable_pte(REC->n)')
+    for code, action in [*((code, 0) for code in range(256)), *((0x7f, n) for n in range(16)),
+                         *((0x9e, n) for n in range(32))]:
+        # Below 128, since the plugin takes the top bit of a block's number for a sign.
+        cdb = bytearray([code, *(rng.randrange(128) for _ in range(31))])
+        if code == 0x7f:
+            cdb[8:10] = 0, action
+        elif code == 0x9e:
+            cdb[1] = action
+        trace.top.cpu(0).event(1000, scsi(cdb=bytes(cdb)))
+    for n in range(64):
+        trace.top.cpu(0).event(1000, others(n=n, dev=rng.getrandbits(31)))
+    path = tmp_path / "trace.dat"
+    trace.write(path)
+
+    want = bodies(stock("report", path).stdout)
+    assert "5(fpu_taskswitch)" in "".join(want), "stock trace-cmd lacks its plugins"
+    assert bodies(flyrec("report", path).stdout) == want
+
+
+@pytest.mark.parametrize("name, functions", [
+    ("kinds/all-events", "cper_severity_str decode_prq_descriptor mc_event_error_type pgd_val "
+                         "pmd_val pte_val pud_val"),
+    ("public/lisa-arm32-thermal-unparsed-a", ""),
+    ("public/lisa-arm64-bprint-multiline", ""),
+])
+def test_real_formats_compile_unless_they_call_the_kernel(flyrec, shared, name, functions):
+    result = flyrec("report", "--check-events", shared / f"traces/{name}.dat",
+                    status=1 if functions else 0)
+    causes = {line.split(": ", 1)[1] for line in result.stdout.splitlines()}
+    assert causes == {f"it calls {one}(), which only the kernel has" for one in functions.split()}
+
+
+def test_events_read_as_the_kernel_printed_them(flyrec, shared, tmp_path):
+    stem = shared / "traces/kernel-text/all-events-6.12"
+    with zstandard.open(f"{stem}.kernel.txt.zst") as text:
+        (tmp_path / "kernel.txt").write_bytes(text.read())
+    report = flyrec("report", "-N", f"{stem}.dat").stdout
+    verdict = subprocess.run(
+        [sys.executable, shared / "tools/compare-kernel-text", tmp_path / "kernel.txt"],
+        input=report.encode(errors="surrogateescape"), stdout=subprocess.PIPE).stdout.decode()
+
+    # These formats hold enumerators whose values are not in the file.
+    assert re.findall(r"(?m)^\w+$", verdict) == [
+        "block_io_done", "block_io_start", "block_rq_complete", "block_rq_insert",
+        "block_rq_issue", "hrtimer_init", "hrtimer_start"]
+    assert verdict.endswith("198 of 205 kinds of event agree with the kernel\n")
