@@ -78,7 +78,7 @@ def test_selecting(flyrec, path, options, shown):
     (["--align-ts"], ["0.000000", "0.000002", "2.000000"]),
     (["--ts-offset", "-1000"], ["0.999999", "1.000002", "2.999999"]),
     (["--ts-offset", "2s", "--raw-ts"], ["1.000000", "1.000003", "3.000000"]),
-    (["--ts2secs", 2 * SECOND, "--ts-offset", 2 * SECOND], ["1.500000", "1.500001", "2.499999"]),
+    (["--ts2secs", 2 * SECOND, "--ts-offset", 2 * SECOND], ["1.500000", "1.500001", "2.500000"]),
 ])
 def test_times(flyrec, path, options, shown):
     assert times(flyrec("report", "-i", path, *options)) == shown
