@@ -182,7 +182,7 @@ static struct error *add_chunk(const struct live_writer *live, struct live_batch
 struct error *live_writer_pack(const struct live_writer *live, struct live_batch *batch,
 			       enum compression_effort effort, void *pages, size_t len)
 {
-	/* Keeps every buffer aligned at every moment; see align_next_buffer() in writer.c. */
+	/* Keeps the top buffer aligned at every moment; see align_top_buffer() in writer.c. */
 	size_t padded = roundup(len, live->largest_page);
 
 	memset((char *)pages + len, 0, padded - len);
@@ -319,7 +319,7 @@ static struct error *append_buffer(struct live_writer *live, size_t buffer)
 	return NULL;
 }
 
-/* The row of align_next_buffer() starts one of the top buffer's pages in. */
+/* Aligns the top buffer while it is empty. */
 static struct error *append_lead(struct live_writer *live)
 {
 	size_t len = live->largest_page - layout_page_size(live->metadata);

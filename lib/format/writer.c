@@ -278,22 +278,20 @@ static struct error *end_cpu(struct writer *w)
 }
 
 /*
- * trace-cmd gives all decompressed pages addresses in one row, which starts one page in, and
- * stops reading a buffer whose pages are not aligned in it. Empty pages make up the difference.
+ * trace-cmd gives the top buffer's decompressed pages addresses that start one page in. Each other
+ * buffer's follow on from there, and are not read unless aligned to its own page size. Empty pages
+ * make up the difference.
  */
-static struct error *align_next_buffer(struct writer *w)
+static struct error *align_top_buffer(struct writer *w)
 {
-	const struct metadata *metadata = w->metadata;
-
-	if (!is_compressed(w) || w->buffers_begun == metadata->buffers.count)
+	if (!is_compressed(w) || w->buffers_begun != 1 || *w->metadata->buffers.items->name)
 		return NULL;
 
-	uint64_t row = layout_page_size(metadata) + w->plain_total + w->pending.len;
-	uint64_t missing = roundup(row, metadata->buffers.items[w->buffers_begun].page_size) - row;
+	uint64_t end = current_page_size(w) + w->plain_total + w->pending.len;
 
 	if (!w->place)
-		w->place = &w->places[(size_t)(w->buffers_begun - 1) * metadata->cpu_count];
-	buf_fill(&w->pending, 0, missing);
+		w->place = w->places;
+	buf_fill(&w->pending, 0, roundup(end, layout_largest_page(w->metadata)) - end);
 	return buf_check(&w->pending);
 }
 
@@ -310,7 +308,7 @@ static struct error *end_buffer(struct writer *w)
 {
 	if (!w->buffers_begun)
 		return NULL;
-	TRY(align_next_buffer(w));
+	TRY(align_top_buffer(w));
 	TRY(end_cpu(w));
 	return w->format.version == 7 ? put_buffer_header(w) : NULL;
 }

@@ -1,15 +1,21 @@
 /* Compresses pages as they come, into a file that opens at every moment. */
 #include <errno.h>
 
+#include "base/clock.h"
 #include "session/file-sink-internal.h"
+
+struct live_lane {
+	struct live_batch batch;
+	bool disk_is_slow; /* last time, writing took longer than reading and compressing */
+};
 
 struct live_sink {
 	struct sink sink;
 	struct live_file file;
 	enum compression compression;
 	struct sink_context context;
-	struct buf *chunks;	    /* for each stream, the pages that do not yet fill one */
-	struct live_batch *batches; /* for each lane */
+	struct buf *chunks; /* for each stream, the pages that do not yet fill one */
+	struct live_lane *lanes;
 	uint64_t finished_size;
 };
 
@@ -23,12 +29,12 @@ static struct error *live_open(struct sink *sink, const struct sink_context *con
 	struct live_sink *s = live_sink_of(sink);
 
 	s->chunks = calloc(context->stream_count, sizeof(*s->chunks));
-	s->batches = calloc(context->lane_count, sizeof(*s->batches));
-	if (!s->chunks || !s->batches)
+	s->lanes = calloc(context->lane_count, sizeof(*s->lanes));
+	if (!s->chunks || !s->lanes)
 		return error_nomem();
 	s->context = *context;
 	for (size_t lane = 0; lane < context->lane_count; lane++)
-		s->batches[lane].codec.compression = s->compression;
+		s->lanes[lane].batch.codec.compression = s->compression;
 	return live_file_open(&s->file, context->metadata, s->compression);
 }
 
@@ -40,13 +46,16 @@ static struct error *live_publish(struct sink *sink)
 static struct error *pack(struct live_sink *s, const struct take *take)
 {
 	struct buf *chunk = &s->chunks[take->stream];
+	struct live_lane *lane = &s->lanes[take->lane];
+	/* Where the disk is what holds us back, more bytes would only make it worse. */
+	bool hurried = take->hurried && !lane->disk_is_slow;
 	size_t len = chunk->len;
 
 	if (!len)
 		return NULL;
 	chunk->len = 0;
-	return live_writer_pack(s->file.writer, &s->batches[take->lane],
-				take->hurried ? EFFORT_HURRIED : EFFORT_USUAL, chunk->data, len);
+	return live_writer_pack(s->file.writer, &lane->batch,
+				hurried ? EFFORT_HURRIED : EFFORT_USUAL, chunk->data, len);
 }
 
 static struct error *fill_batch(struct live_sink *s, struct take *take)
@@ -75,15 +84,19 @@ static struct error *live_take(struct sink *sink, struct take *take)
 {
 	struct live_sink *s = live_sink_of(sink);
 	const struct stream *stream = s->context.streams[take->stream];
+	struct live_lane *lane = &s->lanes[take->lane];
+	uint64_t began = clock_now_ns();
 	struct error *err = fill_batch(s, take);
 
 	/* What a stream gave before it failed is still good. */
 	if (take->flush || err)
 		err = error_first(err, pack(s, take));
 
-	struct error *write_err = live_writer_append(s->file.writer, stream->buffer, stream->cpu,
-						     &s->batches[take->lane]);
+	uint64_t packed = clock_now_ns();
+	struct error *write_err =
+		live_writer_append(s->file.writer, stream->buffer, stream->cpu, &lane->batch);
 
+	lane->disk_is_slow = clock_now_ns() - packed > packed - began;
 	return error_first(err, explain_write_error(write_err, s->file.output->path));
 }
 
@@ -141,9 +154,9 @@ static void live_destroy(struct sink *sink)
 	for (size_t i = 0; i < s->context.stream_count; i++)
 		buf_release(&s->chunks[i]);
 	for (size_t lane = 0; lane < s->context.lane_count; lane++)
-		live_batch_release(&s->batches[lane]);
+		live_batch_release(&s->lanes[lane].batch);
 	free(s->chunks);
-	free(s->batches);
+	free(s->lanes);
 	live_file_release(&s->file);
 	free(s);
 }

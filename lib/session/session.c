@@ -33,6 +33,7 @@ struct session {
 	size_t sources_running;
 	bool stopped;
 	uint64_t next_checkpoint;
+	bool warned_of_checkpoint;
 };
 
 struct error *session_create(const struct session_config *config, struct session **out)
@@ -229,6 +230,17 @@ static bool adopt_late_metadata(struct session *session)
 	return true;
 }
 
+/* Missing names are no reason to end a recording, nor to fill the screen. */
+static void warn_once(struct session *session, struct error *err)
+{
+	if (session->warned_of_checkpoint) {
+		error_free(err);
+		return;
+	}
+	session->warned_of_checkpoint = err;
+	warn_of(session, error_advise(err, "recording goes on"));
+}
+
 static struct error *checkpoint(struct session *session)
 {
 	bool any_changed = adopt_late_metadata(session);
@@ -238,7 +250,7 @@ static struct error *checkpoint(struct session *session)
 		bool changed = false;
 
 		if ((*source)->ops->checkpoint)
-			TRY((*source)->ops->checkpoint(*source, &changed));
+			warn_once(session, (*source)->ops->checkpoint(*source, &changed));
 		any_changed |= changed;
 	}
 	return any_changed ? session->sink->ops->checkpoint(session->sink) : NULL;
@@ -293,7 +305,9 @@ struct error *session_stop(struct session *session)
 	struct error *sink_err = session->sink->ops->finish(session->sink);
 
 	/* Both matter: one says why the recording ended, the other what became of it. */
-	if (err && sink_err && strcmp(error_message(err), error_message(sink_err)))
+	if (!sink_err)
+		return error_advise(err, "what was recorded until then is saved");
+	if (err && strcmp(error_message(err), error_message(sink_err)))
 		err = error_advise(err, "%s", error_message(sink_err));
 	return error_first(err, sink_err);
 }

@@ -72,6 +72,7 @@ struct source_ops {
 	/*
 	 * Optional. At least twice a second, brings the metadata that grows (task names, options)
 	 * up to date, for a file that a kill may leave. Sets *@changed if it did change any.
+	 * A failure is only a warning.
 	 */
 	struct error *(*checkpoint)(struct source *source, bool *changed);
 	/* No event is recorded once this returns. The streams are then drained. */

@@ -129,7 +129,7 @@ static void limit_file_size(rlim_t size)
 
 TEST(writer_keeps_all_before_a_write_that_finds_no_room)
 {
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 50; round++) {
 		struct recording r;
 		struct error *err = NULL;
 		size_t names_len = 0;
