@@ -48,10 +48,13 @@ static void print_bare_array(const struct event_field *field, bool swap,
 	buf_commit(out, put_literal(at, "]"));
 }
 
-static void print_bare_value(const struct event_field *field, bool swap,
-			     const struct record *record, struct buf *out)
+static void print_bare_value(const struct event_format *format, const struct event_field *field,
+			     bool swap, const struct record *record, struct buf *out)
 {
-	if (field->kind != FIELD_SCALAR) {
+	/* To trace-cmd, the array that ends an old kernel's bprint is a number, always 0. */
+	bool lacks_brackets = !field->size && !field->is_text && strstr(format->text, " buf;");
+
+	if (field->kind != FIELD_SCALAR && !lacks_brackets) {
 		print_bare_array(field, swap, record, out);
 		return;
 	}
@@ -86,7 +89,7 @@ void print_bare_fields(const struct event_format *format, bool swap, const struc
 {
 	for (uint32_t i = format->common_count; i < format->field_count; i++) {
 		print_label(&format->fields[i], out);
-		print_bare_value(&format->fields[i], swap, record, out);
+		print_bare_value(format, &format->fields[i], swap, record, out);
 	}
 }
 
@@ -213,7 +216,6 @@ static struct error *try_compile(struct raw_fields *raw, struct catalog *catalog
 	if (!part)
 		return error_nomem();
 	*part = *raw->format;
-	part->system = ""; /* or bprint would be known by its name, and print its whole text */
 	part->print_fmt = arena_string(&raw->arena, print_fmt, strlen(print_fmt));
 	if (!part->print_fmt)
 		return error_nomem();
@@ -244,6 +246,8 @@ static struct error *compile_uses(struct raw_fields *raw, struct catalog *catalo
 	scoped(print_program) struct print_program *whole = NULL;
 	auto_buf struct buf text = { 0 };
 
+	if (!strcmp(format->system, "ftrace") && !strcmp(format->name, "bprint"))
+		return NULL;
 	/* The conversions of a format that does not compile are not to be trusted. */
 	TRY(try_compile(raw, catalog, format->print_fmt, &whole));
 	if (!whole)
@@ -252,7 +256,7 @@ static struct error *compile_uses(struct raw_fields *raw, struct catalog *catalo
 	for (uint32_t i = format->common_count; i < format->field_count; i++) {
 		const struct use *use = next_use(uses, &format->fields[i]);
 
-		if (use)
+		if (use && format->fields[i].kind == FIELD_SCALAR)
 			TRY(compile_use(raw, catalog, use, &raw->fields[i]));
 	}
 	return NULL;
@@ -286,7 +290,7 @@ void raw_fields_print(const struct raw_fields *raw, const struct record *record,
 
 		print_label(field, out);
 		if (!how->program) {
-			print_bare_value(field, raw->swap, record, out);
+			print_bare_value(raw->format, field, raw->swap, record, out);
 		} else if (how->is_symbol) {
 			uint64_t address = field_bits(field, record, raw->swap);
 

@@ -7,7 +7,7 @@
 void print_bare_fields(const struct event_format *format, bool swap, const struct record *record,
 		       struct buf *out);
 
-/* report -R: the same, but a field that the print format shows directly keeps its conversion. */
+/* report -R: the same, but a number that the print format shows directly keeps its conversion. */
 struct raw_fields;
 
 must_check struct error *raw_fields_create(struct catalog *catalog,

@@ -84,19 +84,28 @@ void plugins_free(struct plugins *plugins)
 	free(plugins);
 }
 
-static bool has_option(const char *name)
+/*
+ * Reads the listing that is meant for people, with its "file:", "plugin:" and "option:" lines,
+ * because tep_plugin_list_options() overruns its own array.
+ */
+static bool has_option(const char *wanted)
 {
-	char **list = tep_plugin_list_options();
+	char plugin[NAME_MAX + 1] = "", option[NAME_MAX + 1], whole[2 * (NAME_MAX + 1)];
+	struct trace_seq listing;
 	bool found = false;
 
-	if (!list || list == INVALID_PLUGIN_LIST_OPTION)
-		return false;
-	for (char **full = list; *full && !found; full++) {
-		const char *colon = strchr(*full, ':');
-
-		found = !strcmp(name, *full) || (colon && !strcmp(name, colon + 1));
+	trace_seq_init(&listing);
+	tep_plugin_print_options(&listing);
+	trace_seq_terminate(&listing);
+	for (char *rest = listing.buffer, *line; !found && (line = strsep(&rest, "\n"));) {
+		if (sscanf(line, " file: %255s", plugin) == 1 ||
+		    sscanf(line, " plugin: %255[^ (]", plugin) == 1 ||
+		    sscanf(line, " option: %255s", option) != 1)
+			continue;
+		snprintf(whole, sizeof(whole), "%s:%s", plugin, option);
+		found = !strcmp(wanted, option) || !strcmp(wanted, whole);
 	}
-	tep_plugin_free_options_list(list);
+	trace_seq_destroy(&listing);
 	return found;
 }
 
@@ -217,7 +226,8 @@ bool plugins_print(struct plugins *plugins, struct tep_event *event, const struc
 	bool is_whole = is_safe_for_plugin(event, &copy) &&
 			!event->handler(&plugins->text, &copy, event, event->context);
 
-	buf_append(out, plugins->text.buffer, plugins->text.len);
+	/* The kvm plugin ends some of its texts with a NUL. */
+	buf_append(out, plugins->text.buffer, strnlen(plugins->text.buffer, plugins->text.len));
 	memset(copy.data, 0, copy.size);
 	pthread_mutex_unlock(&plugin_lock);
 	return is_whole;

@@ -160,7 +160,6 @@ static struct error *make_form(struct printers *printers, const struct form *for
 		return make_plain(printers, format, out);
 	made->printer.print = form->print;
 	made->swap = catalog_abi(printers->catalog).swap;
-	made->time_style = printers->options.time_style;
 	if (form->needs_symbols)
 		TRY(catalog_symbols(printers->catalog, &made->symbols));
 	if (form->needs_plain)

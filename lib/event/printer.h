@@ -20,17 +20,9 @@ enum plugin_choice {
 	PLUGINS_NONE,  /* report -N */
 };
 
-/* For an event whose text holds a time. */
-enum time_style {
-	TIME_AS_MICROSECONDS,
-	TIME_AS_NANOSECONDS, /* report -t */
-	TIME_AS_COUNT,	     /* the clock does not count nanoseconds */
-};
-
 struct printer_options {
 	enum plugin_choice plugins;
 	const struct notifier *notifier;
-	enum time_style time_style;
 };
 
 /* The printers of one catalog, which must outlive them. */

@@ -3,9 +3,8 @@
 #include "event/print/lexer.h"
 
 static const struct form *const forms[] = {
-	&form_sched_switch,   &form_sched_wakeup, &form_hrtimer_start,
-	&form_hrtimer_expire, &form_call_site,	  &form_tlb_flush,
-	&form_futex,	      &form_raw_data,	  &form_func_repeats,
+	&form_sched_switch, &form_sched_wakeup, &form_hrtimer_start, &form_hrtimer_expire,
+	&form_call_site,    &form_tlb_flush,	&form_futex,	     &form_raw_data,
 };
 
 static bool is_among(const char *name, const char *names)

@@ -17,7 +17,6 @@ struct form_printer {
 	struct event_field fields[FORM_MOST_FIELDS];
 	const struct symbols *symbols;
 	const struct printer *plain; /* the event's own print format */
-	enum time_style time_style;
 	uint32_t known_states;
 	char state_letters[STATE_BITS];
 };
@@ -39,7 +38,7 @@ struct form {
 
 extern const struct form form_sched_switch, form_sched_wakeup;
 extern const struct form form_hrtimer_start, form_hrtimer_expire, form_call_site, form_tlb_flush,
-	form_futex, form_raw_data, form_func_repeats;
+	form_futex, form_raw_data;
 
 /* NULL if @format has no form of ours. */
 const struct form *form_find(const struct event_format *format);

@@ -1,7 +1,4 @@
-/* Timers, allocations, TLB flushes, futexes, and two of ftrace's own events. */
-#include <inttypes.h>
-
-#include "base/clock.h"
+/* Timers, allocations, TLB flushes, futexes, and what is written to trace_marker_raw. */
 #include "event/forms/form.h"
 
 /* @label is a literal, and @put one of the functions of digits.h. */
@@ -248,52 +245,4 @@ const struct form form_raw_data = {
 	.events = "raw_data",
 	.fields = { "id", "$buf" },
 	.print = print_raw_data,
-};
-
-enum {
-	IP,
-	REPEATS,
-	DELTA_HIGH,
-	DELTA_LOW
-};
-
-static void append_time(struct buf *out, enum time_style style, uint64_t ts)
-{
-	const uint64_t usec_per_sec = NSEC_PER_SEC / NSEC_PER_USEC;
-	uint64_t usec = (ts + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
-
-	if (style == TIME_AS_COUNT)
-		buf_printf(out, "%12" PRIu64, ts);
-	else if (style == TIME_AS_NANOSECONDS)
-		buf_printf(out, "%5" PRIu64 ".%09" PRIu64, ts / NSEC_PER_SEC, ts % NSEC_PER_SEC);
-	else
-		buf_printf(out, "%5" PRIu64 ".%06" PRIu64, usec / usec_per_sec,
-			   usec % usec_per_sec);
-}
-
-static void print_func_repeats(const struct printer *printer, const struct record *record,
-			       struct buf *out)
-{
-	const struct form_printer *form = form_of(printer);
-	uint64_t address = form_number(form, IP, record);
-	const struct symbol *symbol = symbols_find(form->symbols, address);
-	uint64_t ago =
-		form_number(form, DELTA_HIGH, record) << 32 | form_number(form, DELTA_LOW, record);
-
-	if (symbol)
-		buf_append(out, symbol->name, symbol->name_len);
-	else
-		append_number(out, "0x", put_hex, address);
-	append_number(out, " (count: ", put_decimal, form_number(form, REPEATS, record));
-	buf_puts(out, "  last_ts: ");
-	append_time(out, form->time_style, record->ts - ago);
-	buf_putc(out, ')');
-}
-
-const struct form form_func_repeats = {
-	.system = "ftrace",
-	.events = "func_repeats",
-	.fields = { "ip", "count", "top_delta_ts", "bottom_delta_ts" },
-	.print = print_func_repeats,
-	.needs_symbols = true,
 };
