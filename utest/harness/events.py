@@ -1,6 +1,5 @@
 """Events for generated files, and the means to read them back from a report."""
 import re
-import resource
 from collections import namedtuple
 
 from harness.tracegen import Trace
@@ -54,10 +53,5 @@ def spread_ticks(trace, count, cpus, buffers=None):
 def ticks(report):
     """The ticks in the output of `report -t`, from flyrec or from trace-cmd."""
     return [Tick(instance, int(cpu), int(ts.replace(".", "")), int(n)) for instance, cpu, ts, n in
-            re.findall(r"(?m)^ *(?:(\w+): +)?\S+ +\[(\d+)\][ .]*? ?(\d[\d.]*): tick: +n=(-?\d+)$",
+            re.findall(r"(?m)^ *(?:(\w+): +)?\S+ +\[(\d+)\][ .]*(\d[\d.]*): tick: +n=(-?\d+)$",
                        report)]
-
-
-def limited(limit, value):
-    """A preexec_fn that does what `ulimit` would."""
-    return lambda: resource.setrlimit(limit, (value, value))

@@ -200,7 +200,7 @@ class Cpu:
         """Opens a page, or extends the time, where the kernel would."""
         data = data.ljust(round_up(len(data), 4), b"\0")
         # The page's header and its count of losses, a time extend, and the long form's header.
-        room = self.page_size - 8 - 2 * self.trace.long_size - 8 - 8
+        room = self.page_size - 16 - 8 - 8 - 8
         if self._entries is None or len(self._entries) + len(data) > room:
             self.new_page(ts)
         if ts - self._now >= 1 << DELTA_BITS:
@@ -249,12 +249,14 @@ class Trace:
     """
 
     def __init__(self, version=7, compression=None, big_endian=False, long_size=8,
-                 user_long_size=None, page_size=4096, clock="local", chunk_pages=10, gaps=False):
+                 user_long_size=None, page_size=4096, clock="local", chunk_pages=10, gaps=False,
+                 aligned=True):
         self.version, self.big_endian, self.page_size = version, big_endian, page_size
         self.compression = compression or ("zstd" if version == 7 else "none")
         self.long_size, self.user_long_size = long_size, user_long_size or long_size
         self.clock, self.chunk_pages = clock, chunk_pages
         self.gaps = gaps  # interleave the CPUs' chunks, joined by chunks of plain size 0
+        self.aligned = aligned  # start each CPU's chunks on a page, as trace-cmd does
         self.formats, self.options = [], []
         self.tasks = {}    # pid: name
         self.symbols = {}  # address: name
@@ -432,6 +434,9 @@ class Version7(Writer):
         self.write_options(options)
         if trace.top.text is None:
             self.write_options([self.write_buffer(buffer) for buffer in trace.buffers])
+            for buffer in trace.buffers:
+                if buffer.compressed and trace.gaps:
+                    self.write_interleaved(buffer)
         else:
             self.write_text(trace.top)
 
@@ -461,7 +466,7 @@ class Version7(Writer):
     def write_buffer(self, buffer):
         at = self.section(Id.BUFFER, b"", buffer.compressed)
         if buffer.compressed and self.trace.gaps:
-            extents = self.write_interleaved(buffer)
+            extents = {number: self.write_stream_head(buffer, number) for number in buffer.cpus}
         else:
             write = self.write_chunks if buffer.compressed else self.write_plain
             extents = {number: write(buffer, number) for number in buffer.cpus}
@@ -473,6 +478,8 @@ class Version7(Writer):
             b"".join(self.trace.pack("IQQ", number, *extents[number]) for number in extents))
 
     def write_chunks(self, buffer, number):
+        if self.trace.aligned:
+            self.out.write(bytes(-self.out.tell() % buffer.page_size))
         start, chunks = self.out.tell(), buffer.cpus[number].chunks()
         self.out.write(self.uint(4, len(chunks)))
         marks = self.trace.marks[buffer.name, number] = [self.out.tell()]
@@ -481,14 +488,17 @@ class Version7(Writer):
             marks.append(self.out.tell())
         return start, marks[-1] - start if chunks else 0
 
+    def write_stream_head(self, buffer, number):
+        """The count of chunks, and room for the first gap."""
+        start = self.out.tell()
+        self.out.write(self.uint(4, 2 * len(buffer.cpus[number].chunks())) + bytes(16))
+        self.trace.marks[buffer.name, number] = [start + 4]
+        return start, 4
+
     def write_interleaved(self, buffer):
         """Each chunk is followed by room for a gap chunk, which spans up to that CPU's next."""
         chunks = {number: cpu.chunks() for number, cpu in buffer.cpus.items()}
-        extents, spare = {}, {}
-        for number in chunks:
-            extents[number], spare[number] = (self.out.tell(), 4), self.out.tell() + 4
-            self.out.write(self.uint(4, 2 * len(chunks[number])) + bytes(16))
-            self.trace.marks[buffer.name, number] = []
+        spare = {number: self.trace.marks[buffer.name, number].pop() for number in chunks}
         for turn in range(max(map(len, chunks.values()), default=0)):
             for number in (number for number in chunks if turn < len(chunks[number])):
                 foreign = self.out.tell() - spare[number] - 16
@@ -499,4 +509,3 @@ class Version7(Writer):
                 spare[number] = self.out.tell() - 16
         for number in chunks:
             self.trace.marks[buffer.name, number].append(spare[number])
-        return extents
