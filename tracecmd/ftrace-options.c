@@ -54,32 +54,32 @@ static struct error *add_event(const char *text, void *field)
 	return NULL;
 }
 
-static struct error *find_last_event(struct ftrace_args *args, struct ftrace_event_config **event)
+static struct ftrace_event_config *last_event(struct ftrace_args *args)
 {
 	struct ftrace_buffer_config *buffer = current_buffer(args);
 
-	if (!buffer->events.count)
-		return error_new(ERR_USAGE, "must come after the -e that it is for");
-	*event = &buffer->events.items[buffer->events.count - 1];
-	return NULL;
+	return buffer->events.count ? &buffer->events.items[buffer->events.count - 1] : NULL;
+}
+
+static struct error *no_event_yet(void)
+{
+	return error_new(ERR_USAGE, "must come after the -e that it is for");
 }
 
 static struct error *add_filter(const char *text, void *args)
 {
-	struct ftrace_event_config *event;
+	struct ftrace_event_config *event = last_event(args);
 
-	TRY(find_last_event(args, &event));
-	return add_word(&event->filters, text);
+	return event ? add_word(&event->filters, text) : no_event_yet();
 }
 
 static struct error *add_trigger(const char *text, void *args)
 {
-	struct ftrace_event_config *event;
+	struct ftrace_event_config *event = last_event(args);
 
-	TRY(find_last_event(args, &event));
 	if (text[strspn(text, SPACES)] == '!' || strchr(text, '\n'))
 		return error_new(ERR_USAGE, "give one trigger to add, on one line and with no '!'");
-	return add_word(&event->triggers, text);
+	return event ? add_word(&event->triggers, text) : no_event_yet();
 }
 
 static struct error *add_pids(const char *text, void *args)

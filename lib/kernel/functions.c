@@ -1,5 +1,6 @@
 #include "kernel/functions.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <regex.h>
@@ -128,10 +129,17 @@ static void warn_if_not_loaded(const struct instance *instance, const char *modu
 static struct error *add_glob(struct instance *instance, const char *file, const char *glob)
 {
 	const char *mark = strstr(glob, MODULE_MARK);
-	struct error *err = setting_append(instance->dir, file, glob);
+	const char *module = mark ? mark + strlen(MODULE_MARK) : "";
+	struct short_path line = short_path("%s", glob);
 
-	if (!err && mark)
-		warn_if_not_loaded(instance, mark + strlen(MODULE_MARK));
+	/* The kernel takes a name such as 9pnet for a number, but "[9]pnet" for a glob. */
+	if (isdigit((unsigned char)*module))
+		line = short_path("%.*s[%c]%s", (int)(module - glob), glob, *module, module + 1);
+
+	struct error *err = setting_append(instance->dir, file, line.text);
+
+	if (!err && *module)
+		warn_if_not_loaded(instance, module);
 	if (!err || error_errno(err) != EINVAL)
 		return err;
 	error_free(err);

@@ -75,8 +75,10 @@ static struct error *remove_instance(int tracefs, const struct undo *undo)
 static struct error *try_once(int tracefs, const struct undo *undo)
 {
 	switch (undo->kind) {
-	case UNDO_VALUE:
 	case UNDO_SHARED:
+		/* One that was only held, to keep it as it was, is never written. */
+		return strcmp(undo->value, undo->wanted) ? restore_value(tracefs, undo) : NULL;
+	case UNDO_VALUE:
 		return restore_value(tracefs, undo);
 	case UNDO_COMMANDS:
 		return append_lines(tracefs, undo->path, undo->value);

@@ -89,9 +89,10 @@ static struct error *check_tracer(const struct ftrace_config *config,
 		config->function_stacks || ftrace_words_have(&buffer->options, "func_stack_trace");
 
 	if (tracer_is_latency(tracer))
-		return error_new(ERR_UNSUPPORTED,
-				 "flyrec cannot record the latency tracer %s yet; use trace-cmd",
-				 tracer);
+		return error_new(
+			ERR_USAGE,
+			"%s is a latency tracer, which cannot be recorded yet; use trace-cmd",
+			tracer);
 	/* These start kernel threads, or take CPUs offline. */
 	if (config->is_private && (!strcmp(tracer, "osnoise") || !strcmp(tracer, "timerlat") ||
 				   !strcmp(tracer, "hwlat") || !strcmp(tracer, "mmiotrace")))

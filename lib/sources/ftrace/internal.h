@@ -38,6 +38,7 @@ struct ftrace_source {
 	bool has_started;
 
 	int kallsyms_fd;
+	bool has_symbols;    /* they were read in setup */
 	struct buf modules;  /* those that were loaded at the start */
 	uint64_t top_events; /* what an idle top buffer held at the start, if it is not ours */
 	bool watches_top;

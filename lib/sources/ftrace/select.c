@@ -131,7 +131,7 @@ static struct error *foresee_snapshot(struct ftrace_source *ftrace, struct insta
 	if (instance->is_ours || !setting_exists(instance->dir, "snapshot"))
 		return NULL;
 	TRY(read_file(instance->dir, "snapshot", &text));
-	if (!strstr(buf_string(&text), "Snapshot is NOT allocated"))
+	if (!strstr(buf_string(&text), "Snapshot is freed"))
 		return NULL;
 	return journal_note_commands(ftrace->tracing.journal,
 				     instance_path(instance, "snapshot").text, "0");

@@ -15,6 +15,14 @@ static struct ftrace_source *ftrace_of(struct source *source)
 	return container_of(source, struct ftrace_source, source);
 }
 
+/* What is only nice to have must not cost the recording. */
+static void warn_if_failed(const struct ftrace_source *ftrace, struct error *err)
+{
+	if (err)
+		notify(ftrace->context.notifier, NOTICE_WARNING, "%s", error_message(err));
+	error_free(err);
+}
+
 /* Each CPU of each buffer takes up to three descriptors. */
 static void raise_descriptor_limit(void)
 {
@@ -68,6 +76,17 @@ static struct error *watch_tasks(struct ftrace_source *ftrace)
 	return NULL;
 }
 
+/* A function tracer slows the whole kernel down, even while tracing is off. */
+static struct error *prepare_symbols(struct ftrace_source *ftrace)
+{
+	TRY(ftrace_open_symbols(ftrace));
+	array_for_each(buffer, &ftrace->buffers)
+		ftrace->has_symbols |= ftrace_buffer_traces_functions(buffer->config);
+	if (ftrace->has_symbols)
+		warn_if_failed(ftrace, ftrace_describe_symbols(ftrace, ftrace->context.metadata));
+	return NULL;
+}
+
 /*
  * The order matters, and the journal reverses it: a tracer runs only while its filters and
  * options are in place. Whatever slows the machine down comes late.
@@ -94,6 +113,7 @@ static struct error *configure(struct ftrace_source *ftrace)
 	}
 	TRY(ftrace_describe_events(ftrace));
 	TRY(ftrace_describe_time(ftrace));
+	TRY(prepare_symbols(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(events_enable(&buffer->instance, &ftrace->events, buffer->enabled));
 	array_for_each(buffer, &ftrace->buffers)
@@ -141,7 +161,6 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 	TRY(configure(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(open_streams(ftrace, buffer));
-	TRY(ftrace_open_symbols(ftrace));
 	ftrace_note_idle_top(ftrace);
 	return task_watch_update(&ftrace->watch, &context->metadata->cmdlines, &changed);
 }
@@ -178,7 +197,9 @@ static struct error *ftrace_start(struct source *source)
 
 static struct error *ftrace_describe_slowly(struct source *source, struct metadata *late)
 {
-	return ftrace_describe_symbols(ftrace_of(source), late);
+	struct ftrace_source *ftrace = ftrace_of(source);
+
+	return ftrace->has_symbols ? NULL : ftrace_describe_symbols(ftrace, late);
 }
 
 /* Until its exec, the command is a copy of the recorder. */
@@ -250,14 +271,6 @@ static void show_histograms(const struct ftrace_source *ftrace, struct ftrace_bu
 	for (const char *line; (line = lines_next(&lines));)
 		if (*line && strcmp(line, "#"))
 			notify(ftrace->context.notifier, NOTICE_WARNING, "%s", line);
-}
-
-/* What is only nice to have must not cost the recording. */
-static void warn_if_failed(const struct ftrace_source *ftrace, struct error *err)
-{
-	if (err)
-		notify(ftrace->context.notifier, NOTICE_WARNING, "%s", error_message(err));
-	error_free(err);
 }
 
 static struct error *ftrace_finish(struct source *source)

@@ -23,33 +23,44 @@ static struct error *sieve_pages(struct ftrace_stream *stream, void *pages, size
 	return NULL;
 }
 
+/* Adds to *@got. A short read means "no more" to the session, so it goes on until that is so. */
+static struct error *take_full_pages(struct ftrace_stream *stream, char *pages, size_t size,
+				     bool flush, size_t *got)
+{
+	size_t page_size = stream->pages.page_size;
+	bool has_more = true;
+
+	for (uint64_t taken = 0; has_more && size - *got >= page_size;) {
+		size_t room = size - *got, len;
+
+		TRY(cpu_buffer_read_full(&stream->pages, pages + *got, room, &len));
+		taken += len;
+		has_more = len && (flush || taken < (uint64_t)size * MOST_SIEVED) &&
+			   (!stream->pages.cannot_splice || room - len < page_size);
+		TRY(sieve_pages(stream, pages + *got, &len));
+		*got += len;
+	}
+	return NULL;
+}
+
 static struct error *stream_read(struct stream *base, void *pages, size_t size, bool flush,
 				 size_t *got)
 {
 	struct ftrace_stream *stream = ftrace_stream_of(base);
-	bool has_more = true;
-	size_t len;
 
 	*got = 0;
-	for (uint64_t taken = 0; has_more && size - *got >= base->page_size;) {
-		size_t room = size - *got;
+	/* Older kernels splice nothing until the rest of a page that was begun has been read. */
+	for (int round = 0; round < 2; round++) {
+		size_t len;
 
-		TRY(cpu_buffer_read_full(&stream->pages, (char *)pages + *got, room, &len));
-		taken += len;
-		has_more = len && (flush || taken < (uint64_t)size * MOST_SIEVED) &&
-			   (!stream->pages.cannot_splice || room - len < base->page_size);
-		TRY(sieve_pages(stream, (char *)pages + *got, &len));
-		*got += len;
-	}
-	/* The rest of a page that was begun earlier may come first, and then the unfinished one. */
-	for (int i = 0; flush && i < 2 && size - *got >= base->page_size; i++) {
+		TRY(take_full_pages(stream, pages, size, flush, got));
+		if (!flush || size - *got < base->page_size)
+			break;
 		TRY(cpu_buffer_read_page(&stream->pages, (char *)pages + *got, &len));
 		if (!len)
 			break;
 		TRY(sieve_pages(stream, (char *)pages + *got, &len));
 		*got += len;
-		if (len)
-			break;
 	}
 	return NULL;
 }
