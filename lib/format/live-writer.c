@@ -248,17 +248,17 @@ static void show_staged(struct slot_pair *pair)
 		*pair = (struct slot_pair){ .shown = pair->spare, .spare = pair->shown };
 }
 
-static struct error *stage_part(struct live_writer *live, enum trace_part part)
+/* A part that has changed stays due until it is stored, which it is not if larger than @most. */
+static struct error *stage_part(struct live_writer *live, enum trace_part part, uint64_t most)
 {
+	const struct buf *body = &live->parts.bodies[part];
 	bool changed;
 
 	TRY(packed_parts_refresh(&live->parts, live->metadata, part, &changed));
 	live->part_is_due[part] |= changed;
-	if (!live->part_is_due[part])
+	if (!live->part_is_due[part] || body->len > most)
 		return NULL;
-	/* Symbols get one try: each further one would fill the disk for a moment. */
-	live->part_is_due[part] = part != PART_KALLSYMS;
-	TRY(stage(live, &live->part_slots[part], PART_ID(part), &live->parts.bodies[part],
+	TRY(stage(live, &live->part_slots[part], PART_ID(part), body,
 		  part == PART_CMDLINES ? SLOT_SLACK : 0));
 	live->part_is_due[part] = false;
 	return NULL;
@@ -286,18 +286,20 @@ static struct error *commit_options(struct live_writer *live)
 	return NULL;
 }
 
-struct error *live_writer_checkpoint(struct live_writer *live, bool *symbols_left_out)
+struct error *live_writer_checkpoint(struct live_writer *live, uint64_t room_for_symbols)
 {
 	struct error *err = NULL;
 
 	for (enum trace_part part = 0; part < PART_COUNT; part++)
 		if (part != PART_KALLSYMS)
-			err = error_first(err, stage_part(live, part));
-
-	auto_error struct error *symbols_err = stage_part(live, PART_KALLSYMS);
-
-	*symbols_left_out = symbols_err;
+			err = error_first(err, stage_part(live, part, UINT64_MAX));
+	error_free(stage_part(live, PART_KALLSYMS, room_for_symbols));
 	return error_first(err, commit_options(live));
+}
+
+bool live_writer_lacks_symbols(const struct live_writer *live)
+{
+	return live->part_is_due[PART_KALLSYMS];
 }
 
 /* Each CPU starts as a count of 0 and room for a gap. Readers want its size only not to be 0. */
@@ -356,7 +358,7 @@ static struct error *put_front(struct live_writer *live, struct file_format form
 	/* Twice, to claim the room for both slots of the pairs while there is some. */
 	for (int round = 0; round < 2; round++) {
 		for (enum trace_part part = 0; part < PART_COUNT; part++)
-			TRY(stage_part(live, part));
+			TRY(stage_part(live, part, UINT64_MAX));
 		TRY(commit_options(live));
 	}
 	return NULL;

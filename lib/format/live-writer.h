@@ -45,9 +45,12 @@ uint64_t live_writer_file_size(struct live_writer *live);
 
 /*
  * Brings the file's metadata up to date, reusing the room of earlier checkpoints. On a full disk
- * it stores what fits. Symbols that do not fit are no error, and set *@symbols_left_out.
+ * it stores what fits. Symbols are left for later, with no error, if they do not fit or would take
+ * more than @room_for_symbols.
  */
-must_check struct error *live_writer_checkpoint(struct live_writer *live, bool *symbols_left_out);
+must_check struct error *live_writer_checkpoint(struct live_writer *live,
+						uint64_t room_for_symbols);
+bool live_writer_lacks_symbols(const struct live_writer *live);
 
 /* After the last append and checkpoint: writes the same recording to @fd, as writer.h does. */
 must_check struct error *live_writer_rewrite(struct live_writer *live, int fd);

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
+
+#include "base/buf.h"
 
 #define DRAFT_SUFFIX ".flyrec-tmp"
 #define OLD_SUFFIX ".old"
@@ -39,14 +40,12 @@ void output_file_give(const struct output_file *file, int fd)
 		       file->owner.uid, strerror(errno));
 }
 
-/* NULL with no memory. A name that is already as long as can be loses its end. */
-static char *with_suffix(const char *name, const char *suffix)
+/* A name that is already as long as can be loses its end. */
+static void add_suffix(char out[NAME_MAX + 1], const char *name, const char *suffix)
 {
-	char *joined;
+	size_t len = strnlen(name, NAME_MAX - strlen(suffix));
 
-	if (asprintf(&joined, "%.*s%s", (int)(NAME_MAX - strlen(suffix)), name, suffix) < 0)
-		return NULL;
-	return joined;
+	memcpy(mempcpy(out, name, len), suffix, strlen(suffix) + 1);
 }
 
 /* Sets the directory and the name from @path, which is relative to the directory so far. */
@@ -54,23 +53,18 @@ static struct error *step_to(struct output_file *file, const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;
-	const char *base = *path == '/' ? "" : file->directory ? file->directory : ".";
-	auto_free char *directory = NULL;
+	const char *base = *path == '/' ? "" : file->directory;
+	auto_buf struct buf joined = { 0 };
 
 	if (!*name)
 		return error_new(ERR_USAGE, "this names a directory; name a file in it");
-	if (asprintf(&directory, "%s/%.*s", base, (int)(name - path), path) < 0) {
-		directory = NULL;
-		return error_nomem();
-	}
-	free(take_ptr(&file->directory));
-	free(take_ptr(&file->name));
-	file->directory = realpath(directory, NULL);
-	if (!file->directory)
+	if (strlen(name) > NAME_MAX)
+		return error_os(ENAMETOOLONG, "cannot open it");
+	buf_printf(&joined, "%s/%.*s", base, (int)(name - path), path);
+	TRY(buf_check(&joined));
+	if (!realpath(buf_string(&joined), file->directory))
 		return error_os(errno, "cannot open its directory");
-	file->name = strdup(name);
-	if (!file->name)
-		return error_nomem();
+	snprintf(file->name, sizeof(file->name), "%s", name);
 	fd_leave_scope(&file->dir_fd);
 	file->dir_fd = open(file->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return file->dir_fd < 0 ? error_os(errno, "cannot open its directory") : NULL;
@@ -151,11 +145,9 @@ static bool is_mount_point(const struct output_file *file)
 /* Refuses now what would stop the first rename, when tracing has begun. */
 static struct error *check_old_name(const struct output_file *file)
 {
-	auto_free char *old = with_suffix(file->name, OLD_SUFFIX);
+	const char *old = file->old_name;
 	struct stat status;
 
-	if (!old)
-		return error_nomem();
 	if (!fstatat(file->dir_fd, old, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode))
 		return error_new(ERR_USAGE, "cannot keep it as %s, which is a directory", old);
 	return check_unclaimed(file, old);
@@ -164,9 +156,8 @@ static struct error *check_old_name(const struct output_file *file)
 static struct error *claim(struct output_file *file, bool exists)
 {
 	TRY(locate(file));
-	file->draft_name = with_suffix(file->name, DRAFT_SUFFIX);
-	if (!file->draft_name)
-		return error_nomem();
+	add_suffix(file->draft_name, file->name, DRAFT_SUFFIX);
+	add_suffix(file->old_name, file->name, OLD_SUFFIX);
 	TRY(check_unclaimed(file, file->name));
 	if (exists && is_mount_point(file))
 		return open_in_place(file);
@@ -210,6 +201,7 @@ struct error *output_file_open(const char *path, struct file_owner owner,
 		return error_nomem();
 	*file = (struct output_file){
 		.path = path,
+		.directory = ".",
 		.dir_fd = -1,
 		.draft_fd = -1,
 		.published_fd = -1,
@@ -241,12 +233,8 @@ void output_file_drop_draft(struct output_file *file)
 
 static struct error *keep_old(const struct output_file *file)
 {
-	auto_free char *old = with_suffix(file->name, OLD_SUFFIX);
-
-	if (!old)
-		return error_nomem();
-	if (renameat(file->dir_fd, file->name, file->dir_fd, old) && errno != ENOENT)
-		return error_os(errno, "cannot keep the older file as %s", old);
+	if (renameat(file->dir_fd, file->name, file->dir_fd, file->old_name) && errno != ENOENT)
+		return error_os(errno, "cannot keep the older file as %s", file->old_name);
 	return NULL;
 }
 
@@ -286,8 +274,5 @@ void output_file_close(struct output_file *file)
 	fd_leave_scope(&file->draft_fd);
 	fd_leave_scope(&file->published_fd);
 	fd_leave_scope(&file->dir_fd);
-	free(file->directory);
-	free(file->name);
-	free(file->draft_name);
 	free(file);
 }

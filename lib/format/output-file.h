@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -18,12 +19,13 @@ struct file_owner {
 
 /* Read-only outside output-file.c. */
 struct output_file {
-	const char *path; /* as the user gave it */
-	bool discards;	  /* it is /dev/null, and nothing below applies */
-	bool in_place;	  /* it cannot be replaced, so the "draft" is the file itself */
-	char *directory;  /* absolute, where symbolic links lead */
-	char *name;
-	char *draft_name;
+	const char *path;	  /* as the user gave it */
+	bool discards;		  /* it is /dev/null, and nothing below applies */
+	bool in_place;		  /* it cannot be replaced, so the "draft" is the file itself */
+	char directory[PATH_MAX]; /* absolute, where symbolic links lead */
+	char name[NAME_MAX + 1];
+	char draft_name[NAME_MAX + 1];
+	char old_name[NAME_MAX + 1];
 	int dir_fd;
 	int draft_fd;	  /* or -1 */
 	int published_fd; /* locked, to keep other recorders off; or -1 */

@@ -4,6 +4,9 @@
 #include "format/live-writer.h"
 #include "session/file-sink.h"
 
+/* While events may still come, symbols get at most one part in this many of the free room. */
+#define SYMBOLS_SHARE 4
+
 /* The file under the output's name while a recording is under way. */
 struct live_file {
 	struct output_file *output;
@@ -16,6 +19,7 @@ must_check struct error *live_file_publish(struct live_file *file);
 must_check struct error *live_file_checkpoint(struct live_file *file);
 void live_file_release(struct live_file *file);
 
+void warn_of_no_symbols(const struct output_file *output);
 /* Names @path in an error of writing, and says so if the disk is full. NULL stays NULL. */
 must_check struct error *explain_write_error(struct error *err, const char *path);
 

@@ -35,14 +35,19 @@ struct error *live_file_publish(struct live_file *file)
 
 struct error *live_file_checkpoint(struct live_file *file)
 {
-	bool symbols_left_out;
-	struct error *err = live_writer_checkpoint(file->writer, &symbols_left_out);
+	/* Symbols must not crowd out events. If they cannot be stored now, they wait for the end.
+	 */
+	uint64_t room = live_writer_lacks_symbols(file->writer)
+				? 0
+				: output_file_room(file->output) / SYMBOLS_SHARE;
 
-	if (symbols_left_out)
-		notify(file->output->notifier, NOTICE_WARNING,
-		       "%s: there is no room for the kernel's symbols; recording on without them",
-		       file->output->path);
-	return explain_write_error(err, file->output->path);
+	return explain_write_error(live_writer_checkpoint(file->writer, room), file->output->path);
+}
+
+void warn_of_no_symbols(const struct output_file *output)
+{
+	notify(output->notifier, NOTICE_WARNING,
+	       "%s: there is no room for the kernel's symbols, so they are left out", output->path);
 }
 
 void live_file_release(struct live_file *file)

@@ -113,7 +113,8 @@ static struct error *rewrite(struct live_sink *s)
 	if (output->in_place)
 		return error_new(ERR_UNSUPPORTED, "it cannot be renamed");
 	/* Others would suffer if we filled the disk to find out. */
-	if (output_file_room(output) < live_writer_file_size(s->file.writer))
+	if (live_writer_lacks_symbols(s->file.writer) ||
+	    output_file_room(output) < live_writer_file_size(s->file.writer))
 		return error_os(ENOSPC, "a second copy does not fit");
 	TRY(output_file_draft(output, &fd));
 	TRY(live_writer_rewrite(s->file.writer, fd));
@@ -128,7 +129,7 @@ static struct error *rewrite(struct live_sink *s)
 static struct error *live_finish(struct sink *sink)
 {
 	struct live_sink *s = live_sink_of(sink);
-	auto_error struct error *err = live_file_checkpoint(&s->file);
+	auto_error struct error *err = live_writer_checkpoint(s->file.writer, UINT64_MAX);
 	auto_error struct error *rewrite_err = rewrite(s);
 
 	if (!rewrite_err)
@@ -136,7 +137,9 @@ static struct error *live_finish(struct sink *sink)
 	output_file_drop_draft(s->file.output);
 	notify(s->context.notifier, NOTICE_INFO, "%s keeps the layout it was recorded in: %s",
 	       s->file.output->path, error_message(rewrite_err));
-	return take_ptr(&err);
+	if (live_writer_lacks_symbols(s->file.writer))
+		warn_of_no_symbols(s->file.output);
+	return explain_write_error(take_ptr(&err), s->file.output->path);
 }
 
 static struct sink_totals live_totals(struct sink *sink)

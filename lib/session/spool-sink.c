@@ -47,6 +47,14 @@ static struct spool_name spool_name(const struct stream *stream)
 	return name;
 }
 
+/* The spools' own directory will be gone when an error is read. */
+static struct error *explain_spool_error(const struct spool_sink *s, struct error *err)
+{
+	const char *temp = s->config->temp_directory;
+
+	return explain_write_error(err, temp ? temp : s->config->path);
+}
+
 /* The name is new each time, so the spools of a killed recording outlast the next one. */
 static struct error *make_directory(struct spool_sink *s)
 {
@@ -79,7 +87,7 @@ static struct error *create_file(struct spool_sink *s, const char *name, int *fd
 {
 	*fd = openat(s->dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (*fd < 0)
-		return explain_write_error(error_os(errno, "create %s", name), s->directory);
+		return explain_spool_error(s, error_os(errno, "create the spool file %s", name));
 	output_file_give(s->file.output, *fd);
 	return NULL;
 }
@@ -116,12 +124,12 @@ static uint64_t room_to_assemble(const struct metadata *metadata, bool with_symb
 	return room;
 }
 
-/* Symbols are left out of it where they would take much of the room that events could have. */
+/* Returns an errno, or 0. */
 static int grow_reserve(const struct spool_sink *s)
 {
 	uint64_t size = room_to_assemble(s->context.metadata, true);
 
-	if (size > output_file_room(s->file.output) / 4)
+	if (size > output_file_room(s->file.output) / SYMBOLS_SHARE)
 		size = room_to_assemble(s->context.metadata, false);
 	return fallocate(s->reserve_fd, 0, 0, size) ? errno : 0;
 }
@@ -142,7 +150,7 @@ static struct error *open_reserve(struct spool_sink *s)
 	int errnum = grow_reserve(s);
 
 	if (errnum == ENOSPC || errnum == EDQUOT)
-		return explain_write_error(error_os(errnum, "reserve room"), s->directory);
+		return explain_spool_error(s, error_os(errnum, "reserve room"));
 	return NULL;
 }
 
@@ -193,7 +201,7 @@ static struct error *spool_sink_take(struct sink *sink, struct take *take)
 	struct spool *spool = &s->spools.items[take->stream];
 	struct error *err = spool_take(spool, &s->lanes.items[take->lane], take);
 
-	return spool->write_failed ? explain_write_error(err, s->directory) : err;
+	return spool->write_failed ? explain_spool_error(s, err) : err;
 }
 
 static struct error *spool_checkpoint(struct sink *sink)
@@ -255,9 +263,7 @@ static struct error *assemble_on_full_disk(struct spool_sink *s)
 	uint64_t room = output_file_room(s->file.output);
 
 	if (room < room_to_assemble(metadata, true) && metadata->kallsyms.len) {
-		notify(s->context.notifier, NOTICE_WARNING,
-		       "%s: there is no room for the kernel's symbols, so they are left out",
-		       s->file.output->path);
+		warn_of_no_symbols(s->file.output);
 		buf_release(&metadata->kallsyms);
 	}
 	/* The rest of the reserve is a margin; with less, another program has taken it. */
@@ -292,7 +298,7 @@ static struct error *spool_finish(struct sink *sink)
 	struct spool_sink *s = spool_sink_of(sink);
 
 	/* This matters only if what follows is killed or fails. */
-	error_free(live_file_checkpoint(&s->file));
+	error_free(spool_checkpoint(sink));
 	metadata_remove_options(s->context.metadata, ID_SPOOL);
 	return error_advise(explain_write_error(assemble_somehow(s), s->file.output->path),
 			    "the events remain in %s", s->directory);

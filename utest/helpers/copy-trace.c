@@ -132,7 +132,8 @@ static void open_inputs(struct trace_file *in, struct inputs *inputs)
 		array_for_each(data, &buffer->cpus) {
 			struct input *input = array_push(&inputs->list);
 
-			must(input ? NULL : error_nomem());
+			if (!input)
+				abort();
 			*input = (struct input){ buffer - in->buffers.items, data->cpu };
 			must(chunk_reader_init(&input->reader, in, &data->extent,
 					       buffer->info.page_size));
@@ -167,7 +168,8 @@ static void append_piece(struct live_writer *live, struct live_batch *batch,
 	size_t chunk_size = live_writer_chunk_size(live);
 	auto_free char *chunk = malloc(chunk_size);
 
-	must(chunk ? NULL : error_nomem());
+	if (!chunk)
+		abort();
 	for (size_t at = 0; at < piece->len; at += chunk_size) {
 		size_t len = MIN(piece->len - at, chunk_size);
 
@@ -184,13 +186,12 @@ static void write_live(struct inputs *inputs, struct metadata *metadata, struct 
 {
 	struct live_batch batch = { .codec.compression = compression };
 	auto_buf struct buf piece = { 0 };
-	bool symbols_left_out;
 
 	for (unsigned int round = 0, pieces = 1; pieces; round++) {
 		pieces = 0;
 		for (unsigned int i = 0; round == 1 && i < 2000; i++)
 			buf_printf(&metadata->cmdlines, "%u %lx\n", 5000000 + i, random());
-		must(live_writer_checkpoint(live, &symbols_left_out));
+		must(live_writer_checkpoint(live, UINT64_MAX));
 		array_for_each(input, &inputs->list) {
 			pieces += next_piece(input, &piece);
 			append_piece(live, &batch, input, &piece);

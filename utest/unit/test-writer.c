@@ -81,9 +81,7 @@ static void add_noise(struct buf *text, size_t lines)
 
 static struct error *checkpoint(struct recording *r)
 {
-	bool symbols_left_out;
-
-	return live_writer_checkpoint(r->live, &symbols_left_out);
+	return live_writer_checkpoint(r->live, UINT64_MAX);
 }
 
 static struct trace_file *reopen(int fd)
@@ -162,16 +160,21 @@ TEST(writer_keeps_all_before_a_write_that_finds_no_room)
 TEST(writer_gives_up_symbols_but_not_names_for_lack_of_room)
 {
 	struct recording r;
-	bool symbols_left_out;
 
 	begin(&r, LIVE_RELAY_STEP);
 	limit_file_size(live_writer_file_size(r.live) + 8 * KiB);
 	add_noise(&r.metadata.kallsyms, 10000);
 	add_noise(&r.metadata.cmdlines, 100);
-	CHECK_OK(live_writer_checkpoint(r.live, &symbols_left_out));
-	CHECK(symbols_left_out);
+	CHECK_OK(checkpoint(&r));
+	CHECK(live_writer_lacks_symbols(r.live));
 	CHECK_OK(add_pages(&r, 1, 16));
 	limit_file_size(RLIM_INFINITY);
+	check_holds(r.fd, r.pages, r.metadata.cmdlines.len);
+
+	CHECK_OK(live_writer_checkpoint(r.live, KiB));
+	CHECK(live_writer_lacks_symbols(r.live));
+	CHECK_OK(checkpoint(&r));
+	CHECK(!live_writer_lacks_symbols(r.live));
 	check_holds(r.fd, r.pages, r.metadata.cmdlines.len);
 	end(&r);
 }
