@@ -153,6 +153,7 @@ static struct error *parse_name(struct parser *p, struct node **out)
 	return add_node(p, (struct node){ NODE_NAME, .number = slot }, out);
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): it takes error_new() to return NULL. */
 static struct error *use_as_number(struct parser *p, const struct node *node)
 {
 	if (node->kind == NODE_TEXT)
@@ -200,6 +201,7 @@ static struct error *check_operands(struct parser *p, const struct infix *infix,
 	TRY(use_as_number(p, node->left));
 	return use_as_number(p, node->right);
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 static struct error *parse_level(struct parser *p, enum level level, struct node **out);
 

@@ -17,6 +17,7 @@ struct form_printer {
 	struct event_field fields[FORM_MOST_FIELDS];
 	const struct symbols *symbols;
 	const struct printer *plain; /* the event's own print format */
+	uint64_t usual_size; /* an event this long can be read with no more checks; see sched.c */
 	uint32_t known_states;
 	char state_letters[STATE_BITS];
 };

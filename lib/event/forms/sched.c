@@ -6,6 +6,57 @@
 /* Ample for all that a line holds beside its names: numbers, state letters and DIGITS_ROOM. */
 #define LINE_ROOM 256
 
+/*
+ * Each printer is compiled twice. Nearly every file has the usual layout: our byte order, names of
+ * 16 bytes in place, and numbers whose low 32 bits come first. Then one check of size will do.
+ */
+struct reader {
+	const struct form_printer *form;
+	const struct record *record;
+	bool is_usual;
+};
+
+/* UINT64_MAX if the layout is not the usual one. */
+static uint64_t find_usual_size(const struct form_printer *form)
+{
+	uint64_t size = 0;
+
+	for (int i = 0; i < FORM_MOST_FIELDS; i++) {
+		const struct event_field *field = &form->fields[i];
+		bool is_comm = field->kind == FIELD_ARRAY && field->size == COMM_SIZE;
+		bool is_int = field->kind == FIELD_SCALAR &&
+			      (field->size == 4 || (field->size == 8 && !HOST_IS_BIG_ENDIAN));
+
+		if (form->swap || (form_has(form, i) && !is_comm && !is_int))
+			return UINT64_MAX;
+		size = MAX(size, (uint64_t)field->offset + field->size);
+	}
+	return size;
+}
+
+static always_inline uint32_t read_int(struct reader r, int field)
+{
+	if (r.is_usual)
+		return load_u32(r.record->data + r.form->fields[field].offset, false);
+	return form_number(r.form, field, r.record);
+}
+
+static always_inline struct field_bytes read_comm(struct reader r, int field)
+{
+	if (r.is_usual)
+		return (struct field_bytes){ r.record->data + r.form->fields[field].offset,
+					     COMM_SIZE };
+	return field_bytes(&r.form->fields[field], r.record, r.form->swap);
+}
+
+static always_inline char *put_three_digits(char *at, uint32_t value)
+{
+	at[0] = '0' + value / 100;
+	at[1] = '0' + value / 10 % 10;
+	at[2] = '0' + value % 10;
+	return at + 3;
+}
+
 /* The lowest set bit is in the first zero byte of @word, if it has one. */
 static inline uint64_t zero_bytes(uint64_t word)
 {
@@ -28,11 +79,12 @@ static always_inline char *put_comm(char *at, struct field_bytes comm)
 }
 
 /* "name:pid [prio]" */
-static always_inline char *put_task(char *at, struct field_bytes comm, int64_t pid, int64_t prio)
+static always_inline char *put_task(char *at, struct field_bytes comm, uint32_t pid, int64_t prio)
 {
 	at = put_literal(put_comm(at, comm), ":");
-	at = put_literal(put_signed(at, pid), " [");
-	return put_literal(put_signed(at, prio), "]");
+	at = put_literal(put_decimal(at, pid), " [");
+	at = prio >= 100 && prio < 1000 ? put_three_digits(at, prio) : put_signed(at, prio);
+	return put_literal(at, "]");
 }
 
 static always_inline char *put_state(char *at, const struct form_printer *form, uint32_t state)
@@ -58,22 +110,26 @@ enum {
 	NEXT_PRIO
 };
 
-static void print_switch(const struct printer *printer, const struct record *record,
-			 struct buf *out)
+static always_inline void append_switch(struct reader r, struct buf *out)
 {
-	const struct form_printer *form = form_of(printer);
-	struct field_bytes prev = field_bytes(&form->fields[PREV_COMM], record, form->swap);
-	struct field_bytes next = field_bytes(&form->fields[NEXT_COMM], record, form->swap);
+	struct field_bytes prev = read_comm(r, PREV_COMM), next = read_comm(r, NEXT_COMM);
 	char *at = buf_reserve(out, (size_t)prev.len + next.len + LINE_ROOM);
 
 	if (unlikely(!at))
 		return;
-	at = put_task(at, prev, form_number(form, PREV_PID, record),
-		      (int32_t)form_number(form, PREV_PRIO, record));
-	at = put_state(put_literal(at, " "), form, form_number(form, PREV_STATE, record));
-	at = put_task(put_literal(at, " ==> "), next, form_number(form, NEXT_PID, record),
-		      (int32_t)form_number(form, NEXT_PRIO, record));
-	buf_commit(out, at);
+	at = put_task(at, prev, read_int(r, PREV_PID), (int32_t)read_int(r, PREV_PRIO));
+	at = put_state(put_literal(at, " "), r.form, read_int(r, PREV_STATE));
+	at = put_literal(at, " ==> ");
+	buf_commit(out, put_task(at, next, read_int(r, NEXT_PID), (int32_t)read_int(r, NEXT_PRIO)));
+}
+
+static void print_switch(const struct printer *printer, const struct record *record,
+			 struct buf *out)
+{
+	if (likely(record->size >= form_of(printer)->usual_size))
+		append_switch((struct reader){ form_of(printer), record, true }, out);
+	else
+		append_switch((struct reader){ form_of(printer), record, false }, out);
 }
 
 static void name_state(struct form_printer *form, uint32_t mask, char letter)
@@ -107,13 +163,19 @@ static void read_state_letters(struct form_printer *form, const struct event_for
 		name_state(form, UINT32_C(1) << bit, since_linux_4_14[bit]);
 }
 
+static void prepare_switch(struct form_printer *form, const struct event_format *format)
+{
+	form->usual_size = find_usual_size(form);
+	read_state_letters(form, format);
+}
+
 const struct form form_sched_switch = {
 	.system = "sched",
 	.events = "sched_switch",
 	.fields = { "$prev_comm", "prev_pid", "prev_prio", "prev_state", "$next_comm", "next_pid",
 		    "next_prio" },
 	.print = print_switch,
-	.prepare = read_state_letters,
+	.prepare = prepare_switch,
 };
 
 enum {
@@ -124,26 +186,39 @@ enum {
 	TARGET_CPU
 };
 
-static void print_wakeup(const struct printer *printer, const struct record *record,
-			 struct buf *out)
+static always_inline void append_wakeup(struct reader r, struct buf *out)
 {
-	const struct form_printer *form = form_of(printer);
-	struct field_bytes comm = field_bytes(&form->fields[COMM], record, form->swap);
+	struct field_bytes comm = read_comm(r, COMM);
 	char *at = buf_reserve(out, (size_t)comm.len + LINE_ROOM);
 
 	if (unlikely(!at))
 		return;
 	/* Unlike the switch's, this priority is unsigned: a deadline task has 4294967295. */
-	at = put_task(at, comm, form_number(form, PID, record), form_number(form, PRIO, record));
-	if (form_has(form, SUCCESS))
-		at = put_signed(put_literal(at, " success="), form_number(form, SUCCESS, record));
-	if (form_has(form, TARGET_CPU)) {
-		uint64_t cpu = form_number(form, TARGET_CPU, record);
+	at = put_task(at, comm, read_int(r, PID), read_int(r, PRIO));
+	if (form_has(r.form, SUCCESS))
+		at = put_decimal(put_literal(at, " success="), read_int(r, SUCCESS));
+	if (form_has(r.form, TARGET_CPU)) {
+		uint32_t cpu = read_int(r, TARGET_CPU);
 
 		at = put_literal(at, " CPU:");
-		at = cpu < 1000 ? put_decimal_fixed(at, cpu, 3) : put_decimal(at, cpu);
+		at = cpu < 1000 ? put_three_digits(at, cpu) : put_decimal(at, cpu);
 	}
 	buf_commit(out, at);
+}
+
+static void print_wakeup(const struct printer *printer, const struct record *record,
+			 struct buf *out)
+{
+	if (likely(record->size >= form_of(printer)->usual_size))
+		append_wakeup((struct reader){ form_of(printer), record, true }, out);
+	else
+		append_wakeup((struct reader){ form_of(printer), record, false }, out);
+}
+
+static void prepare_wakeup(struct form_printer *form, const struct event_format *format)
+{
+	(void)format;
+	form->usual_size = find_usual_size(form);
 }
 
 const struct form form_sched_wakeup = {
@@ -151,4 +226,5 @@ const struct form form_sched_wakeup = {
 	.events = "sched_wakeup sched_wakeup_new",
 	.fields = { "$comm", "pid", "prio", "?success", "?target_cpu" },
 	.print = print_wakeup,
+	.prepare = prepare_wakeup,
 };
