@@ -66,6 +66,6 @@ $(BUILD)/%.o: %.c Makefile
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP -c -o $@ $<
 
 $(BUILD)/man/%: Documentation/%.txt
-	asciidoctor --backend manpage --failure-level WARN --out-file $@ $<
+	asciidoctor --backend manpage --attribute compat-mode --failure-level WARN --out-file $@ $<
 
 -include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(PROGRAM_OBJECTS) $(UNIT_OBJECTS) $(HELPER_OBJECTS))

@@ -26,11 +26,13 @@ static size_t trimmed_length(const char *text, size_t len)
 static bool read_attribute(const char *attributes, const char *name, uint32_t *out)
 {
 	const char *at = strstr(attributes, name);
-	unsigned long long value = at ? strtoull(at + strlen(name), NULL, 10) : ULLONG_MAX;
+	char *end = NULL;
+	unsigned long long value = at ? strtoull(at + strlen(name), &end, 10) : 0;
 
-	if (value <= UINT32_MAX)
-		*out = value;
-	return value <= UINT32_MAX;
+	if (!at || end == at + strlen(name) || value > UINT32_MAX)
+		return false;
+	*out = value;
+	return true;
 }
 
 /* 0 if the name does not tell. */
@@ -182,12 +184,12 @@ struct error *event_format_parse(struct arena *arena, struct trace_abi abi, cons
 	print += strspn(print, BLANKS);
 	out->print_fmt = arena_string(arena, print, trimmed_length(print, strlen(print)));
 
-	for (const char *at = buf_string(&layout); (at = strchr(at, '\n')); at++)
+	for (const char *at = buf_string(&layout); (at = strstr(at, "field")); at++)
 		most_fields++;
 	if (most_fields > MAX_FIELDS)
 		return error_new(ERR_LIMIT, "it has over %u fields", MAX_FIELDS);
 
-	struct event_field *fields = arena_alloc(arena, (most_fields + 1) * sizeof(*fields));
+	struct event_field *fields = arena_alloc(arena, most_fields * sizeof(*fields));
 
 	if (!fields || !out->print_fmt)
 		return error_nomem();

@@ -1,5 +1,7 @@
 #include "format/cpu-reader.h"
 
+#include <inttypes.h>
+
 /* More would bury the first, which is usually the cause of the rest. */
 #define FLAWS_REPORTED 3
 
@@ -10,11 +12,16 @@ static void add_loss(struct record *record, int64_t lost)
 		record->lost = LOST_UNCOUNTED;
 }
 
-/* False if reading cannot go on. */
-static bool survive(struct cpu_reader *reader, struct error *err)
+static struct error *name_cpu(const struct cpu_reader *reader, struct error *err)
 {
 	const char *instance = reader->buffer->info.name;
 
+	return error_wrap(err, "%s%sCPU %u", instance, *instance ? ", " : "", reader->record.cpu);
+}
+
+/* False if reading cannot go on. */
+static bool survive(struct cpu_reader *reader, struct error *err)
+{
 	if (!err)
 		return true;
 	add_loss(&reader->record, LOST_UNCOUNTED);
@@ -22,7 +29,7 @@ static bool survive(struct cpu_reader *reader, struct error *err)
 		error_free(err);
 		return true;
 	}
-	err = error_wrap(err, "%s%sCPU %u", instance, *instance ? ", " : "", reader->record.cpu);
+	err = name_cpu(reader, err);
 	if (reader->flaws == FLAWS_REPORTED)
 		err = error_advise(err, "further damage to this CPU is not listed");
 	reader->failure = trace_file_lost(reader->chunks.file, err);
@@ -65,6 +72,23 @@ static struct error *open_page(struct cpu_reader *reader)
 	return NULL;
 }
 
+/* There is no event left to carry the mark. */
+static void tell_of_last_loss(struct cpu_reader *reader)
+{
+	int64_t lost = reader->record.lost;
+
+	if (!lost || reader->flaws)
+		return;
+
+	struct error *err =
+		lost == LOST_UNCOUNTED
+			? error_new(ERR_DAMAGED, "events were lost after its last")
+			: error_new(ERR_DAMAGED, "%" PRId64 " events were lost after its last",
+				    lost);
+
+	reader->failure = trace_file_flawed(reader->chunks.file, name_cpu(reader, err));
+}
+
 bool cpu_reader_turn_page(struct cpu_reader *reader)
 {
 	do {
@@ -73,8 +97,10 @@ bool cpu_reader_turn_page(struct cpu_reader *reader)
 			return false;
 		reader->page.damaged = false;
 		while (reader->next_page >= reader->pages.len) {
-			if (reader->chunks.ended)
+			if (reader->chunks.ended) {
+				tell_of_last_loss(reader);
 				return false;
+			}
 			reader->next_page = 0;
 			if (!survive(reader, chunk_reader_next(&reader->chunks, &reader->pages)))
 				return false;

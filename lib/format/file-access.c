@@ -142,7 +142,7 @@ struct error *section_read(struct trace_file *file, const struct extent *body, s
 		return file_read(file, body->offset, body->size, out);
 	out->len = 0;
 	TRY(block_locate(file, body->offset, &block));
-	return block_read(file, &block, MAX_SECTION_SIZE, out);
+	return block_read(file, &block, SECTION_ALLOWANCE(block.payload_size), out);
 }
 
 struct error *section_locate(struct trace_file *file, uint64_t offset, uint16_t *id,

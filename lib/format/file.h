@@ -15,6 +15,8 @@
 #define MAX_PAGE_SIZE (16 * MiB)
 #define MAX_CHUNK_SIZE (64 * MiB)
 #define MAX_SECTION_SIZE (256 * MiB)
+/* Real metadata shrinks 4 to 20 times, and what is parsed from it takes several times its size. */
+#define SECTION_ALLOWANCE(packed_size) MIN(MAX_SECTION_SIZE, 8 * MiB + 64 * (uint64_t)(packed_size))
 #define MAX_BUFFERS 4096
 /* All that is held in memory for one file, decompressed, stays within this. */
 #define MEMORY_ALLOWANCE(file_size) (128 * MiB + 64 * (file_size))

@@ -249,3 +249,12 @@ def test_a_closed_pipe_ends_the_report_quietly(flyrec, tmp_path):
         report.stdout.close()
         report.wait(HANG)
         assert report.stderr.read() == b""
+
+
+def test_a_section_that_unpacks_beyond_reason_is_not_read(flyrec, tmp_path):
+    trace = trace_of_ticks()
+    trace.top.cpu(0).event(1, trace.tick(n=1))
+    trace.tasks[1] = "x" * (32 << 20)
+    result = flyrec("report", trace.write(tmp_path / "trace.dat"))
+    assert "cannot read the task names" in result.stderr and "the limit is 8." in result.stderr
+    assert "n=1" in result.stdout
