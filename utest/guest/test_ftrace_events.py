@@ -203,12 +203,15 @@ def test_date_and_markers(machine):
 
 
 @pytest.mark.kernels("6.12")
-def test_tsc2nsec_needs_a_rate_from_the_kernel(machine):
-    result = machine.run("record --tsc2nsec -e sched_process_exec /bin/true || echo failed")
-    if "failed" in result.stdout:
-        assert "gives no rate" in result.stderr
-        pytest.skip("the emulated time-stamp counter is unstable; only the refusal was checked")
-    assert "TSC2NSEC" in machine.dump("--options") and "." in machine.events()[0].ts
+def test_tsc2nsec(machine):
+    result = machine.run("""
+        record --tsc2nsec --date -e ftrace:print bash -c 'sleep 1
+            echo $EPOCHREALTIME; echo now >$T/trace_marker; echo $EPOCHREALTIME' || true""")
+    if "gives no rate" in result.stderr:
+        pytest.skip("the kernel finds the emulated time-stamp counter unstable")
+    before, after = map(float, result.stdout.split())
+    assert "TSC2NSEC" in machine.dump("--options")
+    assert before - 0.1 < float(machine.events()[0].ts) < after + 0.1
 
 
 def test_a_cpu_that_comes_online(machine):

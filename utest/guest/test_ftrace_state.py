@@ -122,9 +122,10 @@ def test_tracefs_is_mounted_when_needed(machine):
 @pytest.mark.kernels("6.12")
 def test_who_cannot_trace_is_told_why(machine):
     result = machine.run("""
-        cp $(type -p flyrec) /run/copy
+        cp $(type -p flyrec) /run/copy; cd /var/tmp
         setpriv --reuid 65534 /run/copy record -e sched true 2>&1 || true
-        unshare -pf --mount-proc flyrec record -F -e sched true 2>&1 || true; rm /run/copy""")
+        unshare -pf --mount-proc flyrec record -F -e sched true 2>&1 || true
+        rm /run/copy; cd -""")
     assert "sudo" in result.stdout and "pid namespace" in result.stdout
 
 
