@@ -242,38 +242,89 @@ static struct error *add_condition(struct filter *filter, const char *text,
 	return NULL;
 }
 
-struct error *filter_add(struct filter *filter, const char *text, bool negated,
-			 struct error **unmatched)
+/* Chooses among @choice's formats. The caller frees @choice->chosen, even after a failure. */
+static struct error *choose_events(struct choice *choice, const char *text,
+				   struct error **unmatched)
 {
-	const char *colon = strchrnul(text, ':');
-	struct choice choice;
+	auto_free char *names = strndup(text, strcspn(text, ":"));
+
+	choice->chosen = calloc(choice->count + 1, sizeof(*choice->chosen));
+	return names && choice->chosen ? choose(choice, names, unmatched) : error_nomem();
+}
+
+static struct error *check_choice(struct choice *choice, const char *text)
+{
+	const char *colon = strchr(text, ':');
+	auto_error struct error *unmatched = NULL;
+	struct condition *condition = NULL;
+
+	TRY(choose_events(choice, text, &unmatched));
+	if (unmatched || !colon)
+		return take_ptr(&unmatched);
+
+	struct error *err = condition_parse(colon + 1, &condition);
+
+	for (size_t slot = 0; !err && condition_name(condition, slot); slot++)
+		err = check_name(choice, condition, slot);
+	condition_free(condition);
+	return err;
+}
+
+struct error *filter_check(const char *text, struct catalog *const *catalogs, size_t count)
+{
+	auto_buf struct buf all = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		size_t format_count;
+		const struct event_format *const *formats =
+			catalog_formats(catalogs[i], &format_count);
+
+		buf_append(&all, formats, format_count * sizeof(*formats));
+	}
+	TRY(buf_check(&all));
+
+	struct choice choice = { (const void *)all.data, all.len / sizeof(*choice.formats) };
+	struct error *err = check_choice(&choice, text);
+
+	free(choice.chosen);
+	return err;
+}
+
+static struct error *add_choice(struct filter *filter, struct choice *choice, const char *text,
+				bool negated)
+{
+	const char *colon = strchr(text, ':');
 	const struct condition *condition = NULL;
-	auto_error struct error *missing = NULL;
+	auto_error struct error *unmatched = NULL;
 	size_t name_count = 0;
 
-	choice.formats = catalog_formats(filter->catalog, &choice.count);
-
-	auto_free bool *chosen = choice.chosen = calloc(choice.count + 1, sizeof(*chosen));
-	auto_free char *names = strndup(text, colon - text);
-
-	if (!chosen || !names)
-		return error_nomem();
-	TRY(choose(&choice, names, &missing));
-	if (*colon)
+	TRY(choose_events(choice, text, &unmatched));
+	if (colon)
 		TRY(add_condition(filter, colon + 1, &condition));
-	for (; condition && condition_name(condition, name_count); name_count++)
-		if (!missing)
-			missing = check_name(&choice, condition, name_count);
-	for (size_t i = 0; i < choice.count; i++) {
-		const struct event_format *format = choice.formats[i];
+	while (condition && condition_name(condition, name_count))
+		name_count++;
+	for (size_t i = 0; i < choice->count; i++) {
+		const struct event_format *format = choice->formats[i];
 
 		/* Of two formats with one id, only one describes the events. */
-		if (chosen[i] && catalog_format_by_id(filter->catalog, format->id) == format)
+		if (choice->chosen[i] &&
+		    catalog_format_by_id(filter->catalog, format->id) == format)
 			TRY(add_rule(filter, format, condition, name_count, negated));
 	}
 	filter->shows_only_matches |= !negated;
-	*unmatched = take_ptr(&missing);
 	return NULL;
+}
+
+struct error *filter_add(struct filter *filter, const char *text, bool negated)
+{
+	struct choice choice;
+
+	choice.formats = catalog_formats(filter->catalog, &choice.count);
+
+	struct error *err = add_choice(filter, &choice, text, negated);
+
+	free(choice.chosen);
+	return err;
 }
 
 bool filter_shows(struct filter *filter, const struct event_format *format,

@@ -11,12 +11,14 @@ void filter_free(struct filter *filter);
 DEFINE_SCOPED(filter, filter_free);
 
 /*
- * Adds one -F. With @negated (after -v), what it matches is hidden instead. Bad syntax fails with
- * ERR_USAGE. A name that matches no event, or a field that no selected event has, may still suit
- * another file: the filter is added, and *@unmatched is set to an error that names it.
+ * Fails with ERR_USAGE if the syntax of one -F is bad, or if it has an event or a field that none
+ * of the files that it is for can supply.
  */
-must_check struct error *filter_add(struct filter *filter, const char *text, bool negated,
-				    struct error **unmatched);
+must_check struct error *filter_check(const char *text, struct catalog *const *catalogs,
+				      size_t count);
+
+/* Adds one -F, whatever it matches. With @negated (after -v), its matches are hidden instead. */
+must_check struct error *filter_add(struct filter *filter, const char *text, bool negated);
 
 /* @comm is the name of the event's task, for COMM. */
 bool filter_shows(struct filter *filter, const struct event_format *format,

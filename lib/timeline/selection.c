@@ -15,32 +15,27 @@ struct selection {
 	uint8_t hidden_flags;
 };
 
-static struct error *add_to_trace(struct trace_filters *filters, struct trace *trace,
-				  const struct filter_request *request, struct error **unmatched)
-{
-	struct filter **filter = request->negated ? &filters->unwanted : &filters->wanted;
-
-	if (!*filter)
-		TRY(filter_create(trace->catalog, filter));
-	return filter_add(*filter, request->text, request->negated, unmatched);
-}
-
 static struct error *add_filter(struct selection *selection, struct trace *const *traces,
 				const struct filter_request *request)
 {
-	auto_error struct error *first_unmatched = NULL;
-	bool matched = false;
+	auto_free struct catalog **catalogs =
+		calloc(selection->traces.count + 1, sizeof(*catalogs));
+	size_t count = 0;
 
+	if (!catalogs)
+		return error_nomem();
 	for (size_t i = 0; i < selection->traces.count; i++) {
-		struct error *unmatched = NULL;
+		struct trace_filters *filters = &selection->traces.items[i];
+		struct filter **filter = request->negated ? &filters->unwanted : &filters->wanted;
 
 		if (request->trace_index != EVERY_TRACE && (size_t)request->trace_index != i)
 			continue;
-		TRY(add_to_trace(&selection->traces.items[i], traces[i], request, &unmatched));
-		matched |= !unmatched;
-		first_unmatched = error_first(first_unmatched, unmatched);
+		if (!*filter)
+			TRY(filter_create(traces[i]->catalog, filter));
+		TRY(filter_add(*filter, request->text, request->negated));
+		catalogs[count++] = traces[i]->catalog;
 	}
-	return matched ? NULL : take_ptr(&first_unmatched);
+	return filter_check(request->text, catalogs, count);
 }
 
 struct error *selection_create(struct trace *const *traces, size_t count,

@@ -113,7 +113,9 @@ def test_a_filter_need_suit_only_one_of_several_files(flyrec, path, tmp_path):
 
     assert bodies(both("delta").stdout) == ["d1", "d2"]
     assert bodies(both(".*: k == 7").stdout) == ["d1"]
-    assert "'nope'" in both("nope", status=None).stderr
+    assert bodies(both("gamma, delta: u == 2").stdout) == ["c2", "d2"]
+    assert bodies(both(".*: k == 7 || m == 5").stdout) == ["b1", "d1"]
+    assert "'nope'" in both("gamma, delta, nope", status=None).stderr
 
 
 def test_on_a_recording(flyrec, stock, shared):

@@ -39,14 +39,14 @@ static struct error *run(const char *text, const void *event, size_t size, bool 
 	scoped(filter) struct filter *filter = NULL;
 	auto_free uint8_t *copy = malloc(size);
 	struct record record = { .data = copy, .size = size, .cpu = 3 };
-	struct error *unmatched = NULL;
 
 	CHECK(copy);
 	memcpy(copy, event, size);
 	CHECK_OK(filter_create(catalog, &filter));
-	TRY(filter_add(filter, text, false, &unmatched));
+	TRY(filter_check(text, &catalog, 1));
+	CHECK_OK(filter_add(filter, text, false));
 	*shows = filter_shows(filter, catalog_format_by_id(catalog, 9), &record, "bash");
-	return unmatched;
+	return NULL;
 }
 
 static bool holds_when_cut(const char *condition, size_t size)
