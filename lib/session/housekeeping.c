@@ -107,6 +107,14 @@ struct error *housekeeping_enter(const struct housekeeping *housekeeping,
 	return raise_priority(housekeeping->priority);
 }
 
+void housekeeping_give_way(void)
+{
+	pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){ 0 });
+	/* On Linux, this is the calling thread's alone. */
+	if (getpriority(PRIO_PROCESS, 0) < 0)
+		setpriority(PRIO_PROCESS, 0, 0);
+}
+
 uint32_t housekeeping_cpu_count(void)
 {
 	struct cpu_set allowed = { 0 };

@@ -15,3 +15,6 @@ must_check struct error *housekeeping_enter(const struct housekeeping *housekeep
 
 /* How many CPUs the calling thread may run on. */
 uint32_t housekeeping_cpu_count(void);
+
+/* For a thread with slow work that can wait: it then keeps no reader and no workload off a CPU. */
+void housekeeping_give_way(void);

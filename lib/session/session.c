@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/version.h"
+#include "session/housekeeping.h"
 #include "session/worker.h"
 
 #define CHECKPOINT_PERIOD (400 * NSEC_PER_MSEC)
@@ -152,8 +153,7 @@ static void describe_slowly(struct worker *worker)
 {
 	struct session *session = container_of(worker, struct session, describer);
 
-	/* Under SCHED_FIFO it would keep a reader off its CPU for as long as it takes. */
-	pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){ 0 });
+	housekeeping_give_way();
 	array_for_each(source, &session->sources)
 		if ((*source)->ops->describe_slowly)
 			warn_of(session, (*source)->ops->describe_slowly(*source, &session->late));
