@@ -8,6 +8,7 @@
 /* The kernel stops at a depth of 50. */
 #define DEEPEST_INDENT 512
 #define DURATION_WIDTH 7
+#define MAX_ERRNO 4095
 
 static bool read_switch(const char *text, bool *on)
 {
@@ -33,6 +34,9 @@ bool ftrace_form_option_set(struct ftrace_form_options *options, const char *tex
 		{ "ftrace:offset", &options->offset },
 		{ "fgraph:tailprint", &options->tail_names },
 		{ "fgraph:depth", &options->depth },
+		{ "fgraph:retval-skip", &options->no_results },
+		{ "fgraph:retval-dec", &options->decimal_results },
+		{ "fgraph:retval-hex", &options->hex_results },
 	};
 	const char *value = strchrnul(text, '=');
 	size_t len = value - text;
@@ -70,6 +74,7 @@ struct error *ftrace_form_init(struct ftrace_form *form, struct catalog *catalog
 		.depth = event_format_field(format, "depth"),
 		.call_time = event_format_field(format, "calltime"),
 		.return_time = event_format_field(format, "rettime"),
+		.result = event_format_field(format, "retval"),
 		.callers = event_format_field(format, "caller"),
 	};
 	return catalog_symbols(catalog, &form->symbols);
@@ -232,4 +237,22 @@ void put_graph_line(const struct ftrace_form *form, const struct record *record,
 	if (form->options->depth)
 		at = put_literal(put_signed(put_literal(at, " ("), depth), ")");
 	buf_commit(out, at);
+	if (shape == GRAPH_CLOSE && form->result)
+		put_graph_result(form, field_bits(form->result, record, form->swap), out);
+}
+
+void put_graph_result(const struct ftrace_form *exit, uint64_t result, struct buf *out)
+{
+	const struct ftrace_form_options *options = exit->options;
+	bool is_error = result >= (uint64_t)-MAX_ERRNO;
+	char *at = buf_reserve(out, sizeof(" (ret=0x)") + 2 * DIGITS_ROOM);
+
+	if (!at || !exit->result || options->no_results)
+		return;
+	at = put_literal(at, " (ret=");
+	if (options->decimal_results || (is_error && !options->hex_results))
+		at = put_signed(at, result);
+	else
+		at = put_hex(put_literal(at, "0x"), result);
+	buf_commit(out, put_literal(at, ")"));
 }

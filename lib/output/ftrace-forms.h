@@ -11,6 +11,9 @@ struct ftrace_form_options {
 	bool offset;
 	bool tail_names;
 	bool depth;
+	bool no_results;
+	bool decimal_results;
+	bool hex_results;
 };
 
 /* False if @text, which is [PLUGIN:]NAME[=VALUE], is none of these. */
@@ -29,6 +32,7 @@ struct ftrace_form {
 	const struct event_field *depth;
 	const struct event_field *call_time;
 	const struct event_field *return_time;
+	const struct event_field *result; /* with CONFIG_FUNCTION_GRAPH_RETVAL */
 	const struct event_field *callers;
 	uint8_t long_size;
 };
@@ -67,3 +71,5 @@ enum graph_shape {
 
 void put_graph_line(const struct ftrace_form *form, const struct record *record,
 		    enum graph_shape shape, uint64_t duration, struct buf *out);
+/* What the function returned, which ends a leaf or a closing brace if @exit has it. */
+void put_graph_result(const struct ftrace_form *exit, uint64_t result, struct buf *out);

@@ -87,7 +87,7 @@ struct error *kinds_init(struct kinds *kinds, struct trace *trace, struct kind_r
 		if (!ftrace_form_option_set(&rules->ftrace, option))
 			TRY(error_advise(
 				error_wrap(printers_set_option(kinds->printers, option), "-O"),
-				"the built-in options are parent, indent, offset, tailprint and depth, each =0 or =1"));
+				"the built-in options are parent, indent, offset, tailprint, depth, retval-skip, retval-dec and retval-hex, each =0 or =1"));
 	}
 	return NULL;
 }

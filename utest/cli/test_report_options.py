@@ -223,12 +223,12 @@ def test_function_tracer(flyrec, tmp_path, options, shown):
     assert bodies(flyrec("report", *options, trace.write(tmp_path / "t.dat"))) == shown
 
 
-def graphing():
+def graphing(*exit_fields):
     trace, _ = ticking()
     fields = ["unsigned long func", "int depth"]
     return (trace, trace.add_format("ftrace", "funcgraph_entry", fields, '"in"'),
             trace.add_format("ftrace", "funcgraph_exit",
-                             [*fields, "u64 calltime", "u64 rettime"], '"out"'))
+                             [*fields, *exit_fields, "u64 calltime", "u64 rettime"], '"out"'))
 
 
 def test_function_graph(flyrec, tmp_path):
@@ -243,6 +243,20 @@ def test_function_graph(flyrec, tmp_path):
     assert bodies(flyrec("report", "-O", "fgraph:tailprint", "-O", "depth", path))[1:] == [
         "+ 10.001 us  |    beta(); (1)", "$ 1000000 us |  } /* alpha */ (0)"]
     assert bodies(flyrec("report", "-N", path)) == ["in", "in", "out", "out"]
+
+
+@pytest.mark.parametrize("options, shown", [
+    ("", ["0x0", "0xb", "-4095", "0xfffffffffffff000"]),
+    ("-O fgraph:retval-dec", ["0", "11", "-4095", "-4096"]),
+    ("-O retval-hex", ["0x0", "0xb", "0xfffffffffffff001", "0xfffffffffffff000"]),
+    ("-O retval-skip", []),
+])
+def test_return_values(flyrec, tmp_path, options, shown):
+    trace, enter, leave = graphing("unsigned long retval")
+    for value in 0, 11, -4095, -4096:
+        trace.top.cpu(0).event(1, leave(7, func=0x1000, retval=value))
+    text = flyrec("report", *options.split(), trace.write(tmp_path / "t.dat")).stdout
+    assert re.findall(r"} \(ret=(.*)\)\n", text) == shown
 
 
 def test_only_a_call_and_its_own_return_are_folded(flyrec, tmp_path):
