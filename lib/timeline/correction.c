@@ -128,8 +128,11 @@ struct error *correction_init(struct correction *correction, struct trace_file *
 	const struct trace_option *tsc = trace_file_option(file, ID_TSC2NSEC);
 
 	*correction = (struct correction){ .in_seconds = clock_counts_nanoseconds(file) };
-	if (options->raw)
+	/* As in stock, a raw time is a plain count, unless the file is too old to name a clock. */
+	if (options->raw) {
+		correction->in_seconds = !trace_file_option(file, ID_TRACECLOCK);
 		return NULL;
+	}
 	/* The option's third field, an offset, is one that stock readers never apply. */
 	if (tsc) {
 		correction->multiplier = load_u32(tsc->data, file->abi.swap);
