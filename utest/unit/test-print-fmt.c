@@ -264,6 +264,7 @@ static const struct example unknown_names[] = {
 	PRINTS("? 3", "%s %d", REC->five == SOME_ENUM ? "a" : "b", REC->zero ? SOME_ENUM : 3),
 	PRINTS("0x0 0x5", "%s %s", __print_symbolic(REC->zero, { HRTIMER_MODE_ABS, "ABS" }),
 	       __print_flags(REC->five, "|", { 1 << BH_New, "N" })),
+	PRINTS("W0x4", "%s", __print_flags(REC->five, "", { (1 << ES_WRITTEN_B), "W" }, { (1 << ES_DELAYED_B), "D" })),
 	PRINTS("TIMER ABS", "%s %s", __print_symbolic(1, { HI_SOFTIRQ, "HI" }, { TIMER_SOFTIRQ, "TIMER" }),
 	       REC->zero == HRTIMER_MODE_ABS ? "ABS" : "REL"),
 	PRINTS("page=0x3005 ?", "page=%p %p", ((struct page *)vmemmap_base) + REC->five, (void *)vmemmap_base),

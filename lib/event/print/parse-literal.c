@@ -93,6 +93,10 @@ static const struct {
 	{ "HRTIMER_NORESTART", 0 },
 	{ "HRTIMER_RESTART", 1 },
 	{ "HRTIMER_MODE_ABS", 0, true },
+	/* Each is bit 0 of some flags. libtraceevent names it, by taking any unknown shift as 0. */
+	{ "ES_WRITTEN_B", 0 },
+	{ "PG_locked", 0 },
+	{ "VMSCAN_THROTTLE_WRITEBACK", 0 },
 };
 
 struct node *parse_outside_name(struct parser *p)
