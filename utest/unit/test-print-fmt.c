@@ -13,7 +13,7 @@ static const char kallsyms[] = "0000000000001000 T alpha\n"
 			       "0000000000004000 T last\n";
 
 static const char printk_formats[] = "0x5000 : \"tab\\there \\\"q\\\"\\n\"\n"
-				     "0x6000 : \"%c %hd %s %lld %lx %*d %ps 5%%\\n\"\n"
+				     "0x6000 : \"%c %hd %s %lld %lx %*d %ps\\t5%%\\n\"\n"
 				     "0x6100 : \"%pI4 %*pbl %d\"\n"
 				     "0x6200 : \"%d %y %d\"\n";
 
@@ -197,7 +197,7 @@ static const struct example strings[] = {
 	PRINTS("[  hello][hello  ][he][hel][   h]", "[%7s][%-7s][%.2s][%.*s][%*.*s]", __get_str(name),
 	       __get_str(name), __get_str(name), REC->five - 2, __get_str(name), 4, 1, __get_str(name)),
 	PRINTS("hello 5", "%.*s %d", __get_str(name), REC->five),
-	PRINTS("tab\there \"q\" 1010", "%s %s", REC->text, (char *)REC->ip),
+	PRINTS("tab\\there \\\"q\\\" 1010", "%s %s", REC->text, (char *)REC->ip),
 	PRINTS("b hello (null)", "%s %s %s", REC->zero ? "a" : REC->five ? "b" : "c",
 	       REC->five ? __get_str(name) : REC->text, REC->zero ? "a" : ((void *)0)),
 	PRINTS("6 6", "%d %d", __get_dynamic_array_len(name), REC->__data_loc_name >> 16),
@@ -457,9 +457,9 @@ static void check_bprint(struct trace_abi abi)
 {
 	struct packer packer = pack_every_size(abi);
 
-	CHECK_TEXT(bprint_text(&packer), "alpha: x -3 four -5000000000 abc 7   beta 5%");
+	CHECK_TEXT(bprint_text(&packer), "alpha: x -3 four -5000000000 abc 7   beta\t5%");
 	packer.len -= 1;
-	CHECK_TEXT(bprint_text(&packer), "alpha: x -3 four -5000000000 abc 7   ? 5%");
+	CHECK_TEXT(bprint_text(&packer), "alpha: x -3 four -5000000000 abc 7   ?\t5%");
 
 	packer = start_bprint(abi, 0x6100);
 	pack_string(&packer, "1.2.3.4");

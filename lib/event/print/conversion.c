@@ -189,26 +189,6 @@ size_t kernel_string_length(const char *text)
 	return len >= 2 && !strcmp(text + len - 2, "\\n") ? len - 2 : len;
 }
 
-void append_kernel_string(struct buf *out, const char *text, size_t len)
-{
-	const char *end = text + len;
-	char *at = buf_reserve(out, len);
-
-	if (!at)
-		return;
-	while (text < end) {
-		char c = *text++;
-
-		/* The kernel escapes only these three, and not the backslash itself. */
-		if (c == '\\' && text < end && (*text == 'n' || *text == 't' || *text == '"')) {
-			c = *text == 'n' ? '\n' : *text == 't' ? '\t' : '"';
-			text++;
-		}
-		*at++ = c;
-	}
-	buf_commit(out, at);
-}
-
 void print_string(struct buf *out, const struct print_context *context, struct value value)
 {
 	if (value.data) {
@@ -220,7 +200,7 @@ void print_string(struct buf *out, const struct print_context *context, struct v
 	char digits[16 + DIGITS_ROOM];
 
 	if (string)
-		append_kernel_string(out, string->text, kernel_string_length(string->text));
+		buf_append(out, string->text, kernel_string_length(string->text));
 	else
 		buf_append(out, digits, put_hex(digits, value.number) - digits);
 }

@@ -59,5 +59,3 @@ void fit_text(struct buf *out, size_t start, const struct conversion *conversion
 
 /* The length of a string from printk_formats, less the newline that may end it. */
 size_t kernel_string_length(const char *text);
-/* Appends part of such a string, undoing the kernel's escapes. */
-void append_kernel_string(struct buf *out, const char *text, size_t len);
