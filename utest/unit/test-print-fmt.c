@@ -147,6 +147,7 @@ struct example {
 static const struct example expressions[] = {
 	PRINTS("11 1 1 -1 -2", "%d %d %d %d %d", REC->five - REC->minus - 1,
 	       REC->five & (REC->zero | 3), REC->minus < 0, REC->minus / 5, REC->minus % 5),
+	PRINTS("4294967289 -7", "%lld %lld", REC->minus, (s64)REC->minus),
 	PRINTS("0 858993457", "%d %u", REC->minus < REC->five, REC->minus / REC->five),
 	PRINTS("-4 -300 fffffffc 252", "%d %d %x %u", REC->tiny, REC->half, REC->tiny, (u8)REC->tiny),
 	PRINTS("0 0", "%d %d", REC->minus / REC->zero, REC->minus % REC->zero),

@@ -130,6 +130,10 @@ static struct node *as_argument(struct generator *g, const struct conversion *co
 		return node;
 	if (conversion->letter == 'p')
 		return node_cast(g->tree, TEXT_TYPE, node);
+	/* C leaves %llu of an int undefined. libtraceevent fills the upper half with zeroes. */
+	if (node->kind == NODE_LOAD && node->field && node->field->size == 4 &&
+	    node->type.scalar.size == 4 && conversion->size == 8)
+		node = node_cast(g->tree, integer_type(4, false), node);
 	return node_cast(g->tree, (struct c_type){ TYPE_INTEGER, conversion_scalar(conversion) },
 			 node);
 }
