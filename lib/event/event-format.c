@@ -86,10 +86,23 @@ static uint32_t cut_brackets(char *declaration, bool *is_array)
 	return count;
 }
 
+/*
+ * Some kernels around 3.10 give every array one declaration, such as "char NAME[32]", and only the
+ * size is true. Of those that are not bytes, a format indexes a system call's six arguments.
+ */
+static uint32_t size_of_declared_char(const struct event_field *field, struct trace_abi abi)
+{
+	return !strcmp(field->name, "args") && field->size == 6u * abi.long_size ? abi.long_size
+										 : 1;
+}
+
 static void size_elements(struct event_field *field, uint32_t count, struct trace_abi abi)
 {
 	if (field->kind == FIELD_SCALAR)
 		field->element_size = field->size;
+	else if (count && count != field->size && !strcmp(field->type, "char") &&
+		 field->kind == FIELD_ARRAY)
+		field->element_size = size_of_declared_char(field, abi);
 	else if (field->kind == FIELD_ARRAY && count && field->size && field->size % count == 0)
 		field->element_size = field->size / count;
 	else

@@ -91,6 +91,17 @@ def test_expressions_mean_what_the_c_compiler_says(flyrec, tmp_path, long_size, 
         assert ours == theirs, (texts[n % len(texts)], samples[n // len(texts)])
 
 
+@pytest.mark.parametrize("long_size", [4, 8])
+def test_arrays_that_an_old_kernel_misdeclares(flyrec, tmp_path, long_size):
+    trace = Trace(long_size=long_size)
+    event = trace.add_format("test", "enter", ["unsigned long args[6]", "char label[64]"],
+                             '"%lx %s", REC->args[5], REC->label')
+    event.text = re.sub(r"field:[\w ]+ (\w+)\[\d+\]", r"field:char \1[32]", event.text)
+    trace.top.cpu(0).event(1000, event(args=[0, 1, 2, 3, 4, 0xbeef], label="text"))
+    path = trace.write(tmp_path / "trace.dat")
+    assert bodies(flyrec("report", "-F", 'enter: label == "text"', path).stdout) == ["beef text"]
+
+
 def test_plugin_functions_print_as_in_stock(flyrec, stock, tmp_path):
     rng = random.Random(1)
     trace = Trace()
