@@ -99,6 +99,10 @@ struct error *file_add_buffer(struct trace_file *file, const char *name, const c
 
 	if (page_size < MIN_PAGE_SIZE || page_size > MAX_PAGE_SIZE || page_size % 4)
 		return error_new(ERR_DAMAGED, "%u bytes is no page size", page_size);
+	/* Too large a size would pass over whole pages with no other sign. */
+	if (!powerof2(page_size))
+		TRY(trace_file_lost(file, error_new(ERR_DAMAGED, "no kernel has pages of %u bytes",
+						    page_size)));
 	if (!replaces_top && file->buffers.count == MAX_BUFFERS)
 		return error_new(ERR_LIMIT, "it has over %u buffers", MAX_BUFFERS);
 	if (strlen(name) > NAME_MAX || strlen(clock) > NAME_MAX)

@@ -197,6 +197,13 @@ def test_a_bad_header_is_named(sample, offset, data, message):
     assert message in result.stderr and result.stdout == ""
 
 
+@layouts("v6", "zstd")
+def test_a_flipped_bit_in_the_page_size_is_no_silent_loss(sample):
+    result = sample.read(sample.patched(14, sample.trace.uint(4, 3 * PAGE_SIZE)))
+    assert f"pages of {3 * PAGE_SIZE} bytes" in result.stderr
+    assert set(sample.on_pages((0, 0), (1, 0))) <= set(ticks(result.stdout))
+
+
 @layouts("v6", "none", "zstd", "gaps")
 def test_huge_numbers_in_the_headers_allocate_nothing(sample, confined):
     starts = [0, len(sample.bytes) - 80]
