@@ -22,7 +22,8 @@ static bool read_switch(const char *text, bool *on)
 	return false;
 }
 
-bool ftrace_form_option_set(struct ftrace_form_options *options, const char *text)
+struct error *ftrace_form_option_set(struct ftrace_form_options *options, const char *text,
+				     bool *is_known)
 {
 	const struct {
 		const char *name;
@@ -47,13 +48,15 @@ bool ftrace_form_option_set(struct ftrace_form_options *options, const char *tex
 
 		if (!memchr(text, ':', len))
 			name = strchr(name, ':') + 1;
-		if (strlen(name) == len && !strncasecmp(name, text, len) &&
-		    read_switch(*value ? value + 1 : "1", &on)) {
-			*known[i].field = on != known[i].inverted;
-			return true;
-		}
+		*is_known = strlen(name) == len && !strncasecmp(name, text, len);
+		if (!*is_known)
+			continue;
+		if (!read_switch(*value ? value + 1 : "1", &on))
+			return error_new(ERR_USAGE, "%s takes 0 or 1, not '%s'", name, value + 1);
+		*known[i].field = on != known[i].inverted;
+		break;
 	}
-	return false;
+	return NULL;
 }
 
 struct error *ftrace_form_init(struct ftrace_form *form, struct catalog *catalog,

@@ -16,8 +16,9 @@ struct ftrace_form_options {
 	bool hex_results;
 };
 
-/* False if @text, which is [PLUGIN:]NAME[=VALUE], is none of these. */
-bool ftrace_form_option_set(struct ftrace_form_options *options, const char *text);
+/* @text is [PLUGIN:]NAME[=VALUE]. It is no error if it names none of these. */
+must_check struct error *ftrace_form_option_set(struct ftrace_form_options *options,
+						const char *text, bool *is_known);
 
 /* What the forms of one kind of event share. */
 struct ftrace_form {

@@ -83,8 +83,10 @@ struct error *kinds_init(struct kinds *kinds, struct trace *trace, struct kind_r
 	TRY(printers_create(trace->catalog, &printing, &kinds->printers));
 	for (size_t i = 0; i < options->plugin_options.count; i++) {
 		const char *option = options->plugin_options.items[i];
+		bool is_built_in;
 
-		if (!ftrace_form_option_set(&rules->ftrace, option))
+		TRY(error_wrap(ftrace_form_option_set(&rules->ftrace, option, &is_built_in), "-O"));
+		if (!is_built_in)
 			TRY(error_advise(
 				error_wrap(printers_set_option(kinds->printers, option), "-O"),
 				"the built-in options are parent, indent, offset, tailprint, depth, retval-skip, retval-dec and retval-hex, each =0 or =1"));
