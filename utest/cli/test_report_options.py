@@ -309,7 +309,8 @@ def test_from_does_not_read_what_comes_before(flyrec, long_trace, tmp_path):
     assert numbers(flyrec("report", "--from", "39998us", damaged)) == [39998, 39999]
 
 
-@pytest.mark.parametrize("sigpipe, status", [(signal.SIG_DFL, -signal.SIGPIPE), (signal.SIG_IGN, 0)])
+@pytest.mark.parametrize("sigpipe, status",
+                         [(signal.SIG_DFL, -signal.SIGPIPE), (signal.SIG_IGN, 0)])
 def test_a_closed_pipe_ends_it_quietly(fast_flyrec, long_trace, sigpipe, status):
     with subprocess.Popen([fast_flyrec.path, "report", long_trace[1]], stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE,
