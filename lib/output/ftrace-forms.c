@@ -250,7 +250,7 @@ void put_graph_result(const struct ftrace_form *exit, uint64_t result, struct bu
 	bool is_error = result >= (uint64_t)-MAX_ERRNO;
 	char *at = buf_reserve(out, sizeof(" (ret=0x)") + 2 * DIGITS_ROOM);
 
-	if (!at || !exit->result || options->no_results)
+	if (!at || options->no_results)
 		return;
 	at = put_literal(at, " (ret=");
 	if (options->decimal_results || (is_error && !options->hex_results))

@@ -177,6 +177,8 @@ static void put_body(const struct line *line, struct buf *out)
 	case FORM_GRAPH_ENTRY:
 		put_graph_line(&kind->ftrace, record, line->has_detail ? GRAPH_LEAF : GRAPH_OPEN,
 			       line->detail, out);
+		if (line->has_detail && kind->graph_exit->ftrace.result)
+			put_graph_result(&kind->graph_exit->ftrace, line->result, out);
 		break;
 	case FORM_GRAPH_EXIT:
 		put_graph_line(&kind->ftrace, record, GRAPH_CLOSE,

@@ -27,6 +27,7 @@ struct line {
 	const struct task_name *task;
 	/* By kind: a leaf's duration, a function's nesting, or the wait of a task switched in. */
 	uint64_t detail;
+	uint64_t result; /* what a leaf returned, if its exit says */
 	bool has_detail;
 	bool has_previous;
 	uint64_t previous_ts; /* of the line before, for --ts-diff */

@@ -118,12 +118,14 @@ static void fold_leaf(struct timeline *timeline, const struct lane *lane, int32_
 
 	struct common_fields common = trace_common_fields(lane->trace, &next.record);
 
-	/* Every CPU's idle task is pid 0. After a loss, it may be another call's exit. */
-	if (common.id != exit->id || common.pid != pid || (!pid && next.lane != lane) ||
-	    next.record.lost || field_bits(exit->ftrace.function, &next.record, swap) != function)
+	/* Stock folds only within one CPU. After a loss, it may be another call's exit. */
+	if (common.id != exit->id || common.pid != pid || next.lane != lane || next.record.lost ||
+	    field_bits(exit->ftrace.function, &next.record, swap) != function)
 		return;
 	line->has_detail = true;
 	line->detail = graph_duration(&exit->ftrace, &next.record);
+	if (exit->ftrace.result)
+		line->result = field_bits(exit->ftrace.result, &next.record, swap);
 	timeline_skip_peeked(timeline);
 }
 

@@ -254,15 +254,17 @@ def test_function_graph(flyrec, tmp_path):
 def test_return_values(flyrec, tmp_path, options, shown):
     trace, enter, leave = graphing("unsigned long retval")
     for value in 0, 11, -4095, -4096:
-        trace.top.cpu(0).event(1, leave(7, func=0x1000, retval=value))
+        end = leave(7, func=0x1000, retval=value)
+        trace.top.cpu(0).event(1, end).event(1, enter(7, func=0x1000)).event(1, end)
     text = flyrec("report", *options.split(), trace.write(tmp_path / "t.dat")).stdout
     assert re.findall(r"} \(ret=(.*)\)\n", text) == shown
+    assert re.findall(r"\(\); \(ret=(.*)\)\n", text) == shown
 
 
 def test_only_a_call_and_its_own_return_are_folded(flyrec, tmp_path):
     trace, enter, leave = graphing()
-    trace.top.cpu(0).event(1, enter(0, func=0x1000)).event(3, enter(7, func=0x1000))
-    trace.top.cpu(1).event(2, leave(0, func=0x1000))
+    trace.top.cpu(0).event(1, enter(7, func=0x1000)).event(3, enter(7, func=0x1000))
+    trace.top.cpu(1).event(2, leave(7, func=0x1000))
     trace.top.cpu(0).new_page(4, lost=2).event(4, leave(7, func=0x1000))
     text = flyrec("report", trace.write(tmp_path / "t.dat")).stdout
     assert re.findall(r"[{};]|2 EVENTS DROPPED", text) == ["{", "}", "{", "2 EVENTS DROPPED", "}"]
