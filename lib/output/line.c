@@ -23,6 +23,11 @@ struct error *lane_style_init(struct lane_style *style, const struct lane *lane,
 		.trace = lane->trace,
 		.time = { lane->trace->correction.in_seconds, options->nanoseconds },
 	};
+	/* Where a file does not name its clock, stock's differences are in nanoseconds. */
+	style->delta_unit = style->time.in_seconds && !options->nanoseconds &&
+					    trace_file_option(lane->trace->file, ID_TRACECLOCK)
+				    ? NSEC_PER_USEC
+				    : 1;
 	style->cpu_len = snprintf(style->cpu, sizeof(style->cpu),
 				  options->latency_format ? " %3u" : " [%03u]", lane->cpu);
 	put_label(labels, lane->trace, lane->buffer, &style->label);
@@ -96,9 +101,9 @@ static char *put_seconds(char *at, struct line_writer *writer, uint64_t ts)
 	return nanoseconds ? put_decimal_fixed(at, fraction % 1000, 3) : at;
 }
 
-static char *put_delta(char *at, const struct line *line, bool nanoseconds)
+static char *put_delta(char *at, const struct line *line)
 {
-	uint64_t unit = line->lane->time.in_seconds && !nanoseconds ? NSEC_PER_USEC : 1;
+	uint64_t unit = line->lane->delta_unit;
 	/* Between the times as they are shown. */
 	int64_t delta = (line->record.ts + unit / 2) / unit - (line->previous_ts + unit / 2) / unit;
 	char *end = at;
@@ -130,7 +135,7 @@ static char *put_prefix(char *at, struct line_writer *writer, const struct line 
 		at = put_decimal_right(at, line->record.ts, 12);
 	at = put_literal(at, ": ");
 	if (options->show_deltas)
-		at = put_delta(at, line, options->nanoseconds);
+		at = put_delta(at, line);
 	return put_padded(at, line->kind->heading, line->kind->heading_len, HEADING_PADDED);
 }
 

@@ -13,6 +13,7 @@ struct lane_style {
 	char cpu[LANE_TEXT_PADDED];
 	uint8_t cpu_len;
 	struct time_format time;
+	uint64_t delta_unit;
 	const struct trace *trace;
 };
 

@@ -35,6 +35,7 @@ struct report {
 	ARRAY(struct kinds) kinds;	/* by file */
 	ARRAY(struct lane_state) lanes; /* by lane */
 	struct wakeups wakeups;
+	bool has_events; /* even if none was selected */
 	bool has_previous;
 	uint64_t previous_ts;
 	uint64_t hidden_losses;
@@ -182,6 +183,7 @@ static struct error *fill_slice(void *context, void *argument, bool *last)
 			*last = true;
 			return timeline_check(report->timeline);
 		}
+		report->has_events = true;
 		if (unlikely(event.record.lost))
 			wakeups_forget(&report->wakeups);
 		if (report->selection && !selection_wants(report->selection, &event)) {
@@ -294,6 +296,9 @@ struct error *report_events(struct trace *const *traces, size_t count, struct ti
 		put_cpu_count(&labels, traces[i], &text);
 	TRY(text_output_flush(output, &text));
 	TRY(run_slices(&report));
+	if (!report.has_events && timeline_has_window(timeline))
+		notify(options->notifier, NOTICE_WARNING,
+		       "no event lies between those times; --first-event and --last-event show the trace's own");
 	if (report.hidden_losses)
 		notify(options->notifier, NOTICE_WARNING,
 		       "events were lost while recording; the filter hid %" PRIu64

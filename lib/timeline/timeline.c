@@ -188,6 +188,11 @@ void timeline_free(struct timeline *timeline)
 	free(timeline);
 }
 
+bool timeline_has_window(const struct timeline *timeline)
+{
+	return timeline->window.from || timeline->window.to != UINT64_MAX;
+}
+
 size_t timeline_lane_count(const struct timeline *timeline)
 {
 	return timeline->feeds.count;

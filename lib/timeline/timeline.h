@@ -45,6 +45,7 @@ must_check struct error *timeline_create(struct trace *const *traces, size_t cou
 void timeline_free(struct timeline *timeline);
 DEFINE_SCOPED(timeline, timeline_free);
 
+bool timeline_has_window(const struct timeline *timeline);
 size_t timeline_lane_count(const struct timeline *timeline);
 const struct lane *timeline_lane(const struct timeline *timeline, size_t index);
 

@@ -84,6 +84,10 @@ def test_times(flyrec, path, options, shown):
     assert times(flyrec("report", "-i", path, *options)) == shown
 
 
+def test_an_empty_window_is_explained(flyrec, path):
+    assert "no event lies between those times" in flyrec("report", "--to", "0.5", path).stderr
+
+
 def test_ts_diff(flyrec, path):
     text = flyrec("report", "--ts-diff", path).stdout
     assert re.findall(r"\d: (.*)tick", text) == [" " * 9, "(+3)     ", "(+1999997) "]

@@ -75,6 +75,7 @@ def without_flags(text):
 @pytest.mark.parametrize("name, options", [
     ("kinds/function", "-O parent -O offset"),
     ("kinds/function", "--ts-diff"),
+    ("kinds/function_graph", "--ts-diff"),
     ("kinds/function_graph", "-t -O tailprint -O depth"),
     ("kinds/function_graph", "-N"),
     ("kinds/rt-hog", "-w -N"),
