@@ -1,5 +1,7 @@
 """The fixtures of all tests, and the closing line."""
+import os
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -61,13 +63,21 @@ def guest(kernel, booted_guests, tmp_path_factory, request):
         one.stop()
 
 
+def kernels_for(test):
+    only = test.get_closest_marker("kernels")
+    if only:
+        return only.args
+    if test.get_closest_marker("either_kernel") and not os.environ.get("FLYREC_TEST_BOTH_KERNELS"):
+        return [KERNELS[zlib.crc32(test.name.encode()) % len(KERNELS)]]
+    return KERNELS
+
+
 def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
-        only = metafunc.definition.get_closest_marker("kernels")
         # One worker takes all the tests of a kernel, so that each boots once.
         metafunc.parametrize("kernel", [
             pytest.param(series, marks=pytest.mark.xdist_group(series))
-            for series in (only.args if only else KERNELS)])
+            for series in kernels_for(metafunc.definition)])
 
 
 def pytest_unconfigure(config):
