@@ -15,3 +15,10 @@ void notify(const struct notifier *notifier, enum notice_level level, const char
 	va_end(args);
 	notifier->say(notifier->context, level, message);
 }
+
+void warn_if_failed(const struct notifier *notifier, struct error *err)
+{
+	if (err)
+		notify(notifier, NOTICE_WARNING, "%s", error_message(err));
+	error_free(err);
+}

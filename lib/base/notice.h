@@ -1,7 +1,7 @@
 /* What the library has to say while it carries on. The program decides where that goes. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/error.h"
 
 /* The numbers are those of trace-cmd's --verbose. */
 enum notice_level {
@@ -20,3 +20,5 @@ struct notifier {
 /* A NULL @notifier is silent. */
 printf_like(3) void notify(const struct notifier *notifier, enum notice_level level,
 			   const char *format, ...);
+/* For a failure that must not end the work: says @err, unless it is NULL, and frees it. */
+void warn_if_failed(const struct notifier *notifier, struct error *err);

@@ -219,9 +219,7 @@ static void recover_one(struct journal *journal, const char *name)
 		notify(journal->notifier, NOTICE_WARNING,
 		       "restoring the tracing settings that flyrec (pid %ld) left behind",
 		       strtol(name, NULL, 10));
-	err = undo_and_remove(journal, &file);
-	if (err)
-		notify(journal->notifier, NOTICE_WARNING, "%s", error_message(err));
+	warn_if_failed(journal->notifier, undo_and_remove(journal, &file));
 }
 
 struct error *journal_recover(struct journal *journal)

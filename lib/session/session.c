@@ -142,13 +142,6 @@ static struct error *gather_streams(struct session *session)
 	return NULL;
 }
 
-static void warn_of(const struct session *session, struct error *err)
-{
-	if (err)
-		notify(session->config->notifier, NOTICE_WARNING, "%s", error_message(err));
-	error_free(err);
-}
-
 static void describe_slowly(struct worker *worker)
 {
 	struct session *session = container_of(worker, struct session, describer);
@@ -156,7 +149,8 @@ static void describe_slowly(struct worker *worker)
 	housekeeping_give_way();
 	array_for_each(source, &session->sources)
 		if ((*source)->ops->describe_slowly)
-			warn_of(session, (*source)->ops->describe_slowly(*source, &session->late));
+			warn_if_failed(session->config->notifier,
+				       (*source)->ops->describe_slowly(*source, &session->late));
 	session->late_is_ready = true;
 	eventfd_write(session->alarm_fd, 1);
 }
@@ -212,7 +206,8 @@ static void adopt_text(const struct session *session, struct buf *text, struct b
 {
 	buf_append(late, text->data, text->len);
 	if (late->failed) {
-		warn_of(session, error_wrap(error_nomem(), "the kernel's symbols are left out"));
+		warn_if_failed(session->config->notifier,
+			       error_wrap(error_nomem(), "the kernel's symbols are left out"));
 	} else {
 		buf_release(text);
 		*text = *late;
@@ -238,7 +233,7 @@ static void warn_once(struct session *session, struct error *err)
 		return;
 	}
 	session->warned_of_checkpoint = err;
-	warn_of(session, error_advise(err, "recording goes on"));
+	warn_if_failed(session->config->notifier, error_advise(err, "recording goes on"));
 }
 
 static struct error *checkpoint(struct session *session)

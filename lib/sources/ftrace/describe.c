@@ -99,9 +99,7 @@ struct error *ftrace_open_symbols(struct ftrace_source *ftrace)
 	error_free(setting_read(AT_FDCWD, "/proc/modules", &ftrace->modules));
 	if (!err || lift)
 		return error_wrap(err, "--lift-kptr-restrict");
-	notify(ftrace->context.notifier, NOTICE_WARNING, "%s; addresses will have no names",
-	       error_message(err));
-	error_free(err);
+	warn_if_failed(ftrace->context.notifier, error_advise(err, "addresses will have no names"));
 	return NULL;
 }
 

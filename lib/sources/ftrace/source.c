@@ -1,5 +1,4 @@
 /* The life of the ftrace source, from setup to restoring the machine. */
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/lines.h"
@@ -13,25 +12,6 @@
 static struct ftrace_source *ftrace_of(struct source *source)
 {
 	return container_of(source, struct ftrace_source, source);
-}
-
-/* What is only nice to have must not cost the recording. */
-static void warn_if_failed(const struct ftrace_source *ftrace, struct error *err)
-{
-	if (err)
-		notify(ftrace->context.notifier, NOTICE_WARNING, "%s", error_message(err));
-	error_free(err);
-}
-
-/* Each CPU of each buffer takes up to three descriptors. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /* Changes nothing, so that a mistyped name is refused at once. */
@@ -83,7 +63,8 @@ static struct error *prepare_symbols(struct ftrace_source *ftrace)
 	array_for_each(buffer, &ftrace->buffers)
 		ftrace->has_symbols |= ftrace_buffer_traces_functions(buffer->config);
 	if (ftrace->has_symbols)
-		warn_if_failed(ftrace, ftrace_describe_symbols(ftrace, ftrace->context.metadata));
+		warn_if_failed(ftrace->context.notifier,
+			       ftrace_describe_symbols(ftrace, ftrace->context.metadata));
 	return NULL;
 }
 
@@ -155,7 +136,6 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 	bool changed;
 
 	ftrace->context = *context;
-	raise_descriptor_limit();
 	TRY(resolve_request(ftrace));
 	TRY(ftrace_acquire_buffers(ftrace));
 	TRY(configure(ftrace));
@@ -281,10 +261,10 @@ static struct error *ftrace_finish(struct source *source)
 
 	array_for_each(buffer, &ftrace->buffers) {
 		show_histograms(ftrace, buffer);
-		warn_if_failed(ftrace, ftrace_describe_counts(ftrace, buffer));
+		warn_if_failed(context->notifier, ftrace_describe_counts(ftrace, buffer));
 	}
-	warn_if_failed(ftrace, ftrace_describe_new_modules(ftrace));
-	warn_if_failed(ftrace, update_proc_maps(ftrace, &changed));
+	warn_if_failed(context->notifier, ftrace_describe_new_modules(ftrace));
+	warn_if_failed(context->notifier, update_proc_maps(ftrace, &changed));
 	if (ftrace->config->proc_maps && context->workload &&
 	    !proc_maps_has(context->metadata, context->workload))
 		notify(context->notifier, NOTICE_WARNING,
