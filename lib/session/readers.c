@@ -15,8 +15,9 @@
 
 struct feed {
 	uint64_t bytes;
-	uint64_t backlog; /* read since it was last found empty */
-	bool broken;	  /* pages were lost, so later ones would follow an unmarked hole */
+	uint64_t backlog;  /* read since it was last found empty */
+	bool flush_is_due; /* until it is found empty, which may take several takes */
+	bool broken;	   /* pages were lost, so later ones would follow an unmarked hole */
 };
 
 /* One thread. Its streams are every lane_count'th, so that each buffer's are spread out. */
@@ -66,8 +67,9 @@ static void fail(struct lane *lane, struct error *err)
 static bool take_once(struct lane *lane, size_t slot, bool flush, bool hurried)
 {
 	struct readers *readers = lane->readers;
-	struct take take = { lane->index, stream_at(lane, slot), flush, hurried };
-	struct feed *feed = &readers->feeds[take.stream];
+	struct feed *feed = &readers->feeds[stream_at(lane, slot)];
+	struct take take = { lane->index, stream_at(lane, slot), flush || feed->flush_is_due,
+			     hurried };
 
 	if (feed->broken)
 		return false;
@@ -80,6 +82,7 @@ static bool take_once(struct lane *lane, size_t slot, bool flush, bool hurried)
 	}
 	feed->bytes += take.got;
 	feed->backlog = !err && take.got >= TAKE_SIZE ? feed->backlog + take.got : 0;
+	feed->flush_is_due = take.flush && feed->backlog;
 	return feed->backlog;
 }
 

@@ -1,6 +1,7 @@
 /* The engine, fed from memory with what a kernel cannot be made to do: fail, or never run dry. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -12,6 +13,8 @@
 
 #define PAGE 4096
 #define ENDLESS UINT64_MAX
+#define DRY_IN_FLUSH 1
+#define DRY_OTHERWISE 2
 #define HEADER_PAGE "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
 
 /* Each page holds one event, and its time is its number. */
@@ -20,6 +23,7 @@ struct counter {
 	uint64_t given;
 	uint64_t total;
 	bool fails_at_end;
+	atomic_int ran_dry; /* how it was first found empty: DRY_... */
 };
 
 struct rig {
@@ -38,7 +42,6 @@ static struct error *counter_read(struct stream *stream, void *pages, size_t siz
 {
 	struct counter *counter = container_of(stream, struct counter, stream);
 
-	(void)flush;
 	if (counter->given == counter->total && counter->fails_at_end)
 		return error_os(EIO, "read CPU %u", stream->cpu);
 	for (*got = 0; *got < size && counter->given < counter->total; *got += PAGE) {
@@ -48,6 +51,8 @@ static struct error *counter_read(struct stream *stream, void *pages, size_t siz
 		store_u64(page + 8, 8, false);
 		store_u32(page + 16, HOST_IS_BIG_ENDIAN ? 1 << ENTRY_DELTA_BITS : 1, false);
 	}
+	if (*got < size && !counter->ran_dry)
+		counter->ran_dry = flush ? DRY_IN_FLUSH : DRY_OTHERWISE;
 	return NULL;
 }
 
@@ -170,6 +175,20 @@ TEST(session_stops_though_its_streams_never_run_dry)
 
 	rig_init(&rig, 3, ENDLESS, false);
 	rig_start(&rig);
+	CHECK_OK(session_stop(rig.session));
+	rig_check_and_end(&rig, ENDLESS);
+}
+
+/* Else its newest events would wait for the next one, and a kill could cost over a second. */
+TEST(session_flushes_a_stream_to_its_end)
+{
+	struct rig rig;
+
+	rig_init(&rig, 1, 2 * TAKE_SIZE / PAGE + 1, false);
+	rig_start(&rig);
+	while (!rig.counters->ran_dry)
+		CHECK_OK(session_wait(rig.session, -1));
+	CHECK_EQ(rig.counters->ran_dry, DRY_IN_FLUSH);
 	CHECK_OK(session_stop(rig.session));
 	rig_check_and_end(&rig, ENDLESS);
 }
