@@ -16,6 +16,8 @@
 #include "session/worker.h"
 
 #define CHECKPOINT_PERIOD (400 * NSEC_PER_MSEC)
+/* The most that a kernel grants by default: fs.nr_open. */
+#define AMPLE_DESCRIPTORS (1024 * 1024)
 
 struct session {
 	const struct session_config *config;
@@ -75,12 +77,18 @@ void session_set_sink(struct session *session, struct sink *sink)
 	session->sink = sink;
 }
 
-/* Each CPU of each buffer takes a few. If this is refused, the limit may still be enough. */
+/*
+ * Each CPU of each buffer takes a few. `ulimit -n` lowers the hard limit too, which takes
+ * CAP_SYS_RESOURCE to raise. If all of this is refused, the limit may still be enough.
+ */
 static void raise_descriptor_limit(void)
 {
+	const struct rlimit ample = { AMPLE_DESCRIPTORS, AMPLE_DESCRIPTORS };
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	if (limit.rlim_max < ample.rlim_max && !setrlimit(RLIMIT_NOFILE, &ample))
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);

@@ -55,7 +55,7 @@ def test_where_the_recorder_runs(guest):
 
 
 def test_the_descriptor_limit_is_raised(guest):
-    guest.run(f"ulimit -Sn 12; {RECORD} --splice -B a -e sched_kthread_stop count-calls 5")
+    guest.run(f"ulimit -n 12; {RECORD} --splice -B a -e sched_kthread_stop count-calls 5")
     assert calls_in(guest.dir / "trace.dat") == up_to(5)
 
 
