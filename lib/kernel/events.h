@@ -40,7 +40,7 @@ must_check struct error *events_enable(struct instance *instance, const struct e
 /* Has the journal disable an event that a trigger may enable. */
 must_check struct error *event_disable_later(struct instance *instance,
 					     const struct event_name *event);
-/* NULL takes any filter off. */
+/* NULL takes any filter off. One that does not suit the event is ERR_USAGE, and leaves it none. */
 must_check struct error *event_set_filter(struct instance *instance, const struct event_name *event,
 					  const char *filter);
 must_check struct error *event_add_trigger(struct instance *instance,

@@ -25,6 +25,15 @@ def test_patterns_exclusion_and_filters(machine):
     assert "name: sched_switch" in formats and "name: kmalloc" not in formats
 
 
+def test_a_filter_applies_to_the_events_that_have_its_fields(machine):
+    result = machine.run("""
+        record -e sched_waking -f 'pid < 0' -e sched -f 'prev_pid != 0' sleep 0.1""")
+    assert "'prev_pid != 0' suits only 1 of the events of '-e sched'" in result.stderr
+    switchers = {event.pid for event in machine.events() if event.name == "sched_switch"}
+    assert switchers and "0" not in switchers
+    assert "sched_wakeup" in machine.kinds() and "sched_waking" not in machine.kinds()
+
+
 def test_all_events(machine):
     machine.run("record -e all -F /bin/true")
     assert {"kmalloc", "sys_enter", "sched_process_exec", "sys_enter_execve"} <= machine.kinds()
@@ -67,7 +76,7 @@ def test_mistakes_are_named(machine):
         "-e sched -v -e zzzz": "no event matches 'zzzz'",
         "-e sched_switch -f 'nxt_pid == 1'": "'nxt_pid == 1' of sched:sched_switch: the kernel "
                                              "says: Field not found",
-        "-e sched -f 'next_pid == 1'": "must suit every event of '-e sched'",
+        "-e 'sched_wak*' -f 'next_pid == 1'": "no other event of its -e takes it either",
         "-e sched_switch -R hist:keys=nxt": "'hist:keys=nxt' of sched:sched_switch: the kernel "
                                             "says: Couldn't find field",
         "-e sched_switch -R stacktrace -R bogus": "trigger 'bogus' of sched:sched_switch",

@@ -16,7 +16,7 @@ struct ftrace_buffer {
 	struct child_sieve sieve;
 	/* For each of the source's events. */
 	bool *enabled;
-	const struct ftrace_event_config **filtered_by;
+	bool *filtered;
 	struct buf histograms; /* as they were at the stop */
 };
 

@@ -34,13 +34,9 @@ static struct error *select_one(struct ftrace_source *ftrace, struct ftrace_buff
 	auto_free bool *matches = NULL;
 
 	TRY(match(ftrace, request->pattern, true, &matches));
-	for (size_t i = 0; i < ftrace->events.events.count; i++) {
-		if (!matches[i])
-			continue;
-		buffer->enabled[i] = !request->excluded;
-		if (request->filters.list.count)
-			buffer->filtered_by[i] = request;
-	}
+	for (size_t i = 0; i < ftrace->events.events.count; i++)
+		if (matches[i])
+			buffer->enabled[i] = !request->excluded;
 	return NULL;
 }
 
@@ -50,8 +46,8 @@ struct error *ftrace_select_events(struct ftrace_source *ftrace, struct ftrace_b
 	bool is_idle = !buffer->config->tracer;
 
 	buffer->enabled = calloc(count + 1, sizeof(*buffer->enabled));
-	buffer->filtered_by = calloc(count + 1, sizeof(const struct ftrace_event_config *));
-	if (!buffer->enabled || !buffer->filtered_by)
+	buffer->filtered = calloc(count + 1, sizeof(*buffer->filtered));
+	if (!buffer->enabled || !buffer->filtered)
 		return error_nomem();
 	array_for_each(request, &buffer->config->events) {
 		TRY(select_one(ftrace, buffer, request));
@@ -68,37 +64,78 @@ struct error *ftrace_select_events(struct ftrace_source *ftrace, struct ftrace_b
 	return NULL;
 }
 
-static struct error *set_filter(struct ftrace_buffer *buffer, const struct event_name *event,
-				const struct ftrace_event_config *request)
+static struct error *join_filters(const struct ftrace_words *filters, struct buf *all)
 {
-	const struct ftrace_words *filters = &request->filters;
-	auto_buf struct buf all = { 0 };
-
 	array_for_each(filter, &filters->list) {
-		buf_puts(&all, all.len ? " && " : "");
-		buf_printf(&all, filters->list.count > 1 ? "(%s)" : "%s", *filter);
+		buf_puts(all, all->len ? " && " : "");
+		buf_printf(all, filters->list.count > 1 ? "(%s)" : "%s", *filter);
 	}
-	TRY(buf_check(&all));
+	return buf_check(all);
+}
 
-	struct error *err = event_set_filter(&buffer->instance, event, buf_string(&all));
+static struct error *explain_refusal(const struct ftrace_source *ftrace, struct error *err,
+				     const struct event_name *event, size_t refusals)
+{
+	if (refusals > 1)
+		err = error_advise(err, "no other event of its -e takes it either");
+	return error_advise(err, "its fields are in %s/%s", ftrace->tracing.path,
+			    event_file(event, "format").text);
+}
 
-	if (!err || strstr(request->pattern, event->name))
-		return error_advise(err, "its fields are in %s/%s", buffer->instance.tracing->path,
-				    event_file(event, "format").text);
-	return error_advise(err, "a filter must suit every event of '-e %s'", request->pattern);
+/* As with the kernel's filter of a whole system, it is enough that one of the events takes it. */
+static struct error *set_filter_of(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
+				   const struct ftrace_event_config *request)
+{
+	auto_error struct error *first_refusal = NULL;
+	auto_free bool *matches = NULL;
+	auto_buf struct buf filter = { 0 };
+	const struct event_name *refuser = NULL;
+	size_t taken = 0, refusals = 0, unfiltered = 0;
+	bool is_overridden = false;
+
+	TRY(match(ftrace, request->pattern, false, &matches));
+	TRY(join_filters(&request->filters, &filter));
+	for (size_t i = 0; i < ftrace->events.events.count; i++) {
+		const struct event_name *event = &ftrace->events.events.items[i];
+
+		is_overridden |= matches[i] && buffer->filtered[i];
+		if (!matches[i] || buffer->filtered[i])
+			continue;
+
+		struct error *err = event_set_filter(&buffer->instance, event, buf_string(&filter));
+
+		if (err && error_kind(err) != ERR_USAGE)
+			return err;
+		buffer->filtered[i] = !err;
+		taken += !err;
+		unfiltered += err && buffer->enabled[i];
+		if (err && !refusals++)
+			refuser = event;
+		first_refusal = error_first(first_refusal, err);
+	}
+	if (refuser && !taken && !is_overridden)
+		return explain_refusal(ftrace, take_ptr(&first_refusal), refuser, refusals);
+	if (unfiltered)
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "the filter '%s' suits only %zu of the events of '-e %s'; the other %zu are "
+		       "recorded without it",
+		       buf_string(&filter), taken, request->pattern, unfiltered);
+	return NULL;
 }
 
 struct error *ftrace_set_filters(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
-	for (size_t i = 0; i < ftrace->events.events.count; i++) {
-		const struct event_name *event = &ftrace->events.events.items[i];
+	const struct ftrace_buffer_config *config = buffer->config;
 
-		/* An earlier user of the buffer may have left a filter on. */
-		if (buffer->filtered_by[i])
-			TRY(set_filter(buffer, event, buffer->filtered_by[i]));
-		else if (buffer->enabled[i])
-			TRY(event_set_filter(&buffer->instance, event, NULL));
-	}
+	/* Backwards, since an event gets the last filter that suits it. */
+	for (size_t i = config->events.count; i--;)
+		if (config->events.items[i].filters.list.count)
+			TRY(set_filter_of(ftrace, buffer, &config->events.items[i]));
+	/* An earlier user of the buffer may have left a filter on. */
+	for (size_t i = 0; i < ftrace->events.events.count; i++)
+		if (buffer->enabled[i] && !buffer->filtered[i])
+			TRY(event_set_filter(&buffer->instance, &ftrace->events.events.items[i],
+					     NULL));
 	return NULL;
 }
 
@@ -114,7 +151,7 @@ static struct error *foresee_enabling(struct ftrace_source *ftrace, struct ftrac
 		if (strncmp(target, name.text, len) || !strchr(": \t", target[len]))
 			continue;
 		ftrace->needs_format[i] = true;
-		if (!buffer->filtered_by[i])
+		if (!buffer->filtered[i])
 			TRY(event_set_filter(&buffer->instance, event, NULL));
 		TRY(event_disable_later(&buffer->instance, event));
 	}

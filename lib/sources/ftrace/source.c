@@ -305,7 +305,7 @@ static struct error *ftrace_destroy(struct source *source)
 		pid_list_release(&buffer->followed);
 		buf_release(&buffer->histograms);
 		free(buffer->enabled);
-		free((void *)buffer->filtered_by);
+		free(buffer->filtered);
 	}
 	free(ftrace->buffers.items);
 	free(ftrace->needs_format);
