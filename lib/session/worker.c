@@ -7,6 +7,8 @@ static void *run(void *argument)
 {
 	struct worker *worker = argument;
 
+	/* Some kernels' task_rename does not say whose name changed, so it must be our own. */
+	pthread_setname_np(pthread_self(), worker->name);
 	worker->tid = gettid();
 	sem_post(&worker->ready);
 	TEMP_FAILURE_RETRY(sem_wait(&worker->go));
@@ -20,7 +22,7 @@ struct error *worker_create(struct worker *worker, const char *name,
 {
 	sigset_t all, before;
 
-	*worker = (struct worker){ .work = work };
+	*worker = (struct worker){ .name = name, .work = work };
 	sem_init(&worker->ready, 0, 0);
 	sem_init(&worker->go, 0, 0);
 	sigfillset(&all);
@@ -31,7 +33,6 @@ struct error *worker_create(struct worker *worker, const char *name,
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (errnum)
 		return error_os(errnum, "cannot start a thread");
-	pthread_setname_np(worker->thread, name);
 	TEMP_FAILURE_RETRY(sem_wait(&worker->ready));
 	return NULL;
 }

@@ -12,6 +12,7 @@
 /* All zeroes is one that was never made. */
 struct worker {
 	pid_t tid;
+	const char *name;
 	pthread_t thread;
 	void (*work)(struct worker *worker);
 	sem_t ready;

@@ -147,6 +147,19 @@ lines" last; exec task-storm children 500'""")
     assert "<...>" not in machine.report()
 
 
+@pytest.mark.kernels("6.12")
+def test_private_names_the_tasks_that_it_meets_but_does_not_follow(machine):
+    """The stranger is born after the start, and the kernel has forgotten it by the end."""
+    machine.run("""
+        mkfifo /run/meet; cp /bin/sh /run/stranger
+        (read </run/meet; /run/stranger -c 'sleep 0.2; echo >/run/meet'; true) &
+        record --private -F -c -e sched_waking sh -c "echo >/run/meet; sleep 0.1; read x </run/meet
+            sleep 1; echo 128 >$T/saved_cmdlines_size"
+        rm /run/meet /run/stranger""", before="echo 128 >$T/saved_cmdlines_size")
+    assert "stranger" in {event.comm for event in machine.events()}
+    assert " flyrec-reader\n" in machine.dump("--cmd-lines")
+
+
 def test_the_recorder_is_left_out_unless_asked_for(machine):
     machine.run("""
         record -o without.dat -e raw_syscalls sleep 0.1 & echo $! >without; wait

@@ -16,6 +16,9 @@ TEST(task_table_keeps_the_latest_name_in_a_form_that_stock_reads)
 	CHECK_OK(task_table_name(&table, 8, 10, "a\nb", 3));
 	CHECK_OK(task_table_name(&table, 9, 10, "", 0));
 	CHECK_OK(task_table_name(&table, 10, 10, "0123456789abcdef", 16));
+	buf_puts(&saved, "11 before exec\n");
+	CHECK_OK(task_table_fill_gaps(&table, &saved));
+	saved.len = 0;
 	buf_puts(&saved, "7 stale\nrest of a name\n11 two words\n");
 	CHECK_OK(task_table_fill_gaps(&table, &saved));
 	task_table_print(&table, &out);

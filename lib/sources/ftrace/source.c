@@ -151,7 +151,11 @@ static struct error *ftrace_exclude_threads(struct source *source, const pid_t *
 	auto_pid_list struct pid_list ours = { 0 };
 
 	/* In a pid namespace, our ids are other tasks' to the kernel. */
-	if (ftrace->config->record_recorder || !pids_are_the_kernels())
+	if (!pids_are_the_kernels())
+		return NULL;
+	/* Even left out, they appear wherever they wake a recorded task or make way for it. */
+	TRY(task_watch_learn_process(&ftrace->watch, getpid()));
+	if (ftrace->config->record_recorder)
 		return NULL;
 	for (size_t i = 0; i < count; i++)
 		TRY(pid_list_add(&ours, tids[i]));

@@ -55,6 +55,7 @@ struct error *task_table_name(struct task_table *table, pid_t pid, uint64_t ts, 
 	if (ts < task->named_at)
 		return NULL;
 	task->named_at = ts;
+	task->is_hearsay = false;
 	copy_printable(task->name, name, len);
 	table->names_changed = true;
 	return NULL;
@@ -81,6 +82,20 @@ struct error *task_table_born(struct task_table *table, pid_t pid, pid_t creator
 	return NULL;
 }
 
+static struct error *take_hearsay(struct task_table *table, pid_t pid, const char *name)
+{
+	char printable[TASK_NAME_SIZE] = "";
+	struct known_task *task;
+
+	TRY(find_or_add(table, pid, &task));
+	copy_printable(printable, name, strlen(name));
+	if (*task->name && (!task->is_hearsay || !strcmp(task->name, printable)))
+		return NULL;
+	memcpy(task->name, printable, sizeof(printable));
+	task->is_hearsay = table->names_changed = true;
+	return NULL;
+}
+
 struct error *task_table_fill_gaps(struct task_table *table, struct buf *cmdlines)
 {
 	struct lines lines = lines_of(cmdlines);
@@ -89,8 +104,8 @@ struct error *task_table_fill_gaps(struct task_table *table, struct buf *cmdline
 		char *name;
 		long pid = strtol(line, &name, 10);
 
-		if (pid > 0 && pid <= INT32_MAX && *name == ' ' && !map_get(&table->by_pid, pid))
-			TRY(task_table_name(table, pid, 0, name + 1, strlen(name + 1)));
+		if (pid > 0 && pid <= INT32_MAX && *name == ' ')
+			TRY(take_hearsay(table, pid, name + 1));
 	}
 	return buf_check(cmdlines);
 }

@@ -163,12 +163,27 @@ struct error *task_watch_catch_up(struct task_watch *watch)
 	return NULL;
 }
 
+struct error *task_watch_learn_process(struct task_watch *watch, pid_t pid)
+{
+	pthread_mutex_lock(&watch->lock);
+
+	struct error *err = read_process(&watch->table, pid);
+
+	pthread_mutex_unlock(&watch->lock);
+	return err;
+}
+
 struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines, bool *changed)
 {
+	auto_buf struct buf saved = { 0 };
+
+	/* For the tasks that are not watched, before newer ones push them out of that table. */
+	error_free(read_file(watch->instance.tracing->dir, "saved_cmdlines", &saved));
 	pthread_mutex_lock(&watch->lock);
 
 	struct error *err = task_watch_catch_up(watch);
 
+	err = error_first(err, task_table_fill_gaps(&watch->table, &saved));
 	if (watch->table.names_changed) {
 		watch->table.names_changed = false;
 		cmdlines->len = 0;
@@ -181,16 +196,12 @@ struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines, 
 
 struct error *task_watch_finish(struct task_watch *watch, struct buf *cmdlines)
 {
-	const struct tracing *tracing = watch->instance.tracing;
-	auto_buf struct buf saved = { 0 };
 	bool changed;
 
 	TRY(task_watch_catch_up(watch));
 	if (watch->has_gaps)
-		notify(tracing->notifier, NOTICE_WARNING,
+		notify(watch->instance.tracing->notifier, NOTICE_WARNING,
 		       "tasks came and went faster than flyrec could follow: some may have no name, "
 		       "and children may appear without -c");
-	error_free(read_file(tracing->dir, "saved_cmdlines", &saved));
-	TRY(task_table_fill_gaps(&watch->table, &saved));
 	return task_watch_update(watch, cmdlines, &changed);
 }

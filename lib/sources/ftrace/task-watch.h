@@ -38,10 +38,12 @@ void task_watch_close(struct task_watch *watch);
 
 /* Brings the table up to date. The caller holds the lock. */
 must_check struct error *task_watch_catch_up(struct task_watch *watch);
+/* For a process that it does not watch, and whose threads have changed. */
+must_check struct error *task_watch_learn_process(struct task_watch *watch, pid_t pid);
 /* Replaces @cmdlines, and sets *@changed, if there is news. */
 must_check struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines,
 					   bool *changed);
-/* The same for the last time, with whatever else the kernel remembers. */
+/* The same for the last time. */
 must_check struct error *task_watch_finish(struct task_watch *watch, struct buf *cmdlines);
 
 /* Parses an event's format as the kernel has it now. */
