@@ -46,6 +46,7 @@ static bool is_ignored(int number)
 
 static struct error *catch_signals(struct recording *r)
 {
+	static const int fatal_unless_ignored[] = { SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
 	sigset_t caught;
 
 	/* These two then come as errors of the write, and the recording is still saved. */
@@ -58,8 +59,9 @@ static struct error *catch_signals(struct recording *r)
 	sigaddset(&caught, SIGINT);
 	sigaddset(&caught, SIGQUIT);
 	/* But nohup means it. */
-	if (!is_ignored(SIGHUP))
-		sigaddset(&caught, SIGHUP);
+	for (size_t i = 0; i < ARRAY_SIZE(fatal_unless_ignored); i++)
+		if (!is_ignored(fatal_unless_ignored[i]))
+			sigaddset(&caught, fatal_unless_ignored[i]);
 	sigprocmask(SIG_BLOCK, &caught, NULL);
 	r->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 	return r->signal_fd < 0 ? error_os(errno, "signalfd") : NULL;

@@ -10,7 +10,8 @@ from harness.recordings import RECORD, SHELL_FUNCTIONS, calls_in, up_to
 CLEAN_UP = f"{RECORD} -q -o /dev/null true"
 
 
-@pytest.mark.parametrize("name, status", [("INT", 130), ("TERM", 143), ("HUP", 129)])
+@pytest.mark.parametrize("name, status", [
+    ("INT", 130), ("TERM", 143), ("HUP", 129), ("USR1", 138)])
 def test_a_signal_ends_the_recording_and_the_command(guest, name, status):
     result = guest.run(f"""{RECORD} sh -c \
         'count-calls 1000; echo $$ >pid; kill -{name} $PPID; exec sleep 1000' || echo status $?
