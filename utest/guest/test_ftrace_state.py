@@ -1,4 +1,6 @@
 """The machine is left as it was found. Machine.run() compares it before and after."""
+import re
+
 import pytest
 
 from harness.ftrace import GETPPID
@@ -64,6 +66,25 @@ def test_others_probes_instances_and_traces_are_untouched(machine):
     assert result.stdout.count("/trace:1\n") == 2
     assert [(event.buffer, event.name) for event in machine.events() if event.comm == "ours"] \
         in ([(None, GETPPID), ("idle", GETPPID)], [("idle", GETPPID), (None, GETPPID)])
+
+
+@pytest.mark.kernels("6.12")
+def test_trace_printk_follows_a_recording_that_a_busy_top_buffer_displaced(machine):
+    result = machine.run("record -e sched_process_exec "
+                         "sh -c 'grep -H 1 $T/instances/*/options/trace_printk_dest'",
+                         before=f"echo {GETPPID} >$T/set_event", after=": >$T/set_event")
+    assert re.fullmatch(r".*/flyrec-\d+-\w+/options/trace_printk_dest:1\n", result.stdout)
+    assert "options/trace_printk_dest:1" in machine.text("state.after")
+    assert "trace_printk()" not in result.stderr
+
+
+@pytest.mark.kernels("6.12")
+def test_with_nowhere_to_keep_a_journal_it_still_restores(machine):
+    result = machine.run(f"""unshare -m sh -ec 'mount -t tmpfs -o ro none /run
+        flyrec record -b 100 -C mono -e {GETPPID} -B extra -e sched_process_exec \\
+            task-storm names ours'""")
+    assert "cannot write to /run/flyrec" in result.stderr
+    assert machine.callers()["ours"] == 1
 
 
 def test_the_last_recorder_to_leave_restores_what_they_share(machine):

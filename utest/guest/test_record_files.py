@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from harness.ftrace import HIDE_KALLSYMS
 from harness.recordings import RECORD, calls_in, numbers, up_to
 
 
@@ -30,6 +31,13 @@ def test_every_event_arrives(guest, options, kind):
     assert names(guest) == ["trace.dat"]
     assert header(guest.dir / "trace.dat") == kind
     assert calls_in(guest.dir / "trace.dat") == up_to(10000)
+
+
+def test_where_splice_is_refused_pages_are_read(guest):
+    guest.run(f"""{HIDE_KALLSYMS}
+        without-splice {RECORD} -b 400 -o live.dat count-calls 6000
+        without-splice {RECORD} -b 400 -o spooled.dat --splice count-calls 6000""")
+    assert calls_in(guest.dir / "live.dat") == calls_in(guest.dir / "spooled.dat") == up_to(6000)
 
 
 def test_zlib_offset_and_description(guest, flyrec):
