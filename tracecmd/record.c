@@ -34,15 +34,6 @@ static struct error *parse_compression(const char *text, void *field)
 	return NULL;
 }
 
-static struct error *parse_cap(const char *text, void *field)
-{
-	TRY(cli_kibibytes.parse(text, field));
-	if (!*(uint64_t *)field)
-		return error_new(ERR_USAGE,
-				 "a cap of 0 would keep nothing; leave it out for no cap");
-	return NULL;
-}
-
 static struct error *parse_priority(const char *text, void *field)
 {
 	int64_t priority;
@@ -67,7 +58,7 @@ static const struct cli_option file_options[] = {
 	  "the version of the file's format (7)" },
 	{ 0, "compression", VALUE(parse_compression), 0, "NAME",
 	  "zstd (the default), zlib or none" },
-	{ 'm', NULL, VALUE(parse_cap), FIELD(file.cpu_cap), "SIZE",
+	{ 'm', NULL, &cli_kibibytes, FIELD(file.cpu_cap), "SIZE",
 	  "keep only the newest SIZE (KiB) of each CPU's data" },
 	{ 0, "splice", &cli_flag, FIELD(file.splice), NULL,
 	  "splice pages to spool files, and compress only at the end" },

@@ -36,7 +36,6 @@ def test_trace_cmd_flags_that_we_lack(refused, option):
     (["--file-version", "6", "--compression", "zstd"], "version 6 cannot be compressed"),
     (["--compression", "ZLIB", "--file-version", "6"], "version 6 cannot be compressed"),
     (["-m", "lots"], "-m"),
-    (["-m", "0"], "would keep nothing"),
     (["-r", "100"], "-r"),
     (["-s", "-1"], "-s"),
     (["--ts-offset", "soon"], "--ts-offset"),

@@ -18,7 +18,7 @@ def names(guest):
 
 
 @pytest.mark.parametrize("options, kind", [
-    ("", b"7 zstd"),
+    ("-m 0", b"7 zstd"),
     ("--splice --poll", b"7 zstd"),
     # Without -c, -F has to look at each page, so this one reads and writes.
     ("--compression none --temp /var/tmp -F", b"7 none"),
