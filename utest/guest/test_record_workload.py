@@ -42,7 +42,8 @@ def test_user(guest):
 
 
 def test_where_the_recorder_runs(guest):
-    threads = "sh -c 'ps -L -o comm=,cls=,rtprio= $PPID; grep -h _list /proc/$PPID/task/*/status'"
+    threads = """sh -c 'ps -L -o comm=,cls=,rtprio=,ni= $PPID
+        grep -h _list /proc/$PPID/task/*/status'"""
     chosen = guest.run(f"{QUIET} -r 7 --housekeeping 1 {threads}").stdout
     assert set(re.findall(r"Cpus_allowed_list:\s+(.*)", chosen)) == {"1"}
     assert re.findall(r"flyrec-reader +(\w+) +(\d+)", chosen) == [("FF", "7")]
@@ -52,6 +53,8 @@ def test_where_the_recorder_runs(guest):
         mount --bind isolated $list; trap "umount $list" EXIT
         taskset 1 {QUIET} {threads}""").stdout
     assert set(re.findall(r"Cpus_allowed_list:\s+(.*)", avoiding)) == {"1"}
+    # At the workload's own priority, readers lose events among hackbench's 80 tasks.
+    assert re.findall(r"flyrec-reader +TS +- +(\S+)", avoiding) == ["-20"]
 
 
 def test_the_descriptor_limit_is_raised(guest):
