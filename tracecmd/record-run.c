@@ -135,7 +135,8 @@ static struct error *keep_recording(struct recording *r)
 		TRY(session_wait(r->session, r->signal_fd));
 		read_signals(r);
 		if (r->interrupt || session_has_failed(r->session) ||
-		    (r->has_command && workload_has_ended(&r->workload)))
+		    (r->has_command ? workload_has_ended(&r->workload)
+				    : session_has_ended(r->session)))
 			return NULL;
 		update_progress(r);
 	}

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/folder.h"
 #include "kernel/tracing.h"
@@ -70,6 +72,16 @@ struct error *process_list_threads(pid_t pid, struct pid_list *tids)
 bool process_is_leader(pid_t pid)
 {
 	return !tgkill(pid, pid, 0) || errno != ESRCH;
+}
+
+bool process_has_ended(pid_t pid)
+{
+	/* A zombie still takes signals. There is no pidfd of a later thread, which leaves none. */
+	auto_close int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	if (fd < 0)
+		return kill(pid, 0) && errno == ESRCH;
+	return poll(&(struct pollfd){ fd, POLLIN }, 1, 0) == 1;
 }
 
 bool task_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])

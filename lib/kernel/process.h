@@ -25,5 +25,7 @@ must_check struct error *process_list(struct pid_list *pids);
 must_check struct error *process_list_threads(pid_t pid, struct pid_list *tids);
 /* Whether @pid is a process, and not one of its later threads. */
 bool process_is_leader(pid_t pid);
+/* All its threads have; for the id of a later thread, that one has. */
+bool process_has_ended(pid_t pid);
 /* As events show it. False if the task has ended. */
 bool task_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE]);

@@ -281,6 +281,14 @@ bool session_has_failed(const struct session *session)
 	return readers_failed(session->readers);
 }
 
+bool session_has_ended(const struct session *session)
+{
+	array_for_each(source, &session->sources)
+		if (!(*source)->ops->has_ended || !(*source)->ops->has_ended(*source))
+			return false;
+	return true;
+}
+
 static struct error *stop_sources(struct session *session)
 {
 	struct error *err = NULL;

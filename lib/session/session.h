@@ -50,6 +50,8 @@ must_check struct error *session_publish(struct session *session);
 must_check struct error *session_wait(struct session *session, int fd);
 /* A stream could not be read or stored. session_stop() tells why. */
 bool session_has_failed(const struct session *session);
+/* Every source follows chosen processes, and they have all ended. */
+bool session_has_ended(const struct session *session);
 
 /* Stops tracing and saves all that it can, whatever fails on the way. */
 must_check struct error *session_stop(struct session *session);

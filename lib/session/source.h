@@ -75,6 +75,8 @@ struct source_ops {
 	 * A failure is only a warning.
 	 */
 	struct error *(*checkpoint)(struct source *source, bool *changed);
+	/* Optional. Whether all that it was asked to follow has ended. */
+	bool (*has_ended)(struct source *source);
 	/* No event is recorded once this returns. The streams are then drained. */
 	struct error *(*stop)(struct source *source);
 	/* Optional. After the last drain, completes the metadata. */

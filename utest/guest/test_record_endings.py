@@ -31,6 +31,15 @@ def test_with_no_command_it_records_until_interrupted(guest):
     assert calls_in(guest.dir / "trace.dat") == [1, 1, 2]
 
 
+def test_with_no_command_it_ends_with_the_process_that_it_follows(guest):
+    """The process's parent never reaps it."""
+    guest.run(f"""{SHELL_FUNCTIONS}
+        sh -c '(until test -e trace.dat; do sleep 0.2; done; exec count-calls 9) &
+            echo $! >pid; exec sleep 1000' & parent=$!
+        await 'test -s pid'; timeout -s KILL 150 {RECORD} -P $(<pid); kill $parent""")
+    assert calls_in(guest.dir / "trace.dat") == up_to(9)
+
+
 def test_a_kill_costs_only_the_last_second(guest):
     guest.run(f"""{RECORD} -b 4M -o /var/tmp/killed.dat sh -c \
             'count-calls 20000; sleep 2; kill -KILL $PPID' || true

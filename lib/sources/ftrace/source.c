@@ -219,6 +219,18 @@ static struct error *ftrace_checkpoint(struct source *source, bool *changed)
 	return task_watch_update(&ftrace->watch, &ftrace->context.metadata->cmdlines, changed);
 }
 
+static bool ftrace_has_ended(struct source *source)
+{
+	array_for_each(buffer, &ftrace_of(source)->buffers) {
+		if (!buffer->followed.list.count)
+			return false;
+		array_for_each(pid, &buffer->followed.list)
+			if (!process_has_ended(*pid))
+				return false;
+	}
+	return true;
+}
+
 static struct error *stop_buffer(struct ftrace_buffer *buffer)
 {
 	const struct cpu_set none = { 0 };
@@ -327,6 +339,7 @@ static const struct source_ops ftrace_ops = {
 	.start = ftrace_start,
 	.describe_slowly = ftrace_describe_slowly,
 	.checkpoint = ftrace_checkpoint,
+	.has_ended = ftrace_has_ended,
 	.stop = ftrace_stop,
 	.finish = ftrace_finish,
 	.destroy = ftrace_destroy,
