@@ -10,6 +10,8 @@
 #include "kernel/setting.h"
 
 #define PARSE_ERROR "parse_error: "
+/* Up to this many filters of one system are taken off faster one by one. */
+#define FEW_FILTERS 8
 
 static int compare_events(const void *a, const void *b)
 {
@@ -177,6 +179,19 @@ static struct error *enable(struct instance *instance, const char *system, const
 			  line.text);
 }
 
+/* Of the system that starts at @first, and ends before *@end: how many events are flagged. */
+static size_t count_in_system(const struct event_list *list, const bool *flags, size_t first,
+			      size_t *end)
+{
+	const struct event_name *events = list->events.items;
+	size_t count = 0;
+
+	for (*end = first;
+	     *end < list->events.count && !strcmp(events[*end].system, events[first].system);)
+		count += flags[(*end)++];
+	return count;
+}
+
 struct error *events_enable(struct instance *instance, const struct event_list *list,
 			    const bool *flags)
 {
@@ -184,10 +199,9 @@ struct error *events_enable(struct instance *instance, const struct event_list *
 
 	for (size_t first = 0, end; first < list->events.count; first = end) {
 		const char *system = events[first].system;
-		bool is_whole = true;
+		size_t count = count_in_system(list, flags, first, &end);
+		bool is_whole = count == end - first;
 
-		for (end = first; end < list->events.count && !strcmp(events[end].system, system);)
-			is_whole &= flags[end++];
 		if (is_built_in(&events[first]))
 			continue;
 		/* Each write has the kernel search all of its events. */
@@ -198,6 +212,14 @@ struct error *events_enable(struct instance *instance, const struct event_list *
 				TRY(enable(instance, system, events[i].name));
 	}
 	return NULL;
+}
+
+static struct error *clear_filter_later(struct instance *instance, const char *file)
+{
+	if (instance->is_ours)
+		return NULL;
+	return journal_note_commands(instance->tracing->journal, instance_path(instance, file).text,
+				     "0");
 }
 
 struct error *event_set_filter(struct instance *instance, const struct event_name *event,
@@ -224,9 +246,28 @@ struct error *event_set_filter(struct instance *instance, const struct event_nam
 		err = error_new(ERR_USAGE, "the kernel says: %.*s", (int)strcspn(reason, "\n"),
 				reason);
 	}
-	/* Otherwise the complaint stays on show in the file. */
-	error_free(setting_write(instance->dir, file.text, "0"));
+	/* The complaint filters nothing, but would stay on show in the file. */
+	error_free(clear_filter_later(instance, file.text));
 	return error_wrap(err, "filter '%s' of %s:%s", filter, event->system, event->name);
+}
+
+struct error *events_clear_filters_together(struct instance *instance,
+					    const struct event_list *list, const bool *flags)
+{
+	const struct event_name *events = list->events.items;
+
+	for (size_t first = 0, end; first < list->events.count; first = end) {
+		struct short_path file = short_path("events/%s/filter", events[first].system);
+
+		if (count_in_system(list, flags, first, &end) <= FEW_FILTERS ||
+		    !setting_is(instance->dir, file.text, "0"))
+			continue;
+		for (size_t i = first; i < end; i++)
+			if (!flags[i])
+				TRY(instance_save(instance, event_file(&events[i], "filter").text));
+		TRY(clear_filter_later(instance, file.text));
+	}
+	return NULL;
 }
 
 struct error *event_add_trigger(struct instance *instance, const struct event_name *event,

@@ -43,5 +43,12 @@ must_check struct error *event_disable_later(struct instance *instance,
 /* NULL takes any filter off. One that does not suit the event is ERR_USAGE, and leaves it none. */
 must_check struct error *event_set_filter(struct instance *instance, const struct event_name *event,
 					  const char *filter);
+/*
+ * After the flagged events were given filters: has the journal take them off a system at a time,
+ * since each such write waits for RCU, and there may be a thousand.
+ */
+must_check struct error *events_clear_filters_together(struct instance *instance,
+						       const struct event_list *list,
+						       const bool *flags);
 must_check struct error *event_add_trigger(struct instance *instance,
 					   const struct event_name *event, const char *trigger);

@@ -36,12 +36,15 @@ static void parse_buffer_size(struct buf *text, struct buf *value)
 	take_between(buf_string(text), "expanded: ", ")\n", value);
 }
 
-/* A filter that was refused stays on show with its error, but filters nothing. */
+/*
+ * A filter that was refused stays on show with its error, but filters nothing. A system that has
+ * none shows a comment.
+ */
 static void parse_filter(struct buf *text, struct buf *value)
 {
 	const char *filter = buf_string(text);
 
-	if (!strcmp(filter, "none\n") || strstr(filter, "\nparse_error: ")) {
+	if (!strcmp(filter, "none\n") || *filter == '#' || strstr(filter, "\nparse_error: ")) {
 		buf_puts(value, "0");
 		return;
 	}

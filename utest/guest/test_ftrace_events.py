@@ -26,9 +26,12 @@ def test_patterns_exclusion_and_filters(machine):
 
 
 def test_a_filter_applies_to_the_events_that_have_its_fields(machine):
+    theirs = "$T/events/sched/sched_{waking,process_exec}/filter"
     result = machine.run("""
-        record -e sched_waking -f 'pid < 0' -e sched -f 'prev_pid != 0' sleep 0.1""")
-    assert "'prev_pid != 0' suits only 1 of the events of '-e sched'" in result.stderr
+        record -e sched_waking -f 'pid < 0' -e 'sched_[swm]*' -f 'prev_pid != 0' sleep 0.1""",
+                         before=f"echo 'pid == 1' | tee {theirs}",
+                         after=f"echo 0 | tee {theirs}")
+    assert "'prev_pid != 0' suits only 1 of the events of '-e sched_[swm]*'" in result.stderr
     switchers = {event.pid for event in machine.events() if event.name == "sched_switch"}
     assert switchers and "0" not in switchers
     assert "sched_wakeup" in machine.kinds() and "sched_waking" not in machine.kinds()

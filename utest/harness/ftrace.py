@@ -10,7 +10,7 @@ state() {
     (cd $T && ls instances && grep -s '' tracing_on current_tracer trace_clock tracing_cpumask \
         buffer_percent buffer_subbuf_size_kb per_cpu/cpu*/buffer_size_kb set_event* set_ftrace_* \
         set_graph_* max_graph_depth saved_cmdlines_size dynamic_events options/* \
-        events/sched/sched_{switch,waking,process_exec}/{filter,trigger} \
+        events/sched/{filter,sched_{switch,waking,wakeup,process_exec}/{filter,trigger}} \
         events/syscalls/sys_{enter_getppid,exit_getppid,enter_write}/{filter,trigger} \
         instances/*/{tracing_on,current_tracer,trace_clock,set_event*,buffer_size_kb} \
         /proc/sys/kernel/{ftrace_enabled,kptr_restrict}; grep -m1 'Snapshot is' snapshot) || true

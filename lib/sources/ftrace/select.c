@@ -113,6 +113,7 @@ static struct error *set_filter_of(struct ftrace_source *ftrace, struct ftrace_b
 			refuser = event;
 		first_refusal = error_first(first_refusal, err);
 	}
+	TRY(events_clear_filters_together(&buffer->instance, &ftrace->events, matches));
 	if (refuser && !taken && !is_overridden)
 		return explain_refusal(ftrace, take_ptr(&first_refusal), refuser, refusals);
 	if (unfiltered)
