@@ -70,17 +70,42 @@ static struct error *step_to(struct output_file *file, const char *path)
 	return file->dir_fd < 0 ? error_os(errno, "cannot open its directory") : NULL;
 }
 
+/* The rule of fs.protected_symlinks, which readlink() does not obey. */
+static struct error *check_link_owner(const struct output_file *file, const struct stat *link)
+{
+	const mode_t shared = S_ISVTX | S_IWOTH;
+	struct stat directory;
+
+	if (fstat(file->dir_fd, &directory))
+		return error_os(errno, "cannot open its directory");
+	if ((directory.st_mode & shared) != shared || link->st_uid == geteuid() ||
+	    link->st_uid == directory.st_uid)
+		return NULL;
+	return error_new(ERR_USAGE,
+			 "%s is another user's link in a shared directory; choose another name",
+			 file->name);
+}
+
 /* A symbolic link stays, and what it leads to is replaced, or created. */
 static struct error *locate(struct output_file *file)
 {
 	char target[PATH_MAX];
+	struct stat status;
 
 	TRY(step_to(file, file->path));
 	for (int links = 0; links < MAX_LINKS; links++) {
-		ssize_t len = readlinkat(file->dir_fd, file->name, target, sizeof(target) - 1);
+		/* Held open, so that the link that is checked is the one that is read. */
+		auto_close int fd =
+			openat(file->dir_fd, file->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+		if (fd < 0 || fstat(fd, &status) || !S_ISLNK(status.st_mode))
+			return NULL;
+		TRY(check_link_owner(file, &status));
+
+		ssize_t len = readlinkat(fd, "", target, sizeof(target) - 1);
 
 		if (len < 0)
-			return NULL;
+			return error_os(errno, "cannot read the link");
 		target[len] = '\0';
 		TRY(step_to(file, target));
 	}
@@ -179,7 +204,6 @@ static struct error *examine(struct output_file *file)
 {
 	struct stat status;
 
-	/* Unlike readlink(), this obeys the kernel's protection of links in shared directories. */
 	if (stat(file->path, &status))
 		return errno == ENOENT ? claim(file, false) : error_os(errno, "cannot open it");
 	if (S_ISREG(status.st_mode))

@@ -120,6 +120,17 @@ def test_a_directory_that_takes_no_files(guest):
     assert calls_in(guest.dir / "live.dat") == calls_in(guest.dir / "spooled.dat") == up_to(5)
 
 
+@pytest.mark.kernels("6.12")
+def test_another_users_link_in_a_shared_directory_is_not_followed(guest):
+    """With the kernel's own check off, as if the link had come just after it."""
+    result = guest.run(f"""mkdir -m 1777 /run/shared; check=/proc/sys/fs/protected_symlinks
+        trap "rm -r /run/shared; echo $(<$check) >$check" EXIT; echo 0 >$check
+        echo precious >theirs; ln -s $PWD/theirs /run/shared/t.dat
+        chown -h nobody /run/shared/t.dat; {RECORD} -o /run/shared/t.dat true""", status=2)
+    assert "another user's link" in result.stderr
+    assert names(guest) == ["theirs"] and (guest.dir / "theirs").read_text() == "precious\n"
+
+
 def test_under_sudo_the_file_is_the_users(guest):
     out = guest.run(f"""cd $(mktemp -d); umask 077; export SUDO_UID=1234 SUDO_GID=567
         {RECORD} -q -o live.dat sh -c 'until stat -c %u:%g:%a live.dat; do sleep 0.1; done'
