@@ -57,9 +57,19 @@ static inline char *put_decimal_fixed(char *at, uint32_t value, unsigned int cou
 	return put_last_of_eight(at, spread_decimal(value) + EIGHT_ZEROS, count);
 }
 
+/* The same for a @value below 10,000, in fewer steps. Most numbers in a trace are. */
+static inline uint64_t spread_small_decimal(uint32_t value)
+{
+	uint32_t hundreds = value * 5243 >> 19;
+	uint32_t twos = hundreds | (value - hundreds * 100) << 16;
+	uint32_t tens = (twos * 103 >> 10) & 0x000f000f;
+
+	return (uint64_t)(tens | (twos - tens * 10) << 8) << 32;
+}
+
 static inline char *put_short_decimal(char *at, uint32_t value)
 {
-	uint64_t spread = spread_decimal(value);
+	uint64_t spread = value < 10000 ? spread_small_decimal(value) : spread_decimal(value);
 
 	return put_last_of_eight(at, spread + EIGHT_ZEROS, significant_digits(spread));
 }

@@ -2,6 +2,16 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+
+/*
+ * A stage is handed over thousands of times a second. Waking a CPU that has gone idle can take
+ * longer than the wait, above all in a virtual machine, so a thread yields this long before it
+ * sleeps.
+ */
+#define PATIENCE (2 * NSEC_PER_MSEC)
 
 struct pipeline {
 	const struct pipeline_ops *ops;
@@ -13,7 +23,7 @@ struct pipeline {
 
 	pthread_mutex_t turn_lock;
 	pthread_cond_t turn_passed;
-	uint64_t emitted;
+	_Atomic uint64_t emitted;
 	struct error *err; /* belongs to the thread whose turn it is */
 };
 
@@ -33,10 +43,25 @@ size_t pipeline_threads(void)
 	return MIN(CPU_COUNT(&allowed), PIPELINE_MAX_THREADS);
 }
 
+static bool yield_until(uint64_t deadline)
+{
+	sched_yield();
+	return clock_now_ns() < deadline;
+}
+
+static void lock_fill(struct pipeline *p)
+{
+	for (uint64_t deadline = clock_now_ns() + PATIENCE; pthread_mutex_trylock(&p->fill_lock);)
+		if (!yield_until(deadline)) {
+			pthread_mutex_lock(&p->fill_lock);
+			return;
+		}
+}
+
 /* False if there is no more to do. */
 static bool fill(struct pipeline *p, void *slice, uint64_t *ticket, struct error **err)
 {
-	pthread_mutex_lock(&p->fill_lock);
+	lock_fill(p);
 
 	bool got = !p->exhausted;
 
@@ -51,6 +76,9 @@ static bool fill(struct pipeline *p, void *slice, uint64_t *ticket, struct error
 
 static void await_turn(struct pipeline *p, uint64_t ticket)
 {
+	for (uint64_t deadline = clock_now_ns() + PATIENCE;
+	     p->emitted != ticket && yield_until(deadline);)
+		;
 	pthread_mutex_lock(&p->turn_lock);
 	while (p->emitted != ticket)
 		pthread_cond_wait(&p->turn_passed, &p->turn_lock);
