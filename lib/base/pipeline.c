@@ -43,16 +43,21 @@ size_t pipeline_threads(void)
 	return MIN(CPU_COUNT(&allowed), PIPELINE_MAX_THREADS);
 }
 
-static bool yield_until(uint64_t deadline)
+/* False once it is time to sleep instead. */
+static bool bide_time(const struct pipeline *p, void *slice, uint64_t deadline)
 {
+	if (p->ops->help && p->ops->help(p->context, slice))
+		return true;
 	sched_yield();
 	return clock_now_ns() < deadline;
 }
 
-static void lock_fill(struct pipeline *p)
+static void lock_fill(struct pipeline *p, void *slice)
 {
-	for (uint64_t deadline = clock_now_ns() + PATIENCE; pthread_mutex_trylock(&p->fill_lock);)
-		if (!yield_until(deadline)) {
+	uint64_t deadline = clock_now_ns() + PATIENCE;
+
+	while (pthread_mutex_trylock(&p->fill_lock))
+		if (!bide_time(p, slice, deadline)) {
 			pthread_mutex_lock(&p->fill_lock);
 			return;
 		}
@@ -61,7 +66,7 @@ static void lock_fill(struct pipeline *p)
 /* False if there is no more to do. */
 static bool fill(struct pipeline *p, void *slice, uint64_t *ticket, struct error **err)
 {
-	lock_fill(p);
+	lock_fill(p, slice);
 
 	bool got = !p->exhausted;
 
@@ -74,10 +79,11 @@ static bool fill(struct pipeline *p, void *slice, uint64_t *ticket, struct error
 	return got;
 }
 
-static void await_turn(struct pipeline *p, uint64_t ticket)
+static void await_turn(struct pipeline *p, void *slice, uint64_t ticket)
 {
-	for (uint64_t deadline = clock_now_ns() + PATIENCE;
-	     p->emitted != ticket && yield_until(deadline);)
+	uint64_t deadline = clock_now_ns() + PATIENCE;
+
+	while (p->emitted != ticket && bide_time(p, slice, deadline))
 		;
 	pthread_mutex_lock(&p->turn_lock);
 	while (p->emitted != ticket)
@@ -111,7 +117,7 @@ static void *run_worker(void *argument)
 		/* What was filled before a failure is still delivered. */
 		do {
 			p->ops->work(p->context, worker->slice, &done);
-			await_turn(p, ticket);
+			await_turn(p, worker->slice, ticket);
 			if (!p->err)
 				p->err = p->ops->emit(p->context, worker->slice);
 		} while (!done && !p->err);

@@ -13,6 +13,8 @@ struct pipeline_ops {
 	void (*work)(void *context, void *slice, bool *done);
 	/* One thread at a time, in the order of filling. */
 	struct error *(*emit)(void *context, void *slice);
+	/* Optional. A little work for a thread that is waiting; false if there is none. */
+	bool (*help)(void *context, void *slice);
 };
 
 #define PIPELINE_MAX_THREADS 4

@@ -63,6 +63,24 @@ static struct error *locate_next(struct chunk_reader *reader, struct block *bloc
 	return NULL;
 }
 
+/* Seeking and reading ahead are short cuts: damage that they meet is for the reading to report. */
+static bool succeeded(struct error *err)
+{
+	bool ok = !err;
+
+	error_free(err);
+	return ok;
+}
+
+static void offer_next(const struct chunk_reader *reader)
+{
+	struct chunk_reader scout = *reader;
+	struct block block;
+
+	if (succeeded(locate_next(&scout, &block)) && !scout.ended)
+		read_ahead_offer(reader->ahead, reader->file, &block);
+}
+
 struct error *chunk_reader_next(struct chunk_reader *reader, struct buf *out)
 {
 	struct block block;
@@ -73,7 +91,14 @@ struct error *chunk_reader_next(struct chunk_reader *reader, struct buf *out)
 	if (!reader->extent.compressed)
 		return next_plain(reader, out);
 	TRY(locate_next(reader, &block));
-	return reader->ended ? NULL : block_read(reader->file, &block, MAX_CHUNK_SIZE, out);
+	if (reader->ended)
+		return NULL;
+
+	bool is_read = reader->ahead && read_ahead_take(reader->ahead, &block, out);
+
+	if (reader->ahead)
+		offer_next(reader);
+	return is_read ? NULL : block_read(reader->file, &block, MAX_CHUNK_SIZE, out);
 }
 
 struct error *chunk_reader_measure(struct chunk_reader *reader, uint64_t *plain_size)
@@ -86,15 +111,6 @@ struct error *chunk_reader_measure(struct chunk_reader *reader, uint64_t *plain_
 		*plain_size += block.plain_size;
 	}
 	return NULL;
-}
-
-/* Seeking is only a short cut: damage that it meets is for the reading proper to report. */
-static bool succeeded(struct error *err)
-{
-	bool ok = !err;
-
-	error_free(err);
-	return ok;
 }
 
 struct search {

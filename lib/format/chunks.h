@@ -1,7 +1,7 @@
 /* Reads a CPU's pages, or latency text, a piece at a time, whether compressed or not. */
 #pragma once
 
-#include "format/file.h"
+#include "format/read-ahead.h"
 
 /* A place between two pieces. */
 struct chunk_position {
@@ -16,6 +16,7 @@ struct chunk_reader {
 	uint32_t chunk_count;
 	struct chunk_position next;
 	bool ended;
+	struct read_ahead *ahead; /* optional; set it once any seeking is over */
 };
 
 /* Data that is not compressed comes in pieces that are multiples of @unit. */

@@ -72,9 +72,7 @@ struct error *file_charge(struct trace_file *file, uint64_t bytes)
 	return NULL;
 }
 
-/* Makes @out @len bytes long. A buffer that is used again is charged only for its growth. */
-static struct error *make_room(struct trace_file *file, uint64_t len, uint64_t limit,
-			       struct buf *out)
+struct error *file_make_room(struct trace_file *file, uint64_t len, uint64_t limit, struct buf *out)
 {
 	out->len = 0;
 	if (len > limit)
@@ -93,7 +91,7 @@ struct error *file_read(struct trace_file *file, uint64_t offset, uint64_t len, 
 	out->len = 0;
 	if (!is_within(file, offset, len))
 		return past_the_end("the data", offset);
-	TRY(make_room(file, len, MAX_SECTION_SIZE, out));
+	TRY(file_make_room(file, len, MAX_SECTION_SIZE, out));
 
 	struct error *err = read_at(file->fd, out->data, len, offset);
 
@@ -121,7 +119,7 @@ struct error *block_locate(struct trace_file *file, uint64_t offset, struct bloc
 struct error *block_read(struct trace_file *file, const struct block *block, uint64_t limit,
 			 struct buf *out)
 {
-	struct error *err = make_room(file, block->plain_size, limit, out);
+	struct error *err = file_make_room(file, block->plain_size, limit, out);
 
 	if (!err)
 		err = file_read(file, block->payload_offset, block->payload_size, &file->packed);

@@ -49,6 +49,7 @@ struct slice {
 	size_t data_written;
 	struct buf text;
 	struct line_writer writer;
+	struct read_ahead_tools tools;
 };
 
 static struct error *learn_name(struct trace *trace, const struct task_fields *task,
@@ -222,9 +223,17 @@ static struct error *emit_slice(void *context, void *argument)
 	return text_output_flush(report->output, &slice->text);
 }
 
+static bool read_ahead(void *context, void *argument)
+{
+	const struct report *report = context;
+	struct slice *slice = argument;
+
+	return timeline_read_ahead(report->timeline, &slice->tools);
+}
+
 static struct error *run_slices(struct report *report)
 {
-	static const struct pipeline_ops ops = { fill_slice, write_slice, emit_slice };
+	static const struct pipeline_ops ops = { fill_slice, write_slice, emit_slice, read_ahead };
 	struct slice slices[PIPELINE_MAX_THREADS] = { 0 };
 	size_t threads = pipeline_threads();
 	auto_free struct line *lines = calloc(threads * SLICE_LINES, sizeof(*lines));
@@ -241,6 +250,7 @@ static struct error *run_slices(struct report *report)
 	for (size_t i = 0; i < threads; i++) {
 		buf_release(&slices[i].data);
 		buf_release(&slices[i].text);
+		read_ahead_tools_release(&slices[i].tools);
 	}
 	return err;
 }

@@ -8,6 +8,9 @@
 #include "format/cpu-reader.h"
 #include "timeline/heap.h"
 
+/* Reading ahead doubles the memory that a lane takes. */
+#define MOST_LANES_READ_AHEAD 256
+
 struct feed {
 	struct lane lane;
 	struct cpu_reader reader;
@@ -20,6 +23,7 @@ struct feed {
 struct timeline {
 	ARRAY(struct feed) feeds;
 	ARRAY(struct heap) feeds_by_buffer;
+	struct read_ahead *aheads; /* by lane, if there are any */
 	struct heap buffers;
 	struct heap_entry *entries; /* of all the heaps */
 	struct time_window window;
@@ -121,6 +125,8 @@ static struct error *start_feed(struct timeline *timeline, struct feed *feed)
 	TRY(open_reader(feed, reader));
 	if (from.ts)
 		TRY(cpu_reader_seek(reader, is_before, &from));
+	if (timeline->aheads)
+		reader->chunks.ahead = &timeline->aheads[feed->lane.index];
 	while (cpu_reader_next(reader)) {
 		struct heap_entry entry = { corrected(feed, reader->record.ts), feed->lane.index };
 
@@ -170,6 +176,11 @@ struct error *timeline_create(struct trace *const *traces, size_t count,
 	TRY(add_buffers(timeline, traces, count));
 	if (options->align)
 		TRY(align_to_first_event(timeline));
+	if (timeline->feeds.count <= MOST_LANES_READ_AHEAD) {
+		timeline->aheads = calloc(timeline->feeds.count + 1, sizeof(*timeline->aheads));
+		if (!timeline->aheads)
+			return error_nomem();
+	}
 	TRY(start_merge(timeline, options->cpus));
 	*out = take_ptr(&timeline);
 	return NULL;
@@ -181,6 +192,9 @@ void timeline_free(struct timeline *timeline)
 		return;
 	array_for_each(feed, &timeline->feeds)
 		cpu_reader_release(&feed->reader);
+	for (size_t i = 0; timeline->aheads && i < timeline->feeds.count; i++)
+		buf_release(&timeline->aheads[i].plain);
+	free(timeline->aheads);
 	free(timeline->feeds.items);
 	free(timeline->feeds_by_buffer.items);
 	free(timeline->entries);
@@ -268,6 +282,14 @@ bool timeline_peek(struct timeline *timeline, struct timeline_event *event)
 void timeline_skip_peeked(struct timeline *timeline)
 {
 	timeline->spent = true;
+}
+
+bool timeline_read_ahead(const struct timeline *timeline, struct read_ahead_tools *tools)
+{
+	for (size_t i = 0; timeline->aheads && i < timeline->feeds.count; i++)
+		if (read_ahead_help(&timeline->aheads[i], tools))
+			return true;
+	return false;
 }
 
 struct error *timeline_check(struct timeline *timeline)

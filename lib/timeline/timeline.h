@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/cpu-set.h"
+#include "format/read-ahead.h"
 #include "timeline/trace.h"
 
 /* Both ends are included. */
@@ -55,6 +56,9 @@ must_check bool timeline_next(struct timeline *timeline, struct timeline_event *
 must_check bool timeline_peek(struct timeline *timeline, struct timeline_event *event);
 /* Passes over the event that timeline_peek() has just shown. */
 void timeline_skip_peeked(struct timeline *timeline);
+
+/* The one call that any thread may make, at any time. False if there was nothing to do. */
+bool timeline_read_ahead(const struct timeline *timeline, struct read_ahead_tools *tools);
 
 /* Why the timeline ended early, if it did. Damage is no reason: it is reported and stepped over. */
 must_check struct error *timeline_check(struct timeline *timeline);
