@@ -6,6 +6,8 @@ import pytest
 
 from harness.recordings import RECORD, SHELL_FUNCTIONS, calls_in, up_to
 
+pytestmark = pytest.mark.either_kernel
+
 # A kill leaves the kernel's settings for the next recording to restore.
 CLEAN_UP = f"{RECORD} -q -o /dev/null true"
 
@@ -40,6 +42,7 @@ def test_with_no_command_it_ends_with_the_process_that_it_follows(guest):
     assert calls_in(guest.dir / "trace.dat") == up_to(9)
 
 
+@pytest.mark.kernels("6.1", "6.12")
 def test_a_kill_costs_only_the_last_second(guest):
     guest.run(f"""{RECORD} -b 4M -o /var/tmp/killed.dat sh -c \
             'count-calls 20000; sleep 2; kill -KILL $PPID' || true

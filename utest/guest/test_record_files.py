@@ -6,6 +6,8 @@ import pytest
 from harness.ftrace import HIDE_KALLSYMS
 from harness.recordings import RECORD, calls_in, numbers, up_to
 
+pytestmark = pytest.mark.either_kernel
+
 
 def header(path):
     """The version, and in version 7 the compression."""
@@ -24,6 +26,7 @@ def names(guest):
     ("--compression none --temp /var/tmp -F", b"7 none"),
     ("--file-version 6 -B other", b"6"),
 ])
+@pytest.mark.kernels("6.1", "6.12")
 def test_every_event_arrives(guest, options, kind):
     record = RECORD.replace("record", f"record {options} -b 4M", 1)
     verdict = guest.run(f"{record} count-calls 10000; ls /var/tmp/*spool* || true").stdout

@@ -1,7 +1,11 @@
 """The command runs as it would without the recorder, whose own threads keep out of its way."""
 import re
 
+import pytest
+
 from harness.recordings import RECORD, calls_in, up_to
+
+pytestmark = pytest.mark.either_kernel
 
 QUIET = f"{RECORD} -q -o /dev/null"
 
@@ -43,7 +47,7 @@ def test_user(guest):
 
 def test_where_the_recorder_runs(guest):
     threads = """sh -c 'ps -L -o comm=,cls=,rtprio=,ni= $PPID
-        grep -h _list /proc/$PPID/task/*/status'"""
+        grep -hs _list /proc/$PPID/task/*/status || :'"""  # the symbols' thread may end meanwhile
     chosen = guest.run(f"{QUIET} -r 7 --housekeeping 1 {threads}").stdout
     assert set(re.findall(r"Cpus_allowed_list:\s+(.*)", chosen)) == {"1"}
     assert re.findall(r"flyrec-reader +(\w+) +(\d+)", chosen) == [("FF", "7")]
