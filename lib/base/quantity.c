@@ -149,8 +149,10 @@ struct size_text describe_size(uint64_t bytes)
 	double value = bytes;
 	size_t unit = 0;
 
-	for (; value >= 1024; value /= 1024)
+	while (value >= 1024) {
+		value /= 1024;
 		unit++;
+	}
 	snprintf(size.text, sizeof(size.text), "%.*f %s", unit > 0, value, units[unit]);
 	return size;
 }

@@ -120,7 +120,7 @@ static struct error *read_options(struct v7_reader *r, const struct extent *body
 
 static struct error *follow_options(struct v7_reader *r, uint64_t offset)
 {
-	struct extent body;
+	struct extent body = { 0 };
 
 	if (!offset)
 		return error_new(ERR_DAMAGED, "the file was never finished: it has no options");

@@ -46,7 +46,7 @@ enum trace_id {
 	/* Ours, far from trace-cmd's, which count upwards. */
 	ID_LIVE_DATA = 0xf100,	/* holds chunks while a recording is under way */
 	ID_TIME_INDEX = 0xf101, /* see time-index.h */
-	ID_SPOOL = 0xf102, /* "VERSION COMPRESSION DIRECTORY": the events are still there */
+	ID_SPOOL = 0xf102,	/* "VERSION COMPRESSION DIRECTORY": the events are still there */
 };
 
 /* The metadata that both versions hold, in the order of version 6 and of the ids. */
