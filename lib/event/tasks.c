@@ -11,8 +11,7 @@ struct error *tasks_set(struct tasks *tasks, int32_t pid, const char *text, size
 
 	if (!name)
 		return error_nomem();
-	name->len = len;
-	memcpy(name->text, text, len);
+	*name = (struct task_name){ memcpy(name + 1, text, len), len };
 	return map_put(&tasks->by_pid, (uint32_t)pid, name);
 }
 
@@ -43,8 +42,8 @@ void tasks_release(struct tasks *tasks)
 
 const struct task_name *tasks_name(const struct tasks *tasks, int32_t pid)
 {
-	static const struct task_name idle = { 6, "<idle>\0\0\0\0\0\0\0\0\0" };
-	static const struct task_name unknown = { 5, "<...>\0\0\0\0\0\0\0\0\0\0" };
+	static const char texts[][TASK_NAME_PADDED] = { "<idle>", "<...>" };
+	static const struct task_name idle = { texts[0], 6 }, unknown = { texts[1], 5 };
 
 	if (!pid)
 		return &idle;

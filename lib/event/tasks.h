@@ -11,8 +11,8 @@
 
 /* Never moves or changes. */
 struct task_name {
-	uint8_t len;
-	char text[]; /* NUL-terminated */
+	const char *text; /* NUL-terminated */
+	size_t len;
 };
 
 struct tasks {

@@ -162,7 +162,9 @@ struct error *instance_set_if_present(struct instance *instance, const char *fil
 static void read_last_complaint(const struct instance *instance, struct buf *entry)
 {
 	auto_buf struct buf log = { 0 };
-	auto_error struct error *err = read_file(instance->dir, "error_log", &log);
+
+	error_free(read_file(instance->dir, "error_log", &log));
+
 	const char *last = buf_string(&log);
 
 	for (const char *next; (next = strstr(last, "\n["));)
