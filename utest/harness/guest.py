@@ -13,7 +13,9 @@ LIFE_SECONDS = 3600
 # The guest's only link to the host is a shared folder, which it polls. Waiting with `read`
 # starts no process, so an idle guest adds little to a trace.
 SERVER = r"""
-export PATH=%(path)s:$PATH
+# Some tests run as another user, who may not be let into the folders above the checkout.
+mkdir /dev/shm/build && mount --bind %(build)s /dev/shm/build
+export PATH=/dev/shm/build:/dev/shm/build/helpers:$PATH
 mkfifo /run/never && exec 9<>/run/never
 : >ready
 for ((n = 1; ; n++)); do
@@ -55,11 +57,10 @@ class Guest:
         self._jobs = self.home / f"jobs-{self._boots}"
         self._jobs.mkdir()
         self._count = 0
-        path = shlex.quote(f"{BUILD}:{BUILD}/helpers")
         with open(self.home / "guest.log", "w") as log:
             self._process = subprocess.Popen(
                 [ROOT / "scripts/guest-run", "-k", self.series, "-t", str(LIFE_SECONDS),
-                 f"cd {self._jobs.name}\n" + SERVER % {"path": path}],
+                 f"cd {self._jobs.name}\n" + SERVER % {"build": shlex.quote(str(BUILD))}],
                 cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 start_new_session=True)
         self._wait_for(self._jobs / "ready", BOOT_SECONDS)
