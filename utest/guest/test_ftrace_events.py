@@ -163,6 +163,20 @@ def test_private_names_the_tasks_that_it_meets_but_does_not_follow(machine):
     assert " flyrec-reader\n" in machine.dump("--cmd-lines")
 
 
+@pytest.mark.either_kernel
+def test_private_takes_names_from_the_switches_that_it_records(machine):
+    """The stranger is born after the start, and the kernel's table tells nothing."""
+    machine.run("""
+        mkfifo /run/meet; cp /bin/sh /run/stranger
+        (read </run/meet; taskset 1 /run/stranger -c 'echo $$ >/run/meet; while :; do :; done'
+            true) 2>/dev/null &
+        mount --bind /dev/null $T/saved_cmdlines
+        record --private -F -c -e sched_switch taskset 1 sh -c \\
+            'echo >/run/meet; sleep 0.1; cat /run/meet >pid; sleep 0.1; sleep 0.1'
+        umount $T/saved_cmdlines; kill $(<pid); rm /run/meet /run/stranger""")
+    assert re.search(r"^\d+ stranger$", machine.dump("--cmd-lines"), re.M)
+
+
 def test_the_recorder_is_left_out_unless_asked_for(machine):
     machine.run("""
         record -o without.dat -e raw_syscalls sleep 0.1 & echo $! >without; wait

@@ -127,7 +127,8 @@ static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_bu
 	}
 	TRY(instance_page_size(&buffer->instance, &page_size));
 	TRY(metadata_add_buffer(ftrace->context.metadata, name, clock, page_size, &index));
-	return ftrace_streams_open(&ftrace->source, &buffer->instance, index, page_size, sieve);
+	return ftrace_streams_open(&ftrace->source, &buffer->instance, index, page_size,
+				   &ftrace->watch, sieve);
 }
 
 static struct error *ftrace_setup(struct source *source, const struct source_context *context)

@@ -62,7 +62,7 @@ static struct error *stream_read(struct stream *base, void *pages, size_t size, 
 		TRY(sieve_pages(stream, (char *)pages + *got, &len));
 		*got += len;
 	}
-	return NULL;
+	return task_watch_overhear(stream->watch, pages, *got, base->page_size);
 }
 
 static struct error *stream_splice(struct stream *base, int pipe_fd, size_t size, size_t *got)
@@ -117,7 +117,7 @@ static struct error *open_stream(struct ftrace_stream *stream, bool is_online)
 }
 
 struct error *ftrace_streams_open(struct source *source, const struct instance *instance,
-				  uint32_t buffer, uint32_t page_size,
+				  uint32_t buffer, uint32_t page_size, struct task_watch *watch,
 				  const struct child_sieve *sieve)
 {
 	const struct tracing *tracing = instance->tracing;
@@ -138,6 +138,7 @@ struct error *ftrace_streams_open(struct source *source, const struct instance *
 		*last = &stream->stream;
 		stream->stream = (struct stream){ &stream_ops, buffer, cpu, page_size };
 		stream->instance = instance;
+		stream->watch = watch;
 		stream->sieve = sieve;
 		TRY(open_stream(stream, cpu_set_has(&online, cpu)));
 	}

@@ -10,6 +10,7 @@ struct ftrace_stream {
 	struct stream stream;
 	struct cpu_buffer pages;
 	const struct instance *instance;
+	struct task_watch *watch;
 	const struct child_sieve *sieve; /* or NULL */
 	_Atomic uint64_t sieved_out;
 };
@@ -17,5 +18,6 @@ struct ftrace_stream {
 /* Adds a stream for each CPU to @source. @buffer is the instance's place in the metadata. */
 must_check struct error *ftrace_streams_open(struct source *source, const struct instance *instance,
 					     uint32_t buffer, uint32_t page_size,
+					     struct task_watch *watch,
 					     const struct child_sieve *sieve);
 void ftrace_streams_close(struct source *source);

@@ -82,14 +82,16 @@ struct error *task_table_born(struct task_table *table, pid_t pid, pid_t creator
 	return NULL;
 }
 
-static struct error *take_hearsay(struct task_table *table, pid_t pid, const char *name)
+struct error *task_table_hear(struct task_table *table, pid_t pid, const char *name, size_t len)
 {
 	char printable[TASK_NAME_SIZE] = "";
 	struct known_task *task;
 
 	TRY(find_or_add(table, pid, &task));
-	copy_printable(printable, name, strlen(name));
-	if (*task->name && (!task->is_hearsay || !strcmp(task->name, printable)))
+	if (*task->name && !task->is_hearsay)
+		return NULL;
+	copy_printable(printable, name, len);
+	if (!strcmp(task->name, printable))
 		return NULL;
 	memcpy(task->name, printable, sizeof(printable));
 	task->is_hearsay = table->names_changed = true;
@@ -105,7 +107,7 @@ struct error *task_table_fill_gaps(struct task_table *table, struct buf *cmdline
 		long pid = strtol(line, &name, 10);
 
 		if (pid > 0 && pid <= INT32_MAX && *name == ' ')
-			TRY(take_hearsay(table, pid, name + 1));
+			TRY(task_table_hear(table, pid, name + 1, strlen(name + 1)));
 	}
 	return buf_check(cmdlines);
 }

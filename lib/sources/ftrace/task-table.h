@@ -11,7 +11,7 @@ struct known_task {
 	pid_t pid;
 	pid_t creator;	   /* for a thread, an older thread of its process; else 0 */
 	uint64_t named_at; /* news arrives CPU by CPU, so out of order */
-	bool is_hearsay;   /* only saved_cmdlines has named it */
+	bool is_hearsay;   /* only task_table_hear() has named it */
 	char name[TASK_NAME_SIZE];
 };
 
@@ -30,7 +30,10 @@ must_check struct error *task_table_name(struct task_table *table, pid_t pid, ui
 					 const char *name, size_t len);
 /* @pid is a new thread of @creator's process, or with 0 a new process. */
 must_check struct error *task_table_born(struct task_table *table, pid_t pid, pid_t creator);
-/* Names the tasks that nothing else has, from the kernel's saved_cmdlines, which it overwrites. */
+/* Names a task only if task_table_name() has not. */
+must_check struct error *task_table_hear(struct task_table *table, pid_t pid, const char *name,
+					 size_t len);
+/* The same for each line of the kernel's saved_cmdlines, which it overwrites. */
 must_check struct error *task_table_fill_gaps(struct task_table *table, struct buf *cmdlines);
 
 /* Whether @pid is one of @roots, or a thread of one. */

@@ -38,6 +38,22 @@ static struct error *load_event(struct task_watch *watch, const struct tracing *
 	return NULL;
 }
 
+/* Without it, only some names are lost. */
+static void load_switch(struct task_watch *watch, const struct tracing *tracing)
+{
+	struct switch_event *event = &watch->handover;
+	auto_error struct error *err = load_event_format(tracing, watch->abi, &watch->arena,
+							 "sched", "sched_switch", &event->format);
+
+	if (err)
+		return;
+	event->pids[0] = event_format_field(&event->format, "prev_pid");
+	event->pids[1] = event_format_field(&event->format, "next_pid");
+	event->names[0] = event_format_field(&event->format, "prev_comm");
+	event->names[1] = event_format_field(&event->format, "next_comm");
+	event->is_wanted = event->pids[0] && event->pids[1] && event->names[0] && event->names[1];
+}
+
 static struct error *open_buffers(struct task_watch *watch)
 {
 	const struct tracing *tracing = watch->instance.tracing;
@@ -96,6 +112,8 @@ struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 	watch->abi = abi;
 	TRY(load_event(watch, tracing, "task_newtask", "comm", &watch->birth));
 	TRY(load_event(watch, tracing, "task_rename", "newcomm", &watch->rename));
+	if (only->list.count)
+		load_switch(watch, tracing);
 	TRY(instance_create(&watch->instance, tracing, name.text));
 	TRY(pid_filter_follow(&watch->instance, PID_FILTER_EVENTS, only));
 	TRY(setting_append(watch->instance.dir, "set_event", "task:task_newtask task:task_rename"));
@@ -169,6 +187,41 @@ struct error *task_watch_learn_process(struct task_watch *watch, pid_t pid)
 
 	struct error *err = read_process(&watch->table, pid);
 
+	pthread_mutex_unlock(&watch->lock);
+	return err;
+}
+
+static struct error *overhear_page(struct task_watch *watch, struct page_cursor page)
+{
+	const struct switch_event *event = &watch->handover;
+	struct record record;
+
+	while (page_next(&page, &record)) {
+		if (field_bits(watch->birth.type, &record, false) != event->format.id)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(event->pids); i++) {
+			pid_t pid = field_value(event->pids[i], &record, false);
+			struct field_bytes name = field_bytes(event->names[i], &record, false);
+
+			if (pid)
+				TRY(task_table_hear(&watch->table, pid, (const char *)name.data,
+						    name.len));
+		}
+	}
+	return NULL;
+}
+
+struct error *task_watch_overhear(struct task_watch *watch, const void *pages, size_t size,
+				  uint32_t page_size)
+{
+	struct error *err = NULL;
+
+	if (!watch->handover.is_wanted)
+		return NULL;
+	pthread_mutex_lock(&watch->lock);
+	for (size_t at = 0; !err && at < size; at += page_size)
+		err = overhear_page(watch,
+				    page_open((const char *)pages + at, page_size, watch->abi));
 	pthread_mutex_unlock(&watch->lock);
 	return err;
 }

@@ -15,11 +15,19 @@ struct task_event {
 	const struct event_field *type, *current, *pid, *name, *clone_flags;
 };
 
+/* sched_switch, which names two tasks. */
+struct switch_event {
+	struct event_format format;
+	const struct event_field *pids[2], *names[2];
+	bool is_wanted;
+};
+
 struct task_watch {
 	struct instance instance;
 	struct trace_abi abi;
 	struct arena arena;
 	struct task_event birth, rename;
+	struct switch_event handover;
 	ARRAY(struct cpu_buffer) cpus;
 
 	pthread_mutex_t lock; /* of all that follows, and of reading the buffers */
@@ -40,6 +48,9 @@ void task_watch_close(struct task_watch *watch);
 must_check struct error *task_watch_catch_up(struct task_watch *watch);
 /* For a process that it does not watch, and whose threads have changed. */
 must_check struct error *task_watch_learn_process(struct task_watch *watch, pid_t pid);
+/* From any thread: notes the tasks that it does not watch, where recorded @pages name them. */
+must_check struct error *task_watch_overhear(struct task_watch *watch, const void *pages,
+					     size_t size, uint32_t page_size);
 /* Replaces @cmdlines, and sets *@changed, if there is news. */
 must_check struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines,
 					   bool *changed);
