@@ -20,7 +20,6 @@ echo 'p:formats/run __x64_sys_execve path=+0(+112($arg1)):ustring' \
 echo 'relay s64 wide; u64 big; char path[]' >>$T/synthetic_events
 echo 'hist:keys=common_pid:w=wide,b=big,p=path:onmatch(formats.run).trace(relay,$w,$b,$p)' \
     >$I/events/formats/run/trigger
-ip link set lo up
 for event in formats/run synthetic/relay tcp sock/inet_sock_set_state fib fib6; do
     echo 1 >$I/events/$event/enable
 done
