@@ -59,7 +59,7 @@ struct error *plugins_load(struct catalog *catalog, bool only_local, struct plug
 	}
 	tep_set_long_size(plugins->tep, abi.long_size);
 	tep_set_file_bigendian(plugins->tep,
-			       abi.swap != HOST_IS_BIG_ENDIAN ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+			       abi_is_big_endian(abi) ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	if (only_local)
 		tep_set_flag(plugins->tep, TEP_DISABLE_SYS_PLUGINS);
 
