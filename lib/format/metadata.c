@@ -185,5 +185,6 @@ void metadata_release(struct metadata *metadata)
 	buf_release(&metadata->kallsyms);
 	buf_release(&metadata->printk_formats);
 	buf_release(&metadata->cmdlines);
+	buf_release(&metadata->latency);
 	*metadata = (struct metadata){ 0 };
 }

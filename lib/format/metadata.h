@@ -39,6 +39,7 @@ struct metadata {
 	struct buf kallsyms;
 	struct buf printk_formats;
 	struct buf cmdlines;
+	struct buf latency; /* a latency tracer's worst case, as the kernel prints it; or empty */
 };
 
 /* Sets *@index to the buffer's place in the list. The top buffer, if there is one, comes first. */

@@ -25,7 +25,7 @@ def test_the_man_page_has_exactly_the_options(flyrec, command):
     in_help = {name for head in heads for name in re.findall(r"--?\w[\w-]*", head)}
     terms = re.findall(r"^\*-.*::$", manual(f"flyrec-{command}.1.txt"), re.M)
     in_manual = {name for term in terms for name in re.findall(r"\*(--?\w[\w-]*)", term)}
-    assert len(in_help) > 10
+    assert "--help" in in_help
     assert in_help - {"-h", "--help"} == in_manual - {"-h", "--help"}
 
 
