@@ -7,33 +7,6 @@
 
 #define MAX_PRIORITY 99
 
-static struct error *parse_output(const char *text, void *field)
-{
-	if (!strcmp(text, "-"))
-		return error_new(ERR_USAGE,
-				 "a trace cannot be written to standard output; name a file");
-	return cli_string.parse(text, field);
-}
-
-static struct error *parse_version(const char *text, void *field)
-{
-	int64_t version;
-
-	TRY(parse_integer(text, 6, 7, &version));
-	*(int *)field = (int)version;
-	return NULL;
-}
-
-static struct error *parse_compression(const char *text, void *field)
-{
-	struct record_args *args = field;
-
-	args->compression_chosen = strcasecmp(text, "any") != 0;
-	if (args->compression_chosen && !compression_by_name(text, &args->file.format.compression))
-		return error_new(ERR_USAGE, "'%s' is not known; use zstd, zlib, none or any", text);
-	return NULL;
-}
-
 static struct error *parse_priority(const char *text, void *field)
 {
 	int64_t priority;
@@ -51,13 +24,7 @@ static struct error *parse_offset(const char *text, void *field)
 #define FIELD(f) offsetof(struct record_args, f)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 
-static const struct cli_option file_options[] = {
-	{ 'o', NULL, VALUE(parse_output), FIELD(file.path), "FILE",
-	  "write to FILE, not trace.dat; an older one is kept as FILE.old" },
-	{ 0, "file-version", VALUE(parse_version), FIELD(file.format.version), "6|7",
-	  "the version of the file's format (7)" },
-	{ 0, "compression", VALUE(parse_compression), 0, "NAME",
-	  "zstd (the default), zlib or none" },
+static const struct cli_option saving_options[] = {
 	{ 'm', NULL, &cli_kibibytes, FIELD(file.cpu_cap), "SIZE",
 	  "keep only the newest SIZE (KiB) of each CPU's data" },
 	{ 0, "splice", &cli_flag, FIELD(file.splice), NULL,
@@ -108,47 +75,19 @@ static void record_init(void *arguments)
 {
 	struct record_args *args = arguments;
 
-	args->file.path = "trace.dat";
-	args->file.format.version = 7;
 	args->session.readers.pause_ns = NSEC_PER_MSEC;
-}
-
-static bool read_id(const char *variable, int64_t *id)
-{
-	const char *text = getenv(variable);
-
-	if (!text)
-		return false;
-
-	auto_error struct error *err = parse_integer(text, 0, UINT32_MAX - 1, id);
-
-	return !err;
-}
-
-/* Under sudo and a strict umask, a file of root's would be of no use to whoever asked for it. */
-static struct file_owner invoking_user(void)
-{
-	int64_t uid, gid;
-
-	if (geteuid() || !read_id("SUDO_UID", &uid))
-		return (struct file_owner){ 0 };
-	return (struct file_owner){ true, uid, read_id("SUDO_GID", &gid) ? gid : (gid_t)-1 };
 }
 
 static struct error *record(void *arguments, char **command, int *status)
 {
 	struct record_args *args = arguments;
-	struct file_format *format = &args->file.format;
 
-	if (!args->compression_chosen)
-		format->compression = format->version == 6 ? COMPRESSION_NONE : COMPRESSION_ZSTD;
-	if (format->version == 6 && format->compression != COMPRESSION_NONE)
-		return error_new(
-			ERR_USAGE,
-			"--compression: file version 6 cannot be compressed; use --file-version 7");
+	TRY(file_args_settle(&args->output));
 	if (args->user && !*command)
 		return error_new(ERR_USAGE, "--user: there is no command to run as %s", args->user);
-	args->file.owner = invoking_user();
+	args->file.path = args->output.path;
+	args->file.format = args->output.format;
+	args->file.owner = args->output.owner;
 	*status = record_run(args, command);
 	return NULL;
 }
@@ -167,7 +106,8 @@ const struct cli_command cmd_record = {
 	.groups =
 		(const struct cli_group[]){
 			FTRACE_RECORD_GROUPS(FIELD(ftrace)),
-			{ "The file", file_options },
+			{ "The file", file_options, FIELD(output) },
+			{ "How it is written", saving_options },
 			{ "The recorder", recorder_options },
 			{ 0 },
 		},

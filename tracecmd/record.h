@@ -1,6 +1,7 @@
 /* What the files of `flyrec record` share. */
 #pragma once
 
+#include "file-options.h"
 #include "ftrace-options.h"
 #include "messages.h"
 #include "session/file-sink.h"
@@ -9,12 +10,12 @@
 
 struct record_args {
 	struct ftrace_args ftrace;
+	struct file_args output;
 	struct file_sink_config file;
 	struct session_config session;
 	struct housekeeping housekeeping;
 	struct verbosity verbosity;
 	const char *user;
-	bool compression_chosen;
 	bool quiet;
 	bool to_stderr;
 	bool strict;
