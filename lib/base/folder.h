@@ -14,5 +14,9 @@ struct folder {
 /* Adds those in @path, under @dir, that match @glob; as in a shell, "*" skips a leading dot. */
 must_check struct error *folder_list(int dir, const char *path, const char *glob,
 				     struct folder *out);
+/* Copies @name. */
+must_check struct error *folder_add(struct folder *folder, const char *name);
+void folder_sort(struct folder *folder);
+bool folder_has(const struct folder *folder, const char *name);
 void folder_release(struct folder *folder);
 #define auto_folder __attribute__((cleanup(folder_release)))

@@ -1,0 +1,27 @@
+/* Which of the kernel's existing buffers a command acts on. The top buffer's name is "". */
+#pragma once
+
+#include "base/folder.h"
+#include "kernel/instance.h"
+
+/* All zeroes means the top buffer. */
+struct buffer_choice {
+	ARRAY(const char *) names; /* of instances; the strings are borrowed */
+	bool all_instances;
+	bool top;
+};
+
+/*
+ * Adds each chosen buffer once, the top one first. "All" leaves out the instances that a running
+ * recording made for its own use.
+ */
+must_check struct error *buffer_list_chosen(struct tracing *tracing,
+					    const struct buffer_choice *choice, struct folder *out);
+/* Adds every instance, in order of name. */
+must_check struct error *buffer_list_instances(const struct tracing *tracing, struct folder *out);
+/* Fails, naming the instances that there are, unless @name is one. */
+must_check struct error *buffer_check_exists(const struct tracing *tracing, const char *name);
+/* Whether a running flyrec records in the buffer. */
+bool buffer_is_held(const struct tracing *tracing, const char *name);
+/* For messages: "the top buffer" or "the instance NAME". */
+struct short_path buffer_title(const char *name);
