@@ -1,39 +1,23 @@
-/* The metadata of a recording, in the forms that trace-cmd's readers expect. */
-#include <fcntl.h>
-#include <inttypes.h>
+/* The metadata of a recording: which parts the ftrace source stores, and when. */
+#include "kernel/describe.h"
 
-#include "base/clock.h"
-#include "base/io.h"
+#include <fcntl.h>
+
 #include "kernel/kallsyms.h"
 #include "kernel/setting.h"
 #include "sources/ftrace/internal.h"
 
-/* The page header's commit field is a long of the kernel's, which may be wider than ours. */
-static void find_long_size(struct metadata *metadata)
-{
-	const char *commit = strstr(buf_string(&metadata->header_page), " commit;");
-	const char *size = commit ? strstr(commit, "size:") : NULL;
-
-	if (size)
-		metadata->abi.long_size = size[strlen("size:")] == '4' ? 4 : 8;
-}
-
 struct error *ftrace_describe_kernel(struct ftrace_source *ftrace)
 {
 	struct metadata *metadata = ftrace->context.metadata;
-	int dir = ftrace->buffers.items[0].instance.dir;
 
 	metadata->cpu_count = MAX(metadata->cpu_count, ftrace->tracing.cpu_count);
-	metadata->header_page.len = metadata->header_event.len = 0;
-	TRY(read_file(dir, "events/header_page", &metadata->header_page));
-	TRY(read_file(dir, "events/header_event", &metadata->header_event));
-	find_long_size(metadata);
-	return NULL;
+	return describe_headers(ftrace->buffers.items[0].instance.dir, metadata);
 }
 
 struct error *ftrace_describe_events(struct ftrace_source *ftrace)
 {
-	auto_buf struct buf text = { 0 };
+	struct metadata *metadata = ftrace->context.metadata;
 
 	for (size_t i = 0; i < ftrace->events.events.count; i++) {
 		const struct event_name *event = &ftrace->events.events.items[i];
@@ -41,31 +25,19 @@ struct error *ftrace_describe_events(struct ftrace_source *ftrace)
 		if (!ftrace->needs_format[i] && !ftrace->config->all_formats &&
 		    strcmp(event->system, BUILT_IN_SYSTEM))
 			continue;
-		text.len = 0;
 
-		struct error *err =
-			read_file(ftrace->tracing.dir, event_file(event, "format").text, &text);
+		struct error *err = describe_format(ftrace->tracing.dir, event, metadata);
 
-		if (err && ftrace->needs_format[i])
+		if (err && (ftrace->needs_format[i] || error_kind(err) == ERR_NOMEM))
 			return err;
-		if (!err)
-			TRY(metadata_add_format(ftrace->context.metadata, event->system, text.data,
-						text.len));
 		error_free(err);
 	}
 	return NULL;
 }
 
-static struct error *describe_clock(struct ftrace_source *ftrace)
+static struct error *describe_scaled_clock(struct ftrace_source *ftrace)
 {
 	struct metadata *metadata = ftrace->context.metadata;
-	auto_buf struct buf text = { 0 };
-
-	if (!ftrace->scale.mult) {
-		TRY(read_file(ftrace->buffers.items[0].instance.dir, "trace_clock", &text));
-		return metadata_add_text_option(metadata, ID_TRACECLOCK, buf_string(&text));
-	}
-
 	const struct {
 		uint32_t mult, shift;
 		uint64_t offset;
@@ -78,17 +50,14 @@ static struct error *describe_clock(struct ftrace_source *ftrace)
 
 struct error *ftrace_describe_time(struct ftrace_source *ftrace)
 {
-	int64_t offset;
+	const struct instance *first = &ftrace->buffers.items[0].instance;
+	struct metadata *metadata = ftrace->context.metadata;
 
-	TRY(describe_clock(ftrace));
+	TRY(ftrace->scale.mult ? describe_scaled_clock(ftrace)
+			       : describe_clock(first->dir, metadata));
 	if (!ftrace->config->date)
 		return NULL;
-	TRY(error_wrap(
-		trace_clock_wall_offset(&ftrace->buffers.items[0].instance, ftrace->scale, &offset),
-		"--date"));
-	return metadata_add_text_option(
-		ftrace->context.metadata, ID_DATE,
-		short_path("%" PRId64, offset / (int64_t)NSEC_PER_USEC).text);
+	return error_wrap(describe_date(first, ftrace->scale, metadata), "--date");
 }
 
 struct error *ftrace_open_symbols(struct ftrace_source *ftrace)
@@ -116,20 +85,13 @@ static void warn_of_hidden_symbols(const struct ftrace_source *ftrace)
 	       advice);
 }
 
-static struct error *read_symbols(const struct ftrace_source *ftrace, int fd, struct metadata *into)
-{
-	if (setting_exists(ftrace->tracing.dir, "printk_formats"))
-		TRY(read_file(ftrace->tracing.dir, "printk_formats", &into->printk_formats));
-	return fd < 0 ? NULL : error_wrap(read_rest(fd, &into->kallsyms), "/proc/kallsyms");
-}
-
 struct error *ftrace_describe_symbols(struct ftrace_source *ftrace, struct metadata *late)
 {
-	TRY(read_symbols(ftrace, ftrace->kallsyms_fd, late));
-	if (late->kallsyms.len && kallsyms_are_hidden(late->kallsyms.data, late->kallsyms.len)) {
-		late->kallsyms.len = 0;
+	bool are_hidden;
+
+	TRY(describe_symbols(ftrace->tracing.dir, ftrace->kallsyms_fd, late, &are_hidden));
+	if (are_hidden)
 		warn_of_hidden_symbols(ftrace);
-	}
 	return NULL;
 }
 
@@ -148,15 +110,15 @@ struct error *ftrace_describe_new_modules(struct ftrace_source *ftrace)
 	__attribute__((cleanup(metadata_release))) struct metadata now = { 0 };
 	struct metadata *metadata = ftrace->context.metadata;
 	auto_close int fd = -1;
+	bool are_hidden;
 
 	if (!setting_exists(AT_FDCWD, "/proc/modules") ||
 	    setting_is(AT_FDCWD, "/proc/modules", buf_string(&ftrace->modules)))
 		return NULL;
 	if (metadata->kallsyms.len)
 		TRY(kallsyms_open(&ftrace->tracing, ftrace->config->show_symbols, &fd));
-	TRY(read_symbols(ftrace, fd, &now));
-	if (!kallsyms_are_hidden(now.kallsyms.data, now.kallsyms.len))
-		keep_longer(&metadata->kallsyms, &now.kallsyms);
+	TRY(describe_symbols(ftrace->tracing.dir, fd, &now, &are_hidden));
+	keep_longer(&metadata->kallsyms, &now.kallsyms);
 	keep_longer(&metadata->printk_formats, &now.printk_formats);
 	return NULL;
 }
@@ -164,20 +126,7 @@ struct error *ftrace_describe_new_modules(struct ftrace_source *ftrace)
 struct error *ftrace_describe_counts(struct ftrace_source *ftrace,
 				     const struct ftrace_buffer *buffer)
 {
-	struct metadata *metadata = ftrace->context.metadata;
-	auto_buf struct buf text = { 0 };
+	const char *name = buffer->config->name;
 
-	if (buffer->config->name)
-		TRY(metadata_add_text_option(
-			metadata, ID_CPUSTAT,
-			short_path("\nBuffer: %s\n\n", buffer->config->name).text));
-	for (uint32_t cpu = 0; cpu < ftrace->tracing.cpu_count; cpu++) {
-		if (!cpu_set_has(&ftrace->tracing.cpus, cpu))
-			continue;
-		text.len = 0;
-		buf_printf(&text, "CPU: %u\n", cpu);
-		TRY(cpu_stats_text(&buffer->instance, cpu, &text));
-		TRY(metadata_add_text_option(metadata, ID_CPUSTAT, buf_string(&text)));
-	}
-	return NULL;
+	return describe_cpu_stats(&buffer->instance, name ? name : "", ftrace->context.metadata);
 }

@@ -1,0 +1,125 @@
+#include "kernel/describe.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/folder.h"
+#include "base/io.h"
+#include "kernel/cpu-buffer.h"
+#include "kernel/kallsyms.h"
+#include "kernel/setting.h"
+
+/* The page header's commit field is a long of the kernel's, which may be wider than ours. */
+static void find_long_size(struct metadata *metadata)
+{
+	const char *commit = strstr(buf_string(&metadata->header_page), " commit;");
+	const char *size = commit ? strstr(commit, "size:") : NULL;
+
+	if (size)
+		metadata->abi.long_size = size[strlen("size:")] == '4' ? 4 : 8;
+}
+
+struct error *describe_headers(int dir, struct metadata *metadata)
+{
+	metadata->header_page.len = metadata->header_event.len = 0;
+	TRY(read_file(dir, "events/header_page", &metadata->header_page));
+	TRY(read_file(dir, "events/header_event", &metadata->header_event));
+	find_long_size(metadata);
+	return NULL;
+}
+
+struct error *describe_format(int dir, const struct event_name *event, struct metadata *metadata)
+{
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(dir, event_file(event, "format").text, &text));
+	return metadata_add_format(metadata, event->system, text.data, text.len);
+}
+
+/* Files such as "enable" lie among the folders, and a module takes its events with it. */
+static struct error *unless_absent(struct error *err)
+{
+	int errnum = err ? error_errno(err) : 0;
+
+	if (errnum != ENOTDIR && errnum != ENOENT && errnum != ENODEV)
+		return err;
+	error_free(err);
+	return NULL;
+}
+
+static struct error *describe_system(int dir, const char *system, struct metadata *metadata)
+{
+	auto_folder struct folder events = { 0 };
+
+	TRY(folder_list(dir, short_path("events/%s", system).text, "*", &events));
+	array_for_each(name, &events.names)
+		TRY(unless_absent(
+			describe_format(dir, &(struct event_name){ system, *name }, metadata)));
+	return NULL;
+}
+
+struct error *describe_all_formats(int dir, struct metadata *metadata)
+{
+	auto_folder struct folder systems = { 0 };
+
+	TRY(folder_list(dir, "events", "*", &systems));
+	array_for_each(system, &systems.names)
+		TRY(unless_absent(describe_system(dir, *system, metadata)));
+	return NULL;
+}
+
+struct error *describe_clock(int dir, struct metadata *metadata)
+{
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(dir, "trace_clock", &text));
+	return metadata_add_text_option(metadata, ID_TRACECLOCK, buf_string(&text));
+}
+
+struct error *describe_date(const struct instance *instance, struct tick_scale scale,
+			    struct metadata *metadata)
+{
+	int64_t offset;
+
+	TRY(trace_clock_wall_offset(instance, scale, &offset));
+	return metadata_add_text_option(
+		metadata, ID_DATE, short_path("%" PRId64, offset / (int64_t)NSEC_PER_USEC).text);
+}
+
+struct error *describe_symbols(int dir, int kallsyms_fd, struct metadata *metadata,
+			       bool *are_hidden)
+{
+	struct buf *symbols = &metadata->kallsyms;
+
+	*are_hidden = false;
+	if (setting_exists(dir, "printk_formats"))
+		TRY(read_file(dir, "printk_formats", &metadata->printk_formats));
+	if (kallsyms_fd < 0)
+		return NULL;
+	TRY(error_wrap(read_rest(kallsyms_fd, symbols), "read the kernel's symbols"));
+	*are_hidden = symbols->len && kallsyms_are_hidden(symbols->data, symbols->len);
+	if (*are_hidden)
+		symbols->len = 0;
+	return NULL;
+}
+
+struct error *describe_cpu_stats(const struct instance *instance, const char *name,
+				 struct metadata *metadata)
+{
+	const struct tracing *tracing = instance->tracing;
+	auto_buf struct buf text = { 0 };
+
+	if (*name)
+		TRY(metadata_add_text_option(metadata, ID_CPUSTAT,
+					     short_path("\nBuffer: %s\n\n", name).text));
+	for (uint32_t cpu = 0; cpu < tracing->cpu_count; cpu++) {
+		if (!cpu_set_has(&tracing->cpus, cpu))
+			continue;
+		text.len = 0;
+		buf_printf(&text, "CPU: %u\n", cpu);
+		TRY(cpu_stats_text(instance, cpu, &text));
+		TRY(metadata_add_text_option(metadata, ID_CPUSTAT, buf_string(&text)));
+	}
+	return NULL;
+}
