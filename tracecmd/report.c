@@ -162,15 +162,6 @@ static struct error *print_listings(struct report_args *args, struct inputs *inp
 	return NULL;
 }
 
-static bool has_pages(const struct trace_file *file)
-{
-	array_for_each(buffer, &file->buffers)
-		array_for_each(data, &buffer->cpus)
-			if (data->extent.size)
-				return true;
-	return false;
-}
-
 static struct word_list words_of(const struct cli_strings *strings)
 {
 	return (struct word_list){ strings->list.items, strings->list.count };
@@ -180,11 +171,11 @@ static struct error *print_events(struct report_args *args, struct inputs *input
 				  const struct text_output *output)
 {
 	array_for_each(trace, &inputs->traces) {
-		const struct trace_file *file = (*trace)->file;
+		struct trace_file *file = (*trace)->file;
 
 		if (!file->latency.offset)
 			continue;
-		if (has_pages(file))
+		if (trace_file_has_events(file))
 			notify(args->text.notifier, NOTICE_WARNING,
 			       "%s also holds a latency trace, which is not shown", file->path);
 		else if (inputs->traces.count == 1)

@@ -1,6 +1,7 @@
 #include "format/chunks.h"
 
 #include "format/file-internal.h"
+#include "format/page.h"
 #include "format/time-index.h"
 
 #define PLAIN_PIECE_SIZE (64 * KiB)
@@ -42,6 +43,16 @@ static struct error *next_plain(struct chunk_reader *reader, struct buf *out)
 	return NULL;
 }
 
+/* A live file's latency text lies in a section with room to spare. */
+static bool is_at_padding(const struct chunk_reader *reader)
+{
+	struct scanner s = { reader->file, reader->next.offset };
+	bool is_blank = !scan_uint(&s, BLOCK_HEADER_SIZE, "a compressed block") && !s.err;
+
+	error_free(s.err);
+	return is_blank;
+}
+
 /* Steps over gaps, which are chunks of no plain bytes. Leaves @block empty at the end. */
 static struct error *locate_next(struct chunk_reader *reader, struct block *block)
 {
@@ -50,7 +61,8 @@ static struct error *locate_next(struct chunk_reader *reader, struct block *bloc
 		reader->ended = true;
 		/* Writers disagree on whether the size includes the count, or anything more. */
 		if (reader->next.chunks_before >= reader->chunk_count) {
-			if (bytes_left(reader) <= BLOCK_HEADER_SIZE)
+			if (bytes_left(reader) <= BLOCK_HEADER_SIZE ||
+			    (reader->chunk_count && is_at_padding(reader)))
 				return NULL;
 			if (reader->chunk_count)
 				return error_new(ERR_DAMAGED, "it has more chunks than it counts");
@@ -70,6 +82,36 @@ static bool succeeded(struct error *err)
 
 	error_free(err);
 	return ok;
+}
+
+/* Damage counts as an event, so that whoever asks goes on to read it and report it. */
+static bool holds_events(struct trace_file *file, const struct extent *extent, uint32_t page_size)
+{
+	auto_buf struct buf pages = { 0 };
+	struct chunk_reader reader;
+
+	if (!succeeded(chunk_reader_init(&reader, file, extent, page_size)))
+		return true;
+	while (!reader.ended) {
+		if (!succeeded(chunk_reader_next(&reader, &pages)) || pages.len % page_size)
+			return true;
+		for (size_t at = 0; at < pages.len; at += page_size) {
+			struct page_cursor page = page_open(pages.data + at, page_size, file->abi);
+
+			if (page.damaged || page.at != page.end)
+				return true;
+		}
+	}
+	return false;
+}
+
+bool trace_file_has_events(struct trace_file *file)
+{
+	array_for_each(buffer, &file->buffers)
+		array_for_each(data, &buffer->cpus)
+			if (holds_events(file, &data->extent, buffer->info.page_size))
+				return true;
+	return false;
 }
 
 static void offer_next(const struct chunk_reader *reader)

@@ -57,6 +57,10 @@ static struct error *read_options(struct scanner *s, struct buf *instances)
 
 		scan_skip(s, size, "an option");
 		TRY(scan_check(s));
+		if (id == ID_LATENCY_TEXT) {
+			s->file->latency = (struct extent){ s->pos - size, size };
+			continue;
+		}
 		TRY(file_read(s->file, s->pos - size, size, &data));
 		if (id != ID_BUFFER) {
 			TRY(file_add_option(s->file, id, data.data, size));

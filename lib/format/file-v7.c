@@ -109,6 +109,11 @@ static struct error *read_options(struct v7_reader *r, const struct extent *body
 			*next = cursor_u64(&data, "the link to the next options");
 			return cursor_check(&data);
 		}
+		/* trace-cmd's `convert` carries it over from version 6. */
+		if (id == ID_LATENCY_TEXT && !body->compressed) {
+			r->file->latency = (struct extent){ body->offset + c.pos - size, size };
+			continue;
+		}
 
 		struct error *err = read_option(r, id, &data);
 

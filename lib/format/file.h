@@ -70,6 +70,9 @@ DEFINE_SCOPED(trace_file, trace_file_close);
 /* The last option of that id, or NULL. */
 const struct trace_option *trace_file_option(const struct trace_file *file, enum trace_id id);
 
+/* Looks at the pages, since a live file gives even an idle CPU a size. */
+bool trace_file_has_events(struct trace_file *file);
+
 /* Replaces @out with the body of @part: nothing if the file has none. */
 must_check struct error *trace_file_read_part(struct trace_file *file, enum trace_part part,
 					      struct buf *out);

@@ -58,11 +58,14 @@ struct live_writer {
 	struct slot_pair part_slots[PART_COUNT];
 	struct slot_pair option_slots;
 	bool part_is_due[PART_COUNT];
+	struct slot_pair latency_slots;
+	struct buf latency; /* the text that was last staged */
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct chain *chains;
 	uint64_t end;
 	uint64_t last_relay;
+	bool has_pages;
 };
 
 void live_batch_release(struct live_batch *batch)
@@ -200,6 +203,7 @@ struct error *live_writer_append(struct live_writer *live, uint32_t buffer, uint
 	} else if (batch->run.chunks) {
 		pthread_mutex_lock(&live->lock);
 		err = append_run(live, index, batch);
+		live->has_pages |= !err;
 		if (!err)
 			err = relay_idle_chains(live);
 		pthread_mutex_unlock(&live->lock);
@@ -264,23 +268,54 @@ static struct error *stage_part(struct live_writer *live, enum trace_part part, 
 	return NULL;
 }
 
+static struct error *stage_latency(struct live_writer *live)
+{
+	const struct buf *text = &live->metadata->latency;
+	auto_buf struct buf body = { 0 };
+
+	/* A worst case that is stored stays until there is another. */
+	if (!text->len ||
+	    (text->len == live->latency.len && !memcmp(text->data, live->latency.data, text->len)))
+		return NULL;
+	TRY(layout_latency(&body, live->metadata, &live->parts.codec));
+	/* A blank block header parts the chunks from what an earlier text left in the slot. */
+	buf_fill(&body, 0, BLOCK_HEADER_SIZE);
+	live->latency.len = 0;
+	TRY(stage(live, &live->latency_slots, ID_BUFFER_TEXT, &body, SLOT_SLACK));
+	buf_append(&live->latency, text->data, text->len);
+	return buf_check(&live->latency);
+}
+
+static uint64_t newest_offset(const struct slot_pair *pair)
+{
+	return pair->spare_is_newer ? pair->spare.offset : pair->shown.offset;
+}
+
 static struct error *commit_options(struct live_writer *live)
 {
 	auto_buf struct buf options = { 0 };
 	uint64_t offsets[PART_COUNT];
 	uint8_t pointer[sizeof(uint64_t)];
+	struct v7_contents contents = {
+		.parts = offsets,
+		.buffers = live->buffer_offsets,
+		.places = live->places,
+		.has_latency = newest_offset(&live->latency_slots),
+		.latency = newest_offset(&live->latency_slots),
+	};
 
-	for (enum trace_part part = 0; part < PART_COUNT; part++) {
-		const struct slot_pair *pair = &live->part_slots[part];
-
-		offsets[part] = pair->spare_is_newer ? pair->spare.offset : pair->shown.offset;
-	}
-	layout_v7_options(&options, live->metadata, offsets, live->buffer_offsets, live->places);
+	for (enum trace_part part = 0; part < PART_COUNT; part++)
+		offsets[part] = newest_offset(&live->part_slots[part]);
+	pthread_mutex_lock(&live->lock);
+	contents.has_pages = live->has_pages;
+	pthread_mutex_unlock(&live->lock);
+	layout_v7_options(&options, live->metadata, &contents);
 	TRY(stage(live, &live->option_slots, ID_OPTIONS, &options,
 		  SLOT_SLACK + SLOT_SLACK_PER_CPU * live->chain_count));
 	store_u64(pointer, live->option_slots.spare.offset, live->swap);
 	TRY(write_at(live->fd, pointer, sizeof(pointer), live->options_pointer));
 	show_staged(&live->option_slots);
+	show_staged(&live->latency_slots);
 	for (enum trace_part part = 0; part < PART_COUNT; part++)
 		show_staged(&live->part_slots[part]);
 	return NULL;
@@ -288,7 +323,7 @@ static struct error *commit_options(struct live_writer *live)
 
 struct error *live_writer_checkpoint(struct live_writer *live, uint64_t room_for_symbols)
 {
-	struct error *err = NULL;
+	struct error *err = stage_latency(live);
 
 	for (enum trace_part part = 0; part < PART_COUNT; part++)
 		if (part != PART_KALLSYMS)
@@ -355,6 +390,7 @@ static struct error *put_front(struct live_writer *live, struct file_format form
 	for (size_t buffer = 0; buffer < live->metadata->buffers.count; buffer++)
 		TRY(append_buffer(live, buffer));
 	TRY(append_lead(live));
+	TRY(stage_latency(live));
 	/* Twice, to claim the room for both slots of the pairs while there is some. */
 	for (int round = 0; round < 2; round++) {
 		for (enum trace_part part = 0; part < PART_COUNT; part++)
@@ -405,6 +441,7 @@ void live_writer_destroy(struct live_writer *live)
 	if (!live)
 		return;
 	packed_parts_release(&live->parts);
+	buf_release(&live->latency);
 	free(live->buffer_offsets);
 	free(live->places);
 	free(live->chains);

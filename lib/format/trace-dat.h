@@ -44,9 +44,10 @@ enum trace_id {
 	ID_CMDLINES = 21,
 	ID_BUFFER_TEXT = 22,
 	/* Ours, far from trace-cmd's, which count upwards. */
-	ID_LIVE_DATA = 0xf100,	/* holds chunks while a recording is under way */
-	ID_TIME_INDEX = 0xf101, /* see time-index.h */
-	ID_SPOOL = 0xf102,	/* "VERSION COMPRESSION DIRECTORY": the events are still there */
+	ID_LIVE_DATA = 0xf100,	  /* holds chunks while a recording is under way */
+	ID_TIME_INDEX = 0xf101,	  /* see time-index.h */
+	ID_SPOOL = 0xf102,	  /* "VERSION COMPRESSION DIRECTORY": the events are still there */
+	ID_LATENCY_TEXT = 0xf103, /* the text itself, where version 6 has events in its place */
 };
 
 /* The metadata that both versions hold, in the order of version 6 and of the ids. */

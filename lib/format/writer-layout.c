@@ -19,6 +19,7 @@ static const struct {
 	{ ID_KALLSYMS, "kallsyms" },
 	{ ID_PRINTK, "printk formats" },
 	{ ID_CMDLINES, "command lines" },
+	{ ID_BUFFER_TEXT, "buffer latency" },
 	{ ID_LIVE_DATA, "live data" },
 	{ ID_TIME_INDEX, "time index" },
 };
@@ -78,6 +79,9 @@ struct error *layout_check(const struct metadata *metadata, struct file_format f
 	if (!metadata->cpu_count || metadata->cpu_count > MAX_CPUS)
 		return error_new(ERR_LIMIT, "a file holds 1 to %u CPUs, not %u", MAX_CPUS,
 				 metadata->cpu_count);
+	if (format.version == 6 && metadata->latency.len > INT32_MAX)
+		return error_new(ERR_LIMIT,
+				 "file version 6 cannot hold over 2 GiB of latency text");
 	if (metadata->buffers.count >= MAX_BUFFERS)
 		return error_new(ERR_LIMIT, "a file holds fewer than %u buffers", MAX_BUFFERS);
 	array_for_each(buffer, &metadata->buffers) {
@@ -148,20 +152,22 @@ struct error *layout_block(struct buf *out, struct codec *codec, enum compressio
 	return NULL;
 }
 
-static void option_header(struct buf *out, uint16_t id, uint32_t size, bool swap)
+void layout_option_header(struct buf *out, uint16_t id, uint32_t size, bool swap)
 {
 	encode_u16(out, id, swap);
 	encode_u32(out, size, swap);
 }
 
-void layout_common_options(struct buf *out, const struct metadata *metadata)
+void layout_common_options(struct buf *out, const struct metadata *metadata, enum trace_id except)
 {
 	bool swap = metadata->abi.swap;
 
-	option_header(out, ID_CPUCOUNT, sizeof(uint32_t), swap);
+	layout_option_header(out, ID_CPUCOUNT, sizeof(uint32_t), swap);
 	encode_u32(out, metadata->cpu_count, swap);
 	array_for_each(option, &metadata->options) {
-		option_header(out, option->id, option->size, swap);
+		if (option->id == except)
+			continue;
+		layout_option_header(out, option->id, option->size, swap);
 		buf_append(out, option->data, option->size);
 	}
 }
@@ -174,8 +180,8 @@ static void buffer_option(struct buf *out, const struct metadata *metadata,
 	size_t names_size = strlen(buffer->name) + 1 + strlen(buffer->clock) + 1;
 	bool swap = metadata->abi.swap;
 
-	option_header(out, ID_BUFFER, 8 + names_size + 4 + 4 + metadata->cpu_count * (4 + 8 + 8),
-		      swap);
+	layout_option_header(out, ID_BUFFER,
+			     8 + names_size + 4 + 4 + metadata->cpu_count * (4 + 8 + 8), swap);
 	encode_u64(out, section, swap);
 	encode_string(out, buffer->name);
 	encode_string(out, buffer->clock);
@@ -183,24 +189,73 @@ static void buffer_option(struct buf *out, const struct metadata *metadata,
 	encode_u32(out, metadata->cpu_count, swap);
 	for (uint32_t cpu = 0; cpu < metadata->cpu_count; cpu++) {
 		encode_u32(out, cpu, swap);
-		encode_u64(out, places[cpu].offset, swap);
-		encode_u64(out, places[cpu].size, swap);
+		encode_u64(out, places ? places[cpu].offset : 0, swap);
+		encode_u64(out, places ? places[cpu].size : 0, swap);
 	}
 }
 
-void layout_v7_options(struct buf *out, const struct metadata *metadata, const uint64_t *parts,
-		       const uint64_t *buffers, const struct cpu_place *places)
+/* Always the top buffer's: text under an instance's name crashes trace-cmd. */
+static void latency_option(struct buf *out, const struct metadata *metadata, uint64_t section)
+{
+	const char *clock = metadata->buffers.count ? metadata->buffers.items->clock : "";
+	bool swap = metadata->abi.swap;
+
+	layout_option_header(out, ID_BUFFER_TEXT, 8 + 1 + strlen(clock) + 1, swap);
+	encode_u64(out, section, swap);
+	encode_string(out, "");
+	encode_string(out, clock);
+}
+
+/*
+ * Of the top buffer's text and its pages, stock readers show the one whose option comes later.
+ * The size is the same either way.
+ */
+static void data_options(struct buf *out, const struct metadata *metadata,
+			 const struct v7_contents *contents)
+{
+	const struct buffer_info *buffers = metadata->buffers.items;
+
+	if (contents->has_latency && contents->has_pages)
+		latency_option(out, metadata, contents->latency);
+	if (contents->has_latency && metadata->buffers.count && *buffers->name) {
+		struct buffer_info top = { "", buffers->clock, layout_page_size(metadata) };
+
+		buffer_option(out, metadata, &top, contents->buffers[0], NULL);
+	}
+	for (size_t i = 0; i < metadata->buffers.count; i++)
+		buffer_option(out, metadata, &buffers[i], contents->buffers[i],
+			      contents->places + i * metadata->cpu_count);
+	if (contents->has_latency && !contents->has_pages)
+		latency_option(out, metadata, contents->latency);
+}
+
+void layout_v7_options(struct buf *out, const struct metadata *metadata,
+		       const struct v7_contents *contents)
 {
 	bool swap = metadata->abi.swap;
 
 	for (enum trace_part part = 0; part < PART_COUNT; part++) {
-		option_header(out, PART_ID(part), sizeof(uint64_t), swap);
-		encode_u64(out, parts[part], swap);
+		layout_option_header(out, PART_ID(part), sizeof(uint64_t), swap);
+		encode_u64(out, contents->parts[part], swap);
 	}
-	layout_common_options(out, metadata);
-	for (size_t i = 0; i < metadata->buffers.count; i++)
-		buffer_option(out, metadata, &metadata->buffers.items[i], buffers[i],
-			      places + i * metadata->cpu_count);
-	option_header(out, ID_OPTIONS, sizeof(uint64_t), swap);
+	layout_common_options(out, metadata, ID_OPTIONS);
+	data_options(out, metadata, contents);
+	layout_option_header(out, ID_OPTIONS, sizeof(uint64_t), swap);
 	encode_u64(out, 0, swap);
+}
+
+struct error *layout_latency(struct buf *out, const struct metadata *metadata, struct codec *codec)
+{
+	const struct buf *text = &metadata->latency;
+
+	TRY(buf_check(text));
+	if (codec->compression == COMPRESSION_NONE) {
+		buf_append(out, text->data, text->len);
+		return buf_check(out);
+	}
+	encode_u32(out, howmany(text->len, CHUNK_SIZE), metadata->abi.swap);
+	for (size_t at = 0; at < text->len; at += CHUNK_SIZE)
+		TRY(layout_block(out, codec, EFFORT_USUAL, text->data + at,
+				 MIN(text->len - at, CHUNK_SIZE), metadata->abi.swap));
+	return buf_check(out);
 }

@@ -18,6 +18,16 @@ struct cpu_place {
 	uint64_t size;
 };
 
+/* The offsets of the sections of a version 7 file. */
+struct v7_contents {
+	const uint64_t *parts;
+	const uint64_t *buffers;
+	const struct cpu_place *places;
+	bool has_latency;
+	uint64_t latency;
+	bool has_pages; /* so stock readers are to show those, and not the latency text */
+};
+
 /* Consecutive compressed chunks of one CPU. */
 struct chunk_run {
 	uint64_t first_ts;
@@ -59,8 +69,12 @@ void layout_strings(struct buf *out);
 must_check struct error *layout_block(struct buf *out, struct codec *codec,
 				      enum compression_effort effort, const void *plain, size_t len,
 				      bool swap);
-/* The metadata's own options, and the count of CPUs. */
-void layout_common_options(struct buf *out, const struct metadata *metadata);
-/* The body of version 7's options. @parts and @buffers are the offsets of their sections. */
-void layout_v7_options(struct buf *out, const struct metadata *metadata, const uint64_t *parts,
-		       const uint64_t *buffers, const struct cpu_place *places);
+void layout_option_header(struct buf *out, uint16_t id, uint32_t size, bool swap);
+/* The count of CPUs, and the metadata's own options but for those of the id @except. */
+void layout_common_options(struct buf *out, const struct metadata *metadata, enum trace_id except);
+/* The body of version 7's options. */
+void layout_v7_options(struct buf *out, const struct metadata *metadata,
+		       const struct v7_contents *contents);
+/* The body of the section that holds the latency text. */
+must_check struct error *layout_latency(struct buf *out, const struct metadata *metadata,
+					struct codec *codec);

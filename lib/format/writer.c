@@ -1,5 +1,7 @@
 #include "format/writer.h"
 
+#include <errno.h>
+
 #include "base/copy.h"
 #include "base/io.h"
 #include "format/encode.h"
@@ -22,6 +24,8 @@ struct writer {
 	struct cpu_place *places;
 	uint32_t buffers_begun;
 	uint64_t plain_total;
+	uint64_t latency_offset;
+	bool has_pages; /* other than those that pad */
 
 	/* The CPU being written. */
 	struct cpu_place *place; /* NULL between buffers */
@@ -107,7 +111,11 @@ static void encode_v6_options(struct writer *w, struct buf *out)
 
 	encode_u32(out, metadata->cpu_count, w->swap);
 	encode_string(out, V6_OPTIONS);
-	layout_common_options(out, metadata);
+	layout_common_options(out, metadata, ID_OPTIONS);
+	if (metadata->latency.len) {
+		layout_option_header(out, ID_LATENCY_TEXT, metadata->latency.len, w->swap);
+		buf_append(out, metadata->latency.data, metadata->latency.len);
+	}
 	for (size_t i = first_named; i < metadata->buffers.count; i++) {
 		encode_u16(out, ID_BUFFER, w->swap);
 		encode_u32(out, sizeof(uint64_t) + strlen(buffers[i].name) + 1, w->swap);
@@ -129,12 +137,19 @@ static void encode_v6_options(struct writer *w, struct buf *out)
 static struct error *put_options(struct writer *w)
 {
 	auto_buf struct buf body = { 0 };
+	struct v7_contents contents = {
+		.parts = w->part_offsets,
+		.buffers = w->buffer_offsets,
+		.places = w->places,
+		.has_latency = w->metadata->latency.len,
+		.latency = w->latency_offset,
+		.has_pages = w->has_pages,
+	};
 
 	if (w->format.version == 6)
 		encode_v6_options(w, &body);
 	else
-		layout_v7_options(&body, w->metadata, w->part_offsets, w->buffer_offsets,
-				  w->places);
+		layout_v7_options(&body, w->metadata, &contents);
 	return put_section(w, ID_OPTIONS, false, &body, w->options_offset);
 }
 
@@ -341,10 +356,11 @@ struct error *writer_begin_cpu(struct writer *w, uint32_t buffer, uint32_t cpu)
 	return NULL;
 }
 
-static struct error *check_pages(const struct writer *w, uint64_t len)
+static struct error *accept_pages(struct writer *w, uint64_t len)
 {
 	if (!w->place || len % current_page_size(w))
 		return error_new(ERR_USAGE, "data must be whole pages of one CPU");
+	w->has_pages |= len > 0;
 	return NULL;
 }
 
@@ -374,7 +390,7 @@ static struct error *compress_pages(struct writer *w, const char *pages, int fd,
 
 struct error *writer_add_pages(struct writer *w, const void *pages, size_t len)
 {
-	TRY(check_pages(w, len));
+	TRY(accept_pages(w, len));
 	if (is_compressed(w) || !len)
 		return compress_pages(w, pages, -1, 0, len);
 	TRY(open_data(w));
@@ -390,7 +406,7 @@ static struct error *append_copy(struct writer *w, int fd, uint64_t offset, uint
 
 struct error *writer_copy_pages(struct writer *w, int fd, uint64_t offset, uint64_t len)
 {
-	TRY(check_pages(w, len));
+	TRY(accept_pages(w, len));
 	if (is_compressed(w) || !len)
 		return compress_pages(w, NULL, fd, offset, len);
 	TRY(open_data(w));
@@ -400,7 +416,7 @@ struct error *writer_copy_pages(struct writer *w, int fd, uint64_t offset, uint6
 struct error *writer_copy_chunks(struct writer *w, int fd, uint64_t offset,
 				 const struct chunk_run *run)
 {
-	TRY(check_pages(w, run->plain_size));
+	TRY(accept_pages(w, run->plain_size));
 	if (!run->chunks)
 		return NULL;
 	TRY(put_pending(w));
@@ -408,10 +424,44 @@ struct error *writer_copy_chunks(struct writer *w, int fd, uint64_t offset,
 	return append_copy(w, fd, offset, run->size);
 }
 
+/* The text takes the place of the tables of CPUs, and runs to the end of the file. */
+static struct error *finish_v6_latency(struct writer *w)
+{
+	const struct metadata *metadata = w->metadata;
+
+	encode_u32(&w->scratch, metadata->cpu_count, w->swap);
+	encode_string(&w->scratch, V6_OPTIONS);
+	/* With a clock, trace-cmd takes the text's first 8 bytes for the length of its name. */
+	layout_common_options(&w->scratch, metadata, ID_TRACECLOCK);
+	encode_u16(&w->scratch, ID_OPTIONS, w->swap);
+	encode_string(&w->scratch, V6_LATENCY);
+	w->end = w->options_offset;
+	TRY(put_scratch(w, w->end));
+	TRY(append(w, metadata->latency.data, metadata->latency.len));
+	return ftruncate(w->fd, w->end) ? error_os(errno, "write") : NULL;
+}
+
+/* trace-cmd prints plain text up to the end of the file, where only compression puts an index. */
+static struct error *put_latency(struct writer *w)
+{
+	auto_buf struct buf body = { 0 };
+
+	TRY(layout_latency(&body, w->metadata, &w->codec));
+	w->latency_offset = w->end;
+	return put_section(w, ID_BUFFER_TEXT, is_compressed(w), &body, w->end);
+}
+
 struct error *writer_finish(struct writer *w)
 {
+	bool has_latency = w->metadata->latency.len;
+
+	TRY(buf_check(&w->metadata->latency));
+	if (has_latency && w->format.version == 6 && !w->has_pages)
+		return finish_v6_latency(w);
 	TRY(begin_buffers(w, w->metadata->buffers.count));
 	TRY(end_buffer(w));
+	if (has_latency && w->format.version == 7)
+		TRY(put_latency(w));
 	TRY(put_options(w));
 	if (!w->index.len)
 		return buf_check(&w->index);

@@ -114,7 +114,8 @@ static uint64_t room_to_assemble(const struct metadata *metadata, bool with_symb
 {
 	uint64_t page_size = layout_largest_page(metadata);
 	uint64_t room = 2 * MAX(SPOOL_FREEING_STEP, page_size) +
-			metadata->buffers.count * (page_size + metadata->cpu_count * KiB);
+			metadata->buffers.count * (page_size + metadata->cpu_count * KiB) +
+			metadata->latency.len;
 
 	for (enum trace_part part = 0; part < PART_COUNT; part++)
 		if (with_symbols || part != PART_KALLSYMS)

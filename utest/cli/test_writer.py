@@ -103,6 +103,33 @@ def test_instances_with_other_page_sizes(tmp_path, all_read, kind, top_events):
     all_read(sample.copy(tmp_path, kind), sample.events)
 
 
+LATENCY = "# tracer: wakeup\n" + "".join(f"  <idle>-0 0d... {n}us : f\n" for n in range(5000))
+
+
+@each_kind
+@pytest.mark.parametrize("instance_pages", [None, 4096, 16384])
+def test_latency_text_alone(tmp_path, flyrec, stock, kind, instance_pages):
+    sample = Sample(big_endian=instance_pages == 4096)
+    sample.trace.cpu_count, sample.trace.top.text = 2, LATENCY
+    if instance_pages:
+        idle = sample.trace.add_instance("idle", instance_pages if kind[0] == 7 else None)
+        idle.cpu(0)
+    path = sample.copy(tmp_path, kind)
+    assert stock("report", path).stdout == f"cpus=2\n{LATENCY}\n"
+    assert flyrec("report", path).stdout == f"cpus=2\n{LATENCY}\n"
+
+
+@each_kind
+def test_latency_text_with_events(tmp_path, all_read, kind):
+    sample = Sample()
+    sample.trace.top.text = LATENCY
+    sample.add(3000, [0, 1], sample.trace.add_instance("events"))
+    path = sample.copy(tmp_path, kind)
+    all_read(path, sample.events)
+    copy_trace(path, tmp_path / "plain.dat", 7, "none", "finished")
+    assert (tmp_path / "plain.dat").read_bytes().endswith(LATENCY.encode())
+
+
 def test_version_6_refuses_mixed_page_sizes(tmp_path):
     sample = Sample().add(1, [0])
     sample.trace.add_instance("large", 8192)

@@ -233,7 +233,7 @@ class Buffer:
     def __init__(self, trace, name, page_size):
         self.trace, self.name, self.page_size = trace, name, page_size
         self.cpus = {}
-        self.text = None  # a latency tracer's, instead of pages
+        self.text = None  # a latency tracer's; with pages too, only in compressed version 7
         self.compressed = trace.compression != "none"
         self.listed = {}  # CPU: the (offset, size) to list for it, instead of the true ones
 
@@ -432,13 +432,13 @@ class Version7(Writer):
             at = self.section(section_id, trace.block(body) if compressed else body, compressed)
             options.append((section_id, self.uint(8, at)))
         self.write_options(options)
-        if trace.top.text is None:
+        if trace.top.text is not None:
+            self.write_text(trace.top)
+        if trace.top.text is None or any(buffer.cpus for buffer in trace.buffers):
             self.write_options([self.write_buffer(buffer) for buffer in trace.buffers])
             for buffer in trace.buffers:
                 if buffer.compressed and trace.gaps:
                     self.write_interleaved(buffer)
-        else:
-            self.write_text(trace.top)
 
     def section(self, section_id, body, compressed=False):
         at = self.out.tell()

@@ -90,6 +90,18 @@ static struct cursor open_part(struct trace_file *in, enum trace_part part, stru
 	return cursor_over(body->data, body->len, in->abi.swap);
 }
 
+static void read_latency(struct trace_file *in, struct buf *text)
+{
+	auto_buf struct buf piece = { 0 };
+	struct chunk_reader reader;
+
+	must(chunk_reader_init(&reader, in, &in->latency, 1));
+	while (!reader.ended) {
+		must(chunk_reader_next(&reader, &piece));
+		buf_append(text, piece.data, piece.len);
+	}
+}
+
 static void read_metadata(struct trace_file *in, struct metadata *metadata)
 {
 	auto_buf struct buf body = { 0 };
@@ -109,6 +121,7 @@ static void read_metadata(struct trace_file *in, struct metadata *metadata)
 	must(trace_file_read_text(in, PART_KALLSYMS, &metadata->kallsyms));
 	must(trace_file_read_text(in, PART_PRINTK, &metadata->printk_formats));
 	must(trace_file_read_text(in, PART_CMDLINES, &metadata->cmdlines));
+	read_latency(in, &metadata->latency);
 	array_for_each(option, &in->options)
 		must(metadata_add_option(metadata, option->id, option->data, option->size));
 	array_for_each(buffer, &in->buffers)
@@ -180,6 +193,20 @@ static void append_piece(struct live_writer *live, struct live_batch *batch,
 	must(live_writer_append(live, input->buffer, input->cpu, batch));
 }
 
+/* A longer text, then shorter ones that reuse its room, and last the true one. */
+static void vary_latency(struct buf *text, struct live_writer *live)
+{
+	size_t len = text->len;
+
+	for (unsigned int i = 0; i < 20000; i++)
+		buf_printf(text, "%lx\n", random());
+	for (unsigned int step = 0; step < 4; step++) {
+		must(live_writer_checkpoint(live, UINT64_MAX));
+		text->len = (text->len + len) / 2;
+	}
+	text->len = len;
+}
+
 /* On the way, the task names outgrow their room. */
 static void write_live(struct inputs *inputs, struct metadata *metadata, struct live_writer *live,
 		       enum compression compression)
@@ -187,6 +214,8 @@ static void write_live(struct inputs *inputs, struct metadata *metadata, struct 
 	struct live_batch batch = { .codec.compression = compression };
 	auto_buf struct buf piece = { 0 };
 
+	if (metadata->latency.len)
+		vary_latency(&metadata->latency, live);
 	for (unsigned int round = 0, pieces = 1; pieces; round++) {
 		pieces = 0;
 		for (unsigned int i = 0; round == 1 && i < 2000; i++)
