@@ -89,6 +89,21 @@ static void tell_of_last_loss(struct cpu_reader *reader)
 	reader->failure = trace_file_flawed(reader->chunks.file, name_cpu(reader, err));
 }
 
+static bool fetch_pages(struct cpu_reader *reader)
+{
+	if (reader->supply) {
+		if (!reader->supply->next(reader->supply, &reader->pages))
+			return false;
+	} else if (reader->chunks.ended) {
+		tell_of_last_loss(reader);
+		return false;
+	} else if (!survive(reader, chunk_reader_next(&reader->chunks, &reader->pages))) {
+		return false;
+	}
+	reader->next_page = 0;
+	return true;
+}
+
 bool cpu_reader_turn_page(struct cpu_reader *reader)
 {
 	do {
@@ -96,15 +111,9 @@ bool cpu_reader_turn_page(struct cpu_reader *reader)
 		    !survive(reader, error_new(ERR_DAMAGED, "a page is damaged or cut short")))
 			return false;
 		reader->page.damaged = false;
-		while (reader->next_page >= reader->pages.len) {
-			if (reader->chunks.ended) {
-				tell_of_last_loss(reader);
+		while (reader->next_page >= reader->pages.len)
+			if (!fetch_pages(reader))
 				return false;
-			}
-			reader->next_page = 0;
-			if (!survive(reader, chunk_reader_next(&reader->chunks, &reader->pages)))
-				return false;
-		}
 		if (!survive(reader, open_page(reader)))
 			return false;
 	} while (!page_next(&reader->page, &reader->record));

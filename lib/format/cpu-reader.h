@@ -4,6 +4,12 @@
 #include "format/chunks.h"
 #include "format/page.h"
 
+/* Pages that come from elsewhere than a file, and may go on coming. */
+struct page_supply {
+	/* Replaces @pages with some more; false, with no change, if there are none just now. */
+	bool (*next)(struct page_supply *supply, struct buf *pages);
+};
+
 struct cpu_reader {
 	struct record record; /* its data lasts until the next is read */
 	struct page_cursor page;
@@ -11,6 +17,7 @@ struct cpu_reader {
 
 	const struct trace_buffer *buffer;
 	struct chunk_reader chunks;
+	struct page_supply *supply; /* if set, it takes the place of the chunks */
 	struct buf pages;
 	size_t next_page;
 	uint32_t flaws;
@@ -26,6 +33,7 @@ void cpu_reader_release(struct cpu_reader *reader);
 must_check struct error *cpu_reader_seek(struct cpu_reader *reader, stamp_test *is_early,
 					 void *context);
 
+/* With a supply, call it after a false to go on; a loss that had no event yet is kept. */
 bool cpu_reader_turn_page(struct cpu_reader *reader);
 
 /* False at the end. Damage is reported through the file, and marked as a loss. */

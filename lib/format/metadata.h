@@ -38,6 +38,7 @@ struct metadata {
 	struct buf header_event;
 	struct buf kallsyms;
 	struct buf printk_formats;
+	uint32_t symbols_edition; /* goes up when those two are replaced during a recording */
 	struct buf cmdlines;
 	struct buf latency; /* a latency tracer's worst case, as the kernel prints it; or empty */
 };

@@ -18,6 +18,7 @@ struct feed {
 	const struct cpu_shift *shift;
 	uint32_t buffer_index;
 	uint64_t origin; /* what counts as time 0 */
+	bool has_event;	 /* and so a place in the heap of its buffer */
 };
 
 struct timeline {
@@ -29,6 +30,7 @@ struct timeline {
 	struct time_window window;
 	struct heap *current; /* the buffer of the last event handed out */
 	bool spent;	      /* the first lane of that buffer has yet to move on */
+	bool is_live;
 	struct error *failure;
 };
 
@@ -50,7 +52,7 @@ static struct error *add_buffer(struct timeline *timeline, struct trace *trace,
 	if (!array_push(&timeline->feeds_by_buffer))
 		return error_nomem();
 	array_for_each(data, &buffer->cpus) {
-		if (!data->extent.size)
+		if (!data->extent.size && !timeline->is_live)
 			continue;
 
 		struct feed *feed = array_push(&timeline->feeds);
@@ -116,6 +118,25 @@ static bool is_before(void *context, uint64_t stored_ts)
 	return corrected(deadline->feed, stored_ts) < deadline->ts;
 }
 
+static void enter_feed(struct timeline *timeline, struct feed *feed)
+{
+	heap_push(&timeline->feeds_by_buffer.items[feed->buffer_index],
+		  (struct heap_entry){ corrected(feed, feed->reader.record.ts), feed->lane.index });
+	feed->has_event = true;
+}
+
+static void enter_buffers(struct timeline *timeline)
+{
+	timeline->buffers.count = 0;
+	for (uint32_t i = 0; i < timeline->feeds_by_buffer.count; i++) {
+		const struct heap *heap = &timeline->feeds_by_buffer.items[i];
+
+		if (heap->count)
+			heap_push(&timeline->buffers,
+				  (struct heap_entry){ heap->entries[0].ts, i });
+	}
+}
+
 /* Reads up to the feed's first event in the window, and enters the feed in its buffer's heap. */
 static struct error *start_feed(struct timeline *timeline, struct feed *feed)
 {
@@ -128,10 +149,8 @@ static struct error *start_feed(struct timeline *timeline, struct feed *feed)
 	if (timeline->aheads)
 		reader->chunks.ahead = &timeline->aheads[feed->lane.index];
 	while (cpu_reader_next(reader)) {
-		struct heap_entry entry = { corrected(feed, reader->record.ts), feed->lane.index };
-
-		if (entry.ts >= from.ts) {
-			heap_push(&timeline->feeds_by_buffer.items[feed->buffer_index], entry);
+		if (corrected(feed, reader->record.ts) >= from.ts) {
+			enter_feed(timeline, feed);
 			break;
 		}
 	}
@@ -155,13 +174,7 @@ static struct error *start_merge(struct timeline *timeline, const struct cpu_set
 		if (!cpus || cpu_set_has(cpus, feed->lane.cpu))
 			TRY(start_feed(timeline, feed));
 	}
-	for (uint32_t i = 0; i < buffer_count; i++) {
-		const struct heap *heap = &timeline->feeds_by_buffer.items[i];
-
-		if (heap->count)
-			heap_push(&timeline->buffers,
-				  (struct heap_entry){ heap->entries[0].ts, i });
-	}
+	enter_buffers(timeline);
 	return NULL;
 }
 
@@ -184,6 +197,33 @@ struct error *timeline_create(struct trace *const *traces, size_t count,
 	TRY(start_merge(timeline, options->cpus));
 	*out = take_ptr(&timeline);
 	return NULL;
+}
+
+struct error *timeline_create_live(struct trace *trace, struct page_supply *const *supplies,
+				   struct timeline **out)
+{
+	scoped(timeline) struct timeline *timeline = calloc(1, sizeof(*timeline));
+
+	if (!timeline)
+		return error_nomem();
+	timeline->is_live = true;
+	TRY(add_buffers(timeline, &trace, 1));
+	TRY(start_merge(timeline, NULL));
+	array_for_each(feed, &timeline->feeds)
+		feed->reader.supply = supplies[feed->lane.index];
+	*out = take_ptr(&timeline);
+	return NULL;
+}
+
+void timeline_extend(struct timeline *timeline, uint64_t until)
+{
+	array_for_each(feed, &timeline->feeds) {
+		if (!feed->has_event && cpu_reader_turn_page(&feed->reader))
+			enter_feed(timeline, feed);
+		timeline->failure = error_first(timeline->failure, take_ptr(&feed->reader.failure));
+	}
+	enter_buffers(timeline);
+	timeline->window.to = until;
 }
 
 void timeline_free(struct timeline *timeline)
@@ -232,6 +272,7 @@ static always_inline void move_on(struct timeline *timeline)
 						 corrected(feed, feed->reader.record.ts), index });
 	} else {
 		heap_pop(heap);
+		feed->has_event = false;
 		timeline->failure = error_first(timeline->failure, take_ptr(&feed->reader.failure));
 	}
 }

@@ -37,6 +37,7 @@ struct timeline_event {
 	const struct lane *lane;
 };
 
+struct page_supply;
 struct timeline;
 
 /* @traces must outlive the timeline. The start of the window is found by seeking. */
@@ -45,6 +46,19 @@ must_check struct error *timeline_create(struct trace *const *traces, size_t cou
 					 struct timeline **out);
 void timeline_free(struct timeline *timeline);
 DEFINE_SCOPED(timeline, timeline_free);
+
+/*
+ * For a trace that is being recorded. @supplies has one for each CPU of each of its buffers, in
+ * order; they are borrowed. It has no events until it is extended.
+ */
+must_check struct error *timeline_create_live(struct trace *trace,
+					      struct page_supply *const *supplies,
+					      struct timeline **out);
+/*
+ * Once it has run out, lets it go on to the time @until, with the pages that have come since. An
+ * event that comes after its time has been passed is handed out next.
+ */
+void timeline_extend(struct timeline *timeline, uint64_t until);
 
 bool timeline_has_window(const struct timeline *timeline);
 size_t timeline_lane_count(const struct timeline *timeline);
