@@ -126,6 +126,39 @@ struct error *plugins_set_option(const char *option)
 	return err;
 }
 
+static void take_text(struct trace_seq *text, struct buf *out)
+{
+	buf_append(out, text->buffer, text->len);
+	trace_seq_reset(text);
+}
+
+struct error *plugins_describe(struct buf *files, struct buf *options)
+{
+	struct tep_handle *tep = tep_alloc();
+	struct trace_seq text;
+
+	if (!tep)
+		return error_nomem();
+	trace_seq_init(&text);
+	pthread_mutex_lock(&plugin_lock);
+	tep_set_loglevel(TEP_LOG_NONE);
+
+	struct tep_plugin_list *loaded = tep_load_plugins(tep);
+
+	tep_print_plugins(&text, "  ", "\n", loaded);
+	take_text(&text, files);
+	tep_plugin_print_options(&text);
+	take_text(&text, options);
+	tep_unload_plugins(loaded, tep);
+	tep_free(tep);
+	pthread_mutex_unlock(&plugin_lock);
+
+	bool is_whole = text.state == TRACE_SEQ__GOOD;
+
+	trace_seq_destroy(&text);
+	return is_whole ? NULL : error_nomem();
+}
+
 static bool is_word(const char *text)
 {
 	return *text && !text[strspn(text, WORD_CHARACTERS)];

@@ -14,6 +14,9 @@ void plugins_free(struct plugins *plugins);
 /* "[PLUGIN:]NAME[=VALUE]". Fails with ERR_USAGE if no plugin has it. */
 must_check struct error *plugins_set_option(const char *option);
 
+/* Loads the plugins, and appends their paths to @files and libtraceevent's listing to @options. */
+must_check struct error *plugins_describe(struct buf *files, struct buf *options);
+
 /* *@out is NULL if no plugin handles @format. */
 must_check struct error *plugins_find(struct plugins *plugins, const struct event_format *format,
 				      struct tep_event **out);

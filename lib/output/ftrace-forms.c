@@ -10,6 +10,40 @@
 #define DURATION_WIDTH 7
 #define MAX_ERRNO 4095
 
+#define FIELD(name) offsetof(struct ftrace_form_options, name)
+
+static const struct {
+	const char *name;
+	size_t offset;
+	const char *help;
+	bool inverted;
+} known[] = {
+	{ "ftrace:parent", FIELD(parent), "Show the caller of each function" },
+	{ "ftrace:indent", FIELD(no_indent), "Indent each function under its caller", true },
+	{ "ftrace:offset", FIELD(offset), "Show offsets into functions" },
+	{ "fgraph:tailprint", FIELD(tail_names), "Name the function at each closing brace" },
+	{ "fgraph:depth", FIELD(depth), "Show the depth of each call" },
+	{ "fgraph:retval-skip", FIELD(no_results), "Leave out what functions return" },
+	{ "fgraph:retval-dec", FIELD(decimal_results), "Show what functions return in decimal" },
+	{ "fgraph:retval-hex", FIELD(hex_results), "Show what functions return in hexadecimal" },
+};
+
+void ftrace_form_options_describe(struct buf *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		const char *name = known[i].name;
+		int plugin_len = strcspn(name, ":");
+
+		if (i)
+			buf_puts(out, strncmp(name, known[i - 1].name, plugin_len + 1)
+					      ? "============\n"
+					      : "------------\n");
+		buf_printf(out, "  plugin:\t%.*s\n  option:\t%s\n    desc:\t%s\n     set:\t%d\n",
+			   plugin_len, name, name + plugin_len + 1, known[i].help,
+			   known[i].inverted);
+	}
+}
+
 static bool read_switch(const char *text, bool *on)
 {
 	static const char *const words[] = { "0", "1", "false", "true", "off", "on", "no", "yes" };
@@ -25,20 +59,6 @@ static bool read_switch(const char *text, bool *on)
 struct error *ftrace_form_option_set(struct ftrace_form_options *options, const char *text,
 				     bool *is_known)
 {
-	const struct {
-		const char *name;
-		bool *field;
-		bool inverted;
-	} known[] = {
-		{ "ftrace:parent", &options->parent },
-		{ "ftrace:indent", &options->no_indent, true },
-		{ "ftrace:offset", &options->offset },
-		{ "fgraph:tailprint", &options->tail_names },
-		{ "fgraph:depth", &options->depth },
-		{ "fgraph:retval-skip", &options->no_results },
-		{ "fgraph:retval-dec", &options->decimal_results },
-		{ "fgraph:retval-hex", &options->hex_results },
-	};
 	const char *value = strchrnul(text, '=');
 	size_t len = value - text;
 	bool on;
@@ -53,7 +73,7 @@ struct error *ftrace_form_option_set(struct ftrace_form_options *options, const 
 			continue;
 		if (!read_switch(*value ? value + 1 : "1", &on))
 			return error_new(ERR_USAGE, "%s takes 0 or 1, not '%s'", name, value + 1);
-		*known[i].field = on != known[i].inverted;
+		*(bool *)((char *)options + known[i].offset) = on != known[i].inverted;
 		break;
 	}
 	return NULL;

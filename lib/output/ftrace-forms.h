@@ -19,6 +19,8 @@ struct ftrace_form_options {
 /* @text is [PLUGIN:]NAME[=VALUE]. It is no error if it names none of these. */
 must_check struct error *ftrace_form_option_set(struct ftrace_form_options *options,
 						const char *text, bool *is_known);
+/* Appends the options and their defaults, laid out as libtraceevent lists a plugin's. */
+void ftrace_form_options_describe(struct buf *out);
 
 /* What the forms of one kind of event share. */
 struct ftrace_form {
