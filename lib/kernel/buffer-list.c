@@ -3,7 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/lines.h"
+#include "kernel/setting.h"
 
 /* "flyrec-", the name of a journal, and perhaps a purpose. */
 #define OWN_INSTANCES "flyrec-[0-9]*-[0-9a-f]*"
@@ -19,6 +25,49 @@ bool buffer_is_held(const struct tracing *tracing, const char *name)
 	auto_close int dir = openat(tracing->dir, path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	return dir >= 0 && flock(dir, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+/* From a line like "1: FLOCK  ADVISORY  WRITE 278 00:0c:1 0 EOF". 0 if there is no telling. */
+static long find_locker(int fd)
+{
+	auto_buf struct buf locks = { 0 };
+	auto_error struct error *err = setting_read_optional(AT_FDCWD, "/proc/locks", &locks);
+	struct stat status;
+
+	if (err || fstat(fd, &status))
+		return 0;
+
+	struct short_path file = short_path(" %02x:%02x:%" PRIu64 " ", major(status.st_dev),
+					    minor(status.st_dev), (uint64_t)status.st_ino);
+	struct lines lines = lines_of(&locks);
+
+	for (const char *line; (line = lines_next(&lines));) {
+		const char *mode = strstr(line, " WRITE ");
+
+		if (mode && strstr(mode, file.text))
+			return strtol(mode + strlen(" WRITE "), NULL, 10);
+	}
+	return 0;
+}
+
+struct short_path buffer_describe_holder(const struct instance *instance)
+{
+	long pid = find_locker(instance->dir);
+	struct short_path title = buffer_title(instance->name);
+
+	if (pid > 0)
+		return short_path("flyrec (pid %ld) is recording in %s", pid, title.text);
+	return short_path("flyrec is recording in %s", title.text);
+}
+
+struct error *buffer_exclude_recordings(const struct instance *instance, const char *harm)
+{
+	if (!flock(instance->dir, LOCK_SH | LOCK_NB))
+		return NULL;
+	if (errno != EWOULDBLOCK)
+		return error_os(errno, "lock %s", buffer_title(instance->name).text);
+	return error_new(ERR_UNSUPPORTED, "%s, and %s; end that recording first",
+			 buffer_describe_holder(instance).text, harm);
 }
 
 struct error *buffer_list_instances(const struct tracing *tracing, struct folder *out)
@@ -67,4 +116,28 @@ struct error *buffer_list_chosen(struct tracing *tracing, const struct buffer_ch
 		if (fnmatch(OWN_INSTANCES, *name, 0) || !buffer_is_held(tracing, *name))
 			TRY(add_once(out, *name));
 	return NULL;
+}
+
+struct error *buffers_open(struct tracing *tracing, const struct buffer_choice *choice,
+			   struct open_buffers *out)
+{
+	auto_folder struct folder chosen = { 0 };
+
+	TRY(buffer_list_chosen(tracing, choice, &chosen));
+	array_for_each(name, &chosen.names) {
+		struct instance *instance = array_push(&out->list);
+
+		if (!instance)
+			return error_nomem();
+		TRY(instance_open(instance, tracing, *name));
+	}
+	return NULL;
+}
+
+void buffers_close(struct open_buffers *buffers)
+{
+	array_for_each(instance, &buffers->list)
+		instance_close(instance);
+	free(buffers->list.items);
+	*buffers = (struct open_buffers){ 0 };
 }

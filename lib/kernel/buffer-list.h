@@ -23,5 +23,24 @@ must_check struct error *buffer_list_instances(const struct tracing *tracing, st
 must_check struct error *buffer_check_exists(const struct tracing *tracing, const char *name);
 /* Whether a running flyrec records in the buffer. */
 bool buffer_is_held(const struct tracing *tracing, const char *name);
+/* "flyrec (pid 7) is recording in the top buffer", for one that is held. */
+struct short_path buffer_describe_holder(const struct instance *instance);
+/*
+ * Keeps recordings out of an open buffer until it is closed. If one is there already it fails,
+ * saying that @harm would follow.
+ */
+must_check struct error *buffer_exclude_recordings(const struct instance *instance,
+						   const char *harm);
 /* For messages: "the top buffer" or "the instance NAME". */
 struct short_path buffer_title(const char *name);
+
+/* All zeroes is empty. */
+struct open_buffers {
+	ARRAY(struct instance) list;
+};
+
+/* Opens the chosen buffers, in the order of buffer_list_chosen(), and changes nothing. */
+must_check struct error *buffers_open(struct tracing *tracing, const struct buffer_choice *choice,
+				      struct open_buffers *out);
+void buffers_close(struct open_buffers *buffers);
+#define auto_buffers __attribute__((cleanup(buffers_close)))

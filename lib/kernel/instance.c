@@ -139,7 +139,7 @@ void instance_close(struct instance *instance)
 
 struct error *instance_save(struct instance *instance, const char *file)
 {
-	if (instance->is_ours)
+	if (instance->is_ours || !instance->tracing->journal)
 		return NULL;
 	return journal_save(instance->tracing->journal, instance_path(instance, file).text);
 }

@@ -99,6 +99,20 @@ struct error *setting_read(int dir, const char *path, struct buf *value)
 	return buf_check(value);
 }
 
+struct error *setting_read_optional(int dir, const char *path, struct buf *text)
+{
+	text->len = 0;
+
+	struct error *err = read_file(dir, path, text);
+	int errnum = err ? error_errno(err) : 0;
+
+	if (errnum == ENOENT || errnum == ENOTDIR || errnum == ENODEV || errnum == EPERM ||
+	    errnum == EACCES)
+		error_free(take_ptr(&err));
+	buf_string(text);
+	return err ? err : buf_check(text);
+}
+
 bool setting_is(int dir, const char *path, const char *value)
 {
 	/* A list of pids whose tasks have all ended prints nothing, yet lets no task through. */

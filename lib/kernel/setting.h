@@ -15,6 +15,8 @@ bool setting_exists(int dir, const char *path);
 must_check struct error *setting_read(int dir, const char *path, struct buf *value);
 /* The same, from the @text that the file printed, which it overwrites. */
 void setting_parse(const char *path, struct buf *text, struct buf *value);
+/* Replaces @text with what the file prints. One that is absent or forbidden prints nothing. */
+must_check struct error *setting_read_optional(int dir, const char *path, struct buf *text);
 /* False too if there is no telling. */
 bool setting_is(int dir, const char *path, const char *value);
 /* Fails, listing the choices, unless @name is a word of the file. @what is a word like "clock". */

@@ -19,7 +19,7 @@ struct short_path short_path(const char *format, ...)
 	return path;
 }
 
-static struct error *open_folder(struct tracing *tracing)
+static struct error *open_folder(struct tracing *tracing, int access)
 {
 	tracing->path = tracefs_tracing_dir();
 	if (!tracing->path)
@@ -28,7 +28,7 @@ static struct error *open_folder(struct tracing *tracing)
 					   : "tracing needs CAP_SYS_ADMIN and a kernel built with "
 					     "CONFIG_FTRACE");
 	tracing->dir = open(tracing->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (tracing->dir >= 0 && !faccessat(tracing->dir, "tracing_on", W_OK, AT_EACCESS))
+	if (tracing->dir >= 0 && !faccessat(tracing->dir, "tracing_on", access, AT_EACCESS))
 		return NULL;
 
 	struct error *err = error_os(errno, "cannot trace through %s", tracing->path);
@@ -55,9 +55,25 @@ static struct error *find_cpus(struct tracing *tracing)
 struct error *tracing_open(struct tracing *tracing, const struct notifier *notifier)
 {
 	*tracing = (struct tracing){ .dir = -1, .notifier = notifier };
-	TRY(open_folder(tracing));
+	TRY(open_folder(tracing, W_OK));
 	TRY(find_cpus(tracing));
 	return journal_open(JOURNAL_FOLDER, tracing->dir, notifier, &tracing->journal);
+}
+
+struct error *tracing_open_unjournaled(struct tracing *tracing, const struct notifier *notifier,
+				       int access)
+{
+	struct journal *journal = NULL;
+
+	*tracing = (struct tracing){ .dir = -1, .notifier = notifier };
+	TRY(open_folder(tracing, access));
+	TRY(find_cpus(tracing));
+	/* Opening a journal is what undoes the others. */
+	if (!faccessat(AT_FDCWD, JOURNAL_FOLDER, W_OK, AT_EACCESS))
+		warn_if_failed(notifier,
+			       journal_open(JOURNAL_FOLDER, tracing->dir, notifier, &journal));
+	warn_if_failed(notifier, journal_close(journal));
+	return NULL;
 }
 
 struct error *tracing_close(struct tracing *tracing)

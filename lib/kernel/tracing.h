@@ -7,7 +7,7 @@
 struct tracing {
 	const char *path;
 	int dir;
-	struct journal *journal;
+	struct journal *journal; /* NULL where changes are meant to stay */
 	const struct notifier *notifier;
 	struct cpu_set cpus; /* all that may ever come online */
 	uint32_t cpu_count;  /* the highest of them, plus one */
@@ -15,6 +15,12 @@ struct tracing {
 
 /* Mounts tracefs if it must, and undoes what killed runs left. Close it even after a failure. */
 must_check struct error *tracing_open(struct tracing *tracing, const struct notifier *notifier);
+/*
+ * The same, for a command that only looks (@access is R_OK), or whose changes stay (W_OK). It
+ * needs no JOURNAL_FOLDER, and leaves killed runs to those who can write there.
+ */
+must_check struct error *tracing_open_unjournaled(struct tracing *tracing,
+						  const struct notifier *notifier, int access);
 /* Restores the machine. Close every instance first. */
 must_check struct error *tracing_close(struct tracing *tracing);
 
