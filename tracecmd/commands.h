@@ -4,3 +4,4 @@
 
 extern const struct cli_command cmd_record;
 extern const struct cli_command cmd_report;
+extern const struct cli_command cmd_stream;

@@ -11,6 +11,7 @@
 static const struct cli_command *const commands[] = {
 	&cmd_record,
 	&cmd_report,
+	&cmd_stream,
 	NULL,
 };
 
@@ -19,7 +20,7 @@ static const char *const missing_commands[] = {
 	"agent",   "attach",  "check-events", "clear",	     "convert", "dump",	    "extract",
 	"hist",	   "list",    "listen",	      "mem",	     "options", "profile",  "reset",
 	"restart", "restore", "set",	      "setup-guest", "show",	"snapshot", "split",
-	"sqlhist", "stack",   "start",	      "stat",	     "stop",	"stream",
+	"sqlhist", "stack",   "start",	      "stat",	     "stop",
 };
 
 static void print_usage(FILE *to)

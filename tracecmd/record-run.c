@@ -1,4 +1,4 @@
-/* flyrec record: from holding the command to its exit status. */
+/* A recording, wherever it goes: from holding the command to its exit status. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -16,16 +16,19 @@
 
 struct recording {
 	struct record_args *args;
+	struct destination *destination;
 	struct notifier notifier;
 	struct session *session;
 	struct workload workload;
 	bool has_command;
 	int signal_fd;
 	int interrupt; /* the first signal that asked us to end */
+	unsigned int interrupt_count;
 	struct tally tally;
 	uint64_t began;
 	uint64_t next_progress;
 	bool progress_shown;
+	struct error *restore_failure;
 };
 
 /* Else the output could get the number of a closed stderr, and our messages with it. */
@@ -87,8 +90,18 @@ static void read_signals(struct recording *r)
 			continue;
 		if (!r->interrupt)
 			r->interrupt = (int)info.ssi_signo;
+		r->interrupt_count++;
 		pass_on(r, &info);
 	}
+}
+
+unsigned int recording_wait(struct recording *r, int fd, int timeout_ms)
+{
+	struct pollfd polls[] = { { r->signal_fd, POLLIN }, { fd, POLLIN } };
+
+	poll(polls, ARRAY_SIZE(polls), timeout_ms);
+	read_signals(r);
+	return r->interrupt_count;
 }
 
 static struct error *prepare(struct recording *r, char **command)
@@ -97,6 +110,8 @@ static struct error *prepare(struct recording *r, char **command)
 	struct source *source;
 	struct sink *sink;
 
+	if (args->user && !r->has_command)
+		return error_new(ERR_USAGE, "--user: there is no command to run as %s", args->user);
 	TRY(occupy_standard_descriptors());
 	if (r->has_command)
 		TRY(workload_hold(&r->workload, command, args->user));
@@ -107,7 +122,7 @@ static struct error *prepare(struct recording *r, char **command)
 	TRY(ftrace_source_create(&args->ftrace.config, &source));
 	TRY(session_add_source(r->session, source));
 	TRY(housekeeping_enter(&args->housekeeping, &r->notifier));
-	TRY(file_sink_create(&args->file, &r->notifier, &sink));
+	TRY(r->destination->open(r->destination, &r->notifier, &sink));
 	session_set_sink(r->session, sink);
 	return session_setup(r->session);
 }
@@ -116,7 +131,8 @@ static void update_progress(struct recording *r)
 {
 	uint64_t now = clock_now_ns();
 
-	if (r->args->quiet || now < r->next_progress || !progress_is_welcome())
+	if (r->args->quiet || !r->destination->name || now < r->next_progress ||
+	    !progress_is_welcome())
 		return;
 	r->next_progress = now + PROGRESS_PERIOD;
 
@@ -127,6 +143,16 @@ static void update_progress(struct recording *r)
 	r->progress_shown |= !err;
 }
 
+static bool is_over(struct recording *r)
+{
+	struct destination *destination = r->destination;
+
+	if (r->interrupt || session_has_failed(r->session) ||
+	    (destination->has_ended && destination->has_ended(destination)))
+		return true;
+	return r->has_command ? workload_has_ended(&r->workload) : session_has_ended(r->session);
+}
+
 static struct error *keep_recording(struct recording *r)
 {
 	if (!r->has_command)
@@ -134,12 +160,19 @@ static struct error *keep_recording(struct recording *r)
 	for (;;) {
 		TRY(session_wait(r->session, r->signal_fd));
 		read_signals(r);
-		if (r->interrupt || session_has_failed(r->session) ||
-		    (r->has_command ? workload_has_ended(&r->workload)
-				    : session_has_ended(r->session)))
+		if (is_over(r))
 			return NULL;
 		update_progress(r);
 	}
+}
+
+/* It may take long, and a tracer slows the machine down even when it is stopped. */
+static struct error *deliver(struct recording *r)
+{
+	if (!r->destination->deliver)
+		return NULL;
+	r->restore_failure = session_restore(r->session);
+	return r->destination->deliver(r->destination, r);
 }
 
 static struct error *record_and_save(struct recording *r)
@@ -158,11 +191,12 @@ static struct error *record_and_save(struct recording *r)
 	if (r->progress_shown && progress_is_welcome())
 		progress_clear();
 	err = error_first(session_stop(r->session), err);
-	if (err)
-		return error_wrap(err, "tracing stopped after %.1f s",
-				  (double)elapsed / NSEC_PER_SEC);
-	TRY(session_count(r->session, &r->tally));
-	verdict_print(r->args, &r->tally, elapsed);
+	err = error_wrap(err, "tracing stopped after %.1f s", (double)elapsed / NSEC_PER_SEC);
+	if (!err)
+		err = session_count(r->session, &r->tally);
+	TRY(error_first(err, deliver(r)));
+	if (!r->destination->has_seen_enough)
+		verdict_print(r->args, r->destination, &r->tally, elapsed);
 	if (r->args->strict && r->tally.counts.lost)
 		return error_new(ERR_LIMIT, "--strict: events were lost");
 	return NULL;
@@ -198,10 +232,11 @@ static int report(const struct recording *r, struct error *err)
 	return r->workload.failed_to_run ? r->workload.status : status;
 }
 
-int record_run(struct record_args *args, char **command)
+int record_run(struct record_args *args, struct destination *destination, char **command)
 {
 	struct recording r = {
 		.args = args,
+		.destination = destination,
 		.notifier = stderr_notifier(&args->verbosity),
 		.has_command = *command,
 		.signal_fd = -1,
@@ -219,7 +254,7 @@ int record_run(struct record_args *args, char **command)
 	}
 	workload_cancel(&r.workload);
 
-	int close_status = report(&r, session_close(r.session));
+	int close_status = report(&r, error_first(r.restore_failure, session_close(r.session)));
 
 	await_command(&r);
 	fd_leave_scope(&r.signal_fd);

@@ -1,4 +1,4 @@
-/* flyrec record: the progress line, and the verdict at the end. */
+/* A recording's progress line, and the verdict at the end. */
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -122,7 +122,8 @@ static void say_of_loss(const struct record_args *args, struct buf *line)
 	line->len = 0;
 }
 
-static void print_losses(const struct record_args *args, const struct tally *tally)
+static void print_losses(const struct record_args *args, const struct destination *destination,
+			 const struct tally *tally)
 {
 	auto_buf struct buf line = { 0 };
 
@@ -134,17 +135,25 @@ static void print_losses(const struct record_args *args, const struct tally *tal
 			   stream->counts.lost, stream->counts.lost + stream->counts.events);
 		say_of_loss(args, &line);
 	}
-	advise(args, tally, &line);
+	if (destination->was_slow)
+		buf_puts(&line,
+			 "the output did not keep up; select fewer events, or use flyrec record");
+	else
+		advise(args, tally, &line);
 	say_of_loss(args, &line);
 }
 
-void verdict_print(const struct record_args *args, const struct tally *tally, uint64_t elapsed_ns)
+void verdict_print(const struct record_args *args, const struct destination *destination,
+		   const struct tally *tally, uint64_t elapsed_ns)
 {
 	auto_buf struct buf line = { 0 };
 
-	buf_printf(&line, "%s: %" PRIu64 " event%s in %.2f s, %s, ", args->file.path,
-		   tally->counts.events, plural(tally->counts.events),
-		   (double)elapsed_ns / NSEC_PER_SEC, describe_size(tally->sink.stored).text);
+	if (destination->name)
+		buf_printf(&line, "%s: ", destination->name);
+	buf_printf(&line, "%" PRIu64 " event%s in %.2f s, ", tally->counts.events,
+		   plural(tally->counts.events), (double)elapsed_ns / NSEC_PER_SEC);
+	if (destination->name)
+		buf_printf(&line, "%s, ", describe_size(tally->sink.stored).text);
 	if (tally->counts.lost)
 		buf_printf(&line, "%" PRIu64 " lost", tally->counts.lost);
 	else
@@ -154,5 +163,5 @@ void verdict_print(const struct record_args *args, const struct tally *tally, ui
 			   describe_size(tally->sink.dropped).text);
 	record_say(args, buf_string(&line));
 	if (tally->counts.lost)
-		print_losses(args, tally);
+		print_losses(args, destination, tally);
 }

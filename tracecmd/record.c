@@ -1,28 +1,18 @@
-/* flyrec record: its options. */
+/* flyrec record: a recording that goes to a file. */
 #include "record.h"
 
-#include "base/clock.h"
-#include "base/quantity.h"
 #include "commands.h"
+#include "file-options.h"
+#include "session/file-sink.h"
 
-#define MAX_PRIORITY 99
+struct file_recording {
+	struct record_args record;
+	struct file_args output;
+	struct file_sink_config file;
+	struct destination destination;
+};
 
-static struct error *parse_priority(const char *text, void *field)
-{
-	int64_t priority;
-
-	TRY(parse_integer(text, 0, MAX_PRIORITY, &priority));
-	*(uint32_t *)field = priority;
-	return NULL;
-}
-
-static struct error *parse_offset(const char *text, void *field)
-{
-	return parse_time_offset(text, 1, field);
-}
-
-#define FIELD(f) offsetof(struct record_args, f)
-#define VALUE(function) CLI_ACTION(CLI_VALUE, function)
+#define FIELD(f) offsetof(struct file_recording, f)
 
 static const struct cli_option saving_options[] = {
 	{ 'm', NULL, &cli_kibibytes, FIELD(file.cpu_cap), "SIZE",
@@ -30,73 +20,39 @@ static const struct cli_option saving_options[] = {
 	{ 0, "splice", &cli_flag, FIELD(file.splice), NULL,
 	  "splice pages to spool files, and compress only at the end" },
 	{ 0, "temp", &cli_string, FIELD(file.temp_directory), "DIR", "put spool files in DIR" },
-	{ 0, "ts-offset", VALUE(parse_offset), FIELD(session.ts_offset), "OFFSET",
-	  "have readers add OFFSET to every timestamp" },
+	{ 0, "stderr", &cli_flag, FIELD(record.to_stderr), NULL, "print the verdict on stderr" },
 	{ 0 },
 };
 
-static const struct cli_option recorder_options[] = {
-	{ 0, "user", &cli_string, FIELD(user), "USER", "run the command as USER" },
-	{ 'r', NULL, VALUE(parse_priority), FIELD(housekeeping.priority), "PRIORITY",
-	  "read the buffers at this real-time priority" },
-	{ 0, "housekeeping", &cli_cpus, FIELD(housekeeping.cpus), "CPUS",
-	  "run the recorder's own threads on these CPUs" },
-	{ 's', NULL, &cli_microseconds, FIELD(session.readers.pause_ns), "TIME",
-	  "sleep at least TIME (us) between reads (1ms)" },
-	{ 0, "poll", &cli_flag, FIELD(session.readers.busy_wait), NULL,
-	  "busy-wait for events, so that no wake-up is sent" },
-	{ 0, "strict", &cli_flag, FIELD(strict), NULL, "fail if any event was lost" },
-	{ 'q', "quiet", &cli_flag, FIELD(quiet), NULL, "print only errors, warnings and losses" },
-	{ 0, "stderr", &cli_flag, FIELD(to_stderr), NULL, "print the verdict on stderr" },
-	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
-	  "none, critical, error, warning, info, debug or all" },
-
-	{ 'N', NULL, &cli_refused, 0, NULL, "sending to a listener over the network" },
-	{ 'V', NULL, &cli_refused, 0, NULL, "sending to a listener over vsock" },
-	{ 't', NULL, &cli_refused, 0, NULL, "sending to a listener over TCP" },
-	{ 'A', NULL, &cli_refused, 0, NULL, "recording through an agent" },
-	{ 0, "name", &cli_refused, 0, NULL, "naming an agent" },
-	{ 0, "proxy", &cli_refused, 0, NULL, "reaching an agent through a proxy" },
-	{ 0, "tsync-interval", &cli_refused, 0, NULL, "time synchronisation with an agent" },
-	{ 0, "no-fifos", &cli_refused, 0, NULL, "choosing the transport to an agent" },
-	{ 0, "notimeout", &cli_refused, 0, NULL, "waiting for a peer without limit" },
-	{ 0, "profile", &cli_refused, 0, NULL, "profiling" },
-	{ 0, "by-comm", &cli_refused, 0, NULL, "merging a profile by task name" },
-	{ 'H', NULL, &cli_refused, 0, NULL, "event hooks for profiling" },
-	{ 'G', NULL, &cli_refused, 0, NULL, "profiling interrupts by CPU" },
-	{ 'S', NULL, &cli_refused, 0, NULL, "choosing the events of a profile" },
-	{ 0, "daemonize", &cli_refused, 0, NULL, "running in the background" },
-	{ 0, "fork", &cli_refused, 0, NULL, "leaving the command running" },
-	{ 0, "debug", &cli_refused, 0, NULL, "debugging output; use --verbose=debug" },
-	{ 0 },
-};
-
-static void record_init(void *arguments)
+static struct error *open_file(struct destination *destination, const struct notifier *notifier,
+			       struct sink **out)
 {
-	struct record_args *args = arguments;
+	struct file_recording *args = container_of(destination, struct file_recording, destination);
 
-	args->session.readers.pause_ns = NSEC_PER_MSEC;
+	return file_sink_create(&args->file, notifier, out);
 }
 
 static struct error *record(void *arguments, char **command, int *status)
 {
-	struct record_args *args = arguments;
+	struct file_recording *args = arguments;
 
 	TRY(file_args_settle(&args->output));
-	if (args->user && !*command)
-		return error_new(ERR_USAGE, "--user: there is no command to run as %s", args->user);
 	args->file.path = args->output.path;
 	args->file.format = args->output.format;
 	args->file.owner = args->output.owner;
-	*status = record_run(args, command);
+	args->destination = (struct destination){ open_file, .name = args->file.path };
+	*status = record_run(&args->record, &args->destination, command);
 	return NULL;
+}
+
+static void record_init(void *arguments)
+{
+	record_args_init(&((struct file_recording *)arguments)->record);
 }
 
 static void record_release(void *arguments)
 {
-	struct record_args *args = arguments;
-
-	ftrace_config_release(&args->ftrace.config);
+	record_args_release(&((struct file_recording *)arguments)->record);
 }
 
 const struct cli_command cmd_record = {
@@ -105,13 +61,13 @@ const struct cli_command cmd_record = {
 	.operands = "[COMMAND [ARGUMENT]...]",
 	.groups =
 		(const struct cli_group[]){
-			FTRACE_RECORD_GROUPS(FIELD(ftrace)),
+			FTRACE_RECORD_GROUPS(FIELD(record.ftrace)),
 			{ "The file", file_options, FIELD(output) },
 			{ "How it is written", saving_options },
-			{ "The recorder", recorder_options },
+			{ "The recorder", recorder_options, FIELD(record) },
 			{ 0 },
 		},
-	.args_size = sizeof(struct record_args),
+	.args_size = sizeof(struct file_recording),
 	.init = record_init,
 	.run = record,
 	.release = record_release,

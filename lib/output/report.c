@@ -200,19 +200,25 @@ static struct error *fill_slice(void *context, void *argument, bool *last)
 	return NULL;
 }
 
+/* Returns whether that was all of them. */
+static bool put_lines(struct slice *slice, struct buf *text)
+{
+	while (slice->written < slice->count && text->len < SLICE_TEXT_SIZE) {
+		struct line *line = &slice->lines[slice->written++];
+
+		line->record.data = (const uint8_t *)slice->data.data + slice->data_written;
+		slice->data_written += line->record.size;
+		put_line(&slice->writer, line, text);
+	}
+	return slice->written == slice->count;
+}
+
 static void write_slice(void *context, void *argument, bool *done)
 {
 	struct slice *slice = argument;
 
 	(void)context;
-	while (slice->written < slice->count && slice->text.len < SLICE_TEXT_SIZE) {
-		struct line *line = &slice->lines[slice->written++];
-
-		line->record.data = (const uint8_t *)slice->data.data + slice->data_written;
-		slice->data_written += line->record.size;
-		put_line(&slice->writer, line, &slice->text);
-	}
-	*done = slice->written == slice->count;
+	*done = put_lines(slice, &slice->text);
 }
 
 static struct error *emit_slice(void *context, void *argument)
@@ -316,6 +322,53 @@ struct error *report_events(struct trace *const *traces, size_t count, struct ti
 		       report.hidden_losses);
 	put_wait_totals(&report.wakeups, &text);
 	return text_output_flush(output, &text);
+}
+
+struct live_report {
+	struct slice slice;
+	struct report report;
+	bool slice_is_last;
+};
+
+struct error *live_report_create(struct trace *trace, struct timeline *timeline,
+				 const struct report_options *options, struct live_report **out)
+{
+	scoped(live_report) struct live_report *live =
+		aligned_alloc(alignof(struct live_report), sizeof(*live));
+	struct labels labels = labels_for(&trace, 1);
+
+	if (!live)
+		return error_nomem();
+	*live = (struct live_report){
+		.slice.lines = calloc(SLICE_LINES, sizeof(struct line)),
+		.slice.writer.options = options,
+		.report = { .options = options, .timeline = timeline },
+	};
+	if (!live->slice.lines)
+		return error_nomem();
+	TRY(prepare(&live->report, &trace, 1, &labels));
+	*out = take_ptr(&live);
+	return NULL;
+}
+
+void live_report_free(struct live_report *live)
+{
+	if (!live)
+		return;
+	report_release(&live->report);
+	buf_release(&live->slice.data);
+	free(live->slice.lines);
+	free(live);
+}
+
+struct error *live_report_next(struct live_report *live, struct buf *text, bool *has_run_out)
+{
+	if (live->slice.written == live->slice.count) {
+		live->slice_is_last = false;
+		TRY(fill_slice(&live->report, &live->slice, &live->slice_is_last));
+	}
+	*has_run_out = put_lines(&live->slice, text) && live->slice_is_last;
+	return buf_check(text);
 }
 
 struct error *report_latency_text(struct trace *trace, const struct text_output *output)

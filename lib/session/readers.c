@@ -64,15 +64,16 @@ static void fail(struct lane *lane, struct error *err)
 }
 
 /* Returns whether the stream has more. */
-static bool take_once(struct lane *lane, size_t slot, bool flush, bool hurried)
+static bool take_once(struct lane *lane, size_t slot, struct take take)
 {
 	struct readers *readers = lane->readers;
 	struct feed *feed = &readers->feeds[stream_at(lane, slot)];
-	struct take take = { lane->index, stream_at(lane, slot), flush || feed->flush_is_due,
-			     hurried };
 
 	if (feed->broken)
 		return false;
+	take.lane = lane->index;
+	take.stream = stream_at(lane, slot);
+	take.flush |= feed->flush_is_due;
 
 	struct error *err = readers->sink->ops->take(readers->sink, &take);
 
@@ -80,6 +81,8 @@ static bool take_once(struct lane *lane, size_t slot, bool flush, bool hurried)
 		feed->broken = true;
 		fail(lane, err);
 	}
+	/* A stream that is left full would wake us without end. */
+	lane->polls[slot].events = take.is_refused ? 0 : POLLIN;
 	feed->bytes += take.got;
 	feed->backlog = !err && take.got >= TAKE_SIZE ? feed->backlog + take.got : 0;
 	feed->flush_is_due = take.flush && feed->backlog;
@@ -106,7 +109,10 @@ static bool take_round(struct lane *lane, bool flush)
 
 		if (flush || watch->revents || lane->readers->config->busy_wait ||
 		    lane->readers->feeds[stream_at(lane, slot)].backlog)
-			more |= take_once(lane, slot, flush, is_falling_behind(lane, slot));
+			more |= take_once(
+				lane, slot,
+				(struct take){ .flush = flush,
+					       .hurried = is_falling_behind(lane, slot) });
 		/* It would be reported for ever. The timer still reads the stream. */
 		if (watch->revents & (POLLERR | POLLHUP | POLLNVAL))
 			watch->fd = -1;
@@ -145,7 +151,8 @@ static void drain(struct lane *lane, size_t slot)
 	const struct feed *feed = &lane->readers->feeds[index];
 	uint64_t limit = feed->bytes + 2 * lane->readers->context->streams[index]->capacity;
 
-	while (take_once(lane, slot, true, false) && feed->bytes <= limit)
+	while (take_once(lane, slot, (struct take){ .flush = true, .is_final = true }) &&
+	       feed->bytes <= limit)
 		;
 }
 
@@ -153,7 +160,8 @@ static void read_streams(struct worker *worker)
 {
 	struct lane *lane = container_of(worker, struct lane, worker);
 	struct readers *readers = lane->readers;
-	uint64_t next_flush = clock_now_ns() + FLUSH_PERIOD;
+	uint64_t period = readers->sink->is_watched ? WATCHED_PERIOD : FLUSH_PERIOD;
+	uint64_t next_flush = clock_now_ns() + period;
 	bool more = false;
 
 	while (!lane->failure) {
@@ -165,7 +173,7 @@ static void read_streams(struct worker *worker)
 		bool flush = now >= next_flush;
 
 		if (flush)
-			next_flush = now + FLUSH_PERIOD;
+			next_flush = now + period;
 		more = take_round(lane, flush);
 	}
 	while (!readers->stopping)

@@ -75,6 +75,7 @@ struct error *session_add_source(struct session *session, struct source *source)
 void session_set_sink(struct session *session, struct sink *sink)
 {
 	session->sink = sink;
+	session->source_context.is_watched = sink->is_watched;
 }
 
 /*
@@ -150,63 +151,22 @@ static struct error *gather_streams(struct session *session)
 	return NULL;
 }
 
-static void describe_slowly(struct worker *worker)
+static void describe_slowly(struct session *session)
 {
-	struct session *session = container_of(worker, struct session, describer);
-
-	housekeeping_give_way();
 	array_for_each(source, &session->sources)
 		if ((*source)->ops->describe_slowly)
 			warn_if_failed(session->config->notifier,
 				       (*source)->ops->describe_slowly(*source, &session->late));
 	session->late_is_ready = true;
+}
+
+static void describe_meanwhile(struct worker *worker)
+{
+	struct session *session = container_of(worker, struct session, describer);
+
+	housekeeping_give_way();
+	describe_slowly(session);
 	eventfd_write(session->alarm_fd, 1);
-}
-
-static struct error *create_threads(struct session *session)
-{
-	pid_t tids[MAX_READERS + 2];
-	size_t count = 0;
-
-	TRY(readers_create(&session->config->readers, session->sink, &session->sink_context,
-			   session->alarm_fd, &session->readers));
-	TRY(worker_create(&session->describer, "flyrec-symbols", describe_slowly));
-	tids[count++] = gettid();
-	tids[count++] = session->describer.tid;
-	for (size_t lane = 0; lane < session->sink_context.lane_count; lane++)
-		tids[count++] = readers_tid(session->readers, lane);
-	array_for_each(source, &session->sources)
-		if ((*source)->ops->exclude_threads)
-			TRY((*source)->ops->exclude_threads(*source, tids, count));
-	return NULL;
-}
-
-struct error *session_setup(struct session *session)
-{
-	raise_descriptor_limit();
-	array_for_each(source, &session->sources)
-		TRY((*source)->ops->setup(*source, &session->source_context));
-	TRY(describe_recording(session));
-	TRY(gather_streams(session));
-	TRY(create_threads(session));
-	return session->sink->ops->open(session->sink, &session->sink_context);
-}
-
-struct error *session_start(struct session *session)
-{
-	array_for_each(source, &session->sources) {
-		TRY((*source)->ops->start(*source));
-		session->sources_running++;
-	}
-	readers_start(session->readers);
-	return NULL;
-}
-
-struct error *session_publish(struct session *session)
-{
-	TRY(session->sink->ops->publish(session->sink));
-	worker_start(&session->describer);
-	return NULL;
 }
 
 /* Optional metadata never costs data, so a text that there is no memory for is left out. */
@@ -233,6 +193,61 @@ static bool adopt_late_metadata(struct session *session)
 	return true;
 }
 
+static struct error *create_threads(struct session *session)
+{
+	pid_t tids[MAX_READERS + 3];
+	size_t count = 0;
+
+	TRY(readers_create(&session->config->readers, session->sink, &session->sink_context,
+			   session->alarm_fd, &session->readers));
+	if (!session->sink->is_watched)
+		TRY(worker_create(&session->describer, "flyrec-symbols", describe_meanwhile));
+	tids[count++] = gettid();
+	if (session->describer.tid)
+		tids[count++] = session->describer.tid;
+	if (session->sink->tid)
+		tids[count++] = session->sink->tid;
+	for (size_t lane = 0; lane < session->sink_context.lane_count; lane++)
+		tids[count++] = readers_tid(session->readers, lane);
+	array_for_each(source, &session->sources)
+		if ((*source)->ops->exclude_threads)
+			TRY((*source)->ops->exclude_threads(*source, tids, count));
+	return NULL;
+}
+
+struct error *session_setup(struct session *session)
+{
+	raise_descriptor_limit();
+	array_for_each(source, &session->sources)
+		TRY((*source)->ops->setup(*source, &session->source_context));
+	TRY(describe_recording(session));
+	TRY(gather_streams(session));
+	if (session->sink->is_watched) {
+		describe_slowly(session);
+		adopt_late_metadata(session);
+	}
+	TRY(create_threads(session));
+	return session->sink->ops->open(session->sink, &session->sink_context);
+}
+
+struct error *session_start(struct session *session)
+{
+	array_for_each(source, &session->sources) {
+		TRY((*source)->ops->start(*source));
+		session->sources_running++;
+	}
+	readers_start(session->readers);
+	return NULL;
+}
+
+struct error *session_publish(struct session *session)
+{
+	TRY(session->sink->ops->publish(session->sink));
+	if (session->describer.tid)
+		worker_start(&session->describer);
+	return NULL;
+}
+
 /* Missing names are no reason to end a recording, nor to fill the screen. */
 static void warn_once(struct session *session, struct error *err)
 {
@@ -246,9 +261,11 @@ static void warn_once(struct session *session, struct error *err)
 
 static struct error *checkpoint(struct session *session)
 {
+	bool is_watched = session->sink->is_watched;
 	bool any_changed = adopt_late_metadata(session);
 
-	session->next_checkpoint = clock_now_ns() + CHECKPOINT_PERIOD;
+	session->next_checkpoint =
+		clock_now_ns() + (is_watched ? WATCHED_PERIOD : CHECKPOINT_PERIOD);
 	array_for_each(source, &session->sources) {
 		bool changed = false;
 
@@ -256,7 +273,7 @@ static struct error *checkpoint(struct session *session)
 			warn_once(session, (*source)->ops->checkpoint(*source, &changed));
 		any_changed |= changed;
 	}
-	return any_changed ? session->sink->ops->checkpoint(session->sink) : NULL;
+	return any_changed || is_watched ? session->sink->ops->checkpoint(session->sink) : NULL;
 }
 
 struct error *session_wait(struct session *session, int fd)
@@ -347,22 +364,30 @@ struct error *session_count(struct session *session, struct tally *tally)
 	return NULL;
 }
 
-struct error *session_close(struct session *session)
+struct error *session_restore(struct session *session)
 {
-	if (!session)
-		return NULL;
-
 	struct error *err = stop_sources(session);
 
-	readers_destroy(session->readers);
+	readers_destroy(take_ptr(&session->readers));
 	worker_join(&session->describer);
 	if (session->sink)
 		session->sink->ops->destroy(session->sink);
+	session->sink = NULL;
 	while (session->sources.count) {
 		struct source *source = session->sources.items[--session->sources.count];
 
 		err = error_first(err, source->ops->destroy(source));
 	}
+	return err;
+}
+
+struct error *session_close(struct session *session)
+{
+	if (!session)
+		return NULL;
+
+	struct error *err = session_restore(session);
+
 	metadata_release(&session->metadata);
 	metadata_release(&session->late);
 	close(session->alarm_fd);

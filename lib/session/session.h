@@ -58,5 +58,7 @@ must_check struct error *session_stop(struct session *session);
 /* At any time after the start. Replaces the contents of @tally. */
 must_check struct error *session_count(struct session *session, struct tally *tally);
 
-/* Restores the machine and frees the session, which may be NULL. */
+/* Ends the sink and the sources, which restores the machine. A tally stays good. */
+must_check struct error *session_restore(struct session *session);
+/* Does that if it is not done, and frees the session, which may be NULL. */
 must_check struct error *session_close(struct session *session);

@@ -5,10 +5,12 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "session/source.h"
 
 /* The most that one take() should move, so that a busy stream does not starve the others. */
 #define TAKE_SIZE (256 * KiB)
+#define WATCHED_PERIOD (100 * NSEC_PER_MSEC)
 
 /* All of it outlives the sink's last operation but destroy(). */
 struct sink_context {
@@ -20,11 +22,13 @@ struct sink_context {
 };
 
 struct take {
-	size_t lane;   /* no two calls with one lane, or one stream, overlap */
-	size_t stream; /* its place in the context's list */
-	bool flush;    /* take the partial page too, and hold nothing back */
-	bool hurried;  /* the stream is about to lose events */
-	size_t got;    /* set by the sink: bytes of pages; below TAKE_SIZE, there are no more */
+	size_t lane;	 /* no two calls with one lane, or one stream, overlap */
+	size_t stream;	 /* its place in the context's list */
+	bool flush;	 /* take the partial page too, and hold nothing back */
+	bool hurried;	 /* the stream is about to lose events */
+	bool is_final;	 /* the source has stopped, so what is left now is lost */
+	bool is_refused; /* set by the sink: it has no room; ask again at the next flush */
+	size_t got;	 /* set by the sink: bytes of pages; below TAKE_SIZE, there are no more */
 };
 
 struct sink_totals {
@@ -53,4 +57,10 @@ struct sink_ops {
 /* Each kind of sink embeds one. */
 struct sink {
 	const struct sink_ops *ops;
+	/*
+	 * Its events are looked at as they come. So the metadata is whole before open(), and every
+	 * WATCHED_PERIOD there is a flush and a checkpoint(), whether or not anything has changed.
+	 */
+	bool is_watched;
+	pid_t tid; /* a thread that works for it, to be left out of the trace; or 0 */
 };

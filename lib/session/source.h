@@ -47,7 +47,8 @@ struct stream {
 struct source_context {
 	struct metadata *metadata;
 	const struct notifier *notifier;
-	pid_t workload; /* the command, forked but held before exec; 0 if there is none */
+	pid_t workload;	 /* the command, forked but held before exec; 0 if there is none */
+	bool is_watched; /* what events need must be known by the next checkpoint, not the end */
 };
 
 struct source;
@@ -66,7 +67,8 @@ struct source_ops {
 	 * Optional. Just after the start, reads what is slow to read into the kallsyms and
 	 * printk_formats of @late, which the session then appends to the metadata's. So that it
 	 * delays no stop, it runs on a thread of its own, beside checkpoint() and stop(); it has
-	 * returned before finish(). A failure costs no data.
+	 * returned before finish(). A failure costs no data. If the sink is watched, it is called
+	 * before the start instead.
 	 */
 	struct error *(*describe_slowly)(struct source *source, struct metadata *late);
 	/*

@@ -85,6 +85,9 @@ must_check struct error *ftrace_set_functions(struct ftrace_source *ftrace,
 must_check struct error *ftrace_set_options(struct ftrace_source *ftrace,
 					    struct ftrace_buffer *buffer);
 
+/* modules.c: renews the symbols and strings if a module has been loaded since the last call. */
+must_check struct error *ftrace_follow_modules(struct ftrace_source *ftrace, bool *changed);
+
 /* describe.c */
 must_check struct error *ftrace_describe_kernel(struct ftrace_source *ftrace);
 must_check struct error *ftrace_describe_events(struct ftrace_source *ftrace);

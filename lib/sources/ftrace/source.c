@@ -216,6 +216,8 @@ static struct error *ftrace_checkpoint(struct source *source, bool *changed)
 {
 	struct ftrace_source *ftrace = ftrace_of(source);
 
+	if (ftrace->context.is_watched)
+		TRY(ftrace_follow_modules(ftrace, changed));
 	TRY(update_proc_maps(ftrace, changed));
 	return task_watch_update(&ftrace->watch, &ftrace->context.metadata->cmdlines, changed);
 }
@@ -280,7 +282,9 @@ static struct error *ftrace_finish(struct source *source)
 		show_histograms(ftrace, buffer);
 		warn_if_failed(context->notifier, ftrace_describe_counts(ftrace, buffer));
 	}
-	warn_if_failed(context->notifier, ftrace_describe_new_modules(ftrace));
+	warn_if_failed(context->notifier, context->is_watched
+						  ? ftrace_follow_modules(ftrace, &changed)
+						  : ftrace_describe_new_modules(ftrace));
 	warn_if_failed(context->notifier, update_proc_maps(ftrace, &changed));
 	if (ftrace->config->proc_maps && context->workload &&
 	    !proc_maps_has(context->metadata, context->workload))

@@ -1,0 +1,70 @@
+/* The options of a recording that do not depend on where it goes. */
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "record.h"
+
+#define MAX_PRIORITY 99
+
+static struct error *parse_priority(const char *text, void *field)
+{
+	int64_t priority;
+
+	TRY(parse_integer(text, 0, MAX_PRIORITY, &priority));
+	*(uint32_t *)field = priority;
+	return NULL;
+}
+
+static struct error *parse_offset(const char *text, void *field)
+{
+	return parse_time_offset(text, 1, field);
+}
+
+#define FIELD(f) offsetof(struct record_args, f)
+#define VALUE(function) CLI_ACTION(CLI_VALUE, function)
+
+const struct cli_option recorder_options[] = {
+	{ 0, "user", &cli_string, FIELD(user), "USER", "run the command as USER" },
+	{ 'r', NULL, VALUE(parse_priority), FIELD(housekeeping.priority), "PRIORITY",
+	  "read the buffers at this real-time priority" },
+	{ 0, "housekeeping", &cli_cpus, FIELD(housekeeping.cpus), "CPUS",
+	  "run the recorder's own threads on these CPUs" },
+	{ 's', NULL, &cli_microseconds, FIELD(session.readers.pause_ns), "TIME",
+	  "sleep at least TIME (us) between reads (1ms)" },
+	{ 0, "poll", &cli_flag, FIELD(session.readers.busy_wait), NULL,
+	  "busy-wait for events, so that no wake-up is sent" },
+	{ 0, "strict", &cli_flag, FIELD(strict), NULL, "fail if any event was lost" },
+	{ 'q', "quiet", &cli_flag, FIELD(quiet), NULL, "print only errors, warnings and losses" },
+	{ 0, "ts-offset", VALUE(parse_offset), FIELD(session.ts_offset), "OFFSET",
+	  "add OFFSET to every timestamp" },
+	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
+	  "none, critical, error, warning, info, debug or all" },
+
+	{ 'N', NULL, &cli_refused, 0, NULL, "sending to a listener over the network" },
+	{ 'V', NULL, &cli_refused, 0, NULL, "sending to a listener over vsock" },
+	{ 't', NULL, &cli_refused, 0, NULL, "sending to a listener over TCP" },
+	{ 'A', NULL, &cli_refused, 0, NULL, "recording through an agent" },
+	{ 0, "name", &cli_refused, 0, NULL, "naming an agent" },
+	{ 0, "proxy", &cli_refused, 0, NULL, "reaching an agent through a proxy" },
+	{ 0, "tsync-interval", &cli_refused, 0, NULL, "time synchronisation with an agent" },
+	{ 0, "no-fifos", &cli_refused, 0, NULL, "choosing the transport to an agent" },
+	{ 0, "notimeout", &cli_refused, 0, NULL, "waiting for a peer without limit" },
+	{ 0, "profile", &cli_refused, 0, NULL, "profiling" },
+	{ 0, "by-comm", &cli_refused, 0, NULL, "merging a profile by task name" },
+	{ 'H', NULL, &cli_refused, 0, NULL, "event hooks for profiling" },
+	{ 'G', NULL, &cli_refused, 0, NULL, "profiling interrupts by CPU" },
+	{ 'S', NULL, &cli_refused, 0, NULL, "choosing the events of a profile" },
+	{ 0, "daemonize", &cli_refused, 0, NULL, "running in the background" },
+	{ 0, "fork", &cli_refused, 0, NULL, "leaving the command running" },
+	{ 0, "debug", &cli_refused, 0, NULL, "debugging output; use --verbose=debug" },
+	{ 0 },
+};
+
+void record_args_init(struct record_args *args)
+{
+	args->session.readers.pause_ns = NSEC_PER_MSEC;
+}
+
+void record_args_release(struct record_args *args)
+{
+	ftrace_config_release(&args->ftrace.config);
+}

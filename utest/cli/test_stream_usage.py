@@ -1,0 +1,18 @@
+"""What `stream` refuses before it touches the kernel."""
+import pytest
+
+
+@pytest.mark.parametrize("args, words", [
+    ("-p wakeup", "use 'flyrec record -p wakeup'"),
+    ("-e sched -B rt -p preemptirqsoff", "use 'flyrec record -p preemptirqsoff'"),
+    ("-e sched -o x.dat", "-o: flyrec does not have this trace-cmd option: a file; use record"),
+    ("-e sched -m 100", "stream writes no file"),
+    ("-e sched --compression zstd", "stream writes no file"),
+    ("-e sched -N host:1", "-N: flyrec does not have"),
+    ("-e sched --user nobody", "--user: there is no command"),
+    ("", "-e"),
+])
+def test_mistakes_are_named(flyrec, args, words):
+    result = flyrec("stream", *args.split(), status=2)
+    assert words in result.stderr
+    assert result.stdout == ""
