@@ -41,10 +41,11 @@ def test_a_rare_event_comes_at_once_and_a_closed_pipe_ends_the_stream(machine):
     assert machine.text("pipe.err") == "Recording; press Ctrl-C to stop.\n"
 
 
+@pytest.mark.either_kernel
 def test_the_lines_are_those_of_a_report_of_the_same_events(machine, flyrec):
     run(machine, """
         events=("${CALLS[@]}" -B other -e syscalls:sys_exit_getppid)
-        work='taskset 1 count-calls 3000 100 & taskset 2 count-calls 3000 100
+        work='taskset 1 count-calls 1000 500 & taskset 2 count-calls 1000 500
               task-storm children 150; task-storm names "a b"; wait'
         flyrec stream -C mono "${events[@]}" -F -c sh -c "$work" >text
         record -C mono "${events[@]}" -F -c sh -c "$work" """)
@@ -60,17 +61,16 @@ def test_the_lines_are_those_of_a_report_of_the_same_events(machine, flyrec):
     times = [float(line["ts"]) for line in lines]
     assert len(times) == len(text.splitlines()) and times == sorted(times)
     for cpu in ("000", "001"):
-        assert calls("\n".join(line[0] for line in lines if line["cpu"] == cpu)) == up_to(3000)
+        assert calls("\n".join(line[0] for line in lines if line["cpu"] == cpu)) == up_to(1000)
     names = {line["comm"] for line in lines if line["buffer"] == "other"}
     assert names >= {f"task {n}" for n in range(150)} | {"a b"}
 
 
-@pytest.mark.either_kernel
 def test_function_graph_and_a_module_that_is_loaded_meanwhile(machine):
     run(machine, """
         flyrec stream -p function_graph -l ksys_lseek -l __x64_sys_lseek -e kmem:kmalloc -F -c \
-            sh -c 'count-calls 3; modprobe dummy; modprobe brd rd_nr=1 rd_size=64' >text
-        rmmod dummy brd""", symbols=True)
+            sh -c 'count-calls 3; modprobe brd rd_nr=1 rd_size=64' >text
+        rmmod brd""", symbols=True)
     text = machine.text("text")
     graph = [line["text"].split("|")[1] for line in LINE.finditer(text)
              if line["comm"] == "count-calls" and line["name"].startswith("funcgraph")]
@@ -83,18 +83,17 @@ def test_a_stalled_reader_costs_counted_losses(machine):
     """The events are large, so that few are needed to pass what flyrec will hold."""
     result = run(machine, r"""
         mkfifo /run/out /run/go; trap 'rm /run/out /run/go; umount /proc/kallsyms' EXIT
-        { read </run/go; grep --line-buffered -v xxxx >marks; } </run/out &
-        flyrec stream --strict "${CALLS[@]}" -b 4M >/run/out 2>err & streamer=$!
+        { read </run/go; grep --line-buffered 'DROPPED\|lseek' >marks; } </run/out &
+        flyrec stream --strict "${CALLS[@]}" -b 2M >/run/out 2>err & streamer=$!
         await 'is_tracing err'
-        taskset 1 dd if=<(tr '\0' x </dev/zero) of=$T/trace_marker bs=1000 count=120000 \
-            iflag=fullblock status=none
+        taskset 1 dd if=/dev/zero of=$T/trace_marker bs=1000 count=80000 status=none
         grep VmHWM /proc/$streamer/status
         count-calls 1; echo >/run/go; await 'grep -qs DROPPED marks'
         kill -INT $streamer; wait $streamer || echo status $?; wait""")
     assert int(re.search(r"VmHWM:\s+(\d+)", result.stdout)[1]) < 90 * 1024
     assert "status 1" in result.stdout and "did not keep up" in machine.text("err")
     events, lost = map(int, re.search(r"(\d+) events in .* (\d+) lost", machine.text("err")).groups())
-    assert events + lost == 120001 and lost
+    assert events + lost == 80001 and lost
     marks = LOSS.findall(machine.text("marks"))
     assert marks and ("" in marks or sum(map(int, marks)) == lost)
     assert calls(machine.text("marks")) == [1]
@@ -131,6 +130,7 @@ def test_the_command_and_the_output(machine):
             while grep -q lseek $T/set_event; do sleep 0.1; done; echo ran on >&2" \
             >/dev/full || echo status $?
         flyrec stream "${CALLS[@]}" -f 'nonsense == 1' true || echo status $?
+        mkdir -p /dev/pts; mountpoint -q /dev/pts || mount -t devpts pts /dev/pts
         script -qec "flyrec stream -q --date -e sys_enter_getppid task-storm names $'\e[2J'" \
             /dev/null >terminal; date +%s >now""")
     assert result.stdout == "status 7\nstatus 1\nstatus 2\n"

@@ -38,8 +38,9 @@ struct ftrace_source {
 	bool has_started;
 
 	int kallsyms_fd;
-	bool has_symbols;    /* they were read in setup */
-	struct buf modules;  /* those that were loaded at the start */
+	bool has_symbols;	     /* they were read in setup */
+	struct buf modules;	     /* those that were loaded at the start */
+	struct buf followed_modules; /* the same at the last checkpoint, for a watched sink */
 	uint64_t top_events; /* what an idle top buffer held at the start, if it is not ours */
 	bool watches_top;
 };
@@ -85,7 +86,9 @@ must_check struct error *ftrace_set_functions(struct ftrace_source *ftrace,
 must_check struct error *ftrace_set_options(struct ftrace_source *ftrace,
 					    struct ftrace_buffer *buffer);
 
-/* modules.c: renews the symbols and strings if a module has been loaded since the last call. */
+/* modules.c */
+must_check struct error *ftrace_note_modules(struct ftrace_source *ftrace);
+/* Renews the symbols and strings if a module has been loaded since the last call. */
 must_check struct error *ftrace_follow_modules(struct ftrace_source *ftrace, bool *changed);
 
 /* describe.c */

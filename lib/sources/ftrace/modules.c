@@ -8,35 +8,36 @@
 #include "kernel/setting.h"
 #include "sources/ftrace/internal.h"
 
-/* Each line of /proc/modules, without the users of the module, which come and go. */
-static void list_modules(const struct buf *proc_modules, struct buf *list)
+/* Its state and address tell that a module was loaded again. Its users come and go. */
+static struct error *list_modules(struct buf *list)
 {
 	auto_buf struct buf text = { 0 };
 
-	buf_append(&text, proc_modules->data, proc_modules->len);
+	TRY(setting_read_optional(AT_FDCWD, "/proc/modules", &text));
 
 	struct lines lines = lines_of(&text);
 
 	for (const char *line; (line = lines_next(&lines));) {
 		int name_end = 0, state = 0;
 
-		if (sscanf(line, "%*s%n %*s %*s %*s %n", &name_end, &state) >= 0 && state)
+		if (sscanf(line, "%*s%n %*s %*s %*s %n", &name_end, &state) >= 0 && state &&
+		    !strstr(line, " Unloading "))
 			buf_printf(list, "<%.*s %s>\n", name_end, line, line + state);
 	}
+	return buf_check(list);
 }
 
-static bool has_newcomer(const struct buf *before, const struct buf *now)
+struct error *ftrace_note_modules(struct ftrace_source *ftrace)
 {
-	auto_buf struct buf known = { 0 };
-	auto_buf struct buf present = { 0 };
+	return list_modules(&ftrace->followed_modules);
+}
 
-	list_modules(before, &known);
-	list_modules(now, &present);
+static bool has_newcomer(struct buf *before, struct buf *now)
+{
+	const char *known = buf_string(before);
 
-	struct lines lines = lines_of(&present);
-
-	for (const char *line; (line = lines_next(&lines));)
-		if (!strstr(line, " Unloading ") && !strstr(buf_string(&known), line))
+	for (const char *line = buf_string(now), *end; (end = strchr(line, '\n')); line = end + 1)
+		if (!memmem(known, before->len, line, end - line))
 			return true;
 	return false;
 }
@@ -57,11 +58,9 @@ struct error *ftrace_follow_modules(struct ftrace_source *ftrace, bool *changed)
 	auto_close int fd = -1;
 	bool are_hidden;
 
-	if (!setting_exists(AT_FDCWD, "/proc/modules"))
-		return NULL;
-	TRY(setting_read(AT_FDCWD, "/proc/modules", &modules));
-	swap_texts(&ftrace->modules, &modules);
-	if (!has_newcomer(&modules, &ftrace->modules))
+	TRY(list_modules(&modules));
+	swap_texts(&ftrace->followed_modules, &modules);
+	if (!has_newcomer(&modules, &ftrace->followed_modules))
 		return NULL;
 	if (metadata->kallsyms.len)
 		TRY(kallsyms_open(&ftrace->tracing, ftrace->config->show_symbols, &fd));

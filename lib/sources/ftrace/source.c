@@ -59,6 +59,8 @@ static struct error *watch_tasks(struct ftrace_source *ftrace)
 /* A function tracer slows the whole kernel down, even while tracing is off. */
 static struct error *prepare_symbols(struct ftrace_source *ftrace)
 {
+	if (ftrace->context.is_watched)
+		warn_if_failed(ftrace->context.notifier, ftrace_note_modules(ftrace));
 	TRY(ftrace_open_symbols(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		ftrace->has_symbols |= ftrace_buffer_traces_functions(buffer->config);
@@ -333,6 +335,7 @@ static struct error *ftrace_destroy(struct source *source)
 	event_list_release(&ftrace->events);
 	buf_release(&ftrace->clock);
 	buf_release(&ftrace->modules);
+	buf_release(&ftrace->followed_modules);
 	fd_leave_scope(&ftrace->kallsyms_fd);
 	free(ftrace);
 	return err;
