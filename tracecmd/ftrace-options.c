@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 
 #define SPACES " \t\r\n"
@@ -164,6 +165,7 @@ static struct error *choose_buffer(const char *text, void *field)
 {
 	struct ftrace_args *args = field;
 	struct ftrace_config *config = &args->config;
+	bool is_negated = args->excluding;
 
 	args->excluding = false;
 	for (args->buffer = 1; args->buffer <= config->instances.count; args->buffer++)
@@ -172,6 +174,7 @@ static struct error *choose_buffer(const char *text, void *field)
 	if (!array_push(&config->instances))
 		return error_nomem();
 	current_buffer(args)->name = text;
+	current_buffer(args)->is_negated = is_negated;
 	return NULL;
 }
 
@@ -236,6 +239,27 @@ static struct error *set_clock(const char *text, void *field)
 	return set_once(field, text, "all buffers share one clock, so that they can be merged");
 }
 
+static struct error *parse_depth(const char *text, void *field)
+{
+	int64_t depth;
+
+	TRY(parse_integer(text, 0, INT32_MAX, &depth));
+	*(struct ftrace_number *)field = (struct ftrace_number){ true, depth };
+	return NULL;
+}
+
+static struct error *parse_timing(const char *text, void *field)
+{
+	uint64_t ns;
+
+	TRY(parse_time(text, NSEC_PER_USEC, &ns));
+	if (ns % NSEC_PER_USEC)
+		return error_new(ERR_USAGE, "the kernel takes only whole microseconds, not %s",
+				 text);
+	*(struct ftrace_number *)field = (struct ftrace_number){ true, ns / NSEC_PER_USEC };
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct ftrace_args, config.name)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 #define NO_VALUE(function) CLI_ACTION(CLI_NO_VALUE, function)
@@ -276,13 +300,28 @@ const struct cli_option ftrace_tracer_options[] = {
 	{ 0, "module", VALUE(set_module), 0, "MODULE", "narrow -l and -n to this module" },
 	{ 0, "func-stack", &cli_flag, FIELD(function_stacks), NULL,
 	  "add a stack trace to each function of -l" },
-	{ 0, "max-graph-depth", &cli_count, FIELD(max_graph_depth), "DEPTH",
+	{ 0, "max-graph-depth", VALUE(parse_depth), FIELD(max_graph_depth), "DEPTH",
 	  "graph calls only this deep" },
 	{ 'O', NULL, VALUE(add_option), 0, "OPTION",
 	  "set a trace option, or clear it with noOPTION" },
 	{ 'd', NULL, &cli_flag, FIELD(no_function_trace), NULL,
 	  "keep other tracers from tracing functions" },
 	{ 'D', NULL, NO_VALUE(disable_ftrace), 0, NULL, "like -d, and stop all function tracing" },
+	{ 0 },
+};
+
+#define TIMING(name) VALUE(parse_timing), FIELD(timings[name]), "TIME"
+
+const struct cli_option ftrace_timing_options[] = {
+	{ 0, "threshold", TIMING(TIMING_THRESHOLD), "ignore latencies, noise or calls below TIME" },
+	{ 0, "period", TIMING(TIMING_PERIOD), "how often timerlat, osnoise or hwlat measures" },
+	{ 0, "runtime", TIMING(TIMING_RUNTIME),
+	  "for how much of each period osnoise or hwlat spins" },
+	{ 0, "stop-above", TIMING(TIMING_STOP), "stop at this interrupt latency, or single noise" },
+	{ 0, "stop-above-total", TIMING(TIMING_STOP_TOTAL),
+	  "stop at this thread latency, or noise in a period" },
+	{ 0, "stack-above", TIMING(TIMING_STACK),
+	  "add timerlat's stack trace at this thread latency" },
 	{ 0 },
 };
 

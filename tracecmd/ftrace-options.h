@@ -14,6 +14,7 @@ struct ftrace_args {
 extern const struct cli_option ftrace_event_options[];
 extern const struct cli_option ftrace_task_options[];
 extern const struct cli_option ftrace_tracer_options[];
+extern const struct cli_option ftrace_timing_options[];
 extern const struct cli_option ftrace_buffer_options[];
 /* Only for commands that save a recording. */
 extern const struct cli_option ftrace_record_options[];
@@ -24,6 +25,8 @@ extern const struct cli_option ftrace_record_options[];
 	{ "Events", ftrace_event_options, offset },         \
 	{ "Tasks", ftrace_task_options, offset },           \
 	{ "Tracers", ftrace_tracer_options, offset },       \
+	{ "Tracers' times, in microseconds if bare",        \
+	  ftrace_timing_options, offset },                  \
 	{ "Kernel buffers", ftrace_buffer_options, offset }
 
 #define FTRACE_RECORD_GROUPS(offset) \

@@ -9,10 +9,14 @@
 #include "messages.h"
 
 static const struct cli_command *const commands[] = {
+	/* clang-format off */
 	&cmd_record,
 	&cmd_report,
 	&cmd_stream,
+	&cmd_start,
+	&cmd_set,
 	NULL,
+	/* clang-format on */
 };
 
 /* trace-cmd's, refused by name. */

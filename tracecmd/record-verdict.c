@@ -150,14 +150,19 @@ void verdict_print(const struct record_args *args, const struct destination *des
 
 	if (destination->name)
 		buf_printf(&line, "%s: ", destination->name);
-	buf_printf(&line, "%" PRIu64 " event%s in %.2f s, ", tally->counts.events,
-		   plural(tally->counts.events), (double)elapsed_ns / NSEC_PER_SEC);
+	if (tally->has_latency)
+		buf_printf(&line, "a worst latency of %" PRIu64 " us%s", tally->worst_latency_us,
+			   tally->streams.count ? " and " : "");
+	if (tally->streams.count)
+		buf_printf(&line, "%" PRIu64 " event%s", tally->counts.events,
+			   plural(tally->counts.events));
+	buf_printf(&line, " in %.2f s", (double)elapsed_ns / NSEC_PER_SEC);
 	if (destination->name)
-		buf_printf(&line, "%s, ", describe_size(tally->sink.stored).text);
+		buf_printf(&line, ", %s", describe_size(tally->sink.stored).text);
 	if (tally->counts.lost)
-		buf_printf(&line, "%" PRIu64 " lost", tally->counts.lost);
-	else
-		buf_puts(&line, "none lost");
+		buf_printf(&line, ", %" PRIu64 " lost", tally->counts.lost);
+	else if (tally->streams.count)
+		buf_puts(&line, ", none lost");
 	if (tally->sink.dropped)
 		buf_printf(&line, "; -m dropped the oldest %s of them",
 			   describe_size(tally->sink.dropped).text);

@@ -18,6 +18,7 @@ struct report_args {
 	struct cli_strings no_plugin_events;
 	struct cli_strings plugin_options;
 
+	bool latency;
 	bool byte_order;
 	bool symbols;
 	bool kernel_strings;
@@ -61,6 +62,7 @@ static const struct cli_option text_options[] = {
 };
 
 static const struct cli_option listing_options[] = {
+	{ 0, "latency", FLAG(latency), "the worst case that a latency tracer saw" },
 	{ 0, "cpus", FLAG(cpus), "the CPUs that have events" },
 	{ 0, "first-event", FLAG(cpu_listing.first_event), "the time of each CPU's first event" },
 	{ 0, "last-event", FLAG(cpu_listing.last_event), "the time of each CPU's last event" },
@@ -162,6 +164,19 @@ static struct error *print_listings(struct report_args *args, struct inputs *inp
 	return NULL;
 }
 
+static struct error *print_latency(struct inputs *inputs, const struct text_output *output)
+{
+	array_for_each(trace, &inputs->traces)
+		if (!(*trace)->file->latency.offset)
+			return error_new(ERR_UNSUPPORTED,
+					 "--latency: %s holds no latency trace; a tracer such as "
+					 "'record -p wakeup' makes one",
+					 (*trace)->file->path);
+	array_for_each(trace, &inputs->traces)
+		TRY(report_latency_text(*trace, output));
+	return NULL;
+}
+
 static struct word_list words_of(const struct cli_strings *strings)
 {
 	return (struct word_list){ strings->list.items, strings->list.count };
@@ -170,6 +185,8 @@ static struct word_list words_of(const struct cli_strings *strings)
 static struct error *print_events(struct report_args *args, struct inputs *inputs,
 				  const struct text_output *output)
 {
+	if (args->latency)
+		return print_latency(inputs, output);
 	array_for_each(trace, &inputs->traces) {
 		struct trace_file *file = (*trace)->file;
 
@@ -177,7 +194,7 @@ static struct error *print_events(struct report_args *args, struct inputs *input
 			continue;
 		if (trace_file_has_events(file))
 			notify(args->text.notifier, NOTICE_WARNING,
-			       "%s also holds a latency trace, which is not shown", file->path);
+			       "%s also holds a latency trace; --latency prints it", file->path);
 		else if (inputs->traces.count == 1)
 			return report_latency_text(*trace, output);
 		else

@@ -41,6 +41,7 @@ struct metadata {
 	uint32_t symbols_edition; /* goes up when those two are replaced during a recording */
 	struct buf cmdlines;
 	struct buf latency; /* a latency tracer's worst case, as the kernel prints it; or empty */
+	uint64_t worst_latency_us; /* of that text, where the recorder knows it; not stored */
 };
 
 /* Sets *@index to the buffer's place in the list. The top buffer, if there is one, comes first. */

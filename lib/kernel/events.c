@@ -155,28 +155,34 @@ struct short_path event_file(const struct event_name *event, const char *file)
 	return short_path("events/%s/%s/%s", event->system, event->name, file);
 }
 
-/* @name may be "*". */
-static struct error *disable_later(struct instance *instance, const char *system, const char *name)
+/* A line for set_event. @name may be "*". */
+static struct short_path switch_line(const char *system, const char *name, bool on)
+{
+	return short_path("%s%s:%s", on ? "" : "!", system, name);
+}
+
+static struct error *switch_later(struct instance *instance, const char *system, const char *name,
+				  bool on)
 {
 	if (instance->is_ours)
 		return NULL;
 	return journal_note_commands(instance->tracing->journal,
 				     instance_path(instance, "set_event").text,
-				     short_path("!%s:%s", system, name).text);
+				     switch_line(system, name, on).text);
 }
 
 struct error *event_disable_later(struct instance *instance, const struct event_name *event)
 {
-	return disable_later(instance, event->system, event->name);
+	return switch_later(instance, event->system, event->name, false);
 }
 
-static struct error *enable(struct instance *instance, const char *system, const char *name)
+static struct error *switch_now(struct instance *instance, const char *system, const char *name,
+				bool on)
 {
-	struct short_path line = short_path("%s:%s", system, name);
-
-	TRY(disable_later(instance, system, name));
-	return error_wrap(setting_append(instance->dir, "set_event", line.text), "enable %s",
-			  line.text);
+	TRY(switch_later(instance, system, name, !on));
+	return error_wrap(
+		setting_append(instance->dir, "set_event", switch_line(system, name, on).text),
+		"%s %s:%s", on ? "enable" : "disable", system, name);
 }
 
 /* Of the system that starts at @first, and ends before *@end: how many events are flagged. */
@@ -192,8 +198,8 @@ static size_t count_in_system(const struct event_list *list, const bool *flags, 
 	return count;
 }
 
-struct error *events_enable(struct instance *instance, const struct event_list *list,
-			    const bool *flags)
+static struct error *switch_flagged(struct instance *instance, const struct event_list *list,
+				    const bool *flags, bool on)
 {
 	const struct event_name *events = list->events.items;
 
@@ -206,10 +212,42 @@ struct error *events_enable(struct instance *instance, const struct event_list *
 			continue;
 		/* Each write has the kernel search all of its events. */
 		if (is_whole)
-			TRY(enable(instance, system, "*"));
+			TRY(switch_now(instance, system, "*", on));
 		for (size_t i = first; i < end && !is_whole; i++)
 			if (flags[i])
-				TRY(enable(instance, system, events[i].name));
+				TRY(switch_now(instance, system, events[i].name, on));
+	}
+	return NULL;
+}
+
+struct error *events_enable(struct instance *instance, const struct event_list *list,
+			    const bool *flags)
+{
+	return switch_flagged(instance, list, flags, true);
+}
+
+struct error *events_disable(struct instance *instance, const struct event_list *list,
+			     const bool *flags)
+{
+	return switch_flagged(instance, list, flags, false);
+}
+
+struct error *events_find_enabled(const struct instance *instance, const struct event_list *list,
+				  bool *flags)
+{
+	__attribute__((cleanup(event_list_release))) struct event_list listed = { 0 };
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(instance->dir, "set_event", &text));
+	TRY(event_list_parse(&listed, &text));
+	array_for_each(event, &listed.events) {
+		const struct event_name *known =
+			bsearch(event, list->events.items, list->events.count, sizeof(*event),
+				compare_events);
+
+		if (known)
+			flags[known - list->events.items] =
+				!setting_is(instance->dir, event_file(event, "enable").text, "0*");
 	}
 	return NULL;
 }

@@ -34,7 +34,12 @@ returns_error struct error *event_list_explain(const struct event_list *list, co
 
 struct short_path event_file(const struct event_name *event, const char *file);
 
-/* Enables those that are flagged, in a buffer where none is enabled yet. */
+/* Sets the flag of each event that @instance records; one with only a trigger is not such. */
+must_check struct error *events_find_enabled(const struct instance *instance,
+					     const struct event_list *list, bool *flags);
+/* Those that are flagged must be enabled now for the first, and disabled for the second. */
+must_check struct error *events_disable(struct instance *instance, const struct event_list *list,
+					const bool *flags);
 must_check struct error *events_enable(struct instance *instance, const struct event_list *list,
 				       const bool *flags);
 /* Has the journal disable an event that a trigger may enable. */

@@ -56,7 +56,7 @@ struct error *instance_open(struct instance *instance, struct tracing *tracing, 
 	return instance->dir < 0 ? error_os(errno, "open %s", path.text) : NULL;
 }
 
-static struct error *switch_off(struct instance *instance)
+struct error *instance_pause(struct instance *instance)
 {
 	TRY(instance_save(instance, "tracing_on"));
 	instance->switch_fd = openat(instance->dir, "tracing_on", O_WRONLY | O_CLOEXEC);
@@ -83,7 +83,7 @@ struct error *instance_create(struct instance *instance, struct tracing *tracing
 	instance->is_ours = true;
 	if (flock(instance->dir, LOCK_EX | LOCK_NB))
 		return error_os(errno, "lock the instance %s", name);
-	TRY(switch_off(instance));
+	TRY(instance_pause(instance));
 	return drop_inherited_options(instance);
 }
 
@@ -101,27 +101,42 @@ struct error *instance_find_use(const struct instance *instance, enum instance_u
 	return NULL;
 }
 
-struct error *instance_claim(struct instance *instance, enum instance_use *use)
+struct error *instance_lock(struct instance *instance, bool *is_held)
+{
+	/* A lock on tracefs itself also reaches a flyrec whose /run is not ours. */
+	*is_held = flock(instance->dir, LOCK_EX | LOCK_NB);
+	if (*is_held)
+		return errno == EWOULDBLOCK ? NULL : error_os(errno, "lock the buffer");
+	/* Its last holder may have been killed since the journal was opened. */
+	return journal_recover(instance->tracing->journal);
+}
+
+struct error *instance_empty(struct instance *instance)
 {
 	uint64_t written;
 
-	/* A lock on tracefs itself also reaches a flyrec whose /run is not ours. */
-	*use = INSTANCE_HELD;
-	if (flock(instance->dir, LOCK_EX | LOCK_NB))
-		return errno == EWOULDBLOCK ? NULL : error_os(errno, "lock the buffer");
-	/* Its last holder may have been killed since the journal was opened. */
-	TRY(journal_recover(instance->tracing->journal));
-	TRY(instance_find_use(instance, use));
-	if (*use != INSTANCE_FREE) {
-		flock(instance->dir, LOCK_UN);
-		return NULL;
-	}
-	TRY(switch_off(instance));
 	/* Any write to set_event gives a top buffer that was never used its real size. */
 	TRY(setting_append(instance->dir, "set_event", " "));
 	/* Emptying waits for RCU, so ask first. It also zeroes the counts of lost events. */
 	TRY(instance_count_written(instance, &written));
 	return written ? setting_write(instance->dir, "trace", "") : NULL;
+}
+
+struct error *instance_claim(struct instance *instance, enum instance_use *use)
+{
+	bool is_held;
+
+	*use = INSTANCE_HELD;
+	TRY(instance_lock(instance, &is_held));
+	if (is_held)
+		return NULL;
+	TRY(instance_find_use(instance, use));
+	if (*use != INSTANCE_FREE) {
+		flock(instance->dir, LOCK_UN);
+		return NULL;
+	}
+	TRY(instance_pause(instance));
+	return instance_empty(instance);
 }
 
 void instance_unpin(struct instance *instance)
@@ -184,6 +199,8 @@ struct error *instance_add_command(struct instance *instance, const char *file, 
 	/* In an instance of ours too: some triggers keep it from being removed. */
 	buf_printf(&removal, "!%s", line);
 	TRY(buf_check(&removal));
+	if (instance->replaces_commands)
+		error_free(setting_append(instance->dir, file, buf_string(&removal)));
 	TRY(journal_note_commands(journal, instance_path(instance, file).text,
 				  buf_string(&removal)));
 	read_last_complaint(instance, &before);

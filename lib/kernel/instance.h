@@ -11,6 +11,7 @@ struct instance {
 	int dir;		 /* locked, while the buffer is claimed */
 	int switch_fd;		 /* tracing_on */
 	bool is_ours;		 /* it will be removed, so its settings need no restoring */
+	bool replaces_commands;	 /* a trigger or function command takes an older one's place */
 };
 
 #define INSTANCE_CLOSED ((struct instance){ .dir = -1, .switch_fd = -1 })
@@ -38,6 +39,11 @@ must_check struct error *instance_create(struct instance *instance, struct traci
 /* Opens an existing buffer, whoever uses it, and changes nothing. */
 must_check struct error *instance_open(struct instance *instance, struct tracing *tracing,
 				       const char *name);
+/* Keeps other flyrecs out of the open buffer, unless one *@is_held it already. */
+must_check struct error *instance_lock(struct instance *instance, bool *is_held);
+/* Switches tracing off until the journal is undone, and readies instance_switch(). */
+must_check struct error *instance_pause(struct instance *instance);
+must_check struct error *instance_empty(struct instance *instance);
 /* Sets *@use. If it is free, keeps other flyrecs out of the open buffer, stops and empties it. */
 must_check struct error *instance_claim(struct instance *instance, enum instance_use *use);
 must_check struct error *instance_find_use(const struct instance *instance, enum instance_use *use);

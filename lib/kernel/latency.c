@@ -34,3 +34,11 @@ struct error *latency_trace_read(const struct instance *instance, struct buf *te
 	       "the worst case kept changing while it was read, so its trace may mix two cases");
 	return NULL;
 }
+
+struct error *latency_hold(struct instance *instance)
+{
+	TRY(instance_switch(instance, true));
+	TRY(instance_switch(instance, false));
+	TRY(setting_write(instance->dir, "tracing_max_latency", "0"));
+	return setting_write(instance->dir, "trace", "");
+}

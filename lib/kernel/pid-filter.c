@@ -37,8 +37,13 @@ static struct error *list_new_threads(const struct pid_list *pids, struct map *l
 	return buf_check(words);
 }
 
+struct error *pid_filter_inherit(struct instance *instance, enum pid_filter filter, bool inherit)
+{
+	return instance_set(instance, files[filter].inherit, inherit ? "1" : "0");
+}
+
 struct error *pid_filter_follow(struct instance *instance, enum pid_filter filter,
-				const struct pid_list *pids)
+				const struct pid_list *pids, bool inherit)
 {
 	__attribute__((cleanup(map_release))) struct map listed = { 0 };
 	auto_buf struct buf words = { 0 };
@@ -50,7 +55,7 @@ struct error *pid_filter_follow(struct instance *instance, enum pid_filter filte
 	}
 	if (!pids->list.count)
 		return NULL;
-	TRY(instance_set(instance, files[filter].inherit, "1"));
+	TRY(pid_filter_inherit(instance, filter, inherit));
 	/* A thread that was born between a listing and its write was not inherited. */
 	for (int round = 0; round < LISTING_ROUNDS; round++) {
 		TRY(list_new_threads(pids, &listed, &words));

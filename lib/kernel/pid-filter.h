@@ -11,11 +11,13 @@ enum pid_filter {
 };
 
 /*
- * Records only @pids, their threads, and every task that those create from now on: the kernel
- * cannot tell a new thread from a child. With no @pids, takes the filter off.
+ * Records only @pids and their threads. With no @pids, takes the filter off. @inherit adds every
+ * task that they create from now on: the kernel cannot tell a new thread from a child.
  */
 must_check struct error *pid_filter_follow(struct instance *instance, enum pid_filter filter,
-					   const struct pid_list *pids);
+					   const struct pid_list *pids, bool inherit);
+must_check struct error *pid_filter_inherit(struct instance *instance, enum pid_filter filter,
+					    bool inherit);
 /* Does not record @tids. Does nothing before Linux 5.7. */
 must_check struct error *pid_filter_exclude(struct instance *instance, enum pid_filter filter,
 					    const struct pid_list *tids);

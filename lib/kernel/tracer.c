@@ -19,9 +19,15 @@ bool tracer_is_latency(const char *name)
 	return false;
 }
 
+bool tracer_measures_noise(const char *name)
+{
+	return !strcmp(name, "timerlat") || !strcmp(name, "osnoise") || !strcmp(name, "hwlat");
+}
+
 bool tracer_traces_functions(const char *name)
 {
-	return !strcmp(name, "function") || !strcmp(name, "function_graph");
+	return !strcmp(name, "function") || !strcmp(name, "function_graph") ||
+	       tracer_is_latency(name);
 }
 
 struct error *tracer_check(const struct instance *instance, const char *name)
@@ -45,6 +51,10 @@ struct error *tracer_check(const struct instance *instance, const char *name)
 
 struct error *tracer_set(struct instance *instance, const char *name)
 {
+	/* These zero it. */
+	if ((tracer_is_latency(name) || tracer_measures_noise(name)) &&
+	    setting_exists(instance->dir, "tracing_max_latency"))
+		TRY(instance_save(instance, "tracing_max_latency"));
 	/* In an instance of ours too: it must stop before the settings that it shares go back. */
 	TRY(journal_save(instance->tracing->journal,
 			 instance_path(instance, "current_tracer").text));
@@ -57,22 +67,29 @@ struct error *tracer_set(struct instance *instance, const char *name)
 	return error_wrap(err, "tracer %s", name);
 }
 
-struct error *tracer_find_running(const struct tracing *tracing, struct buf *buffer)
+static bool runs_tracer(const struct tracing *tracing, const char *file, const char *name)
+{
+	if (name)
+		return setting_is(tracing->dir, file, name);
+	return !setting_is(tracing->dir, file, "nop") && setting_exists(tracing->dir, file);
+}
+
+struct error *tracer_find_running(const struct tracing *tracing, const char *name,
+				  struct buf *buffer)
 {
 	auto_folder struct folder instances = { 0 };
 
 	buffer->len = 0;
-	if (!setting_is(tracing->dir, "current_tracer", "nop")) {
+	if (runs_tracer(tracing, "current_tracer", name)) {
 		buf_puts(buffer, "the top buffer");
 		return buf_check(buffer);
 	}
 	TRY(folder_list(tracing->dir, "instances", "*", &instances));
-	array_for_each(name, &instances.names) {
-		struct short_path file = short_path("instances/%s/current_tracer", *name);
+	array_for_each(instance, &instances.names) {
+		struct short_path file = short_path("instances/%s/current_tracer", *instance);
 
-		if (!buffer->len && !setting_is(tracing->dir, file.text, "nop") &&
-		    setting_exists(tracing->dir, file.text))
-			buf_printf(buffer, "the instance %s", *name);
+		if (!buffer->len && runs_tracer(tracing, file.text, name))
+			buf_printf(buffer, "the instance %s", *instance);
 	}
 	return buf_check(buffer);
 }

@@ -5,13 +5,17 @@
 
 /* Those that keep only their worst case, in a buffer that they swap. */
 bool tracer_is_latency(const char *name);
+/* timerlat, osnoise and hwlat, which run threads of their own and write events. */
+bool tracer_measures_noise(const char *name);
+/* Latency tracers do too, unless the option function-trace is off. */
 bool tracer_traces_functions(const char *name);
 
 /* Fails, with the names that would do, unless @instance has that tracer. */
 must_check struct error *tracer_check(const struct instance *instance, const char *name);
 must_check struct error *tracer_set(struct instance *instance, const char *name);
-/* Sets @buffer to the name of one that runs a tracer, or empties it. */
-must_check struct error *tracer_find_running(const struct tracing *tracing, struct buf *buffer);
+/* Sets @buffer to the name of one that runs the tracer @name, or any if NULL; or empties it. */
+must_check struct error *tracer_find_running(const struct tracing *tracing, const char *name,
+					     struct buf *buffer);
 
 struct trace_option_request {
 	struct short_path file; /* options/NAME */

@@ -134,9 +134,10 @@ static struct error *gather_streams(struct session *session)
 
 	array_for_each(source, &session->sources)
 		count += (*source)->streams.count;
-	if (!count)
+	/* A latency tracer has a buffer, but no stream. */
+	if (!session->metadata.buffers.count)
 		return error_new(ERR_USAGE, "there is nothing to record");
-	context->streams = calloc(count, sizeof(struct stream *));
+	context->streams = calloc(count + 1, sizeof(struct stream *));
 	if (!context->streams)
 		return error_nomem();
 	array_for_each(source, &session->sources) {
@@ -344,6 +345,8 @@ struct error *session_count(struct session *session, struct tally *tally)
 {
 	tally->streams.count = 0;
 	tally->counts = (struct stream_counts){ 0 };
+	tally->has_latency = session->metadata.latency.len;
+	tally->worst_latency_us = session->metadata.worst_latency_us;
 	tally->sink = session->sink->ops->totals(session->sink);
 	for (size_t i = 0; i < session->sink_context.stream_count; i++) {
 		struct stream *stream = session->sink_context.streams[i];

@@ -27,6 +27,8 @@ struct tally {
 	ARRAY(struct stream_tally) streams;
 	struct stream_counts counts; /* of them all */
 	struct sink_totals sink;
+	bool has_latency;
+	uint64_t worst_latency_us;
 };
 
 struct session;

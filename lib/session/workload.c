@@ -209,6 +209,11 @@ bool workload_has_ended(struct workload *workload)
 	return reap(workload, WNOHANG);
 }
 
+void workload_wait(struct workload *workload)
+{
+	reap(workload, 0);
+}
+
 void workload_cancel(struct workload *workload)
 {
 	if (!workload->pid || workload->channel < 0)

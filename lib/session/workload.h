@@ -23,5 +23,6 @@ must_check struct error *workload_hold(struct workload *workload, char **argv, c
 must_check struct error *workload_release(struct workload *workload);
 /* Whether it has ended, or there is none. Does not wait. */
 bool workload_has_ended(struct workload *workload);
+void workload_wait(struct workload *workload);
 /* Ends it if it is still held, and otherwise does nothing. */
 void workload_cancel(struct workload *workload);

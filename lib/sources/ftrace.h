@@ -30,10 +30,35 @@ struct ftrace_buffer_config {
 	uint64_t subbuf_size;
 	bool all_cpus;
 	struct cpu_set cpus;
+	bool is_negated; /* outside a recording, and with no setting: remove the instance */
+};
+
+/* The times that steer tracers. The machine has one of each. */
+enum ftrace_timing {
+	TIMING_THRESHOLD,
+	TIMING_PERIOD,
+	TIMING_RUNTIME,
+	TIMING_STOP,
+	TIMING_STOP_TOTAL,
+	TIMING_STACK,
+	TIMING_COUNT,
+};
+
+/* For a setting whose zero is a value too. */
+struct ftrace_number {
+	bool is_given;
+	uint64_t value;
+};
+
+enum ftrace_purpose {
+	FTRACE_RECORD,
+	FTRACE_START, /* replace the buffers' events and tracer, empty them, and switch them on */
+	FTRACE_SET,   /* change only what is named */
 };
 
 /* All zeroes asks for nothing. The strings are borrowed; the arrays are its own. */
 struct ftrace_config {
+	enum ftrace_purpose purpose;
 	struct ftrace_buffer_config top;
 	ARRAY(struct ftrace_buffer_config) instances;
 	const char *clock; /* of every buffer, so that their events can be merged */
@@ -43,7 +68,8 @@ struct ftrace_config {
 	bool record_recorder; /* do not filter out the recorder's own threads */
 
 	struct ftrace_words graph_functions;
-	uint32_t max_graph_depth;
+	struct ftrace_number max_graph_depth;
+	struct ftrace_number timings[TIMING_COUNT]; /* in microseconds */
 	bool function_stacks;
 	bool no_function_trace; /* clear the option function-trace */
 	bool disable_ftrace;	/* and kernel.ftrace_enabled too */
@@ -68,3 +94,10 @@ void ftrace_config_release(struct ftrace_config *config);
  */
 must_check struct error *ftrace_source_create(const struct ftrace_config *config,
 					      struct source **out);
+
+/*
+ * For the other purposes: changes the kernel's settings for good, or not at all if it fails.
+ * @workload is a held command, or 0.
+ */
+must_check struct error *ftrace_apply(const struct ftrace_config *config, pid_t workload,
+				      const struct notifier *notifier);

@@ -4,10 +4,8 @@
 
 #include "kernel/pid-filter.h"
 #include "kernel/setting.h"
+#include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
-
-/* Half a buffer is left for the reader to wake up in. */
-#define WAKE_PERCENT "50"
 
 static struct error *choose_tasks(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
@@ -30,8 +28,8 @@ static struct error *choose_tasks(struct ftrace_source *ftrace, struct ftrace_bu
 	return NULL;
 }
 
-static struct error *list_buffer(struct ftrace_source *ftrace,
-				 const struct ftrace_buffer_config *config)
+static struct error *add_buffer(struct ftrace_source *ftrace,
+				const struct ftrace_buffer_config *config)
 {
 	struct ftrace_buffer *buffer = array_push(&ftrace->buffers);
 
@@ -42,21 +40,37 @@ static struct error *list_buffer(struct ftrace_source *ftrace,
 	return choose_tasks(ftrace, buffer);
 }
 
-static bool has_settings(const struct ftrace_buffer_config *config)
+static struct error *list_buffer(struct ftrace_source *ftrace,
+				 const struct ftrace_buffer_config *config)
 {
-	return config->size || config->subbuf_size || config->pids.count ||
-	       config->options.list.count || config->functions.list.count ||
-	       config->excluded_functions.list.count || config->module ||
-	       cpu_set_count(&config->cpus);
+	struct ftrace_latency *latency = &ftrace->latency;
+
+	if (ftrace_buffer_is_removed(ftrace->config, config))
+		return NULL;
+	if (!ftrace_is_recording(ftrace) || !config->tracer || !tracer_is_latency(config->tracer))
+		return add_buffer(ftrace, config);
+	ftrace_split_latency(latency, config);
+	if (ftrace_buffer_records(&latency->event_half))
+		TRY(add_buffer(ftrace, &latency->event_half));
+	return add_buffer(ftrace, &latency->tracer_half);
+}
+
+static bool concerns_top(const struct ftrace_source *ftrace)
+{
+	const struct ftrace_config *config = ftrace->config;
+
+	return ftrace_buffer_records(&config->top) ||
+	       (!ftrace_is_recording(ftrace) &&
+		(ftrace_buffer_has_settings(&config->top) || !config->instances.count));
 }
 
 struct error *ftrace_list_buffers(struct ftrace_source *ftrace)
 {
 	const struct ftrace_config *config = ftrace->config;
 
-	if (ftrace_buffer_records(&config->top))
+	if (concerns_top(ftrace))
 		TRY(list_buffer(ftrace, &config->top));
-	else if (has_settings(&config->top))
+	else if (ftrace_buffer_has_settings(&config->top))
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "what comes before the first -B sets up the top buffer, which records "
 		       "nothing here; put such options after the -B that they are for");
@@ -65,12 +79,14 @@ struct error *ftrace_list_buffers(struct ftrace_source *ftrace)
 	return NULL;
 }
 
-static struct error *create_stand_in(struct ftrace_source *ftrace, struct instance *instance)
+static struct error *create_stand_in(struct ftrace_source *ftrace, struct instance *instance,
+				     const char *suffix)
 {
 	struct tracing *tracing = &ftrace->tracing;
 
-	return instance_create(instance, tracing,
-			       short_path("flyrec-%s", journal_name(tracing->journal)).text);
+	return instance_create(
+		instance, tracing,
+		short_path("flyrec-%s%s", journal_name(tracing->journal), suffix).text);
 }
 
 static bool try_to_set(struct instance *instance, const char *option)
@@ -103,13 +119,13 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct instance *
 	enum instance_use use;
 
 	if (ftrace->config->is_private)
-		return create_stand_in(ftrace, instance);
+		return create_stand_in(ftrace, instance, "");
 	TRY(instance_open(instance, &ftrace->tracing, ""));
 	TRY(instance_claim(instance, &use));
 	if (use == INSTANCE_FREE)
 		return NULL;
 	instance_close(instance);
-	TRY(create_stand_in(ftrace, instance));
+	TRY(create_stand_in(ftrace, instance, ""));
 	notify(ftrace->context.notifier, NOTICE_WARNING,
 	       "the top buffer is busy, because %s; recording in the instance %s instead",
 	       instance_use_text(use), instance->name);
@@ -141,7 +157,9 @@ static struct error *acquire_named(struct ftrace_source *ftrace, struct instance
 struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
 {
 	array_for_each(buffer, &ftrace->buffers) {
-		if (buffer->config->name)
+		if (buffer->config == &ftrace->latency.event_half)
+			TRY(create_stand_in(ftrace, &buffer->instance, "-events"));
+		else if (buffer->config->name)
 			TRY(acquire_named(ftrace, &buffer->instance, buffer->config->name));
 		else
 			TRY(acquire_top(ftrace, &buffer->instance));
@@ -184,18 +202,27 @@ struct error *ftrace_shape_buffer(struct ftrace_buffer *buffer)
 			       "--subbuf-size"));
 	if (config->size)
 		TRY(error_wrap(resize(instance, config->size), "-b"));
-	TRY(error_wrap(set_cpus(buffer), "-M"));
-	TRY(instance_set_if_present(instance, "buffer_percent", WAKE_PERCENT));
-	TRY(pid_filter_follow(instance, PID_FILTER_EVENTS, &buffer->followed));
-	if (ftrace_buffer_traces_functions(config))
-		TRY(pid_filter_follow(instance, PID_FILTER_FUNCTIONS, &buffer->followed));
-	return NULL;
+	return error_wrap(set_cpus(buffer), "-M");
+}
+
+struct error *ftrace_follow_tasks(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	struct instance *instance = &buffer->instance;
+	/* New threads come only together with children, whom a recording can sieve out. */
+	bool inherit = ftrace->config->follow_children || ftrace_is_recording(ftrace);
+
+	TRY(pid_filter_follow(instance, PID_FILTER_EVENTS, &buffer->followed, inherit));
+	if (!ftrace_buffer_traces_functions(buffer->config) ||
+	    !setting_exists(instance->dir, "set_ftrace_pid"))
+		return NULL;
+	return pid_filter_follow(instance, PID_FILTER_FUNCTIONS, &buffer->followed, inherit);
 }
 
 struct error *ftrace_choose_clock(struct ftrace_source *ftrace)
 {
 	const struct ftrace_config *config = ftrace->config;
-	int dir = ftrace->buffers.items[0].instance.dir;
+	int dir =
+		ftrace->buffers.count ? ftrace->buffers.items[0].instance.dir : ftrace->tracing.dir;
 	const char *name = ftrace_config_scales_tsc(config) ? "x86-tsc" : config->clock;
 
 	if (!name)

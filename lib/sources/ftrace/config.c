@@ -44,6 +44,21 @@ bool ftrace_buffer_records(const struct ftrace_buffer_config *buffer)
 	return buffer->events.count || buffer->tracer;
 }
 
+bool ftrace_buffer_has_settings(const struct ftrace_buffer_config *buffer)
+{
+	return buffer->size || buffer->subbuf_size || buffer->pids.count ||
+	       buffer->options.list.count || buffer->functions.list.count ||
+	       buffer->excluded_functions.list.count || buffer->module || buffer->all_cpus ||
+	       cpu_set_count(&buffer->cpus);
+}
+
+bool ftrace_buffer_is_removed(const struct ftrace_config *config,
+			      const struct ftrace_buffer_config *buffer)
+{
+	return config->purpose != FTRACE_RECORD && buffer->is_negated &&
+	       !ftrace_buffer_records(buffer) && !ftrace_buffer_has_settings(buffer);
+}
+
 bool ftrace_buffer_traces_functions(const struct ftrace_buffer_config *buffer)
 {
 	return buffer->tracer && tracer_traces_functions(buffer->tracer);
@@ -69,7 +84,7 @@ struct error *ftrace_not_private(const char *what)
 			 what);
 }
 
-static bool limits_functions(const struct ftrace_buffer_config *buffer)
+bool ftrace_buffer_limits_functions(const struct ftrace_buffer_config *buffer)
 {
 	bool limits = buffer->module && !buffer->excluded_functions.list.count;
 
@@ -88,16 +103,10 @@ static struct error *check_tracer(const struct ftrace_config *config,
 	bool has_stacks =
 		config->function_stacks || ftrace_words_have(&buffer->options, "func_stack_trace");
 
-	if (tracer_is_latency(tracer))
-		return error_new(
-			ERR_USAGE,
-			"%s is a latency tracer, which cannot be recorded yet; use trace-cmd",
-			tracer);
 	/* These start kernel threads, or take CPUs offline. */
-	if (config->is_private && (!strcmp(tracer, "osnoise") || !strcmp(tracer, "timerlat") ||
-				   !strcmp(tracer, "hwlat") || !strcmp(tracer, "mmiotrace")))
+	if (config->is_private && (tracer_measures_noise(tracer) || !strcmp(tracer, "mmiotrace")))
 		return ftrace_not_private(short_path("the tracer %s", tracer).text);
-	if (has_stacks && !strcmp(tracer, "function") && !limits_functions(buffer))
+	if (has_stacks && !strcmp(tracer, "function") && !ftrace_buffer_limits_functions(buffer))
 		return error_new(ERR_USAGE,
 				 "a stack trace of every function would lock the machine "
 				 "up; with --func-stack, choose functions with -l");
@@ -111,7 +120,8 @@ static struct error *check_private(const struct ftrace_config *config)
 		const char *flag;
 	} machine_wide[] = {
 		{ config->graph_functions.list.count, "the list of -g" },
-		{ config->max_graph_depth, "--max-graph-depth" },
+		{ config->max_graph_depth.value, "--max-graph-depth" },
+		{ config->timings[TIMING_THRESHOLD].is_given, "--threshold" },
 		{ config->function_stacks, "--func-stack" },
 		{ config->disable_ftrace, "the switch of -D" },
 		{ config->cmdlines_size, "--cmdlines-size" },
@@ -127,6 +137,7 @@ static struct error *check_private(const struct ftrace_config *config)
 struct error *ftrace_config_check(const struct ftrace_config *config)
 {
 	bool records = false, follows = config->only_workload;
+	size_t latency_tracers = 0;
 
 	if (config->is_private)
 		TRY(check_private(config));
@@ -139,11 +150,17 @@ struct error *ftrace_config_check(const struct ftrace_config *config)
 		if (buffer->tracer)
 			TRY(check_tracer(config, buffer));
 		records |= ftrace_buffer_records(buffer);
+		latency_tracers += buffer->tracer && tracer_is_latency(buffer->tracer);
 		follows |= buffer->pids.count != 0;
 	}
+	if (config->purpose == FTRACE_SET)
+		return NULL;
 	if (!records)
 		return error_new(ERR_USAGE, "nothing to record; choose events with -e, as in "
 					    "'-e sched', or a tracer with -p");
+	if (latency_tracers > 1 && config->purpose == FTRACE_RECORD)
+		return error_new(ERR_USAGE, "a file holds the worst case of one latency tracer; "
+					    "run a second flyrec for the other");
 	if (config->follow_children && !follows)
 		return error_new(ERR_USAGE, "-c follows the children of -F or -P; add one of them");
 	if (config->tsc2nsec && config->clock && strcmp(config->clock, "x86-tsc") &&

@@ -15,9 +15,21 @@ struct ftrace_buffer {
 	struct pid_list followed; /* empty: all tasks */
 	struct child_sieve sieve;
 	/* For each of the source's events. */
+	bool *named; /* by an -e, to enable it or not */
 	bool *enabled;
 	bool *filtered;
 	struct buf histograms; /* as they were at the stop */
+	struct buf old_tracer; /* that `set` found running, and leaves so */
+	bool was_stopped;      /* by something other than us */
+};
+
+/*
+ * A latency tracer swaps its buffer, so a request for one is split: the events that were asked for
+ * with it are recorded in an instance.
+ */
+struct ftrace_latency {
+	struct ftrace_buffer_config tracer_half;
+	struct ftrace_buffer_config event_half;
 };
 
 struct ftrace_source {
@@ -29,6 +41,7 @@ struct ftrace_source {
 	struct event_list events;
 	bool *needs_format; /* for each of them */
 	ARRAY(struct ftrace_buffer) buffers;
+	struct ftrace_latency latency;
 	struct task_watch watch;
 	struct buf clock;
 	struct tick_scale scale;
@@ -45,11 +58,28 @@ struct ftrace_source {
 	bool watches_top;
 };
 
+static inline struct ftrace_source *ftrace_of(struct source *source)
+{
+	return container_of(source, struct ftrace_source, source);
+}
+
+static inline bool ftrace_is_recording(const struct ftrace_source *ftrace)
+{
+	return ftrace->config->purpose == FTRACE_RECORD;
+}
+
+/* source.c: changes nothing, so that a mistyped name is refused at once. */
+must_check struct error *ftrace_resolve_request(struct ftrace_source *ftrace);
+
 /* config.c */
 must_check struct error *ftrace_config_check(const struct ftrace_config *config);
 bool ftrace_config_scales_tsc(const struct ftrace_config *config);
 bool ftrace_buffer_records(const struct ftrace_buffer_config *buffer);
+bool ftrace_buffer_has_settings(const struct ftrace_buffer_config *buffer);
+bool ftrace_buffer_is_removed(const struct ftrace_config *config,
+			      const struct ftrace_buffer_config *buffer);
 bool ftrace_buffer_traces_functions(const struct ftrace_buffer_config *buffer);
+bool ftrace_buffer_limits_functions(const struct ftrace_buffer_config *buffer);
 /* Whether one of its triggers or function commands holds @word. */
 bool ftrace_buffer_mentions(const struct ftrace_buffer_config *buffer, const char *word);
 bool ftrace_words_have(const struct ftrace_words *words, const char *word);
@@ -60,6 +90,8 @@ returns_error struct error *ftrace_not_private(const char *what);
 must_check struct error *ftrace_list_buffers(struct ftrace_source *ftrace);
 must_check struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace);
 must_check struct error *ftrace_shape_buffer(struct ftrace_buffer *buffer);
+must_check struct error *ftrace_follow_tasks(struct ftrace_source *ftrace,
+					     struct ftrace_buffer *buffer);
 must_check struct error *ftrace_choose_clock(struct ftrace_source *ftrace);
 must_check struct error *ftrace_set_clock(struct ftrace_source *ftrace,
 					  struct ftrace_buffer *buffer);
@@ -80,6 +112,15 @@ must_check struct error *ftrace_read_histograms(struct ftrace_source *ftrace,
 						struct ftrace_buffer *buffer);
 
 /* tracers.c */
+/* The one that @buffer will run, or "". */
+const char *ftrace_tracer_of(struct ftrace_buffer *buffer);
+bool ftrace_uses_tracer(struct ftrace_source *ftrace, const char *name);
+/* Sets a machine-wide @file, unless that disturbs a running @tracer, or any if that is NULL. */
+must_check struct error *ftrace_share(struct ftrace_source *ftrace, const char *tracer,
+				      const char *file, const char *value);
+must_check struct error *ftrace_check_tracers(struct ftrace_source *ftrace);
+must_check struct error *ftrace_start_tracer(struct ftrace_source *ftrace,
+					     struct ftrace_buffer *buffer);
 must_check struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace);
 must_check struct error *ftrace_set_functions(struct ftrace_source *ftrace,
 					      struct ftrace_buffer *buffer);
@@ -90,6 +131,22 @@ must_check struct error *ftrace_set_options(struct ftrace_source *ftrace,
 must_check struct error *ftrace_note_modules(struct ftrace_source *ftrace);
 /* Renews the symbols and strings if a module has been loaded since the last call. */
 must_check struct error *ftrace_follow_modules(struct ftrace_source *ftrace, bool *changed);
+
+/* timings.c */
+must_check struct error *ftrace_check_timings(struct ftrace_source *ftrace);
+/* The first comes before the tracers are set, and the second after. */
+must_check struct error *ftrace_set_timings(struct ftrace_source *ftrace);
+must_check struct error *ftrace_set_late_timings(struct ftrace_source *ftrace);
+/* Whether the request lets a tracer switch tracing off, and it has. */
+bool ftrace_has_hit_stop(struct ftrace_source *ftrace);
+
+/* latency.c */
+/* The buffer of the recording's latency tracer, or NULL. */
+struct ftrace_buffer *ftrace_latency_buffer(struct ftrace_source *ftrace);
+void ftrace_split_latency(struct ftrace_latency *latency,
+			  const struct ftrace_buffer_config *config);
+must_check struct error *ftrace_checkpoint_latency(struct ftrace_source *ftrace, bool *changed);
+must_check struct error *ftrace_finish_latency(struct ftrace_source *ftrace);
 
 /* describe.c */
 must_check struct error *ftrace_describe_kernel(struct ftrace_source *ftrace);

@@ -34,20 +34,23 @@ static struct error *select_one(struct ftrace_source *ftrace, struct ftrace_buff
 	auto_free bool *matches = NULL;
 
 	TRY(match(ftrace, request->pattern, true, &matches));
-	for (size_t i = 0; i < ftrace->events.events.count; i++)
+	for (size_t i = 0; i < ftrace->events.events.count; i++) {
+		buffer->named[i] |= matches[i];
 		if (matches[i])
 			buffer->enabled[i] = !request->excluded;
+	}
 	return NULL;
 }
 
 struct error *ftrace_select_events(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	size_t count = ftrace->events.events.count;
-	bool is_idle = !buffer->config->tracer;
+	bool is_idle = !buffer->config->tracer && ftrace_is_recording(ftrace);
 
+	buffer->named = calloc(count + 1, sizeof(*buffer->named));
 	buffer->enabled = calloc(count + 1, sizeof(*buffer->enabled));
 	buffer->filtered = calloc(count + 1, sizeof(*buffer->filtered));
-	if (!buffer->enabled || !buffer->filtered)
+	if (!buffer->named || !buffer->enabled || !buffer->filtered)
 		return error_nomem();
 	array_for_each(request, &buffer->config->events) {
 		TRY(select_one(ftrace, buffer, request));
@@ -132,6 +135,8 @@ struct error *ftrace_set_filters(struct ftrace_source *ftrace, struct ftrace_buf
 	for (size_t i = config->events.count; i--;)
 		if (config->events.items[i].filters.list.count)
 			TRY(set_filter_of(ftrace, buffer, &config->events.items[i]));
+	if (ftrace->config->purpose == FTRACE_SET)
+		return NULL;
 	/* An earlier user of the buffer may have left a filter on. */
 	for (size_t i = 0; i < ftrace->events.events.count; i++)
 		if (buffer->enabled[i] && !buffer->filtered[i])
@@ -152,6 +157,8 @@ static struct error *foresee_enabling(struct ftrace_source *ftrace, struct ftrac
 		if (strncmp(target, name.text, len) || !strchr(": \t", target[len]))
 			continue;
 		ftrace->needs_format[i] = true;
+		if (!ftrace_is_recording(ftrace))
+			continue;
 		if (!buffer->filtered[i])
 			TRY(event_set_filter(&buffer->instance, event, NULL));
 		TRY(event_disable_later(&buffer->instance, event));
@@ -163,9 +170,10 @@ static struct error *foresee_snapshot(struct ftrace_source *ftrace, struct insta
 {
 	auto_buf struct buf text = { 0 };
 
-	notify(ftrace->context.notifier, NOTICE_WARNING,
-	       "a snapshot takes the events that were not read yet out of the recording; with -k, "
-	       "they stay in tracefs's snapshot file");
+	if (ftrace_is_recording(ftrace))
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "a snapshot takes the events that were not read yet out of the recording; with -k, "
+		       "they stay in tracefs's snapshot file");
 	if (instance->is_ours || !setting_exists(instance->dir, "snapshot"))
 		return NULL;
 	TRY(read_file(instance->dir, "snapshot", &text));

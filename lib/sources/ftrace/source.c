@@ -9,13 +9,10 @@
 #include "sources/ftrace/proc-maps.h"
 #include "sources/ftrace/stream.h"
 
-static struct ftrace_source *ftrace_of(struct source *source)
-{
-	return container_of(source, struct ftrace_source, source);
-}
+/* Half a buffer is left for the reader to wake up in. */
+#define WAKE_PERCENT "50"
 
-/* Changes nothing, so that a mistyped name is refused at once. */
-static struct error *resolve_request(struct ftrace_source *ftrace)
+struct error *ftrace_resolve_request(struct ftrace_source *ftrace)
 {
 	bool has_pids = ftrace->context.workload;
 
@@ -61,6 +58,9 @@ static struct error *prepare_symbols(struct ftrace_source *ftrace)
 {
 	if (ftrace->context.is_watched)
 		warn_if_failed(ftrace->context.notifier, ftrace_note_modules(ftrace));
+	/* The kernel puts the names into a latency trace itself. */
+	if (ftrace->buffers.count == 1 && ftrace_latency_buffer(ftrace))
+		return NULL;
 	TRY(ftrace_open_symbols(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		ftrace->has_symbols |= ftrace_buffer_traces_functions(buffer->config);
@@ -76,15 +76,15 @@ static struct error *prepare_symbols(struct ftrace_source *ftrace)
  */
 static struct error *configure(struct ftrace_source *ftrace)
 {
-	array_for_each(buffer, &ftrace->buffers)
-		if (buffer->config->tracer)
-			TRY(tracer_check(&buffer->instance, buffer->config->tracer));
+	TRY(ftrace_check_tracers(ftrace));
 	TRY(ftrace_choose_clock(ftrace));
 	TRY(ftrace_set_machine_wide(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_set_filters(ftrace, buffer));
 		TRY(ftrace_set_functions(ftrace, buffer));
 		TRY(ftrace_shape_buffer(buffer));
+		TRY(instance_set_if_present(&buffer->instance, "buffer_percent", WAKE_PERCENT));
+		TRY(ftrace_follow_tasks(ftrace, buffer));
 	}
 	TRY(ftrace_describe_kernel(ftrace));
 	TRY(watch_tasks(ftrace));
@@ -100,8 +100,8 @@ static struct error *configure(struct ftrace_source *ftrace)
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(events_enable(&buffer->instance, &ftrace->events, buffer->enabled));
 	array_for_each(buffer, &ftrace->buffers)
-		if (buffer->config->tracer && strcmp(buffer->config->tracer, "nop"))
-			TRY(tracer_set(&buffer->instance, buffer->config->tracer));
+		TRY(ftrace_start_tracer(ftrace, buffer));
+	TRY(ftrace_set_late_timings(ftrace));
 	ftrace->settings_end = journal_mark(ftrace->tracing.journal);
 	return NULL;
 }
@@ -118,17 +118,23 @@ static bool leaves_children_out(const struct ftrace_source *ftrace,
 
 static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
-	const char *name = buffer->config->name ? buffer->config->name : "";
+	/* It has no pages to read, but a file needs a buffer. */
+	bool is_latency = buffer == ftrace_latency_buffer(ftrace);
+	const char *name = buffer->config->name && !is_latency ? buffer->config->name : "";
 	const char *clock = ftrace->scale.mult ? SCALED_TSC_CLOCK : buf_string(&ftrace->clock);
 	const struct child_sieve *sieve = NULL;
 	uint32_t page_size, index;
 
+	if (is_latency && ftrace->buffers.count > 1)
+		return NULL;
 	if (leaves_children_out(ftrace, buffer)) {
 		child_sieve_init(&buffer->sieve, &ftrace->watch, &buffer->followed);
 		sieve = &buffer->sieve;
 	}
 	TRY(instance_page_size(&buffer->instance, &page_size));
 	TRY(metadata_add_buffer(ftrace->context.metadata, name, clock, page_size, &index));
+	if (is_latency)
+		return NULL;
 	return ftrace_streams_open(&ftrace->source, &buffer->instance, index, page_size,
 				   &ftrace->watch, sieve);
 }
@@ -139,7 +145,7 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 	bool changed;
 
 	ftrace->context = *context;
-	TRY(resolve_request(ftrace));
+	TRY(ftrace_resolve_request(ftrace));
 	TRY(ftrace_acquire_buffers(ftrace));
 	TRY(configure(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
@@ -221,11 +227,14 @@ static struct error *ftrace_checkpoint(struct source *source, bool *changed)
 	if (ftrace->context.is_watched)
 		TRY(ftrace_follow_modules(ftrace, changed));
 	TRY(update_proc_maps(ftrace, changed));
+	TRY(ftrace_checkpoint_latency(ftrace, changed));
 	return task_watch_update(&ftrace->watch, &ftrace->context.metadata->cmdlines, changed);
 }
 
 static bool ftrace_has_ended(struct source *source)
 {
+	if (ftrace_has_hit_stop(ftrace_of(source)))
+		return true;
 	array_for_each(buffer, &ftrace_of(source)->buffers) {
 		if (!buffer->followed.list.count)
 			return false;
@@ -240,6 +249,7 @@ static struct error *stop_buffer(struct ftrace_buffer *buffer)
 {
 	const struct cpu_set none = { 0 };
 
+	buffer->was_stopped = setting_is(buffer->instance.dir, "tracing_on", "0");
 	/* A traceon trigger would switch it on again, but cannot give it back its CPUs. */
 	if (ftrace_buffer_mentions(buffer->config, "traceon")) {
 		struct instance *instance = &buffer->instance;
@@ -282,7 +292,12 @@ static struct error *ftrace_finish(struct source *source)
 
 	array_for_each(buffer, &ftrace->buffers) {
 		show_histograms(ftrace, buffer);
-		warn_if_failed(context->notifier, ftrace_describe_counts(ftrace, buffer));
+		if (buffer->was_stopped && tracer_measures_noise(ftrace_tracer_of(buffer)))
+			notify(context->notifier, NOTICE_WARNING,
+			       "tracing was switched off before the end, as %s does above its limit",
+			       ftrace_tracer_of(buffer));
+		if (buffer != ftrace_latency_buffer(ftrace))
+			warn_if_failed(context->notifier, ftrace_describe_counts(ftrace, buffer));
 	}
 	warn_if_failed(context->notifier, context->is_watched
 						  ? ftrace_follow_modules(ftrace, &changed)
@@ -293,7 +308,8 @@ static struct error *ftrace_finish(struct source *source)
 		notify(context->notifier, NOTICE_WARNING,
 		       "--proc-map: the command ended before its address map could be read");
 	ftrace_warn_of_missed_markers(ftrace);
-	return task_watch_finish(&ftrace->watch, &context->metadata->cmdlines);
+	return error_first(ftrace_finish_latency(ftrace),
+			   task_watch_finish(&ftrace->watch, &context->metadata->cmdlines));
 }
 
 static void keep_settings(struct ftrace_source *ftrace)
@@ -327,6 +343,8 @@ static struct error *ftrace_destroy(struct source *source)
 		instance_close(&buffer->instance);
 		pid_list_release(&buffer->followed);
 		buf_release(&buffer->histograms);
+		buf_release(&buffer->old_tracer);
+		free(buffer->named);
 		free(buffer->enabled);
 		free(buffer->filtered);
 	}

@@ -115,7 +115,7 @@ struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 	if (only->list.count)
 		load_switch(watch, tracing);
 	TRY(instance_create(&watch->instance, tracing, name.text));
-	TRY(pid_filter_follow(&watch->instance, PID_FILTER_EVENTS, only));
+	TRY(pid_filter_follow(&watch->instance, PID_FILTER_EVENTS, only, true));
 	TRY(setting_append(watch->instance.dir, "set_event", "task:task_newtask task:task_rename"));
 	TRY(open_buffers(watch));
 	TRY(instance_switch(&watch->instance, true));

@@ -1,15 +1,38 @@
 /* Function filters, trace options, and the settings that the machine has only one of. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "kernel/functions.h"
+#include "kernel/latency.h"
 #include "kernel/setting.h"
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
 #define FUNCTION_STACKS "options/func_stack_trace"
 
-static bool uses_tracer(const struct ftrace_source *ftrace, const char *name)
+const char *ftrace_tracer_of(struct ftrace_buffer *buffer)
+{
+	return buffer->config->tracer ? buffer->config->tracer : buf_string(&buffer->old_tracer);
+}
+
+bool ftrace_uses_tracer(struct ftrace_source *ftrace, const char *name)
+{
+	array_for_each(buffer, &ftrace->buffers)
+		if (!strcmp(ftrace_tracer_of(buffer), name))
+			return true;
+	return false;
+}
+
+struct error *ftrace_check_tracers(struct ftrace_source *ftrace)
+{
+	array_for_each(buffer, &ftrace->buffers)
+		if (buffer->config->tracer)
+			TRY(tracer_check(&buffer->instance, buffer->config->tracer));
+	return ftrace_check_timings(ftrace);
+}
+
+static bool starts_tracer(const struct ftrace_source *ftrace, const char *name)
 {
 	array_for_each(buffer, &ftrace->buffers)
 		if (buffer->config->tracer && !strcmp(buffer->config->tracer, name))
@@ -17,15 +40,15 @@ static bool uses_tracer(const struct ftrace_source *ftrace, const char *name)
 	return false;
 }
 
-/* For a setting that steers the tracers of every buffer. Call it before ours are set. */
-static struct error *share_with_tracers(struct ftrace_source *ftrace, const char *file,
-					const char *value)
+/* Call it before our own tracers are set. To change a running one is what `set` is for. */
+struct error *ftrace_share(struct ftrace_source *ftrace, const char *tracer, const char *file,
+			   const char *value)
 {
 	struct tracing *tracing = &ftrace->tracing;
 	auto_buf struct buf other = { 0 };
 
-	if (!setting_is(tracing->dir, file, value))
-		TRY(tracer_find_running(tracing, &other));
+	if (ftrace_is_recording(ftrace) && !setting_is(tracing->dir, file, value))
+		TRY(tracer_find_running(tracing, tracer, &other));
 	if (other.len)
 		return error_new(ERR_USAGE,
 				 "the machine has only one %s, and a change would disturb the "
@@ -44,7 +67,7 @@ static struct error *need_default(struct ftrace_source *ftrace, const char *file
 	if (ftrace->config->is_private && !setting_is(dir, file, value))
 		return ftrace_not_private(
 			short_path("%s, which would have to change,", basename(file)).text);
-	return share_with_tracers(ftrace, file, value);
+	return ftrace_share(ftrace, NULL, file, value);
 }
 
 static struct error *set_graph_functions(struct ftrace_source *ftrace)
@@ -52,13 +75,11 @@ static struct error *set_graph_functions(struct ftrace_source *ftrace)
 	const struct ftrace_words *functions = &ftrace->config->graph_functions;
 	auto_buf struct buf lines = { 0 };
 
-	if (!functions->list.count)
-		return need_default(ftrace, "set_graph_function", "");
 	array_for_each(function, &functions->list)
 		buf_printf(&lines, "%s%s", lines.len ? "\n" : "", *function);
 	TRY(buf_check(&lines));
 
-	struct error *err = share_with_tracers(ftrace, "set_graph_function", buf_string(&lines));
+	struct error *err = ftrace_share(ftrace, NULL, "set_graph_function", buf_string(&lines));
 
 	array_for_each(function, &functions->list)
 		if (err && error_errno(err) == EINVAL)
@@ -68,13 +89,23 @@ static struct error *set_graph_functions(struct ftrace_source *ftrace)
 
 static struct error *set_graph_settings(struct ftrace_source *ftrace)
 {
-	uint32_t depth = ftrace->config->max_graph_depth;
+	const struct ftrace_config *config = ftrace->config;
+	/* What `start` finds in these may have been put there for it. */
+	bool needs_defaults = ftrace_is_recording(ftrace);
+	uint64_t depth = config->max_graph_depth.value;
 
-	TRY(set_graph_functions(ftrace));
-	TRY(need_default(ftrace, "set_graph_notrace", ""));
-	if (!depth)
+	if (config->graph_functions.list.count)
+		TRY(set_graph_functions(ftrace));
+	else if (needs_defaults)
+		TRY(need_default(ftrace, "set_graph_function", ""));
+	if (needs_defaults)
+		TRY(need_default(ftrace, "set_graph_notrace", ""));
+	if (depth)
+		return ftrace_share(ftrace, NULL, "max_graph_depth",
+				    short_path("%" PRIu64, depth).text);
+	if (needs_defaults || config->max_graph_depth.is_given)
 		return need_default(ftrace, "max_graph_depth", "0");
-	return share_with_tracers(ftrace, "max_graph_depth", short_path("%u", depth).text);
+	return NULL;
 }
 
 static bool wants_function_stacks(const struct ftrace_source *ftrace)
@@ -85,16 +116,16 @@ static bool wants_function_stacks(const struct ftrace_source *ftrace)
 	return ftrace->config->function_stacks;
 }
 
-static void warn_of_idle_flags(const struct ftrace_source *ftrace)
+static void warn_of_idle_flags(struct ftrace_source *ftrace)
 {
 	const struct ftrace_config *config = ftrace->config;
 	const struct notifier *notifier = ftrace->context.notifier;
 
-	if (!uses_tracer(ftrace, "function_graph") &&
-	    (config->graph_functions.list.count || config->max_graph_depth))
+	if (!starts_tracer(ftrace, "function_graph") && config->purpose != FTRACE_SET &&
+	    (config->graph_functions.list.count || config->max_graph_depth.value))
 		notify(notifier, NOTICE_WARNING,
 		       "-g and --max-graph-depth have no effect without -p function_graph");
-	if (!uses_tracer(ftrace, "function") && config->function_stacks)
+	if (!ftrace_uses_tracer(ftrace, "function") && config->function_stacks)
 		notify(notifier, NOTICE_WARNING, "--func-stack has no effect without -p function");
 }
 
@@ -102,8 +133,8 @@ struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace)
 {
 	const struct ftrace_config *config = ftrace->config;
 	struct journal *journal = ftrace->tracing.journal;
-	bool has_function = uses_tracer(ftrace, "function");
-	bool has_graph = uses_tracer(ftrace, "function_graph");
+	bool has_function = starts_tracer(ftrace, "function");
+	bool has_graph = starts_tracer(ftrace, "function_graph");
 
 	warn_of_idle_flags(ftrace);
 	if (config->cmdlines_size)
@@ -116,7 +147,9 @@ struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace)
 		TRY(need_default(ftrace, FTRACE_ENABLED, "1"));
 	if (has_function && !wants_function_stacks(ftrace))
 		TRY(need_default(ftrace, FUNCTION_STACKS, "0"));
-	return has_graph ? set_graph_settings(ftrace) : NULL;
+	if (has_graph || !ftrace_is_recording(ftrace))
+		TRY(set_graph_settings(ftrace));
+	return ftrace_set_timings(ftrace);
 }
 
 static struct error *fill_list(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
@@ -135,20 +168,23 @@ struct error *ftrace_set_functions(struct ftrace_source *ftrace, struct ftrace_b
 {
 	const struct ftrace_buffer_config *config = buffer->config;
 	bool has_lists = config->functions.list.count || config->excluded_functions.list.count;
-
+	bool has_filter = config->functions.list.count || (config->module && !has_lists);
 	/* A hardened kernel refuses these files, so events alone must not need them. */
-	if (!has_lists && !config->module) {
-		if (!ftrace_buffer_traces_functions(config) ||
-		    !setting_exists(buffer->instance.dir, "set_ftrace_filter"))
-			return NULL;
-	} else if (!ftrace_buffer_traces_functions(config) &&
-		   !ftrace_buffer_mentions(config, ":")) {
+	bool needs_defaults = ftrace_is_recording(ftrace) &&
+			      ftrace_buffer_traces_functions(config) &&
+			      setting_exists(buffer->instance.dir, "set_ftrace_filter");
+
+	if ((has_lists || config->module) && ftrace->config->purpose != FTRACE_SET &&
+	    !ftrace_buffer_traces_functions(config) && !ftrace_buffer_mentions(config, ":"))
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "-l, -n and --module have no effect without -p function or function_graph");
-	}
-	TRY(error_wrap(fill_list(ftrace, buffer, FUNCTIONS_TRACED, &config->functions), "-l"));
-	TRY(error_wrap(fill_list(ftrace, buffer, FUNCTIONS_EXCLUDED, &config->excluded_functions),
-		       "-n"));
+	if (has_filter || needs_defaults)
+		TRY(error_wrap(fill_list(ftrace, buffer, FUNCTIONS_TRACED, &config->functions),
+			       "-l"));
+	if (config->excluded_functions.list.count || needs_defaults)
+		TRY(error_wrap(
+			fill_list(ftrace, buffer, FUNCTIONS_EXCLUDED, &config->excluded_functions),
+			"-n"));
 	if (config->module && !has_lists)
 		TRY(error_wrap(
 			functions_add(&buffer->instance, FUNCTIONS_TRACED, "*", config->module),
@@ -162,10 +198,15 @@ static struct error *set_option(struct ftrace_source *ftrace, struct instance *i
 	struct trace_option_request option;
 
 	TRY(trace_option_find(instance, word, &option));
+	if (!strcmp(word, "func_stack_trace") && !ftrace_is_recording(ftrace) &&
+	    setting_is(instance->dir, "set_ftrace_filter", ""))
+		return error_new(ERR_USAGE,
+				 "a stack trace of every function would lock the machine "
+				 "up; choose functions with -l");
 	if (option.is_machine_wide && ftrace->config->is_private)
 		return ftrace_not_private("it");
 	if (option.is_machine_wide && setting_exists(ftrace->tracing.dir, option.file.text))
-		TRY(share_with_tracers(ftrace, option.file.text, option.value));
+		TRY(ftrace_share(ftrace, NULL, option.file.text, option.value));
 	/* Where the kernel keeps a tracer's flags for each buffer, that left this one's alone. */
 	return instance_set_if_present(instance, option.file.text, option.value);
 }
@@ -173,14 +214,25 @@ static struct error *set_option(struct ftrace_source *ftrace, struct instance *i
 struct error *ftrace_set_options(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	const struct ftrace_config *config = ftrace->config;
-	const char *tracer = buffer->config->tracer;
 	struct instance *instance = &buffer->instance;
 
 	if (config->no_function_trace)
 		TRY(instance_set_if_present(instance, "options/function-trace", "0"));
-	if (config->function_stacks && tracer && !strcmp(tracer, "function"))
+	if (config->function_stacks && !strcmp(ftrace_tracer_of(buffer), "function"))
 		TRY(error_wrap(set_option(ftrace, instance, "func_stack_trace"), "--func-stack"));
 	array_for_each(word, &buffer->config->options.list)
 		TRY(error_wrap(set_option(ftrace, instance, *word), "-O %s", *word));
+	return NULL;
+}
+
+struct error *ftrace_start_tracer(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	const char *tracer = buffer->config->tracer;
+
+	if (!tracer || setting_is(buffer->instance.dir, "current_tracer", tracer))
+		return NULL;
+	TRY(tracer_set(&buffer->instance, tracer));
+	if (tracer_is_latency(tracer) && ftrace->config->purpose != FTRACE_SET)
+		return latency_hold(&buffer->instance);
 	return NULL;
 }

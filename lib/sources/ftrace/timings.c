@@ -1,0 +1,212 @@
+/* The thresholds and periods of tracers, and the CPUs on which osnoise's threads run. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "kernel/setting.h"
+#include "kernel/tracer.h"
+#include "sources/ftrace/internal.h"
+
+#define THRESHOLD "tracing_thresh"
+
+static const char *const flags[TIMING_COUNT] = {
+	[TIMING_THRESHOLD] = "--threshold",
+	[TIMING_PERIOD] = "--period",
+	[TIMING_RUNTIME] = "--runtime",
+	[TIMING_STOP] = "--stop-above",
+	[TIMING_STOP_TOTAL] = "--stop-above-total",
+	[TIMING_STACK] = "--stack-above",
+};
+
+static const struct timed_tracer {
+	const char *name;
+	const char *files[TIMING_COUNT];
+} tracers[] = {
+	{ "timerlat",
+	  {
+		  [TIMING_PERIOD] = "osnoise/timerlat_period_us",
+		  [TIMING_STOP] = "osnoise/stop_tracing_us",
+		  [TIMING_STOP_TOTAL] = "osnoise/stop_tracing_total_us",
+		  [TIMING_STACK] = "osnoise/print_stack",
+	  } },
+	{ "osnoise",
+	  {
+		  [TIMING_THRESHOLD] = THRESHOLD,
+		  [TIMING_PERIOD] = "osnoise/period_us",
+		  [TIMING_RUNTIME] = "osnoise/runtime_us",
+		  [TIMING_STOP] = "osnoise/stop_tracing_us",
+		  [TIMING_STOP_TOTAL] = "osnoise/stop_tracing_total_us",
+	  } },
+	{ "hwlat",
+	  {
+		  [TIMING_THRESHOLD] = THRESHOLD,
+		  [TIMING_PERIOD] = "hwlat_detector/window",
+		  [TIMING_RUNTIME] = "hwlat_detector/width",
+	  } },
+	{ "function_graph", { THRESHOLD } },
+	{ "wakeup", { THRESHOLD } },
+	{ "wakeup_rt", { THRESHOLD } },
+	{ "wakeup_dl", { THRESHOLD } },
+	{ "irqsoff", { THRESHOLD } },
+	{ "preemptoff", { THRESHOLD } },
+	{ "preemptirqsoff", { THRESHOLD } },
+};
+
+static struct error *explain_idle(enum ftrace_timing timing)
+{
+	auto_buf struct buf names = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tracers); i++)
+		if (tracers[i].files[timing])
+			buf_printf(&names, "%s%s", names.len ? ", " : "", tracers[i].name);
+	return error_new(ERR_USAGE, "%s needs -p with one of the tracers that it is for: %s",
+			 flags[timing], buf_string(&names));
+}
+
+struct error *ftrace_check_timings(struct ftrace_source *ftrace)
+{
+	const struct ftrace_number *timings = ftrace->config->timings;
+
+	for (enum ftrace_timing timing = 0; timing < TIMING_COUNT; timing++) {
+		bool is_used = false;
+
+		for (size_t i = 0; i < ARRAY_SIZE(tracers); i++)
+			is_used |= tracers[i].files[timing] &&
+				   ftrace_uses_tracer(ftrace, tracers[i].name);
+		if (timings[timing].is_given && !is_used)
+			return explain_idle(timing);
+	}
+	return NULL;
+}
+
+static struct error *set_timing(struct ftrace_source *ftrace, const struct timed_tracer *tracer,
+				enum ftrace_timing timing, uint64_t us)
+{
+	const char *file = tracer->files[timing];
+	/* Every tracer heeds the one threshold. */
+	struct error *err = ftrace_share(ftrace, timing == TIMING_THRESHOLD ? NULL : tracer->name,
+					 file, short_path("%" PRIu64, us).text);
+
+	if (err && error_errno(err) == EINVAL && !strcmp(tracer->name, "timerlat"))
+		err = error_advise(err, "timerlat takes a period from 100us to 1s");
+	return error_wrap(err, "%s", flags[timing]);
+}
+
+static struct error *read_us(const struct ftrace_source *ftrace, const char *file, uint64_t *us)
+{
+	auto_buf struct buf value = { 0 };
+
+	TRY(setting_read(ftrace->tracing.dir, file, &value));
+	*us = strtoull(value.data, NULL, 10);
+	return NULL;
+}
+
+/* The kernel refuses a runtime above the period, at each step there and back. */
+static struct error *set_duty(struct ftrace_source *ftrace, const struct timed_tracer *tracer)
+{
+	const struct ftrace_number *timings = ftrace->config->timings;
+	uint64_t old_period, period, runtime;
+
+	if (!timings[TIMING_PERIOD].is_given && !timings[TIMING_RUNTIME].is_given)
+		return NULL;
+	TRY(read_us(ftrace, tracer->files[TIMING_PERIOD], &old_period));
+	TRY(read_us(ftrace, tracer->files[TIMING_RUNTIME], &runtime));
+	period = timings[TIMING_PERIOD].is_given ? timings[TIMING_PERIOD].value : old_period;
+	/* A shorter period keeps the share that is left to other tasks. */
+	if (timings[TIMING_RUNTIME].is_given)
+		runtime = timings[TIMING_RUNTIME].value;
+	else if (period < old_period)
+		runtime =
+			MAX((uint64_t)((double)period * ((double)runtime / (double)old_period)), 1);
+	if (!period || !runtime || runtime > period)
+		return error_new(ERR_USAGE,
+				 "%s cannot spin for %" PRIu64 "us of every %" PRIu64
+				 "us; give a --runtime above 0 and within the --period",
+				 tracer->name, runtime, period);
+	if (period >= old_period)
+		TRY(set_timing(ftrace, tracer, TIMING_PERIOD, period));
+	TRY(set_timing(ftrace, tracer, TIMING_RUNTIME, runtime));
+	return period < old_period ? set_timing(ftrace, tracer, TIMING_PERIOD, period) : NULL;
+}
+
+static struct error *set_timings_of(struct ftrace_source *ftrace, const struct timed_tracer *tracer)
+{
+	const struct ftrace_number *timings = ftrace->config->timings;
+	bool has_duty = tracer->files[TIMING_RUNTIME];
+
+	if (has_duty)
+		TRY(set_duty(ftrace, tracer));
+	for (enum ftrace_timing timing = 0; timing < TIMING_COUNT; timing++) {
+		bool is_elsewhere =
+			(has_duty && (timing == TIMING_PERIOD || timing == TIMING_RUNTIME)) ||
+			(timing == TIMING_THRESHOLD && !strcmp(tracer->name, "hwlat"));
+
+		if (timings[timing].is_given && tracer->files[timing] && !is_elsewhere)
+			TRY(set_timing(ftrace, tracer, timing, timings[timing].value));
+	}
+	return NULL;
+}
+
+/* -M alone would only hide the other CPUs, on which osnoise would still spin. */
+static struct error *confine_threads(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	const char *tracer = ftrace_tracer_of(buffer);
+	const struct cpu_set *all = &ftrace->tracing.cpus;
+	const struct cpu_set *chosen = buffer->config->all_cpus ? all : &buffer->config->cpus;
+	auto_buf struct buf list = { 0 };
+
+	if (strcmp(tracer, "osnoise") && strcmp(tracer, "timerlat"))
+		return NULL;
+	/* In the kernel's own form, so that an equal list is seen to be. */
+	for (uint32_t cpu = 0; cpu < ftrace->tracing.cpu_count; cpu++) {
+		uint32_t first = cpu;
+
+		while (cpu_set_has(chosen, cpu) && cpu_set_has(all, cpu))
+			cpu++;
+		if (cpu > first)
+			buf_printf(&list, "%s%u", list.len ? "," : "", first);
+		if (cpu > first + 1)
+			buf_printf(&list, "-%u", cpu - 1);
+	}
+	TRY(buf_check(&list));
+	if (!list.len)
+		return NULL;
+	return error_wrap(ftrace_share(ftrace, tracer, "osnoise/cpus", buf_string(&list)), "-M");
+}
+
+struct error *ftrace_set_timings(struct ftrace_source *ftrace)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(tracers); i++)
+		if (ftrace_uses_tracer(ftrace, tracers[i].name))
+			TRY(set_timings_of(ftrace, &tracers[i]));
+	array_for_each(buffer, &ftrace->buffers)
+		TRY(confine_threads(ftrace, buffer));
+	return NULL;
+}
+
+/*
+ * hwlat takes the threshold that it ends with as its next default. That can be seen, and put back,
+ * only while it is the tracer.
+ */
+struct error *ftrace_set_late_timings(struct ftrace_source *ftrace)
+{
+	const struct ftrace_number *threshold = &ftrace->config->timings[TIMING_THRESHOLD];
+
+	if (!threshold->is_given || !ftrace_uses_tracer(ftrace, "hwlat"))
+		return NULL;
+	return error_wrap(journal_share(ftrace->tracing.journal, THRESHOLD,
+					short_path("%" PRIu64, threshold->value).text),
+			  "--threshold");
+}
+
+bool ftrace_has_hit_stop(struct ftrace_source *ftrace)
+{
+	const struct ftrace_number *timings = ftrace->config->timings;
+
+	if (!timings[TIMING_STOP].value && !timings[TIMING_STOP_TOTAL].value)
+		return false;
+	array_for_each(buffer, &ftrace->buffers)
+		if (tracer_measures_noise(ftrace_tracer_of(buffer)) &&
+		    setting_is(buffer->instance.dir, "tracing_on", "0"))
+			return true;
+	return false;
+}
