@@ -261,6 +261,14 @@ def test_latency_text(reports, container):
         assert report == f"cpus=2\n{trace.top.text}\n"
 
 
+def test_asking_for_latency_text_that_is_not_there(flyrec, tmp_path):
+    trace = trace_of_ticks()
+    trace.top.cpu(0).event(1, trace.tick(n=1))
+    result = flyrec("report", "--latency", trace.write(tmp_path / "trace.dat"), status=1)
+    assert "holds no latency trace" in result.stderr
+    assert result.stdout == ""
+
+
 def test_an_event_with_no_format_shows_its_id_and_bytes(reports):
     trace = trace_of_ticks()
     unknown = trace.uint(2, 4321) + trace.tick(pid=1)[2:8] + b"\xde\xad\xbe\xef"

@@ -1,0 +1,114 @@
+"""`start` and `set`, which leave their settings in place."""
+import pytest
+
+SHOW = r"""
+note() {
+    (cd $T && grep -s '' tracing_on current_tracer set_event* set_ftrace_{filter,pid} \
+        set_graph_function max_graph_depth buffer_size_kb options/{stacktrace,event-fork} \
+        options/func_stack_trace events/sched/sched_switch/{filter,trigger} \
+        instances/*/{tracing_on,set_event} | grep -v ':#'; grep -o '\[.*' trace_clock) >$1
+}
+tidy() {
+    (cd $T; echo 0 >options/func_stack_trace; echo nop >current_tracer
+     for file in set_event set_event_pid set_ftrace_{filter,pid} set_graph_function trace
+     do : >$file; done
+     echo '!stacktrace' >>events/sched/sched_switch/trigger 2>/dev/null || true
+     for file in options/{stacktrace,event-fork,function-fork} max_graph_depth \
+         events/sched/sched_switch/filter; do echo 0 >$file; done
+     echo local >trace_clock; echo 1 >tracing_on; echo $size >buffer_size_kb
+     rmdir instances/* 2>/dev/null || true)
+}
+size=$(cat $T/buffer_size_kb)
+"""
+
+
+def settings(machine, name):
+    return set(machine.text(name).splitlines())
+
+
+def events(machine, name):
+    return {line.split(":")[-1] for line in settings(machine, name) if line.startswith("set_event:")}
+
+
+def test_start_replaces_and_set_adds(machine):
+    result = machine.run(SHOW + """
+        flyrec start -e sched_switch -f 'prev_pid == 1' -R 'stacktrace if prev_pid == 99' -C mono
+        flyrec start -e sched_switch -f 'prev_pid == 1' -R 'stacktrace if prev_pid == 98' -b 2M
+        note first
+        echo MARK >$T/trace_marker
+        flyrec start -p function -l kfree -e sched_process_exec -B a -e sched_waking
+        note second
+        grep -c MARK $T/trace >marks || true
+        echo 0 >$T/tracing_on
+        flyrec set -e 'sched_process_*' -v -e sched_process_exec -B b -e sched_wakeup
+        flyrec set -l schedule --func-stack -P 1 -c --max-graph-depth 2 -g kfree -v -B a
+        note third
+        flyrec set --max-graph-depth 0 -l kfree
+        flyrec start -e sched_waking
+        note fourth
+        tidy""")
+    assert {"tracing_on:1", "set_event:sched:sched_switch",
+            "events/sched/sched_switch/filter:prev_pid == 1"} <= settings(machine, "first")
+    assert machine.text("first").count("trigger:") == 1 and "== 98" in machine.text("first")
+    assert "[mono]" in machine.text("first") and "buffer_size_kb:20" in machine.text("first")
+
+    assert {"current_tracer:function", "set_ftrace_filter:kfree", "instances/a/tracing_on:1",
+            "instances/a/set_event:sched:sched_waking",
+            "events/sched/sched_switch/filter:none"} <= settings(machine, "second")
+    # The trigger stays, and keeps its event in the list.
+    assert events(machine, "second") == {"sched_process_exec", "sched_switch"}
+    assert machine.text("marks") == "0\n"
+
+    assert {"tracing_on:0", "current_tracer:function", "set_ftrace_filter:schedule",
+            "options/func_stack_trace:1", "set_event_pid:1", "set_ftrace_pid:1",
+            "options/event-fork:1", "max_graph_depth:2", "set_graph_function:kfree",
+            "instances/b/set_event:sched:sched_wakeup",
+            "instances/b/tracing_on:1"} <= settings(machine, "third")
+    assert "sched_process_fork" in events(machine, "third")
+    assert "sched_process_exec" not in events(machine, "third")
+    assert "instances/a" not in machine.text("third")
+
+    assert {"tracing_on:1", "current_tracer:nop", "set_ftrace_filter:kfree", "max_graph_depth:0",
+            "set_ftrace_pid:no pid", "set_event_pid:1"} <= settings(machine, "fourth")
+    assert events(machine, "fourth") == {"sched_waking", "sched_switch"}
+    assert "still takes events only from the tasks in set_event_pid" in result.stderr
+
+
+@pytest.mark.either_kernel
+def test_start_runs_a_command(machine):
+    result = machine.run(SHOW + """
+        flyrec start -F -c -e sys_enter_lseek sh -c 'count-calls 100; exit 3' || echo status $?
+        count-calls 7
+        grep -c 'count-calls.*lseek' $T/trace
+        flyrec start -e sys_enter_lseek no-such-command || echo status $?
+        flyrec start -e sys_enter_lseek
+        count-calls 5
+        grep -c 'count-calls.*lseek' $T/trace
+        mkfifo /run/forked
+        flyrec start --fork -e sys_enter_lseek cat /run/forked
+        echo >/run/forked; rm /run/forked
+        tidy""")
+    assert result.stdout.split("\n")[:4] == ["status 3", "100", "status 127", "5"]
+
+
+@pytest.mark.either_kernel
+def test_a_refused_request_changes_nothing(machine):
+    result = machine.run("""
+        no() { if flyrec "$@" 2>&1; then echo "ACCEPTED $*"; fi; }
+        no start -e sched_waking -B new -e sched_switch -f 'nofield == 1'
+        no start -e sched_waking -b 3M -O nosuchoption
+        no set -e sched_wakeup -v -e sched_process_exec -B new -l nosuchfunction
+        no set -v -B absent
+        no set -O func_stack_trace
+        begin trace -B held -e sched_process_exit
+        no start -B held -e sched_waking
+        no set -v -B held
+        end trace $recorder
+        grep -c MARK $T/trace""",
+        before=SHOW + "flyrec start -e sched_process_exec; echo MARK >$T/trace_marker",
+        after="tidy")
+    for words in ["nofield", "no trace option 'nosuchoption'", "nosuchfunction", "absent",
+                  "would lock the machine up"]:
+        assert words in result.stdout
+    assert result.stdout.count("flyrec is recording in the instance held") == 2
+    assert result.stdout.endswith("\n1\n")
