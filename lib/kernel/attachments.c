@@ -1,0 +1,174 @@
+#include "kernel/attachments.h"
+
+#include <errno.h>
+
+#include "base/folder.h"
+#include "base/lines.h"
+#include "kernel/events.h"
+#include "kernel/setting.h"
+
+static size_t len_without(const char *text, const char *ending)
+{
+	size_t len = strlen(text), cut = strlen(ending);
+
+	return len >= cut && !strcmp(text + len - cut, ending) ? len - cut : len;
+}
+
+/* "hist:keys=pid:vals=hitcount:sort=hitcount:size=2048 if prio < 100 [active]" */
+bool trigger_removal(const char *line, struct buf *command)
+{
+	command->len = 0;
+	buf_putc(command, '!');
+	buf_append(command, line,
+		   MIN(len_without(line, " [active]"), len_without(line, " [paused]")));
+	return *line && *line != '#';
+}
+
+/*
+ * "schedule [MODULE]:traceoff:count=3". One glob may have made thousands, so all of a kind go at
+ * once. With and without a count are two kinds.
+ */
+bool function_command_removal(const char *line, struct buf *command)
+{
+	const char *action = strchr(line, ':');
+
+	if (!action || *line == '#' || strstr(line, ":mod:"))
+		return false;
+
+	const char *count = strstr(action, ":count=");
+
+	command->len = 0;
+	buf_puts(command, "!*");
+	buf_append(command, action,
+		   count ? (size_t)(count - action) : len_without(action, ":unlimited"));
+	if (count)
+		buf_puts(command, ":1");
+	return true;
+}
+
+/* "r10:kprobes/name vfs_read". A user event, "u:name", belongs to the program that made it. */
+bool dynamic_event_removal(const char *line, struct buf *command)
+{
+	size_t end = strcspn(line, " \t");
+	const char *name = memchr(line, ':', end);
+
+	if (!name || *line == 'u')
+		return false;
+	command->len = 0;
+	buf_putc(command, '-');
+	buf_append(command, name, line + end - name);
+	return true;
+}
+
+typedef bool removal_maker(const char *line, struct buf *command);
+
+/* Adds each command once, in the order of the file. */
+static struct error *list_removals(int dir, const char *file, removal_maker *make,
+				   struct folder *commands)
+{
+	auto_buf struct buf text = { 0 };
+	auto_buf struct buf command = { 0 };
+
+	TRY(setting_read_optional(dir, file, &text));
+
+	struct lines lines = lines_of(&text);
+
+	for (const char *line; (line = lines_next(&lines));)
+		if (make(line, &command) && !folder_has(commands, buf_string(&command)))
+			TRY(folder_add(commands, buf_string(&command)));
+	return buf_check(&command);
+}
+
+/* Tries once, and adds to *@left those that stay. A refusal may be silent, so it looks again. */
+static struct error *remove_triggers(int dir, const char *file, size_t *left)
+{
+	auto_folder struct folder before = { 0 };
+	auto_folder struct folder after = { 0 };
+
+	TRY(list_removals(dir, file, trigger_removal, &before));
+	if (!before.names.count)
+		return NULL;
+	array_for_each(command, &before.names)
+		error_free(setting_append(dir, file, *command));
+	/* This takes only histograms, but also those whose listing the kernel cannot parse. */
+	TRY(setting_write(dir, file, ""));
+	TRY(list_removals(dir, file, trigger_removal, &after));
+	*left += after.names.count;
+	return NULL;
+}
+
+struct error *triggers_remove_all(const struct instance *instance)
+{
+	__attribute__((cleanup(event_list_release))) struct event_list list = { 0 };
+	auto_buf struct buf text = { 0 };
+
+	/* It lists an event that has a trigger, even a disabled one. */
+	TRY(setting_read_optional(instance->dir, "set_event", &text));
+	TRY(event_list_parse(&list, &text));
+	/* A histogram cannot go while another uses its variables. */
+	for (size_t left_before = SIZE_MAX;;) {
+		struct short_path stuck = { "" };
+		size_t left = 0;
+
+		array_for_each(event, &list.events) {
+			struct short_path file = event_file(event, "trigger");
+
+			TRY(remove_triggers(instance->dir, file.text, &left));
+			if (left && !*stuck.text)
+				stuck = file;
+		}
+		if (!left)
+			return NULL;
+		if (left >= left_before)
+			return error_new(ERR_UNSUPPORTED,
+					 "the kernel will not remove what is in %s", stuck.text);
+		left_before = left;
+	}
+}
+
+struct error *function_commands_remove_all(const struct instance *instance)
+{
+	const char *file = "set_ftrace_filter";
+	auto_folder struct folder before = { 0 };
+	auto_folder struct folder after = { 0 };
+
+	TRY(list_removals(instance->dir, file, function_command_removal, &before));
+	/* One removal may take the next one's too, so only the result counts. */
+	array_for_each(command, &before.names)
+		error_free(setting_append(instance->dir, file, *command));
+	TRY(list_removals(instance->dir, file, function_command_removal, &after));
+	if (after.names.count)
+		return error_new(ERR_UNSUPPORTED, "the kernel refuses '%s' in %s",
+				 after.names.items[0], file);
+	return NULL;
+}
+
+static struct error *remove_dynamic_events(const struct tracing *tracing, const char *file)
+{
+	auto_folder struct folder commands = { 0 };
+	struct error *first = NULL;
+
+	TRY(list_removals(tracing->dir, file, dynamic_event_removal, &commands));
+	/* Emptying the file removes none if one is busy. A later one may rest on an earlier one. */
+	for (size_t i = commands.names.count; i--;) {
+		const char *command = commands.names.items[i];
+		auto_error struct error *err = setting_append(tracing->dir, file, command);
+
+		if (err && error_errno(err) == EBUSY)
+			notify(tracing->notifier, NOTICE_WARNING,
+			       "the event %s stays, since an instance or another program uses it",
+			       command + strlen("-:"));
+		else if (err && error_errno(err) != ENOENT)
+			first = error_first(first, error_wrap(take_ptr(&err), "remove the event %s",
+							      command + strlen("-:")));
+	}
+	return first;
+}
+
+struct error *dynamic_events_remove_all(const struct tracing *tracing)
+{
+	if (setting_exists(tracing->dir, "dynamic_events"))
+		return remove_dynamic_events(tracing, "dynamic_events");
+	TRY(remove_dynamic_events(tracing, "kprobe_events"));
+	return remove_dynamic_events(tracing, "uprobe_events");
+}

@@ -1,0 +1,45 @@
+#include "kernel/control.h"
+
+#include "kernel/setting.h"
+
+/* A buffer that fails does not hold up the others. */
+static struct error *write_to_each(const struct open_buffers *buffers, const char *file,
+				   const char *value)
+{
+	struct error *first = NULL;
+
+	array_for_each(instance, &buffers->list)
+		first = error_first(first,
+				    setting_write(instance->tracing->dir,
+						  instance_path(instance, file).text, value));
+	return first;
+}
+
+struct error *buffers_switch(const struct open_buffers *buffers, bool on)
+{
+	return write_to_each(buffers, "tracing_on", on ? "1" : "0");
+}
+
+struct error *buffers_clear(const struct open_buffers *buffers)
+{
+	array_for_each(instance, &buffers->list)
+		TRY(buffer_exclude_recordings(instance,
+					      "clearing it would leave a hole in the file"));
+	return write_to_each(buffers, "trace", "");
+}
+
+struct error *buffer_cpu_file(const struct instance *instance, int cpu, const char *file,
+			      struct short_path *path)
+{
+	const struct tracing *tracing = instance->tracing;
+
+	if (cpu == EVERY_CPU) {
+		*path = short_path("%s", file);
+		return NULL;
+	}
+	*path = short_path("per_cpu/cpu%d/%s", cpu, file);
+	if ((uint32_t)cpu >= tracing->cpu_count || !cpu_set_has(&tracing->cpus, cpu))
+		return error_new(ERR_USAGE, "this machine has no CPU %d; its CPUs are 0 to %u", cpu,
+				 tracing->cpu_count - 1);
+	return NULL;
+}

@@ -1,0 +1,256 @@
+#include "kernel/reset.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "kernel/attachments.h"
+#include "kernel/cpu-buffer.h"
+#include "kernel/event-folders.h"
+#include "kernel/events.h"
+#include "kernel/setting.h"
+#include "kernel/snapshot.h"
+
+/*
+ * Nearly every write here waits for RCU, and some give a top buffer that was never used its real
+ * size. So each step looks first, and writes only what is not as it should be.
+ */
+
+struct reset {
+	struct tracing *tracing;
+	struct error *first_failure;
+	/* What goes on in any buffer, once the targets' tracers are off. */
+	bool has_recording;
+	bool has_function_tracer;
+	bool has_graph_tracer;
+};
+
+static void note(struct reset *reset, const struct instance *instance, struct error *err)
+{
+	if (!err)
+		return;
+	err = error_wrap(err, "%s", buffer_title(instance->name).text);
+	if (reset->first_failure)
+		warn_if_failed(reset->tracing->notifier, err);
+	else
+		reset->first_failure = err;
+}
+
+/* A file that the kernel lacks, or will not show, is left alone. */
+static struct error *put_back(const struct instance *instance, const char *file, const char *value)
+{
+	auto_buf struct buf text = { 0 };
+	auto_buf struct buf present = { 0 };
+
+	TRY(setting_read_optional(instance->dir, file, &text));
+	if (!text.len)
+		return NULL;
+	setting_parse(file, &text, &present);
+	return strcmp(buf_string(&present), value) ? setting_write(instance->dir, file, value)
+						   : NULL;
+}
+
+/* A list whose tasks have all ended prints nothing, yet lets no task through. */
+static struct error *empty_pid_list(const struct instance *instance, const char *file)
+{
+	auto_buf struct buf text = { 0 };
+	auto_error struct error *unreadable = read_file(instance->dir, file, &text);
+
+	if (unreadable || !strcmp(buf_string(&text), "no pid\n"))
+		return NULL;
+	return setting_write(instance->dir, file, "");
+}
+
+static struct error *stop_tracer(const struct instance *instance)
+{
+	struct error *err = put_back(instance, "current_tracer", "nop");
+
+	if (err && error_errno(err) == EBUSY)
+		return error_advise(err, "a program is reading trace_pipe, so the tracer stays, "
+					 "with its filters and with tracing off");
+	return err;
+}
+
+static struct error *disable_events(const struct instance *instance)
+{
+	return put_back(instance, "events/enable", "0");
+}
+
+/* Triggers and function commands go before the events that they could enable again. */
+static void silence(struct reset *reset, const struct instance *instance)
+{
+	note(reset, instance, put_back(instance, "tracing_on", "0"));
+	note(reset, instance, stop_tracer(instance));
+	note(reset, instance, triggers_remove_all(instance));
+	note(reset, instance, function_commands_remove_all(instance));
+	note(reset, instance, disable_events(instance));
+	/* A traceon trigger may have fired meanwhile. */
+	note(reset, instance, put_back(instance, "tracing_on", "0"));
+}
+
+static struct error *survey(struct reset *reset)
+{
+	const struct tracing *tracing = reset->tracing;
+	auto_folder struct folder buffers = { 0 };
+
+	TRY(folder_add(&buffers, ""));
+	TRY(buffer_list_instances(tracing, &buffers));
+	array_for_each(name, &buffers.names) {
+		struct short_path file = **name ? short_path("instances/%s/current_tracer", *name)
+						: short_path("current_tracer");
+
+		reset->has_recording |= buffer_is_held(tracing, *name);
+		reset->has_function_tracer |= setting_is(tracing->dir, file.text, "function");
+		reset->has_graph_tracer |= setting_is(tracing->dir, file.text, "function_graph");
+	}
+	return NULL;
+}
+
+/* One write, and one wait, takes the filters off all the events of a system. */
+static struct error *clear_system_filters(const struct instance *instance, const char *system)
+{
+	auto_folder struct folder events = { 0 };
+	auto_buf struct buf text = { 0 };
+
+	TRY(event_folders_list_events(instance->dir, system, &events));
+	array_for_each(name, &events.names) {
+		struct event_name event = { system, *name };
+
+		TRY(setting_read_optional(instance->dir, event_file(&event, "filter").text, &text));
+		if (text.len && strcmp(text.data, "none\n"))
+			return setting_write(instance->dir,
+					     short_path("events/%s/filter", system).text, "0");
+	}
+	return NULL;
+}
+
+static struct error *clear_event_filters(const struct instance *instance)
+{
+	auto_folder struct folder systems = { 0 };
+
+	TRY(event_folders_list_systems(instance->dir, &systems));
+	array_for_each(system, &systems.names)
+		TRY(clear_system_filters(instance, *system));
+	return NULL;
+}
+
+static struct error *clear_function_filters(const struct reset *reset,
+					    const struct instance *instance)
+{
+	/* All buffers share it. Left on with no filter, it would bring the next tracer to a crawl.
+	 */
+	if (!reset->has_function_tracer)
+		TRY(put_back(instance, "options/func_stack_trace", "0"));
+	TRY(put_back(instance, "set_ftrace_filter", ""));
+	TRY(put_back(instance, "set_ftrace_notrace", ""));
+	TRY(empty_pid_list(instance, "set_ftrace_pid"));
+	TRY(empty_pid_list(instance, "set_ftrace_notrace_pid"));
+	/* Only the top buffer has these, but they steer every buffer's tracer. */
+	if (reset->has_graph_tracer)
+		return NULL;
+	TRY(put_back(instance, "set_graph_function", ""));
+	TRY(put_back(instance, "set_graph_notrace", ""));
+	return put_back(instance, "max_graph_depth", "0");
+}
+
+static struct error *restore_settings(struct instance *instance)
+{
+	static const char *const zeroed[] = {
+		"options/stacktrace",	 "options/userstacktrace", "options/event-fork",
+		"options/function-fork", "tracing_max_latency",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(zeroed); i++)
+		TRY(put_back(instance, zeroed[i], "0"));
+	TRY(empty_pid_list(instance, "set_event_pid"));
+	TRY(empty_pid_list(instance, "set_event_notrace_pid"));
+	TRY(put_back(instance, "trace_clock", "local"));
+	return instance_set_cpus(instance, &instance->tracing->cpus);
+}
+
+static struct error *discard_contents(const struct instance *instance)
+{
+	uint64_t written;
+
+	TRY(instance_count_written(instance, &written));
+	if (written)
+		TRY(setting_write(instance->dir, "trace", ""));
+	if (setting_exists(instance->dir, "error_log"))
+		TRY(setting_write(instance->dir, "error_log", ""));
+	return snapshot_discard(instance);
+}
+
+static struct error *remove_instance(const struct instance *instance)
+{
+	if (!unlinkat(instance->tracing->dir, short_path("instances/%s", instance->name).text,
+		      AT_REMOVEDIR))
+		return NULL;
+
+	int errnum = errno;
+	struct error *err = error_os(errnum, "cannot remove it");
+
+	return errnum == EBUSY ? error_advise(err, "a program has one of its files open") : err;
+}
+
+static void finish(struct reset *reset, const struct reset_target *target)
+{
+	struct instance *instance = target->instance;
+	bool is_idle = setting_is(instance->dir, "current_tracer", "nop");
+
+	/* Without its filters, a tracer that could not be taken off would trace everything. */
+	if (is_idle)
+		note(reset, instance, clear_function_filters(reset, instance));
+	if (target->remove) {
+		struct error *err = remove_instance(instance);
+
+		if (!err)
+			return;
+		note(reset, instance, err);
+	}
+	note(reset, instance, clear_event_filters(instance));
+	note(reset, instance, restore_settings(instance));
+	if (target->size)
+		note(reset, instance, error_wrap(instance_resize(instance, target->size), "-b"));
+	if (!is_idle)
+		return;
+	note(reset, instance, discard_contents(instance));
+	/* As after boot, so that enabling an event is enough to trace it. */
+	note(reset, instance, put_back(instance, "tracing_on", "1"));
+}
+
+static struct error *remove_dynamic_events(const struct reset *reset)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (!reset->has_recording)
+		return dynamic_events_remove_all(reset->tracing);
+	/* The kernel empties every buffer in which a removed event was ever enabled. */
+	TRY(setting_read_optional(reset->tracing->dir, "dynamic_events", &text));
+	if (text.len)
+		notify(reset->tracing->notifier, NOTICE_WARNING,
+		       "probes and synthetic events stay, since flyrec is recording in an instance");
+	return NULL;
+}
+
+struct error *reset_buffers(struct tracing *tracing, const struct reset_target *targets,
+			    size_t count)
+{
+	struct reset reset = { .tracing = tracing };
+
+	for (size_t i = 0; i < count; i++)
+		TRY(buffer_exclude_recordings(targets[i].instance,
+					      "a reset would wreck its trace"));
+	for (size_t i = 0; i < count; i++)
+		silence(&reset, targets[i].instance);
+
+	struct error *err = survey(&reset);
+
+	if (err)
+		return error_first(reset.first_failure, err);
+	for (size_t i = 0; i < count; i++)
+		finish(&reset, &targets[i]);
+	for (size_t i = 0; i < count; i++)
+		if (!*targets[i].instance->name)
+			note(&reset, targets[i].instance, remove_dynamic_events(&reset));
+	return reset.first_failure;
+}
