@@ -15,16 +15,25 @@ static const struct cli_command *const commands[] = {
 	&cmd_stream,
 	&cmd_start,
 	&cmd_set,
+	&cmd_stop,
+	&cmd_restart,
+	&cmd_reset,
+	&cmd_clear,
+	&cmd_show,
+	&cmd_snapshot,
+	&cmd_stat,
+	&cmd_list,
+	&cmd_stack,
+	&cmd_options,
 	NULL,
 	/* clang-format on */
 };
 
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
-	"agent",   "attach",  "check-events", "clear",	     "convert", "dump",	    "extract",
-	"hist",	   "list",    "listen",	      "mem",	     "options", "profile",  "reset",
-	"restart", "restore", "set",	      "setup-guest", "show",	"snapshot", "split",
-	"sqlhist", "stack",   "start",	      "stat",	     "stop",
+	"agent",       "attach", "check-events", "convert", "dump",    "extract",
+	"hist",	       "listen", "mem",		 "profile", "restore", "set",
+	"setup-guest", "split",	 "sqlhist",	 "start",
 };
 
 static void print_usage(FILE *to)
