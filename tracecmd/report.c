@@ -72,7 +72,7 @@ static const struct cli_option listing_options[] = {
 	{ 'E', NULL, FLAG(event_names), "the names of the events" },
 	{ 0, "events", FLAG(formats), "the formats of the events" },
 	{ 0, "event", &cli_string, FIELD(format_pattern), "REGEX", "the formats that match" },
-	{ 0, "check-events", FLAG(check_events), "the formats that cannot be evaluated" },
+	{ 0, "check-events", FLAG(check_events), "the events whose text cannot be the kernel's" },
 	{ 'f', NULL, FLAG(symbols), "the kernel's symbols" },
 	{ 'P', NULL, FLAG(kernel_strings), "the trace_printk() formats" },
 	{ 'e', NULL, FLAG(byte_order), "the byte order" },
@@ -102,7 +102,7 @@ static bool lists_cpus(const struct report_args *args)
 }
 
 static struct error *list_contents(const struct report_args *args, struct trace *trace,
-				   size_t *unprintable, struct buf *out)
+				   struct unprintable_counts *unprintable, struct buf *out)
 {
 	if (args->byte_order)
 		list_byte_order(trace, out);
@@ -114,7 +114,9 @@ static struct error *list_contents(const struct report_args *args, struct trace 
 		TRY(list_event_names(trace, out));
 	if (args->formats || args->format_pattern)
 		TRY(list_formats(trace, args->format_pattern, out));
-	return args->check_events ? list_unprintable_events(trace, unprintable, out) : NULL;
+	return args->check_events ? list_unprintable_events(trace->catalog, trace_is_flyrecs(trace),
+							    unprintable, out)
+				  : NULL;
 }
 
 static struct error *list_recording(const struct report_args *args, struct trace *trace,
@@ -144,7 +146,7 @@ static struct error *print_listings(struct report_args *args, struct inputs *inp
 {
 	struct labels labels = labels_for(inputs->traces.items, inputs->traces.count);
 	auto_buf struct buf text = { 0 };
-	size_t unprintable = 0;
+	struct unprintable_counts unprintable = { 0 };
 
 	args->cpu_listing.nanoseconds = args->text.nanoseconds;
 	if (lists_cpus(args))
@@ -156,12 +158,12 @@ static struct error *print_listings(struct report_args *args, struct inputs *inp
 			TRY(list_cpus(*trace, inputs->timeline, args->cpu_listing, &text));
 		TRY(text_output_flush(output, &text));
 	}
-	if (unprintable)
-		return error_new(
-			ERR_UNSUPPORTED,
-			"%zu print formats cannot be evaluated; those events show their fields",
-			unprintable);
-	return NULL;
+	if (unprintable.unlisted)
+		notify(args->text.notifier, NOTICE_WARNING,
+		       "%zu kinds of event may show numbers for names that the recorder left "
+		       "unresolved; flyrec resolves those when it records",
+		       unprintable.unlisted);
+	return unprintable.listed ? unprintable_events_error(unprintable.listed) : NULL;
 }
 
 static struct error *print_latency(struct inputs *inputs, const struct text_output *output)

@@ -137,7 +137,9 @@ static struct error *make_plain(struct printers *printers, const struct event_fo
 		return error_nomem();
 
 	auto_error struct error *err =
-		print_program_compile(printers->catalog, format, &general->program);
+		printers->options.plugins == PLUGINS_NONE
+			? print_program_compile_exact(printers->catalog, format, &general->program)
+			: print_program_compile(printers->catalog, format, &general->program);
 
 	if (err && (error_kind(err) == ERR_NOMEM || error_kind(err) == ERR_OS))
 		return take_ptr(&err);

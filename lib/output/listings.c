@@ -115,25 +115,39 @@ struct error *list_formats(const struct trace *trace, const char *text, struct b
 	return NULL;
 }
 
-struct error *list_unprintable_events(struct trace *trace, size_t *unprintable, struct buf *out)
+struct error *list_unprintable_events(struct catalog *catalog, bool lists_names,
+				      struct unprintable_counts *counts, struct buf *out)
 {
 	size_t count;
-	const struct event_format *const *formats = catalog_formats(trace->catalog, &count);
+	const struct event_format *const *formats = catalog_formats(catalog, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		scoped(print_program) struct print_program *program = NULL;
-		auto_error struct error *err =
-			print_program_compile(trace->catalog, formats[i], &program);
+		struct shortfall shortfall;
 
-		if (!err)
-			continue;
-		if (error_kind(err) == ERR_NOMEM)
-			return take_ptr(&err);
-		buf_printf(out, "%s:%s: %s\n", formats[i]->system, formats[i]->name,
-			   error_message(err));
-		++*unprintable;
+		TRY(print_format_check(catalog, formats[i], &shortfall));
+		if (shortfall.kind == SHORT_OF_NAME && !lists_names) {
+			counts->unlisted++;
+		} else if (shortfall.kind != SHORT_OF_NOTHING) {
+			buf_printf(out, "%s:%s: %s\n", formats[i]->system, formats[i]->name,
+				   shortfall.reason);
+			counts->listed++;
+		}
 	}
 	return NULL;
+}
+
+bool trace_is_flyrecs(const struct trace *trace)
+{
+	const struct trace_option *version = trace_file_option(trace->file, ID_VERSION);
+
+	return version && !strncmp(version->data, "flyrec ", strlen("flyrec "));
+}
+
+struct error *unprintable_events_error(size_t count)
+{
+	return error_new(ERR_UNSUPPORTED,
+			 "%zu kind%s of event cannot be printed as the kernel does", count,
+			 count == 1 ? "" : "s");
 }
 
 /* For compressed data, stock gives the places that it would have in a file of nothing else. */

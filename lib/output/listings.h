@@ -10,9 +10,22 @@ must_check struct error *list_event_names(const struct trace *trace, struct buf 
 /* Those that @pattern matches; with NULL, all but the tracers' own. */
 must_check struct error *list_formats(const struct trace *trace, const char *pattern,
 				      struct buf *out);
-/* Those whose print format does not compile, each with the reason. Adds to *@count. */
-must_check struct error *list_unprintable_events(struct trace *trace, size_t *count,
+
+struct unprintable_counts {
+	size_t listed;
+	size_t unlisted;
+};
+
+/*
+ * Those whose text may differ from the kernel's, each with the reason. Without @lists_names, those
+ * that lack only an enumerator's value are just counted. Adds to @counts.
+ */
+must_check struct error *list_unprintable_events(struct catalog *catalog, bool lists_names,
+						 struct unprintable_counts *counts,
 						 struct buf *out);
+/* Whether its recorder would have resolved the enumerators in its formats. */
+bool trace_is_flyrecs(const struct trace *trace);
+returns_error struct error *unprintable_events_error(size_t count);
 
 must_check struct error *list_statistics(struct trace *trace, struct buf *out);
 void list_uname(const struct trace *trace, struct buf *out);

@@ -1,4 +1,6 @@
 /* Walks a format's string, and pairs each conversion with its arguments. */
+#include <stdio.h>
+
 #include "base/digits.h"
 #include "event/print-fmt.h"
 #include "event/print/generator.h"
@@ -11,6 +13,13 @@ struct compiler {
 	struct tree tree;
 	struct parser parser;
 	struct generator generator;
+};
+
+/* How to compile, and what to find out on the way. */
+struct request {
+	bool is_exact;
+	struct outside_names *names; /* or NULL */
+	struct shortfall shortfall;
 };
 
 static bool has_argument(const struct parser *p)
@@ -127,8 +136,16 @@ static bool compile_bprint(struct compiler *c, const struct event_format *format
 	return true;
 }
 
+/* Those whose callers use tracepoint_string(), which a format does not show. */
+static bool lists_its_strings(const struct event_format *format)
+{
+	return token_is_among(token_at(format->system), "ftrace ipi rcu") ||
+	       !strcmp(format->name, "suspend_resume");
+}
+
 static struct error *compile(struct catalog *catalog, const struct event_format *format,
-			     const char *ending, struct print_program **out)
+			     const char *ending, struct request *request,
+			     struct print_program **out)
 {
 	scoped(print_program) struct print_program *program = calloc(1, sizeof(*program));
 
@@ -139,13 +156,22 @@ static struct error *compile(struct catalog *catalog, const struct event_format 
 
 	struct compiler c = {
 		.tree = { .abi = program->context.abi, .lasting = &program->arena },
-		.parser = { .tree = &c.tree, .format = format },
-		.generator = { .tree = &c.tree, .catalog = catalog, .program = program },
+		.parser = { .tree = &c.tree,
+			    .format = format,
+			    .is_exact = request->is_exact,
+			    .outside_names = request->names },
+		.generator = { .tree = &c.tree,
+			       .catalog = catalog,
+			       .program = program,
+			       .has_listed_strings = lists_its_strings(format) },
 	};
 
+	if (request->names)
+		request->names->list.count = 0;
 	if (!compile_bprint(&c, format))
 		compile_format(&c, format->print_fmt, ending);
 	emit(&c.generator, (struct op){ .code = OP_END });
+	request->shortfall = c.tree.shortfall;
 	program->ops = c.generator.ops.items;
 	arena_release(&c.tree.nodes);
 	if (!c.tree.err)
@@ -172,8 +198,8 @@ static bool has_bare_quotes(const char *text)
 	return *text == '"' && token.kind != TOKEN_END && !token_is(token, ",");
 }
 
-struct error *print_program_compile(struct catalog *catalog, const struct event_format *format,
-				    struct print_program **out)
+static struct error *compile_somehow(struct catalog *catalog, const struct event_format *format,
+				     struct request *request, struct print_program **out)
 {
 	const char *text = format->print_fmt;
 	const char *ending = has_bare_quotes(text) ? next_ending(text) : NULL;
@@ -182,16 +208,79 @@ struct error *print_program_compile(struct catalog *catalog, const struct event_
 		return error_new(ERR_LIMIT, "it is over %d KiB long",
 				 (int)(MAX_PRINT_FMT_LENGTH / KiB));
 
-	auto_error struct error *err = compile(catalog, format, ending, out);
+	auto_error struct error *err = compile(catalog, format, ending, request, out);
 
 	for (int i = 1; err && ending && i < MAX_ENDINGS_TRIED && (ending = next_ending(ending));
 	     i++) {
-		auto_error struct error *again = compile(catalog, format, ending, out);
+		auto_error struct error *again = compile(catalog, format, ending, request, out);
 
 		if (!again || error_kind(again) == ERR_NOMEM)
 			return take_ptr(&again);
 	}
 	return take_ptr(&err);
+}
+
+struct error *print_program_compile(struct catalog *catalog, const struct event_format *format,
+				    struct print_program **out)
+{
+	return compile_somehow(catalog, format, &(struct request){ 0 }, out);
+}
+
+struct error *print_program_compile_exact(struct catalog *catalog,
+					  const struct event_format *format,
+					  struct print_program **out)
+{
+	return compile_somehow(catalog, format, &(struct request){ .is_exact = true }, out);
+}
+
+/* A format that does not compile is one more finding. */
+static struct error *examine(struct catalog *catalog, const struct event_format *format,
+			     struct request *request)
+{
+	scoped(print_program) struct print_program *program = NULL;
+	auto_error struct error *err = compile_somehow(catalog, format, request, &program);
+
+	if (!err || error_kind(err) == ERR_NOMEM)
+		return take_ptr(&err);
+	request->shortfall.kind = SHORT_OF_KERNEL;
+	snprintf(request->shortfall.reason, sizeof(request->shortfall.reason), "%s",
+		 error_message(err));
+	return NULL;
+}
+
+struct error *print_format_check(struct catalog *catalog, const struct event_format *format,
+				 struct shortfall *out)
+{
+	struct request request = { .is_exact = true };
+
+	TRY(examine(catalog, format, &request));
+	*out = request.shortfall;
+	return NULL;
+}
+
+/* Most formats have no word but fields, calls and C's own, and a look at the tokens shows it. */
+static bool may_have_outside_names(const char *text)
+{
+	struct token token = token_at(text), next;
+
+	for (bool is_field = false; token.kind != TOKEN_END; token = next) {
+		next = token_after(token);
+		if (token.kind == TOKEN_WORD && !is_field && !token_is(next, "(") &&
+		    !token_is_among(token, "REC void unsigned long int char"))
+			return true;
+		is_field = token_is(token, "->") || token_is(token, "__get_str") ||
+			   (is_field && token_is(token, "("));
+	}
+	return false;
+}
+
+struct error *print_format_find_names(struct catalog *catalog, const struct event_format *format,
+				      struct outside_names *names)
+{
+	names->list.count = 0;
+	if (!has_bare_quotes(format->print_fmt) && !may_have_outside_names(format->print_fmt))
+		return NULL;
+	return examine(catalog, format, &(struct request){ .names = names });
 }
 
 void print_program_free(struct print_program *program)

@@ -81,6 +81,9 @@ static void generate_string(struct generator *g, const struct node *node)
 	} else {
 		need_strings(g);
 		generate_value(g, node, VALUE_TEMPORARY);
+		if (!node->is_held && !g->has_listed_strings)
+			tree_fall_short(g->tree, SHORT_OF_KERNEL,
+					"it prints a string from the kernel's memory");
 		emit(g, (struct op){ .code = OP_STRING, .temporary = VALUE_TEMPORARY });
 	}
 }
@@ -114,6 +117,9 @@ static void generate_pointer(struct generator *g, const struct conversion *conve
 
 	if (conversion_is_symbol(conversion))
 		need_symbols(g);
+	else if (!pointer_is_printable(conversion, node->is_held))
+		tree_fall_short(g->tree, SHORT_OF_KERNEL, "it prints %%p%s of the kernel's memory",
+				conversion->extension);
 	if (!node->is_held && conversion_is_symbol(conversion))
 		emit_on_number(g, symbol, node, VALUE_TEMPORARY);
 	else if (!node->is_held && !conversion->extension[0])

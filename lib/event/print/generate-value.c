@@ -117,8 +117,11 @@ static void generate_dispatch(struct generator *g, struct case_label *labels, ui
 		else if (label->value)
 			has_unknown_case = true;
 	}
-	if (has_unknown_case)
+	if (has_unknown_case) {
+		tree_fall_short(g->tree, SHORT_OF_NAME,
+				"it has a case whose value only the kernel has");
 		emit(g, (struct op){ .code = OP_UNKNOWN, .temporary = temporary });
+	}
 	for (struct case_label *label = labels; label; label = label->next)
 		if (!label->value)
 			label->jump = emit(g, (struct op){ .code = OP_JUMP });
@@ -141,6 +144,19 @@ static void generate_switch(struct generator *g, const struct node *node, uint32
 		land(g, jump);
 	}
 	g->breaks = outer_breaks;
+}
+
+static void note_unknown(struct generator *g, struct token name)
+{
+	/* An age in jiffies is the time until the text is read, and so no fact about the event. */
+	if (g->wants_stand_ins || (name.len && token_is(name, "jiffies")))
+		return;
+	if (name.len)
+		tree_fall_short(g->tree, SHORT_OF_NAME,
+				"it uses %.*s, whose value only the kernel has", TOKEN_TEXT(name));
+	else
+		tree_fall_short(g->tree, SHORT_OF_KERNEL,
+				"it uses a type or memory that only the kernel has");
 }
 
 /* The operation that finishes @node, once its operands are in place. */
@@ -172,6 +188,7 @@ static struct op operation_for(struct generator *g, const struct node *node)
 	case NODE_ELEMENT:
 		return (struct op){ .code = OP_ELEMENT, .array = node->array };
 	default:
+		note_unknown(g, node->name);
 		return (struct op){ .code = OP_UNKNOWN, .value = { stand_in_for(g, node->name) } };
 	}
 }

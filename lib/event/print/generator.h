@@ -12,6 +12,7 @@ struct generator {
 	ARRAY(struct op) ops;
 	struct op pending; /* only its text, which the next operation will carry */
 	size_t breaks;	   /* the open switch's last break plus one; each has the one before */
+	bool has_listed_strings; /* those that the event points to are in the printk formats */
 	bool wants_stand_ins;
 	uint32_t stand_ins;
 };

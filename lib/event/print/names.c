@@ -16,10 +16,6 @@ const struct name_table *name_table_create(struct arena *arena, const struct nam
 	table->delimiter_len = delimiter ? strlen(delimiter) : 0;
 	table->shown = low_bytes(value_size);
 	for (size_t i = 0; i < count; i++) {
-		/* As in libtraceevent. The kernel would list such a flag whenever another is set.
-		 */
-		if (delimiter && !entries[i].key)
-			continue;
 		table->entries[table->count++] = entries[i];
 		if (delimiter)
 			table->most_text += entries[i].len + table->delimiter_len;

@@ -123,6 +123,13 @@ static struct node *parse_field_helper(struct parser *p, const struct function *
 		p, (struct helper_call){ function->helper, { parse_get_array(p, function) } });
 }
 
+static struct node *parse_cpumask(struct parser *p, const struct function *function)
+{
+	const struct text_helper *helper = p->is_exact ? &helper_bitmask : &helper_cpumask;
+
+	return call_helper(p, (struct helper_call){ helper, { parse_get_array(p, function) } });
+}
+
 static struct node *parse_dynamic_array(struct parser *p, const struct function *function)
 {
 	struct node *array = parse_get_array(p, function), *size = parse_next_argument(p);
@@ -148,6 +155,7 @@ static bool parse_name_entry(struct parser *p, struct scalar type, struct name_e
 
 	p->in_name_table = true;
 
+	const char *key_text = p->token.text;
 	struct node *key = parse_assignment(p), *name = parse_next_argument(p);
 
 	p->in_name_table = false;
@@ -159,6 +167,10 @@ static bool parse_name_entry(struct parser *p, struct scalar type, struct name_e
 		entry->key = convert_number(key->value.number, type);
 		entry->name = (const char *)name->value.data;
 		entry->len = strlen(entry->name);
+	} else if (!node_is_number(name)) {
+		tree_fall_short(p->tree, SHORT_OF_NAME,
+				"it has a name for %.*s, whose value only the kernel has",
+				(int)MIN(strcspn(key_text, ","), 60), key_text);
 	}
 	return !node_is_number(name);
 }
@@ -174,7 +186,8 @@ static struct node *parse_names(struct parser *p, struct c_type type, struct nod
 		struct name_entry entry = { 0 }, *last;
 
 		is_open &= parse_name_entry(p, type.scalar, &entry);
-		if (!is_open || !entry.name)
+		/* The kernel lists a flag of 0 whenever another is set, and libtraceevent never. */
+		if (!is_open || !entry.name || (delimiter && !entry.key && !p->is_exact))
 			continue;
 		last = array_push(&entries);
 		if (last)
@@ -183,9 +196,9 @@ static struct node *parse_names(struct parser *p, struct c_type type, struct nod
 			parser_fail(p, error_nomem());
 	}
 
-	const struct name_table *names =
-		name_table_create(p->tree->lasting, entries.items, entries.count, delimiter,
-				  scalar_of(p->tree, value->type).size);
+	const struct name_table *names = name_table_create(
+		p->tree->lasting, entries.items, entries.count, delimiter,
+		p->is_exact ? type.scalar.size : scalar_of(p->tree, value->type).size);
 
 	free(entries.items);
 	if (!names)
@@ -338,7 +351,7 @@ static const struct function functions[] = {
 	{ "__get_sockaddr __get_rel_sockaddr", parse_get_array },
 	{ "__get_dynamic_array_len __get_rel_dynamic_array_len", parse_get_length },
 	{ "__get_bitmask __get_rel_bitmask", parse_field_helper, .helper = &helper_bitmask },
-	{ "__get_cpumask __get_rel_cpumask", parse_field_helper, .helper = &helper_cpumask },
+	{ "__get_cpumask __get_rel_cpumask", parse_cpumask },
 	{ "__get_stacktrace", parse_field_helper, .helper = &helper_stack },
 	{ "__print_symbolic", parse_symbolic },
 	{ "__print_symbolic_u64", parse_symbolic, 8 },

@@ -99,10 +99,24 @@ static const struct {
 	{ "VMSCAN_THROTTLE_WRITEBACK", 0 },
 };
 
+static void note_outside_name(struct parser *p, struct token name)
+{
+	if (!p->outside_names || token_is_among(name, "REC NULL true false"))
+		return;
+
+	struct outside_name *last = array_push(&p->outside_names->list);
+
+	if (last)
+		*last = (struct outside_name){ name.text - p->format->print_fmt, name.len };
+	else
+		parser_fail(p, error_nomem());
+}
+
 struct node *parse_outside_name(struct parser *p)
 {
 	struct token name = parser_take(p);
 
+	note_outside_name(p, name);
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_names); i++)
 		if (token_is(name, fixed_names[i].name) &&
 		    !(fixed_names[i].not_as_key && p->in_name_table))

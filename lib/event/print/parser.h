@@ -1,6 +1,7 @@
 /* The parser of a format's arguments, whose parts call each other as C's grammar does. */
 #pragma once
 
+#include "event/print-fmt.h"
 #include "event/print/limits.h"
 #include "event/print/tree.h"
 
@@ -15,11 +16,13 @@ struct parser {
 	struct token token; /* the next one; the end, after a failure */
 	uint32_t nesting;
 	uint32_t open_switches;
+	bool is_exact; /* where libtraceevent and the kernel differ, follow the kernel */
 	bool in_name_table;
 	struct local locals[MAX_LOCALS]; /* those in scope */
 	uint32_t local_count;
 	uint32_t slots_used;
-	struct token kernel_call; /* the first that was met */
+	struct token kernel_call;	     /* the first that was met */
+	struct outside_names *outside_names; /* gathers them, unless it is NULL */
 };
 
 /* parser.c */

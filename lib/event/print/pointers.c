@@ -185,6 +185,13 @@ static bool print_pointee(struct buf *out, struct trace_abi abi,
 	}
 }
 
+bool pointer_is_printable(const struct conversion *conversion, bool is_held)
+{
+	char letter = conversion->extension[0];
+
+	return !letter || strchr(is_held ? "hbMmIiUa" : "sSfFBexK", letter);
+}
+
 void print_pointer(struct buf *out, const struct print_context *context,
 		   const struct conversion *conversion, struct value value)
 {

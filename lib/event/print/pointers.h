@@ -30,3 +30,5 @@ void print_hex_bytes(struct buf *out, const uint8_t *bytes, size_t count, char s
 /* The first @bits of an array of the kernel's longs, as "00000001,000000f5" or as "0,2,4-7,32". */
 void print_bitmap(struct buf *out, struct trace_abi abi, struct value map, size_t bits);
 void print_bit_list(struct buf *out, struct trace_abi abi, struct value map, size_t bits);
+/* Whether that can give the kernel's text. @is_held: the pointer leads into the event. */
+bool pointer_is_printable(const struct conversion *conversion, bool is_held);

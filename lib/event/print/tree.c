@@ -1,5 +1,8 @@
 #include "event/print/tree.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "event/print/limits.h"
 
 struct node *tree_fail(struct tree *tree, struct error *err)
@@ -7,6 +10,18 @@ struct node *tree_fail(struct tree *tree, struct error *err)
 	tree->err = error_first(tree->err, err);
 	tree->after_failure = (struct node){ NODE_CONSTANT, INT_TYPE };
 	return &tree->after_failure;
+}
+
+void tree_fall_short(struct tree *tree, enum shortfall_kind kind, const char *format, ...)
+{
+	va_list args;
+
+	if (tree->shortfall.kind >= kind)
+		return;
+	tree->shortfall.kind = kind;
+	va_start(args, format);
+	vsnprintf(tree->shortfall.reason, sizeof(tree->shortfall.reason), format, args);
+	va_end(args);
 }
 
 void *tree_alloc(struct tree *tree, struct arena *arena, size_t size)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event/event-format.h"
+#include "event/print-fmt.h"
 #include "event/print/lexer.h"
 #include "event/print/value.h"
 
@@ -91,11 +91,15 @@ struct tree {
 	uint32_t node_count;
 	struct arena *lasting; /* for what the compiled program points to */
 	struct error *err;
+	struct shortfall shortfall;
 	struct node after_failure;
 };
 
 /* Keeps @err, which may be NULL, unless an earlier one is kept. */
 struct node *tree_fail(struct tree *tree, struct error *err);
+/* Notes why the text may not be the kernel's, unless as grave a reason is noted. */
+printf_like(3) void tree_fall_short(struct tree *tree, enum shortfall_kind kind, const char *format,
+				    ...);
 /* Zeroed; NULL after noting the failure. */
 void *tree_alloc(struct tree *tree, struct arena *arena, size_t size);
 
