@@ -8,13 +8,20 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
 PACKAGES := libtracefs libtraceevent zlib libzstd
+# Optional, for small targets; LIBBPF=no leaves it out even where it is installed.
+LIBBPF ?= $(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf && echo yes)
+ifeq ($(LIBBPF),yes)
+PACKAGES += libbpf
+FEATURES += -DHAVE_LIBBPF
+endif
 # As system headers, so that our warnings are not applied to them.
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-missing-field-initializers
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib $(PACKAGE_CFLAGS) $(WARNINGS)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib $(FEATURES) \
+	$(PACKAGE_CFLAGS) $(WARNINGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))

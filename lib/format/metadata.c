@@ -88,6 +88,17 @@ struct error *metadata_add_format(struct metadata *metadata, const char *system,
 	return buf_check(&home->formats);
 }
 
+bool metadata_next_format(const struct metadata *metadata, const struct event_system *system,
+			  struct format_text *format)
+{
+	const char *at = format->text ? format->text + format->len : system->formats.data;
+
+	if (!system->formats.len || at == system->formats.data + system->formats.len)
+		return false;
+	*format = (struct format_text){ at + sizeof(uint64_t), load_u64(at, metadata->abi.swap) };
+	return true;
+}
+
 /* @width is that of the size, which comes first. */
 static struct error *encode_text(struct buf *out, const struct buf *text, size_t width, bool swap)
 {

@@ -58,6 +58,15 @@ void metadata_remove_options(struct metadata *metadata, enum trace_id id);
 must_check struct error *metadata_add_format(struct metadata *metadata, const char *system,
 					     const char *text, size_t len);
 
+struct format_text {
+	const char *text; /* with no NUL after it */
+	size_t len;
+};
+
+/* Steps @format, which starts as all zeroes, to the next one of @system. False after the last. */
+bool metadata_next_format(const struct metadata *metadata, const struct event_system *system,
+			  struct format_text *format);
+
 /* Appends the body of @part, which is the same in both versions. */
 must_check struct error *metadata_encode(const struct metadata *metadata, enum trace_part part,
 					 struct buf *out);

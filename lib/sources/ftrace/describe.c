@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "kernel/enum-names.h"
 #include "kernel/kallsyms.h"
 #include "kernel/setting.h"
 #include "sources/ftrace/internal.h"
@@ -32,7 +33,7 @@ struct error *ftrace_describe_events(struct ftrace_source *ftrace)
 			return err;
 		error_free(err);
 	}
-	return NULL;
+	return enum_names_resolve(metadata, ftrace->context.notifier);
 }
 
 static struct error *describe_scaled_clock(struct ftrace_source *ftrace)

@@ -1,0 +1,39 @@
+/* Looks up enumerators and typedefs in the BTF of the kernel and its modules, many in one pass. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+
+/* The origin of what the kernel itself defines. Modules count up from here. */
+#define ORIGIN_KERNEL 0
+
+struct btf_definition {
+	struct btf_definition *next;
+	uint32_t origin;
+	uint32_t type; /* the enum that it belongs to, or the typedef itself */
+	bool is_enumerator;
+	bool is_signed;
+	uint64_t value;
+};
+
+struct btf_name {
+	struct btf_name *next; /* with the same hash */
+	const char *text;
+	struct btf_definition *definitions;
+};
+
+/* All zeroes is empty. */
+struct btf_search {
+	struct map names;
+	struct arena arena;
+	struct btf *kernel;
+};
+
+/* Adds a name to look for, or finds it again. */
+must_check struct error *btf_search_add(struct btf_search *search, const char *text, size_t len,
+					const struct btf_name **out);
+/* Fails with ERR_UNSUPPORTED if this kernel has no BTF, or this build no libbpf. */
+must_check struct error *btf_search_kernel(struct btf_search *search);
+/* After the kernel. A module that cannot be read is passed over: it may be on its way out. */
+must_check struct error *btf_search_modules(struct btf_search *search);
+void btf_search_release(struct btf_search *search);
