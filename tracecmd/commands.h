@@ -2,6 +2,8 @@
 
 #include "cli.h"
 
+extern const struct cli_command cmd_check_events;
+extern const struct cli_command cmd_extract;
 extern const struct cli_command cmd_record;
 extern const struct cli_command cmd_report;
 extern const struct cli_command cmd_stream;

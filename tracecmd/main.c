@@ -12,6 +12,8 @@ static const struct cli_command *const commands[] = {
 	/* clang-format off */
 	&cmd_record,
 	&cmd_report,
+	&cmd_extract,
+	&cmd_check_events,
 	&cmd_stream,
 	&cmd_start,
 	&cmd_set,
@@ -31,9 +33,8 @@ static const struct cli_command *const commands[] = {
 
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
-	"agent",       "attach", "check-events", "convert", "dump",    "extract",
-	"hist",	       "listen", "mem",		 "profile", "restore", "set",
-	"setup-guest", "split",	 "sqlhist",	 "start",
+	"agent",   "attach",  "convert", "dump",	"hist",	 "listen",  "mem",
+	"profile", "restore", "set",	 "setup-guest", "split", "sqlhist", "start",
 };
 
 static void print_usage(FILE *to)

@@ -1,5 +1,7 @@
 #include "messages.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/terminal.h"
@@ -48,4 +50,12 @@ static void say(void *verbosity, enum notice_level level, const char *message)
 struct notifier stderr_notifier(struct verbosity *verbosity)
 {
 	return (struct notifier){ say, verbosity };
+}
+
+struct error *occupy_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+			return error_os(errno, "open /dev/null");
+	return NULL;
 }

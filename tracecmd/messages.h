@@ -22,3 +22,6 @@ extern const struct cli_type cli_verbosity;
 bool verbosity_shows(const struct verbosity *verbosity, enum notice_level level);
 /* Prints the library's notices that @verbosity shows, which it borrows. */
 struct notifier stderr_notifier(struct verbosity *verbosity);
+
+/* Before a file is opened, which could else get the number of a closed stderr, and our messages. */
+must_check struct error *occupy_standard_descriptors(void);

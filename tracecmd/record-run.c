@@ -1,6 +1,5 @@
 /* A recording, wherever it goes: from holding the command to its exit status. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -30,15 +29,6 @@ struct recording {
 	bool progress_shown;
 	struct error *restore_failure;
 };
-
-/* Else the output could get the number of a closed stderr, and our messages with it. */
-static struct error *occupy_standard_descriptors(void)
-{
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
-			return error_os(errno, "open /dev/null");
-	return NULL;
-}
 
 static bool is_ignored(int number)
 {

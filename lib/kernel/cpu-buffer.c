@@ -7,16 +7,28 @@
 #include "base/io.h"
 #include "format/page.h"
 
-struct error *cpu_buffer_open(struct cpu_buffer *buffer, const struct instance *instance,
-			      uint32_t cpu, uint32_t page_size)
+static struct error *open_raw(struct cpu_buffer *buffer, const struct instance *instance,
+			      const char *name, uint32_t cpu, uint32_t page_size)
 {
-	struct short_path file = short_path("per_cpu/cpu%u/trace_pipe_raw", cpu);
+	struct short_path file = short_path("per_cpu/cpu%u/%s", cpu, name);
 
 	*buffer = (struct cpu_buffer){ .cpu = cpu, .page_size = page_size, .pipe = { -1, -1 } };
 	buffer->fd = openat(instance->dir, file.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (buffer->fd < 0)
 		return error_os(errno, "open %s", instance_path(instance, file.text).text);
 	return NULL;
+}
+
+struct error *cpu_buffer_open(struct cpu_buffer *buffer, const struct instance *instance,
+			      uint32_t cpu, uint32_t page_size)
+{
+	return open_raw(buffer, instance, "trace_pipe_raw", cpu, page_size);
+}
+
+struct error *cpu_buffer_open_snapshot(struct cpu_buffer *buffer, const struct instance *instance,
+				       uint32_t cpu, uint32_t page_size)
+{
+	return open_raw(buffer, instance, "snapshot_raw", cpu, page_size);
 }
 
 void cpu_buffer_close(struct cpu_buffer *buffer)
@@ -45,6 +57,27 @@ struct error *cpu_buffer_read_page(struct cpu_buffer *buffer, void *page, size_t
 		return error_new(ERR_DAMAGED, "CPU %u gave a page of %zd bytes, not %u",
 				 buffer->cpu, len, buffer->page_size);
 	*got = len;
+	return NULL;
+}
+
+/*
+ * The kernel takes only the events that fit in the size of the read, and stores the count of lost
+ * ones after them if the page has room. The next read gets the rest of that same page.
+ */
+struct error *cpu_buffer_read_counted_page(struct cpu_buffer *buffer, void *page, size_t *got)
+{
+	ssize_t len = read(buffer->fd, page, buffer->page_size - sizeof(uint64_t));
+
+	/* The first event may need the whole page. */
+	if (len <= 0)
+		return cpu_buffer_read_page(buffer, page, got);
+
+	ssize_t rest = read(buffer->fd, (char *)page + len, buffer->page_size - len);
+
+	*got = 0;
+	if (len + rest != (ssize_t)buffer->page_size)
+		return error_os(rest < 0 ? errno : EIO, "read the buffer of CPU %u", buffer->cpu);
+	*got = buffer->page_size;
 	return NULL;
 }
 
@@ -131,7 +164,9 @@ void cpu_stats_parse(const char *text, struct cpu_stats *stats)
 
 	stats->unread = stats_number(text, "entries:");
 	stats->read = stats_number(text, "read events:");
-	stats->lost = stats_number(text, "overrun:") + stats_number(text, "commit overrun:") +
+	stats->bytes = stats_number(text, "bytes:");
+	stats->overwritten = stats_number(text, "overrun:");
+	stats->lost = stats->overwritten + stats_number(text, "commit overrun:") +
 		      stats_number(text, "dropped events:");
 	stats->now = strtoull(stats_value(text, "now ts:"), &end, 10);
 	stats->now_is_ns = *end == '.';

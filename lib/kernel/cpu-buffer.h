@@ -15,10 +15,17 @@ struct cpu_buffer {
 /* The tracer and the page size cannot change until it is closed, which a failure needs too. */
 must_check struct error *cpu_buffer_open(struct cpu_buffer *buffer, const struct instance *instance,
 					 uint32_t cpu, uint32_t page_size);
+/* The same for the snapshot buffer. */
+must_check struct error *cpu_buffer_open_snapshot(struct cpu_buffer *buffer,
+						  const struct instance *instance, uint32_t cpu,
+						  uint32_t page_size);
 void cpu_buffer_close(struct cpu_buffer *buffer);
 
 /* Takes the oldest page, full or not. *@got is its size, or 0. */
 must_check struct error *cpu_buffer_read_page(struct cpu_buffer *buffer, void *page, size_t *got);
+/* The same, but leaves an event for the next page if a loss could not be counted otherwise. */
+must_check struct error *cpu_buffer_read_counted_page(struct cpu_buffer *buffer, void *page,
+						      size_t *got);
 /* Takes full pages, at most @size bytes. Where there is no splice, the last may not be full. */
 must_check struct error *cpu_buffer_read_full(struct cpu_buffer *buffer, void *pages, size_t size,
 					      size_t *got);
@@ -29,9 +36,11 @@ must_check struct error *cpu_buffer_splice(struct cpu_buffer *buffer, int pipe_f
 struct cpu_stats {
 	uint64_t unread;
 	uint64_t read;
-	uint64_t lost;	/* overwritten, or dropped for want of room */
-	uint64_t now;	/* by the buffer's clock */
-	bool now_is_ns; /* the kernel prints it to the microsecond */
+	uint64_t lost;	      /* overwritten, or dropped for want of room */
+	uint64_t overwritten; /* of those; only they leave a mark on the next page */
+	uint64_t bytes;	      /* of the unread events */
+	uint64_t now;	      /* by the buffer's clock */
+	bool now_is_ns;	      /* the kernel prints it to the microsecond */
 };
 
 void cpu_stats_parse(const char *text, struct cpu_stats *stats);

@@ -43,6 +43,20 @@ static uint8_t *put_event(uint8_t *at, const uint8_t *end, const struct record *
 	return mempcpy(at, record->data, record->size);
 }
 
+void page_mark_loss(void *page, size_t size, struct trace_abi abi, int64_t lost)
+{
+	struct page_cursor c = page_open(page, size, abi);
+	uint8_t *events = (uint8_t *)page + page_header_size(abi);
+	size_t len = c.end - c.at;
+	uint64_t commit = len | (lost ? PAGE_LOSS : 0);
+
+	if (lost > 0 && size - page_header_size(abi) - len >= abi.long_size) {
+		put_long(events + len, lost, abi);
+		commit |= PAGE_LOSS_COUNTED;
+	}
+	put_long(events - abi.long_size, commit, abi);
+}
+
 bool page_sieve(const void *page, void *out, size_t size, struct trace_abi abi, keeps_event keeps,
 		void *context, uint64_t *dropped)
 {
@@ -71,14 +85,9 @@ bool page_sieve(const void *page, void *out, size_t size, struct trace_abi abi, 
 		return true;
 	}
 
-	uint64_t commit = (at - events) | (c.lost ? PAGE_LOSS : 0);
-
 	memset(at, 0, end - at);
-	if (c.lost > 0 && end - at >= abi.long_size) {
-		put_long(at, c.lost, abi);
-		commit |= PAGE_LOSS_COUNTED;
-	}
-	put_long(events - abi.long_size, commit, abi);
+	put_long(events - abi.long_size, at - events, abi);
+	page_mark_loss(out, size, abi, c.lost);
 	*dropped += count;
-	return commit != 0;
+	return at > events || c.lost;
 }

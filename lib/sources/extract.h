@@ -1,0 +1,32 @@
+/* The source that takes what the kernel's buffers hold already. It changes no setting. */
+#pragma once
+
+#include "kernel/buffer-list.h"
+#include "session/source.h"
+
+/* All zeroes takes the top buffer. */
+struct extract_config {
+	struct buffer_choice buffers;
+	bool snapshot;
+	bool date;
+	bool show_symbols;  /* lift kernel.kptr_restrict while kallsyms is opened */
+	const char *tracer; /* the one that is expected, or NULL */
+	/* Options that are set only while a latency trace is printed: NAME or noNAME. */
+	const char *const *text_options;
+	size_t text_option_count;
+};
+
+/* What the setup found. */
+struct extract_findings {
+	uint64_t bytes; /* about how much there is to take */
+	bool has_latency;
+	uint64_t latency_us;
+};
+
+/*
+ * Its moment is that of its setup: each stream ends with the page that holds the last event from
+ * before then. Nothing is consumed until the session starts. The arguments are borrowed.
+ */
+must_check struct error *extract_source_create(const struct extract_config *config,
+					       struct extract_findings *findings,
+					       struct source **out);

@@ -1,0 +1,108 @@
+/*
+ * The metadata of an extract. Reading it makes events of its own, which a running buffer stores
+ * in the place of those that are wanted, so most of it waits until they are taken.
+ */
+#include "kernel/describe.h"
+
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "kernel/enum-names.h"
+#include "kernel/kallsyms.h"
+#include "kernel/setting.h"
+#include "sources/extract/internal.h"
+#include "sources/ftrace/task-table.h"
+
+static struct error *hear_process(struct task_table *table, pid_t pid)
+{
+	auto_pid_list struct pid_list tids = { 0 };
+	char name[TASK_NAME_SIZE];
+
+	TRY(process_list_threads(pid, &tids));
+	array_for_each(tid, &tids.list)
+		if (task_read_name(pid, *tid, name))
+			TRY(task_table_hear(table, *tid, name, sizeof(name)));
+	return NULL;
+}
+
+/* The kernel's list has the last word: it knows the tasks that have ended, but only a few. */
+static struct error *describe_tasks(struct extract_source *extract, bool asks_proc)
+{
+	__attribute__((cleanup(task_table_release))) struct task_table table = { 0 };
+	struct buf *cmdlines = &extract->context.metadata->cmdlines;
+	auto_pid_list struct pid_list pids = { 0 };
+	auto_buf struct buf saved = { 0 };
+
+	if (asks_proc && pids_are_the_kernels())
+		TRY(process_list(&pids));
+	array_for_each(pid, &pids.list)
+		TRY(hear_process(&table, *pid));
+	buf_append(&saved, extract->saved_cmdlines.data, extract->saved_cmdlines.len);
+	TRY(task_table_fill_gaps(&table, &saved));
+	cmdlines->len = 0;
+	task_table_print(&table, cmdlines);
+	return buf_check(cmdlines);
+}
+
+/* The buffers may hold events that have since been disabled, so every format is needed. */
+static struct error *describe_formats(struct extract_source *extract)
+{
+	struct metadata *metadata = extract->context.metadata;
+
+	TRY(describe_all_formats(extract->tracing.dir, metadata));
+	extract->lacks_formats = false;
+	return enum_names_resolve(metadata, extract->context.notifier);
+}
+
+struct error *extract_describe_first(struct extract_source *extract)
+{
+	const struct instance *first = &extract->buffers.items[0].instance;
+	struct metadata *metadata = extract->context.metadata;
+	bool lift = extract->config->show_symbols;
+
+	error_free(read_file(extract->tracing.dir, "saved_cmdlines", &extract->saved_cmdlines));
+	TRY(describe_tasks(extract, false));
+	TRY(describe_headers(first->dir, metadata));
+	TRY(describe_clock(first->dir, metadata));
+	if (extract->config->date)
+		TRY(error_wrap(describe_date(first, (struct tick_scale){ 0 }, metadata), "--date"));
+	array_for_each(buffer, &extract->buffers) {
+		/* The kernel keeps no counts for a snapshot. */
+		if (buffer->part == EXTRACT_LIVE)
+			TRY(describe_cpu_stats(&buffer->instance, buffer->instance.name, metadata));
+		extract->lacks_formats |= buffer->is_running;
+	}
+
+	struct error *err = kallsyms_open(&extract->tracing, lift, &extract->kallsyms_fd);
+
+	if (err && lift)
+		return error_wrap(err, "--lift-kptr-restrict");
+	warn_if_failed(extract->context.notifier,
+		       error_advise(err, "addresses will have no names"));
+	return extract->lacks_formats ? NULL : describe_formats(extract);
+}
+
+static struct error *describe_kernel_symbols(struct extract_source *extract)
+{
+	bool are_hidden;
+
+	TRY(describe_symbols(extract->tracing.dir, extract->kallsyms_fd, extract->context.metadata,
+			     &are_hidden));
+	if (are_hidden)
+		notify(extract->context.notifier, NOTICE_WARNING,
+		       "kernel.kptr_restrict hides the kernel's symbols, so addresses will have no "
+		       "names; %s",
+		       setting_is(AT_FDCWD, KPTR_RESTRICT, "2") && !extract->config->show_symbols
+			       ? "--lift-kptr-restrict would show them"
+			       : "reading them needs CAP_SYSLOG");
+	return NULL;
+}
+
+struct error *extract_describe_last(struct extract_source *extract)
+{
+	struct error *err = extract->lacks_formats ? describe_formats(extract) : NULL;
+
+	warn_if_failed(extract->context.notifier, describe_tasks(extract, true));
+	warn_if_failed(extract->context.notifier, describe_kernel_symbols(extract));
+	return err;
+}

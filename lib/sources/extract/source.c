@@ -1,0 +1,224 @@
+/* The life of the extract source: which buffers, and which part of each. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "kernel/setting.h"
+#include "kernel/tracer.h"
+#include "sources/extract/internal.h"
+
+static struct extract_source *extract_of(struct source *source)
+{
+	return container_of(source, struct extract_source, source);
+}
+
+/* Where there is none, the file says so, or is itself absent. */
+static bool has_snapshot(const struct instance *instance)
+{
+	auto_close int fd = openat(instance->dir, "snapshot", O_RDONLY | O_CLOEXEC);
+	char start[512] = "";
+
+	return fd >= 0 && read(fd, start, sizeof(start) - 1) >= 0 &&
+	       !strstr(start, "Snapshot is NOT allocated");
+}
+
+static void choose_snapshot(struct extract_buffer *buffer)
+{
+	if (!has_snapshot(&buffer->instance))
+		return;
+	buffer->part = EXTRACT_SNAPSHOT;
+	/* Otherwise, opening the live buffer's text would stop the tracing. */
+	if (setting_is(buffer->instance.dir, "options/pause-on-trace", "0"))
+		buffer->swapped_with = "trace";
+}
+
+static struct error *choose_live(struct extract_source *extract, struct extract_buffer *buffer)
+{
+	const struct instance *instance = &buffer->instance;
+	enum instance_use use;
+
+	buffer->part = EXTRACT_LIVE;
+	buffer->swapped_with = has_snapshot(instance) ? "snapshot" : NULL;
+	TRY(instance_find_use(instance, &use));
+	buffer->is_running = use != INSTANCE_FREE && !setting_is(instance->dir, "tracing_on", "0");
+	if (buffer_is_held(&extract->tracing, instance->name))
+		notify(extract->context.notifier, NOTICE_WARNING,
+		       "a running flyrec records in %s; its file will lack the events taken here",
+		       buffer_title(instance->name).text);
+	return NULL;
+}
+
+static struct error *choose_part(struct extract_source *extract, struct extract_buffer *buffer)
+{
+	const struct extract_config *config = extract->config;
+	struct short_path title = buffer_title(buffer->instance.name);
+	auto_buf struct buf tracer = { 0 };
+
+	TRY(setting_read(buffer->instance.dir, "current_tracer", &tracer));
+	if (config->tracer && strcmp(config->tracer, tracer.data))
+		notify(extract->context.notifier, NOTICE_WARNING,
+		       "-p: the tracer of %s is %s, not %s", title.text, tracer.data,
+		       config->tracer);
+	if (tracer_is_latency(tracer.data))
+		return extract_latency(extract, &buffer->instance);
+	if (!config->snapshot)
+		return choose_live(extract, buffer);
+	choose_snapshot(buffer);
+	if (buffer->part == EXTRACT_SNAPSHOT)
+		return NULL;
+
+	struct error *err = error_os(ENODATA, "-s: %s has no snapshot", title.text);
+
+	if (!config->buffers.all_instances)
+		return error_advise(err, "'flyrec snapshot -s' takes one");
+	warn_if_failed(extract->context.notifier, err);
+	return NULL;
+}
+
+static struct error *open_buffers(struct extract_source *extract)
+{
+	auto_folder struct folder chosen = { 0 };
+	bool has_any = false;
+
+	TRY(buffer_list_chosen(&extract->tracing, &extract->config->buffers, &chosen));
+	if (!chosen.names.count)
+		return error_new(ERR_USAGE, "-a: there is no instance; -t takes the top buffer");
+	array_for_each(name, &chosen.names) {
+		struct extract_buffer *buffer = array_push(&extract->buffers);
+
+		if (!buffer)
+			return error_nomem();
+		TRY(instance_open(&buffer->instance, &extract->tracing, *name));
+		TRY(choose_part(extract, buffer));
+		has_any |= buffer->part != EXTRACT_NOTHING;
+	}
+	if (extract->findings->has_latency)
+		return NULL;
+	if (extract->config->text_option_count)
+		notify(extract->context.notifier, NOTICE_WARNING,
+		       "-O has no effect, since there is no latency trace");
+	return has_any ? NULL : error_new(ERR_UNSUPPORTED, "-s: no buffer has a snapshot");
+}
+
+static struct error *open_streams(struct extract_source *extract, struct extract_buffer *buffer)
+{
+	struct metadata *metadata = extract->context.metadata;
+	const struct instance *instance = &buffer->instance;
+	auto_buf struct buf clock = { 0 };
+	uint32_t page_size, index;
+
+	TRY(setting_read(instance->dir, "trace_clock", &clock));
+	TRY(instance_page_size(instance, &page_size));
+	TRY(metadata_add_buffer(metadata, instance->name, clock.data, page_size, &index));
+	for (uint32_t cpu = 0; cpu < extract->tracing.cpu_count; cpu++) {
+		if (!cpu_set_has(&extract->tracing.cpus, cpu))
+			continue;
+
+		struct extract_stream *stream = malloc(sizeof(*stream));
+		struct stream **last = stream ? array_push(&extract->source.streams) : NULL;
+
+		if (!last) {
+			free(stream);
+			return error_nomem();
+		}
+		*last = &stream->stream;
+		*stream = (struct extract_stream){
+			.stream = { .buffer = index, .cpu = cpu, .page_size = page_size },
+			.instance = instance,
+			.abi = &metadata->abi,
+			.part = buffer->part,
+			.swapped_with = buffer->swapped_with,
+		};
+		TRY(extract_stream_open(stream));
+		extract->findings->bytes += stream->bytes;
+	}
+	return NULL;
+}
+
+static void warn_of_mixed_clocks(const struct extract_source *extract)
+{
+	const struct metadata *metadata = extract->context.metadata;
+	const struct buffer_info *first = metadata->buffers.items;
+
+	array_for_each(buffer, &metadata->buffers)
+		if (strcmp(buffer->clock, first->clock))
+			notify(extract->context.notifier, NOTICE_WARNING,
+			       "%s has the clock %s and %s has %s, so their times do not compare",
+			       buffer_title(first->name).text, first->clock,
+			       buffer_title(buffer->name).text, buffer->clock);
+}
+
+static struct error *extract_setup(struct source *source, const struct source_context *context)
+{
+	struct extract_source *extract = extract_of(source);
+
+	extract->context = *context;
+	TRY(tracing_open(&extract->tracing, context->notifier));
+	TRY(open_buffers(extract));
+	array_for_each(buffer, &extract->buffers)
+		TRY(open_streams(extract, buffer));
+	warn_of_mixed_clocks(extract);
+	return extract_describe_first(extract);
+}
+
+/* Tracing goes on, or stays off. */
+static struct error *leave_tracing_alone(struct source *source)
+{
+	(void)source;
+	return NULL;
+}
+
+static struct error *extract_finish(struct source *source)
+{
+	return extract_describe_last(extract_of(source));
+}
+
+static struct error *extract_destroy(struct source *source)
+{
+	struct extract_source *extract = extract_of(source);
+
+	array_for_each(base, &source->streams) {
+		struct extract_stream *stream = container_of(*base, struct extract_stream, stream);
+
+		extract_stream_close(stream);
+		free(stream);
+	}
+	array_for_each(buffer, &extract->buffers)
+		instance_close(&buffer->instance);
+
+	struct error *err = tracing_close(&extract->tracing);
+
+	free((void *)source->streams.items);
+	free(extract->buffers.items);
+	buf_release(&extract->saved_cmdlines);
+	fd_leave_scope(&extract->kallsyms_fd);
+	free(extract);
+	return err;
+}
+
+static const struct source_ops extract_ops = {
+	.setup = extract_setup,
+	.start = leave_tracing_alone,
+	.stop = leave_tracing_alone,
+	.finish = extract_finish,
+	.destroy = extract_destroy,
+};
+
+struct error *extract_source_create(const struct extract_config *config,
+				    struct extract_findings *findings, struct source **out)
+{
+	TRY(extract_check_text_options(config));
+
+	struct extract_source *extract = malloc(sizeof(*extract));
+
+	if (!extract)
+		return error_nomem();
+	*extract = (struct extract_source){
+		.source.ops = &extract_ops,
+		.config = config,
+		.findings = findings,
+		.tracing.dir = -1,
+		.kallsyms_fd = -1,
+	};
+	*out = &extract->source;
+	return NULL;
+}

@@ -1,0 +1,239 @@
+/* flyrec extract: saves what the kernel's buffers hold. */
+#include "sources/extract.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "base/quantity.h"
+#include "base/terminal.h"
+#include "buffer-choice.h"
+#include "commands.h"
+#include "file-options.h"
+#include "messages.h"
+#include "session/file-sink.h"
+#include "session/session.h"
+
+/* The formats of a distribution's kernel, with many modules loaded. */
+#define ROOM_FOR_FORMATS (8 * MiB)
+/* Pages shrink to a fifth or less, and formats to a twentieth. */
+#define LEAST_PAGE_SHRINKAGE 2
+#define LEAST_FORMAT_SHRINKAGE 8
+
+struct extract_args {
+	struct extract_config source;
+	struct cli_strings text_options;
+	struct file_args output;
+	struct file_sink_config file;
+	struct session_config session;
+	struct verbosity verbosity;
+	bool quiet;
+	bool keep;
+};
+
+struct extraction {
+	struct extract_args *args;
+	struct notifier notifier;
+	struct session *session;
+	struct extract_findings findings;
+	struct tally tally;
+};
+
+static struct error *parse_offset(const char *text, void *field)
+{
+	return parse_integer(text, INT64_MIN, INT64_MAX, field);
+}
+
+#define FIELD(name) offsetof(struct extract_args, name)
+
+static const struct cli_option options[] = {
+	{ 's', NULL, &cli_flag, FIELD(source.snapshot), NULL,
+	  "take the snapshot buffer, not the live one" },
+	{ 'p', NULL, &cli_string, FIELD(source.tracer), "TRACER",
+	  "not needed: a latency tracer is noticed" },
+	{ 'O', NULL, &cli_strings, FIELD(text_options), "OPTION",
+	  "print a latency trace with this option, such as sym-offset" },
+	{ 0, "date", &cli_flag, FIELD(source.date), NULL, "have readers print the time of day" },
+	{ 0, "ts-offset", CLI_ACTION(CLI_VALUE, parse_offset), FIELD(session.ts_offset), "N",
+	  "have readers add N to every timestamp" },
+	{ 0, "lift-kptr-restrict", &cli_flag, FIELD(source.show_symbols), NULL,
+	  "lift kernel.kptr_restrict for a moment, to store the symbols" },
+	{ 0, "temp", &cli_string, FIELD(file.temp_directory), "DIR",
+	  "where an uncompressed file's pages wait" },
+	{ 'k', NULL, &cli_flag, FIELD(keep), NULL, "not needed: the settings always stay" },
+	{ 'q', "quiet", &cli_flag, FIELD(quiet), NULL, "say nothing unless something is wrong" },
+	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
+	{ 0 },
+};
+
+static const struct cli_group groups[] = {
+	{ "Buffers", buffer_choice_options, FIELD(source.buffers) },
+	{ "The file", file_options, FIELD(output) },
+	{ "Options", options, 0 },
+	{ 0 },
+};
+
+static struct error *measure_room(const struct file_sink_config *file, uint64_t *room)
+{
+	scoped(output_file) struct output_file *output = NULL;
+	struct rlimit limit;
+
+	*room = UINT64_MAX;
+	TRY(output_file_open(file->path, file->owner, NULL, &output));
+	if (output->discards)
+		return NULL;
+	*room = output_file_room(output);
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur != RLIM_INFINITY)
+		*room = MIN(*room, limit.rlim_cur);
+	return NULL;
+}
+
+/* Reading consumes, so an event that turns out not to fit would be lost. */
+static struct error *check_room(const struct extraction *x, uint64_t room)
+{
+	const struct file_sink_config *file = &x->args->file;
+	uint64_t needed = file->format.compression == COMPRESSION_NONE
+				  ? x->findings.bytes + ROOM_FOR_FORMATS
+				  : x->findings.bytes / LEAST_PAGE_SHRINKAGE +
+					    ROOM_FOR_FORMATS / LEAST_FORMAT_SHRINKAGE;
+
+	if (needed <= room)
+		return NULL;
+	return error_new(ERR_LIMIT,
+			 "%s may need %s, and there is room for %s; nothing was taken, so choose "
+			 "another place with -o",
+			 file->path, describe_size(needed).text, describe_size(room).text);
+}
+
+/* All that can fail. It consumes no event, and replaces no file. */
+static struct error *prepare(struct extraction *x)
+{
+	struct extract_args *args = x->args;
+	struct source *source;
+	struct sink *sink;
+	uint64_t room;
+
+	args->session.notifier = &x->notifier;
+	TRY(session_create(&args->session, &x->session));
+	TRY(extract_source_create(&args->source, &x->findings, &source));
+	TRY(session_add_source(x->session, source));
+	TRY(measure_room(&args->file, &room));
+	TRY(file_sink_create(&args->file, &x->notifier, &sink));
+	session_set_sink(x->session, sink);
+	TRY(session_setup(x->session));
+	return check_room(x, room);
+}
+
+static bool is_interrupted(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) &&
+	       (sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1);
+}
+
+static void print_losses(const struct tally *tally)
+{
+	auto_buf struct buf line = { 0 };
+
+	array_for_each(stream, &tally->streams) {
+		if (!stream->counts.lost)
+			continue;
+		line.len = 0;
+		buf_printf(&line, "%s%sCPU %u lost %" PRIu64 " of %" PRIu64 " events",
+			   stream->buffer, *stream->buffer ? ": " : "", stream->cpu,
+			   stream->counts.lost, stream->counts.lost + stream->counts.events);
+		print_message(buf_string(&line));
+	}
+	if (tally->counts.lost)
+		print_message("to keep more, start the trace with a larger buffer, as with "
+			      "'flyrec start -b 64M'");
+}
+
+static void print_verdict(const struct extraction *x)
+{
+	const struct stream_counts *counts = &x->tally.counts;
+	const char *path = x->args->file.path;
+	auto_buf struct buf line = { 0 };
+
+	buf_append_for_terminal(&line, path, strlen(path));
+	buf_puts(&line, ": ");
+	if (x->findings.has_latency)
+		buf_printf(&line, "a worst case of %" PRIu64 " us, ", x->findings.latency_us);
+	buf_printf(&line, "%" PRIu64 " event%s, %s, ", counts->events,
+		   counts->events == 1 ? "" : "s", describe_size(x->tally.sink.stored).text);
+	if (counts->lost)
+		buf_printf(&line, "%" PRIu64 " lost", counts->lost);
+	else
+		buf_puts(&line, "none lost");
+	puts(buf_string(&line));
+	fflush(stdout);
+}
+
+static struct error *extract(struct extraction *x)
+{
+	TRY(prepare(x));
+	if (is_interrupted())
+		return error_os(EINTR, "nothing was taken");
+	TRY(session_publish(x->session));
+	TRY(session_start(x->session));
+	TRY(session_stop(x->session));
+	TRY(session_count(x->session, &x->tally));
+	if (!x->args->quiet)
+		print_verdict(x);
+	print_losses(&x->tally);
+	return NULL;
+}
+
+/* Once events are taken, they exist only here: the file is finished whatever signal comes. */
+static void hold_signals(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+}
+
+static struct error *run(void *argument, char **operands, int *status)
+{
+	struct extract_args *args = argument;
+	struct extraction x = { args, stderr_notifier(&args->verbosity) };
+
+	(void)status;
+	if (*operands)
+		return error_new(ERR_USAGE, "extract takes no operand; to name the file, use -o %s",
+				 *operands);
+	TRY(file_args_settle(&args->output));
+	args->file.path = args->output.path;
+	args->file.format = args->output.format;
+	args->file.owner = args->output.owner;
+	args->source.text_options = args->text_options.list.items;
+	args->source.text_option_count = args->text_options.list.count;
+	TRY(occupy_standard_descriptors());
+	hold_signals();
+
+	struct error *err = extract(&x);
+
+	free(x.tally.streams.items);
+	return error_first(err, session_close(x.session));
+}
+
+static void release(void *argument)
+{
+	struct extract_args *args = argument;
+
+	buffer_choice_release(&args->source.buffers);
+	free((void *)args->text_options.list.items);
+}
+
+const struct cli_command cmd_extract = {
+	.name = "extract",
+	.summary = "save what the kernel's buffers hold into a trace.dat",
+	.operands = "",
+	.groups = groups,
+	.args_size = sizeof(struct extract_args),
+	.run = run,
+	.release = release,
+};
