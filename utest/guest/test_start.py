@@ -15,10 +15,11 @@ tidy() {
      echo '!stacktrace' >>events/sched/sched_switch/trigger 2>/dev/null || true
      for file in options/{stacktrace,event-fork,function-fork} max_graph_depth \
          events/sched/sched_switch/filter; do echo 0 >$file; done
-     echo local >trace_clock; echo 1 >tracing_on; echo $size >buffer_size_kb
+     echo $clock >trace_clock; echo 1 >tracing_on; echo $size >buffer_size_kb
      rmdir instances/* 2>/dev/null || true)
 }
 size=$(cat $T/buffer_size_kb)
+clock=$(grep -oP '(?<=\[)\w+' $T/trace_clock)
 """
 
 
