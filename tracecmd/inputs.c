@@ -127,20 +127,22 @@ static struct error *parse_moment(const char *text, bool in_seconds, uint64_t *t
 	return bare ? parse_time(bare, in_seconds ? NSEC_PER_SEC : 1, ts) : error_nomem();
 }
 
-static struct error *parse_window(const struct input_args *args, bool in_seconds, bool nanoseconds,
-				  struct time_window *window)
+struct error *parse_window(const struct window_words *words, bool in_seconds, bool nanoseconds,
+			   struct time_window *window)
 {
 	/* Lines round to microseconds, and one that shows the very time asked for belongs. */
 	uint64_t rounding = in_seconds && !nanoseconds ? NSEC_PER_USEC / 2 : 0;
 
 	*window = ALL_TIME;
-	if (args->from)
-		TRY(error_wrap(parse_moment(args->from, in_seconds, &window->from), "--from"));
-	if (args->to)
-		TRY(error_wrap(parse_moment(args->to, in_seconds, &window->to), "--to"));
+	if (words->from)
+		TRY(error_wrap(parse_moment(words->from, in_seconds, &window->from), "%s",
+			       words->from_name));
+	if (words->to)
+		TRY(error_wrap(parse_moment(words->to, in_seconds, &window->to), "%s",
+			       words->to_name));
 	if (window->from > window->to)
-		return error_new(ERR_USAGE, "--from %s is later than --to %s", args->from,
-				 args->to);
+		return error_new(ERR_USAGE, "%s %s is later than %s %s", words->from_name,
+				 words->from, words->to_name, words->to);
 	if (rounding && window->from % NSEC_PER_USEC == 0)
 		window->from -= MIN(rounding, window->from);
 	if (rounding && window->to % NSEC_PER_USEC == 0)
@@ -169,12 +171,13 @@ struct error *inputs_merge(struct inputs *inputs, const struct input_args *args,
 {
 	struct trace *const *traces = inputs->traces.items;
 	struct timeline_options options = { .align = args->align };
+	struct window_words window = { args->from, args->to, "--from", "--to" };
 
 	if (cpu_set_count(&args->cpus)) {
 		TRY(check_cpus(inputs, &args->cpus));
 		options.cpus = &args->cpus;
 	}
-	TRY(parse_window(args, traces[0]->correction.in_seconds, nanoseconds, &options.window));
+	TRY(parse_window(&window, traces[0]->correction.in_seconds, nanoseconds, &options.window));
 	TRY(timeline_create(traces, inputs->traces.count, &options, &inputs->timeline));
 	return error_wrap(selection_create(traces, inputs->traces.count, inputs->timeline,
 					   &args->selection, &inputs->selection),

@@ -46,3 +46,13 @@ must_check struct error *inputs_merge(struct inputs *inputs, const struct input_
 /* Once all is read: fails if damage to a file may have hidden events. */
 must_check struct error *inputs_check_whole(const struct inputs *inputs);
 void inputs_close(struct inputs *inputs);
+
+/* Two times as they were typed, either of which may be NULL, and what messages call them. */
+struct window_words {
+	const char *from, *to;
+	const char *from_name, *to_name;
+};
+
+/* Unless they are in @nanoseconds, the times take in all that `report` would round to them. */
+must_check struct error *parse_window(const struct window_words *words, bool in_seconds,
+				      bool nanoseconds, struct time_window *window);

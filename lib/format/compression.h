@@ -9,6 +9,11 @@ enum compression {
 	COMPRESSION_ZLIB,
 };
 
+struct file_format {
+	int version;		      /* 6 or 7 */
+	enum compression compression; /* none with version 6 */
+};
+
 enum compression_effort {
 	EFFORT_HURRIED, /* for a recorder that is falling behind */
 	EFFORT_USUAL,

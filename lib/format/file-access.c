@@ -1,9 +1,9 @@
-/* Checked reads of an untrusted file: fields, compressed blocks and sections. */
+#include "format/file-access.h"
+
 #include <inttypes.h>
 
 #include "base/io.h"
 #include "base/quantity.h"
-#include "format/file-internal.h"
 
 static bool is_within(const struct trace_file *file, uint64_t offset, uint64_t len)
 {

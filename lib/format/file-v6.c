@@ -148,6 +148,9 @@ struct error *file_read_v6(struct scanner *s)
 		skip_part(s, part);
 		file->parts[part].size = s->pos - file->parts[part].offset;
 	}
+	/* trace-cmd's `restore -c` stops here. */
+	if (file->may_be_unfinished && s->pos == file->size)
+		return scan_check(s);
 	file->cpu_count = scan_uint(s, 4, "the CPU count");
 	scan_bytes(s, word, sizeof(word), "the start of the data");
 	TRY(scan_check(s));

@@ -4,9 +4,6 @@
 #include "base/map.h"
 #include "format/file-internal.h"
 
-/* Each holds at least a link, so a real file has a few for each buffer. */
-#define MAX_OPTIONS_SECTIONS (256 * 1024)
-
 struct v7_reader {
 	struct trace_file *file;
 	struct map seen; /* the bodies of the options and data sections that have been reached */

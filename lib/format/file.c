@@ -191,13 +191,13 @@ static struct error *check_finished(const struct trace_file *file)
 	const struct trace_option *spool = trace_file_option(file, ID_SPOOL);
 	int directory = 0;
 
-	if (!spool)
+	if (!spool || file->may_be_unfinished)
 		return NULL;
 	sscanf(spool->data, "%*s %*s %n", &directory);
 	return error_new(
 		ERR_DAMAGED,
-		"the recording has not been finished; its events are in the spool files in %s",
-		spool->data + directory);
+		"the recording has not been finished; its events are in the spool files in %s; 'flyrec restore %s' finishes it",
+		spool->data + directory, file->path);
 }
 
 static struct error *read_magic(struct scanner *s)
@@ -262,20 +262,43 @@ static struct error *open_regular(struct trace_file *file)
 	return NULL;
 }
 
-struct error *trace_file_open(const char *path, const struct notifier *notifier,
-			      struct trace_file **out)
+static struct error *open_file(const char *path, const struct notifier *notifier,
+			       bool may_be_unfinished, struct trace_file **out)
 {
 	scoped(trace_file) struct trace_file *file = malloc(sizeof(*file));
 
 	if (!file)
 		return error_nomem();
 	*file = (struct trace_file){ .path = strdup(path), .fd = -1, .notifier = notifier };
+	file->may_be_unfinished = may_be_unfinished;
 	if (!file->path)
 		return error_nomem();
 	TRY(error_wrap(open_regular(file), "%s", path));
 	TRY(error_wrap(read_layout(file), "%s", path));
 	*out = take_ptr(&file);
 	return NULL;
+}
+
+struct error *trace_file_open(const char *path, const struct notifier *notifier,
+			      struct trace_file **out)
+{
+	return open_file(path, notifier, false, out);
+}
+
+struct error *trace_file_open_unfinished(const char *path, const struct notifier *notifier,
+					 struct trace_file **out)
+{
+	return open_file(path, notifier, true, out);
+}
+
+bool trace_file_is_live(const struct trace_file *file)
+{
+	/* A finished file gives a CPU the size of its chunks, or 0. */
+	array_for_each(buffer, &file->buffers)
+		array_for_each(data, &buffer->cpus)
+			if (data->extent.compressed && data->extent.size == sizeof(uint32_t))
+				return true;
+	return false;
 }
 
 void trace_file_close(struct trace_file *file)

@@ -18,6 +18,8 @@
 /* Real metadata shrinks 4 to 20 times, and what is parsed from it takes several times its size. */
 #define SECTION_ALLOWANCE(packed_size) MIN(MAX_SECTION_SIZE, 8 * MiB + 64 * (uint64_t)(packed_size))
 #define MAX_BUFFERS 4096
+/* Each holds at least a link, so a real file has a few for each buffer. */
+#define MAX_OPTIONS_SECTIONS (256 * 1024)
 /* All that is held in memory for one file, decompressed, stays within this. */
 #define MEMORY_ALLOWANCE(file_size) (128 * MiB + 64 * (file_size))
 
@@ -55,6 +57,7 @@ struct trace_file {
 	struct extent parts[PART_COUNT];
 	struct extent latency; /* the text of a latency tracer */
 
+	bool may_be_unfinished;
 	bool incomplete; /* damage was found that may hide events */
 	uint64_t memory_used;
 	struct codec codec;
@@ -64,6 +67,11 @@ struct trace_file {
 /* @notifier is borrowed until the file is closed. A file is for one thread at a time. */
 must_check struct error *trace_file_open(const char *path, const struct notifier *notifier,
 					 struct trace_file **out);
+/* For `restore`: it is no damage if the file has only metadata, or its events are in spool files.
+ */
+must_check struct error *trace_file_open_unfinished(const char *path,
+						    const struct notifier *notifier,
+						    struct trace_file **out);
 void trace_file_close(struct trace_file *file);
 DEFINE_SCOPED(trace_file, trace_file_close);
 
@@ -72,6 +80,15 @@ const struct trace_option *trace_file_option(const struct trace_file *file, enum
 
 /* Looks at the pages, since a live file gives even an idle CPU a size. */
 bool trace_file_has_events(struct trace_file *file);
+/* Reads every page and the latency text, only to report their damage. */
+must_check struct error *trace_file_check_data(struct trace_file *file);
+/* Whether it has the layout of a recording that is under way. */
+bool trace_file_is_live(const struct trace_file *file);
+
+static inline struct file_format trace_file_format(const struct trace_file *file)
+{
+	return (struct file_format){ MAX(file->version, 6), file->compression };
+}
 
 /* Replaces @out with the body of @part: nothing if the file has none. */
 must_check struct error *trace_file_read_part(struct trace_file *file, enum trace_part part,

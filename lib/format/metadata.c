@@ -1,5 +1,7 @@
 #include "format/metadata.h"
 
+#include <limits.h>
+
 #include "format/encode.h"
 
 #define FTRACE_SYSTEM "ftrace"
@@ -12,7 +14,13 @@ struct error *metadata_add_buffer(struct metadata *metadata, const char *name, c
 			return error_new(ERR_USAGE, "two buffers are named '%s'", name);
 	if (!*name && metadata->buffers.count)
 		return error_new(ERR_USAGE, "the top buffer must be the first");
+	*index = metadata->buffers.count;
+	return metadata_append_buffer(metadata, name, clock, page_size);
+}
 
+struct error *metadata_append_buffer(struct metadata *metadata, const char *name, const char *clock,
+				     uint32_t page_size)
+{
 	auto_free char *name_copy = strdup(name);
 	auto_free char *clock_copy = strdup(clock);
 	struct buffer_info *buffer =
@@ -21,8 +29,18 @@ struct error *metadata_add_buffer(struct metadata *metadata, const char *name, c
 	if (!buffer)
 		return error_nomem();
 	*buffer = (struct buffer_info){ take_ptr(&name_copy), take_ptr(&clock_copy), page_size };
-	*index = metadata->buffers.count - 1;
 	return NULL;
+}
+
+char *metadata_clock(const struct metadata *metadata)
+{
+	const char *chosen = NULL;
+
+	array_for_each(option, &metadata->options)
+		if (option->id == ID_TRACECLOCK)
+			chosen = strchr(option->data, '[');
+	return chosen ? strndup(chosen + 1, MIN(strcspn(chosen + 1, "]"), NAME_MAX))
+		      : strdup("local");
 }
 
 struct error *metadata_add_option(struct metadata *metadata, enum trace_id id, const void *data,
@@ -69,23 +87,38 @@ static struct event_system *find_system(const struct metadata *metadata, const c
 	return NULL;
 }
 
+struct error *metadata_system(struct metadata *metadata, const char *name,
+			      struct event_system **out)
+{
+	*out = find_system(metadata, name);
+	if (*out)
+		return NULL;
+
+	auto_free char *copy = strdup(name);
+
+	*out = copy ? array_push(&metadata->systems) : NULL;
+	if (!*out)
+		return error_nomem();
+	(*out)->name = take_ptr(&copy);
+	return NULL;
+}
+
+struct error *metadata_add_format_to(const struct metadata *metadata, struct event_system *system,
+				     const char *text, size_t len)
+{
+	encode_u64(&system->formats, len, metadata->abi.swap);
+	buf_append(&system->formats, text, len);
+	system->count++;
+	return buf_check(&system->formats);
+}
+
 struct error *metadata_add_format(struct metadata *metadata, const char *system, const char *text,
 				  size_t len)
 {
-	struct event_system *home = find_system(metadata, system);
+	struct event_system *home;
 
-	if (!home) {
-		auto_free char *name = strdup(system);
-
-		home = name ? array_push(&metadata->systems) : NULL;
-		if (!home)
-			return error_nomem();
-		home->name = take_ptr(&name);
-	}
-	encode_u64(&home->formats, len, metadata->abi.swap);
-	buf_append(&home->formats, text, len);
-	home->count++;
-	return buf_check(&home->formats);
+	TRY(metadata_system(metadata, system, &home));
+	return metadata_add_format_to(metadata, home, text, len);
 }
 
 bool metadata_next_format(const struct metadata *metadata, const struct event_system *system,

@@ -48,6 +48,11 @@ struct metadata {
 must_check struct error *metadata_add_buffer(struct metadata *metadata, const char *name,
 					     const char *clock, uint32_t page_size,
 					     uint32_t *index);
+/* The same with no checks, for a copy of a file's buffers: two of those may have one name. */
+must_check struct error *metadata_append_buffer(struct metadata *metadata, const char *name,
+						const char *clock, uint32_t page_size);
+/* The clock that the TRACECLOCK option has chosen, to be freed; NULL with no memory. */
+char *metadata_clock(const struct metadata *metadata);
 must_check struct error *metadata_add_option(struct metadata *metadata, enum trace_id id,
 					     const void *data, size_t size);
 /* An option that holds @text and its NUL. */
@@ -57,6 +62,12 @@ void metadata_remove_options(struct metadata *metadata, enum trace_id id);
 /* The caller adds each format once. Those of the system "ftrace" get a section of their own. */
 must_check struct error *metadata_add_format(struct metadata *metadata, const char *system,
 					     const char *text, size_t len);
+/* The same in two steps. *@out, which is added if it is new, lasts until the next system is. */
+must_check struct error *metadata_system(struct metadata *metadata, const char *name,
+					 struct event_system **out);
+must_check struct error *metadata_add_format_to(const struct metadata *metadata,
+						struct event_system *system, const char *text,
+						size_t len);
 
 struct format_text {
 	const char *text; /* with no NUL after it */
@@ -73,3 +84,4 @@ must_check struct error *metadata_encode(const struct metadata *metadata, enum t
 /* About how many bytes that is. */
 uint64_t metadata_part_size(const struct metadata *metadata, enum trace_part part);
 void metadata_release(struct metadata *metadata);
+#define auto_metadata __attribute__((cleanup(metadata_release)))

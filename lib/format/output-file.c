@@ -23,6 +23,21 @@ bool error_is_no_room(const struct error *err)
 	return errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG;
 }
 
+struct error *explain_write_error(struct error *err, const char *path)
+{
+	if (err && error_errno(err) == ENOSPC)
+		return error_wrap(err, "%s: the disk is full", path);
+	return error_wrap(err, "%s", path);
+}
+
+bool names_open_file(int dir, const char *path, int fd)
+{
+	struct stat named, open;
+
+	return !fstatat(dir, path, &named, 0) && !fstat(fd, &open) && named.st_dev == open.st_dev &&
+	       named.st_ino == open.st_ino;
+}
+
 uint64_t output_file_room(const struct output_file *file)
 {
 	struct statvfs disk;
@@ -133,6 +148,9 @@ static struct error *check_unclaimed(const struct output_file *file, const char 
 
 static struct error *create_draft(struct output_file *file)
 {
+	if (names_open_file(file->dir_fd, file->draft_name, file->input_fd))
+		return error_new(ERR_USAGE,
+				 "the input has the name of its draft; choose another name");
 	/* One that nobody holds was left by a kill. */
 	TRY(check_unclaimed(file, file->draft_name));
 	unlinkat(file->dir_fd, file->draft_name, 0);
@@ -152,6 +170,10 @@ static struct error *create_draft(struct output_file *file)
 
 static struct error *open_in_place(struct output_file *file)
 {
+	if (file->replaces)
+		return error_new(
+			ERR_USAGE,
+			"it cannot be replaced, and a failure while overwriting it would destroy it; name a file in a directory that you can write to");
 	file->in_place = true;
 	file->draft_fd = openat(file->dir_fd, file->name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 	if (file->draft_fd < 0)
@@ -197,7 +219,7 @@ static struct error *claim(struct output_file *file, bool exists)
 	TRY(err);
 	/* Again: another recorder may have renamed its draft just before ours was made. */
 	TRY(check_unclaimed(file, file->name));
-	return exists ? check_old_name(file) : NULL;
+	return exists && !file->replaces ? check_old_name(file) : NULL;
 }
 
 static struct error *examine(struct output_file *file)
@@ -216,8 +238,9 @@ static struct error *examine(struct output_file *file)
 	return error_new(ERR_USAGE, "a trace cannot be written to a pipe or a device; name a file");
 }
 
-struct error *output_file_open(const char *path, struct file_owner owner,
-			       const struct notifier *notifier, struct output_file **out)
+static struct error *open_output(const char *path, struct file_owner owner,
+				 const struct notifier *notifier, bool replaces, int input,
+				 struct output_file **out)
 {
 	scoped(output_file) struct output_file *file = malloc(sizeof(*file));
 
@@ -229,12 +252,27 @@ struct error *output_file_open(const char *path, struct file_owner owner,
 		.dir_fd = -1,
 		.draft_fd = -1,
 		.published_fd = -1,
+		.replaces = replaces,
+		.input_fd = input,
 		.owner = owner,
 		.notifier = notifier,
 	};
 	TRY(error_wrap(examine(file), "%s", path));
 	*out = take_ptr(&file);
 	return NULL;
+}
+
+struct error *output_file_open(const char *path, struct file_owner owner,
+			       const struct notifier *notifier, struct output_file **out)
+{
+	return open_output(path, owner, notifier, false, -1, out);
+}
+
+struct error *output_file_open_to_replace(const char *path, struct file_owner owner,
+					  const struct notifier *notifier, int input,
+					  struct output_file **out)
+{
+	return open_output(path, owner, notifier, true, input, out);
 }
 
 struct error *output_file_draft(struct output_file *file, int *fd)
@@ -282,12 +320,31 @@ struct error *output_file_publish(struct output_file *file)
 		return error_os(errno, "write");
 	if (file->in_place)
 		return NULL;
-	TRY(file->published_fd < 0 ? keep_old(file) : check_still_ours(file));
+	if (!file->replaces)
+		TRY(file->published_fd < 0 ? keep_old(file) : check_still_ours(file));
 	if (renameat(file->dir_fd, file->draft_name, file->dir_fd, file->name))
 		return error_os(errno, "cannot rename %s", file->draft_name);
 	fd_leave_scope(&file->published_fd);
 	file->published_fd = take_fd(&file->draft_fd);
 	return NULL;
+}
+
+struct error *output_file_replace(struct output_file *file)
+{
+	struct stat older;
+
+	if (fstatat(file->dir_fd, file->name, &older, AT_SYMLINK_NOFOLLOW) ||
+	    !S_ISREG(older.st_mode))
+		return output_file_publish(file);
+	/* Only root can give a file away, and not every file system has rights. */
+	if (fchown(file->draft_fd, older.st_uid, older.st_gid) |
+	    fchmod(file->draft_fd, older.st_mode & ACCESSPERMS))
+		notify(file->notifier, NOTICE_INFO, "%s: cannot keep its owner and its rights",
+		       file->path);
+	/* Or a loss of power could leave neither file. */
+	if (fsync(file->draft_fd) && errno != EINVAL)
+		return error_os(errno, "write");
+	return output_file_publish(file);
 }
 
 void output_file_close(struct output_file *file)

@@ -29,6 +29,8 @@ struct output_file {
 	int dir_fd;
 	int draft_fd;	  /* or -1 */
 	int published_fd; /* locked, to keep other recorders off; or -1 */
+	bool replaces;
+	int input_fd; /* borrowed; or -1 */
 	struct file_owner owner;
 	const struct notifier *notifier;
 };
@@ -37,6 +39,13 @@ struct output_file {
 must_check struct error *output_file_open(const char *path, struct file_owner owner,
 					  const struct notifier *notifier,
 					  struct output_file **out);
+/*
+ * The same, for output_file_replace(). It refuses a file that could only be overwritten in place,
+ * and a name whose draft would be @input, an open file or -1.
+ */
+must_check struct error *output_file_open_to_replace(const char *path, struct file_owner owner,
+						     const struct notifier *notifier, int input,
+						     struct output_file **out);
 /* Removes a draft that was not published. */
 void output_file_close(struct output_file *file);
 DEFINE_SCOPED(output_file, output_file_close);
@@ -46,6 +55,9 @@ must_check struct error *output_file_draft(struct output_file *file, int *fd);
 void output_file_drop_draft(struct output_file *file);
 /* The draft takes the name, and can still be written to. */
 must_check struct error *output_file_publish(struct output_file *file);
+/* Instead, for a finished draft: it takes an older file's place and rights, and keeps no NAME.old.
+ */
+must_check struct error *output_file_replace(struct output_file *file);
 
 /* The free bytes on its disk, or UINT64_MAX if that is not known. */
 uint64_t output_file_room(const struct output_file *file);
@@ -54,3 +66,8 @@ void output_file_give(const struct output_file *file, int fd);
 
 /* Whether @err means that the disk, a quota or the limit on a file's size is exhausted. */
 bool error_is_no_room(const struct error *err);
+/* Names @path in an error of writing, and says so if the disk is full. NULL stays NULL. */
+must_check struct error *explain_write_error(struct error *err, const char *path);
+
+/* Whether @path, under @dir, leads to the file that @fd has open. */
+bool names_open_file(int dir, const char *path, int fd);

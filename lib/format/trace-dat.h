@@ -43,6 +43,8 @@ enum trace_id {
 	ID_PRINTK = 20,
 	ID_CMDLINES = 21,
 	ID_BUFFER_TEXT = 22,
+	ID_BTF_FILE = 23,
+	ID_MODULES_FILE = 25,
 	/* Ours, far from trace-cmd's, which count upwards. */
 	ID_LIVE_DATA = 0xf100,	  /* holds chunks while a recording is under way */
 	ID_TIME_INDEX = 0xf101,	  /* see time-index.h */

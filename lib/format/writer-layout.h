@@ -7,11 +7,6 @@
 /* Newer trace-cmd decompresses a whole chunk for each page, so larger ones slow it down. */
 #define CHUNK_SIZE (64 * KiB)
 
-struct file_format {
-	int version;		      /* 6 or 7 */
-	enum compression compression; /* none with version 6 */
-};
-
 /* Where one CPU's data lies. A table has cpu_count of these for each buffer in turn. */
 struct cpu_place {
 	uint64_t offset;

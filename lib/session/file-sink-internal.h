@@ -20,8 +20,6 @@ must_check struct error *live_file_checkpoint(struct live_file *file);
 void live_file_release(struct live_file *file);
 
 void warn_of_no_symbols(const struct output_file *output);
-/* Names @path in an error of writing, and says so if the disk is full. NULL stays NULL. */
-must_check struct error *explain_write_error(struct error *err, const char *path);
 
 /* Each takes *@output, if it gets far enough to. */
 must_check struct error *live_sink_create(const struct file_sink_config *config,

@@ -1,14 +1,6 @@
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "session/file-sink-internal.h"
-
-struct error *explain_write_error(struct error *err, const char *path)
-{
-	if (err && error_errno(err) == ENOSPC)
-		return error_wrap(err, "%s: the disk is full", path);
-	return error_wrap(err, "%s", path);
-}
 
 struct error *live_file_open(struct live_file *file, const struct metadata *metadata,
 			     enum compression compression)

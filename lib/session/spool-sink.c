@@ -4,16 +4,11 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/quantity.h"
 #include "session/file-sink-internal.h"
 #include "session/spool.h"
-
-/* An empty file that holds the room to put the output together on a full disk. */
-#define RESERVE_NAME "reserve"
 
 struct spool_sink {
 	struct sink sink;
@@ -30,21 +25,9 @@ struct spool_sink {
 	uint64_t finished_size;
 };
 
-struct spool_name {
-	char text[24];
-};
-
 static struct spool_sink *spool_sink_of(struct sink *sink)
 {
 	return container_of(sink, struct spool_sink, sink);
-}
-
-static struct spool_name spool_name(const struct stream *stream)
-{
-	struct spool_name name;
-
-	snprintf(name.text, sizeof(name.text), "%u.cpu%u", stream->buffer, stream->cpu);
-	return name;
 }
 
 /* The spools' own directory will be gone when an error is read. */
@@ -66,7 +49,8 @@ static struct error *make_directory(struct spool_sink *s)
 
 	if (!parent)
 		return error_os(errno, "%s", temp);
-	buf_printf(&path, "%s/%.*s.spool-XXXXXX", parent, NAME_MAX / 2, output->name);
+	buf_printf(&path, "%s/%.*s" SPOOL_DIRECTORY_MARK "XXXXXX", parent, SPOOL_DIRECTORY_STEM,
+		   output->name);
 
 	auto_free char *directory = strdup(buf_string(&path));
 
@@ -106,7 +90,7 @@ static struct error *add_spool(struct spool_sink *s, struct stream *stream)
 		return error_nomem();
 	spool->stream = stream;
 	spool->cap = cap - cap % stream->page_size;
-	return create_file(s, spool_name(stream).text, &spool->fd);
+	return create_file(s, spool_name(stream->buffer, stream->cpu).text, &spool->fd);
 }
 
 /* What the output takes besides its pages, and one step of them before it is freed. */
@@ -142,7 +126,7 @@ static struct error *open_reserve(struct spool_sink *s)
 	if (fstat(s->dir_fd, &spools) || fstat(s->file.output->dir_fd, &output) ||
 	    spools.st_dev != output.st_dev)
 		return NULL;
-	TRY(create_file(s, RESERVE_NAME, &s->reserve_fd));
+	TRY(create_file(s, SPOOL_RESERVE_NAME, &s->reserve_fd));
 	if (fallocate(s->reserve_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1)) {
 		close(take_fd(&s->reserve_fd));
 		return NULL;
@@ -302,7 +286,8 @@ static struct error *spool_finish(struct sink *sink)
 	error_free(spool_checkpoint(sink));
 	metadata_remove_options(s->context.metadata, ID_SPOOL);
 	return error_advise(explain_write_error(assemble_somehow(s), s->file.output->path),
-			    "the events remain in %s", s->directory);
+			    "the events remain in %s, and 'flyrec restore %s' puts them together",
+			    s->directory, s->config->path);
 }
 
 static void spool_destroy(struct sink *sink)
@@ -312,13 +297,14 @@ static void spool_destroy(struct sink *sink)
 	array_for_each(spool, &s->spools) {
 		fd_leave_scope(&spool->fd);
 		if (!s->keep_spools)
-			unlinkat(s->dir_fd, spool_name(spool->stream).text, 0);
+			unlinkat(s->dir_fd,
+				 spool_name(spool->stream->buffer, spool->stream->cpu).text, 0);
 	}
 	array_for_each(lane, &s->lanes)
 		spool_lane_release(lane);
 	fd_leave_scope(&s->reserve_fd);
 	if (s->dir_fd >= 0)
-		unlinkat(s->dir_fd, RESERVE_NAME, 0);
+		unlinkat(s->dir_fd, SPOOL_RESERVE_NAME, 0);
 	fd_leave_scope(&s->dir_fd);
 	if (s->directory && !s->keep_spools)
 		rmdir(s->directory);

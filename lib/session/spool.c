@@ -2,8 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "base/io.h"
+
+struct spool_name spool_name(uint32_t buffer, uint32_t cpu)
+{
+	struct spool_name name;
+
+	snprintf(name.text, sizeof(name.text), "%u.cpu%u", buffer, cpu);
+	return name;
+}
 
 struct error *spool_lane_init(struct spool_lane *lane, uint32_t largest_page)
 {

@@ -6,6 +6,18 @@
 #include "format/writer.h"
 #include "session/sink.h"
 
+/* Their directory is named: so much of the output's name, the mark, and six random characters. */
+#define SPOOL_DIRECTORY_STEM 127
+#define SPOOL_DIRECTORY_MARK ".spool-"
+/* An empty file that holds the room to put the output together on a full disk. */
+#define SPOOL_RESERVE_NAME "reserve"
+
+struct spool_name {
+	char text[32];
+};
+
+struct spool_name spool_name(uint32_t buffer, uint32_t cpu);
+
 /* With a cap the file is a ring: its oldest page follows the place where time goes back. */
 struct spool {
 	struct stream *stream;

@@ -10,9 +10,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/cursor.h"
 #include "base/io.h"
 #include "format/chunks.h"
+#include "format/file-metadata.h"
 #include "format/live-writer.h"
 #include "format/writer.h"
 
@@ -63,70 +63,6 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 	if (states_path)
 		save_state();
 	return put;
-}
-
-static void take_text(struct cursor *c, struct buf *out)
-{
-	uint64_t len = cursor_u64(c, "a text");
-	const void *text = cursor_take(c, len, "a text");
-
-	must(cursor_check(c));
-	buf_append(out, text, len);
-}
-
-static void take_formats(struct cursor *c, const char *system, struct metadata *metadata)
-{
-	for (uint32_t left = cursor_u32(c, "formats"); left; left--) {
-		auto_buf struct buf text = { 0 };
-
-		take_text(c, &text);
-		must(metadata_add_format(metadata, system, text.data, text.len));
-	}
-}
-
-static struct cursor open_part(struct trace_file *in, enum trace_part part, struct buf *body)
-{
-	must(trace_file_read_part(in, part, body));
-	return cursor_over(body->data, body->len, in->abi.swap);
-}
-
-static void read_latency(struct trace_file *in, struct buf *text)
-{
-	auto_buf struct buf piece = { 0 };
-	struct chunk_reader reader;
-
-	must(chunk_reader_init(&reader, in, &in->latency, 1));
-	while (!reader.ended) {
-		must(chunk_reader_next(&reader, &piece));
-		buf_append(text, piece.data, piece.len);
-	}
-}
-
-static void read_metadata(struct trace_file *in, struct metadata *metadata)
-{
-	auto_buf struct buf body = { 0 };
-	struct cursor c = open_part(in, PART_HEADER_INFO, &body);
-	uint32_t index;
-
-	*metadata = (struct metadata){ in->abi, in->cpu_count };
-	cursor_string(&c, "a name");
-	take_text(&c, &metadata->header_page);
-	cursor_string(&c, "a name");
-	take_text(&c, &metadata->header_event);
-	c = open_part(in, PART_FTRACE_EVENTS, &body);
-	take_formats(&c, "ftrace", metadata);
-	c = open_part(in, PART_EVENT_FORMATS, &body);
-	for (uint32_t left = cursor_u32(&c, "systems"); left; left--)
-		take_formats(&c, cursor_string(&c, "a system"), metadata);
-	must(trace_file_read_text(in, PART_KALLSYMS, &metadata->kallsyms));
-	must(trace_file_read_text(in, PART_PRINTK, &metadata->printk_formats));
-	must(trace_file_read_text(in, PART_CMDLINES, &metadata->cmdlines));
-	read_latency(in, &metadata->latency);
-	array_for_each(option, &in->options)
-		must(metadata_add_option(metadata, option->id, option->data, option->size));
-	array_for_each(buffer, &in->buffers)
-		must(metadata_add_buffer(metadata, buffer->info.name, buffer->info.clock,
-					 buffer->info.page_size, &index));
 }
 
 struct input {
@@ -241,7 +177,7 @@ int main(int argc, char **argv)
 		return 2;
 	format.version = (int)strtol(argv[3], NULL, 10);
 	must(trace_file_open(argv[1], NULL, &in));
-	read_metadata(in, &metadata);
+	must(trace_file_read_metadata(in, &metadata));
 	open_inputs(in, &inputs);
 
 	auto_close int fd = create(argv[2]);

@@ -1,0 +1,120 @@
+#include "timeline/split-metadata.h"
+
+#include "base/nearest.h"
+#include "format/file-metadata.h"
+
+/* An instance's statistics begin with this, its name and an empty line. */
+#define STATS_HEADING "\nBuffer: "
+
+static struct error *add_origin(struct split_metadata *out, const struct trace_buffer *buffer)
+{
+	const struct trace_buffer **origin = array_push(&out->origins);
+
+	if (!origin)
+		return error_nomem();
+	*origin = buffer;
+	return NULL;
+}
+
+static struct error *copy_stats(const struct trace_file *file, const struct split_buffer *wanted,
+				struct metadata *metadata)
+{
+	auto_buf struct buf heading = { 0 };
+	bool is_wanted = !*wanted->name;
+
+	buf_printf(&heading, STATS_HEADING "%s\n\n", wanted->new_name);
+	if (*wanted->new_name)
+		TRY(metadata_add_text_option(metadata, ID_CPUSTAT, buf_string(&heading)));
+	array_for_each(option, &file->options) {
+		const char *text = option->data;
+
+		if (option->id != ID_CPUSTAT)
+			continue;
+		if (!strncmp(text, STATS_HEADING, strlen(STATS_HEADING))) {
+			text += strlen(STATS_HEADING);
+
+			size_t len = strcspn(text, "\n");
+
+			is_wanted = len == strlen(wanted->name) && !memcmp(text, wanted->name, len);
+			text += len + strspn(text + len, "\n");
+		}
+		if (is_wanted && *text)
+			TRY(metadata_add_text_option(metadata, ID_CPUSTAT, text));
+	}
+	return buf_check(&heading);
+}
+
+/* @all has the buffers of @file. */
+static struct error *keep_buffer(struct split_metadata *out, const struct trace_file *file,
+				 const struct metadata *all, const struct split_buffer *wanted)
+{
+	struct nearest nearest = { .typed = wanted->name };
+	size_t before = out->origins.count;
+	uint32_t index;
+
+	for (size_t i = 0; i < all->buffers.count; i++) {
+		const struct buffer_info *info = &all->buffers.items[i];
+
+		if (*info->name)
+			nearest_offer(&nearest, info->name);
+		if (strcmp(info->name, wanted->name))
+			continue;
+		TRY(metadata_add_buffer(&out->metadata, wanted->new_name, info->clock,
+					info->page_size, &index));
+		TRY(add_origin(out, &file->buffers.items[i]));
+	}
+	if (out->origins.count > before)
+		return copy_stats(file, wanted, &out->metadata);
+
+	struct error *err = error_new(ERR_USAGE, "%s has no buffer '%s'", file->path, wanted->name);
+
+	return nearest.count ? nearest_advise(&nearest, err)
+			     : error_advise(err, "'flyrec dump' lists its buffers");
+}
+
+static struct error *choose_buffers(struct split_metadata *out, const struct trace_file *file,
+				    const struct split_options *options)
+{
+	struct metadata *metadata = &out->metadata;
+	auto_metadata struct metadata all = { .buffers = metadata->buffers };
+	const struct buffer_info *top = all.buffers.items;
+	bool keeps_top = false;
+
+	memset(&metadata->buffers, 0, sizeof(metadata->buffers));
+	metadata_remove_options(metadata, ID_CPUSTAT);
+	array_for_each(wanted, &options->buffers) {
+		keeps_top |= !*wanted->name;
+		if (!*wanted->new_name)
+			TRY(keep_buffer(out, file, &all, wanted));
+	}
+	if (!out->origins.count) {
+		TRY(metadata_append_buffer(metadata, "", top->clock, top->page_size));
+		TRY(add_origin(out, NULL));
+	}
+	array_for_each(wanted, &options->buffers)
+		if (*wanted->new_name)
+			TRY(keep_buffer(out, file, &all, wanted));
+	/* Readers shift whichever buffer is the top one. */
+	if (out->origins.items[0] != file->buffers.items)
+		metadata_remove_options(metadata, ID_TIME_SHIFT);
+	if (!keeps_top)
+		buf_release(&metadata->latency);
+	return NULL;
+}
+
+struct error *split_metadata_read(struct split_metadata *out, struct trace_file *file,
+				  const struct split_options *options)
+{
+	TRY(trace_file_read_metadata(file, &out->metadata));
+	if (options->buffers.count)
+		return choose_buffers(out, file, options);
+	array_for_each(buffer, &file->buffers)
+		TRY(add_origin(out, buffer));
+	return NULL;
+}
+
+void split_metadata_release(struct split_metadata *out)
+{
+	metadata_release(&out->metadata);
+	free((void *)out->origins.items);
+}
