@@ -12,6 +12,10 @@ static const struct cli_command *const commands[] = {
 	/* clang-format off */
 	&cmd_record,
 	&cmd_report,
+	&cmd_dump,
+	&cmd_convert,
+	&cmd_split,
+	&cmd_restore,
 	&cmd_extract,
 	&cmd_check_events,
 	&cmd_stream,
@@ -33,8 +37,8 @@ static const struct cli_command *const commands[] = {
 
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
-	"agent",   "attach",  "convert", "dump",	"hist",	 "listen",  "mem",
-	"profile", "restore", "set",	 "setup-guest", "split", "sqlhist", "start",
+	"agent",   "attach", "hist",	    "listen",  "mem",
+	"profile", "set",    "setup-guest", "sqlhist", "start",
 };
 
 static void print_usage(FILE *to)
