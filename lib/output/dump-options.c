@@ -71,7 +71,6 @@ static void dump_guest(struct dump *d, struct cursor *c)
 	for (const uint8_t *pair; cpus-- && (pair = cursor_take(c, 8, WHAT));)
 		buf_printf(&d->text, "  %d %d [guest cpu, host pid]\n",
 			   (int32_t)load_u32(pair, c->swap), (int32_t)load_u32(pair + 4, c->swap));
-	buf_putc(&d->text, '\n');
 }
 
 static void dump_value(struct dump *d, uint16_t id, struct cursor *c)
@@ -192,7 +191,8 @@ struct error *dump_option(struct dump *d, uint16_t id, struct cursor *c)
 		buf_printf(&d->text, "\t\t[Option %s, %zu bytes] @ %" PRIu64 "\n", name, c->len,
 			   offset);
 	} else {
-		buf_printf(&d->text, "\t\t[Option %s, %zu bytes]\n", name, c->len);
+		buf_printf(&d->text, "%s\t\t[Option %s, %zu bytes]\n",
+			   id == ID_TSC2NSEC ? "\n" : "", name, c->len);
 		dump_value(d, id, c);
 	}
 	/* No event is lost with it. */

@@ -13,7 +13,7 @@ static struct error *dump_text(struct dump *d, struct cursor *c, size_t width, c
 	TRY(cursor_check(c));
 	if (title && (in_full || d->show->summary))
 		buf_printf(&d->text, "\t[%s, %" PRIu64 " bytes]\n", title, len);
-	if (in_full && len)
+	if (in_full)
 		dump_line(d, text, len);
 	return NULL;
 }

@@ -78,27 +78,27 @@ struct error *dump_section_heading(struct dump *d, uint64_t offset)
 
 static struct error *gather_strings(struct dump *d, const struct section *section)
 {
+	size_t at = d->strings.len;
+
 	if (section->id != ID_STRINGS)
 		return NULL;
 	TRY(section_read(d->file, &section->body, &d->body));
 	TRY(file_charge(d->file, d->body.len));
 	buf_append(&d->strings, d->body.data, d->body.len);
-	return buf_check(&d->strings);
-}
 
-static void dump_strings(struct dump *d)
-{
 	const char *strings = buf_string(&d->strings);
 
-	if (d->strings.len)
-		buf_puts(&d->text, "\t[String @ offset]\n");
-	/* A live file pads them. */
-	for (size_t at = 0; !d->strings.failed && at < d->strings.len;
-	     at += strlen(strings + at) + 1) {
+	TRY(buf_check(&d->strings));
+	if (!d->show->strings)
+		return NULL;
+	buf_puts(&d->text, "\t[String @ offset]\n");
+	for (; at < d->strings.len; at += strlen(strings + at) + 1) {
+		/* A live file pads them. */
 		if (strings[at])
 			buf_printf(&d->text, "\t\t\"%s\" @ %zu\n", strings + at, at);
 		dump_pace(d);
 	}
+	return NULL;
 }
 
 static struct error *list_section(struct dump *d, const struct section *section)
@@ -204,8 +204,6 @@ static struct error *dump_v7(struct dump *d, struct scanner *s)
 			   "\t\t%s\t[Compression algorithm]\n\t\t%s\t[Compression version]\n",
 			   algorithm, version);
 	TRY(visit_sections(d, s->pos, gather_strings, &count, &end));
-	if (d->show->strings)
-		dump_strings(d);
 	if (d->show->sections)
 		TRY(visit_sections(d, s->pos, list_section, &count, &end));
 	TRY(carry_on(d, dump_v7_options(d, options)));

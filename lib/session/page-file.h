@@ -1,6 +1,7 @@
 /* A file of one CPU's raw pages that a killed recorder left. */
 #pragma once
 
+#include "base/notice.h"
 #include "format/page-writer.h"
 
 struct page_file {
