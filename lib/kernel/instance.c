@@ -19,6 +19,7 @@ const char *instance_use_text(enum instance_use use)
 		[INSTANCE_HELD] = "another flyrec is recording there",
 		[INSTANCE_HAS_TRACER] = "it has a tracer running",
 		[INSTANCE_HAS_EVENTS] = "it has events or triggers enabled",
+		[INSTANCE_HAS_SNAPSHOT] = "it has a snapshot, which a latency tracer would destroy",
 	};
 
 	return texts[use];

@@ -22,6 +22,7 @@ enum instance_use {
 	INSTANCE_HELD,
 	INSTANCE_HAS_TRACER,
 	INSTANCE_HAS_EVENTS,
+	INSTANCE_HAS_SNAPSHOT, /* which matters only to a latency tracer */
 };
 
 /* To follow "because". */

@@ -89,11 +89,14 @@ struct error *snapshot_change(const struct instance *instance,
 	return request->take ? command(instance, file.text, SWAP) : NULL;
 }
 
+bool snapshot_is_allocated(const struct instance *instance)
+{
+	return setting_exists(instance->dir, "snapshot") &&
+	       !starts_with_comment(instance, "snapshot", ABSENT);
+}
+
 struct error *snapshot_discard(const struct instance *instance)
 {
 	/* Any write would give a top buffer that was never used its real size. */
-	if (!setting_exists(instance->dir, "snapshot") ||
-	    starts_with_comment(instance, "snapshot", ABSENT))
-		return NULL;
-	return command(instance, "snapshot", CLEAR);
+	return snapshot_is_allocated(instance) ? command(instance, "snapshot", CLEAR) : NULL;
 }

@@ -16,5 +16,6 @@ must_check struct error *snapshot_file(const struct instance *instance, int cpu,
 				       struct short_path *path);
 must_check struct error *snapshot_change(const struct instance *instance,
 					 const struct snapshot_request *request);
+bool snapshot_is_allocated(const struct instance *instance);
 /* Empties it, if there is one. */
 must_check struct error *snapshot_discard(const struct instance *instance);

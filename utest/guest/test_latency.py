@@ -69,6 +69,16 @@ def test_a_killed_recording_keeps_its_worst_case(machine):
     assert worst_of(machine.report()) > 0
 
 
+@pytest.mark.either_kernel
+def test_somebodys_snapshot_survives(machine):
+    result = machine.run(f"record -p wakeup_rt -d {SLEEPER}",
+                         before="echo KEPT >$T/trace_marker; echo 1 >$T/snapshot",
+                         after="grep -c KEPT $T/snapshot; echo 0 >$T/snapshot")
+    assert "it has a snapshot, which a latency tracer would destroy" in result.stderr
+    assert result.stdout == "1\n"
+    assert worst_of(machine.report()) > 0
+
+
 def test_noise_tracers_take_their_times(machine):
     result = run(machine, f"""
         record -o timerlat.dat -p timerlat --period 20ms --stack-above 1 -M 2 \

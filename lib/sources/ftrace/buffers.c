@@ -4,6 +4,7 @@
 
 #include "kernel/pid-filter.h"
 #include "kernel/setting.h"
+#include "kernel/snapshot.h"
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
@@ -114,14 +115,27 @@ static void redirect_markers(struct instance *instance, enum instance_use use)
 	       has_printk ? "" : "trace_printk()");
 }
 
-static struct error *acquire_top(struct ftrace_source *ftrace, struct instance *instance)
+static struct error *claim(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
+			   const char *name, enum instance_use *use)
 {
+	struct instance *instance = &buffer->instance;
+
+	TRY(instance_open(instance, &ftrace->tracing, name));
+	*use = INSTANCE_HAS_SNAPSHOT;
+	if (buffer == ftrace_latency_buffer(ftrace) &&
+	    setting_is(instance->dir, "current_tracer", "nop") && snapshot_is_allocated(instance))
+		return NULL;
+	return instance_claim(instance, use);
+}
+
+static struct error *acquire_top(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	struct instance *instance = &buffer->instance;
 	enum instance_use use;
 
 	if (ftrace->config->is_private)
 		return create_stand_in(ftrace, instance, "");
-	TRY(instance_open(instance, &ftrace->tracing, ""));
-	TRY(instance_claim(instance, &use));
+	TRY(claim(ftrace, buffer, "", &use));
 	if (use == INSTANCE_FREE)
 		return NULL;
 	instance_close(instance);
@@ -133,9 +147,10 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct instance *
 	return NULL;
 }
 
-static struct error *acquire_named(struct ftrace_source *ftrace, struct instance *instance,
-				   const char *name)
+static struct error *acquire_named(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
+	struct instance *instance = &buffer->instance;
+	const char *name = buffer->config->name;
 	enum instance_use use;
 
 	if (!instance_exists(&ftrace->tracing, name))
@@ -145,8 +160,7 @@ static struct error *acquire_named(struct ftrace_source *ftrace, struct instance
 				 "the instance %s exists, and --private uses only its own; give -B "
 				 "another name",
 				 name);
-	TRY(instance_open(instance, &ftrace->tracing, name));
-	TRY(instance_claim(instance, &use));
+	TRY(claim(ftrace, buffer, name, &use));
 	if (use != INSTANCE_FREE)
 		return error_new(ERR_USAGE,
 				 "the instance %s is busy, because %s; give -B another name", name,
@@ -160,9 +174,9 @@ struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
 		if (buffer->config == &ftrace->latency.event_half)
 			TRY(create_stand_in(ftrace, &buffer->instance, "-events"));
 		else if (buffer->config->name)
-			TRY(acquire_named(ftrace, &buffer->instance, buffer->config->name));
+			TRY(acquire_named(ftrace, buffer));
 		else
-			TRY(acquire_top(ftrace, &buffer->instance));
+			TRY(acquire_top(ftrace, buffer));
 	}
 	return NULL;
 }

@@ -1,6 +1,6 @@
 /* From the patterns of -e to the kernel's events, with their filters and triggers. */
 #include "base/io.h"
-#include "kernel/setting.h"
+#include "kernel/snapshot.h"
 #include "sources/ftrace/internal.h"
 
 #define ENABLING_TRIGGER "enable_event:"
@@ -168,16 +168,11 @@ static struct error *foresee_enabling(struct ftrace_source *ftrace, struct ftrac
 
 static struct error *foresee_snapshot(struct ftrace_source *ftrace, struct instance *instance)
 {
-	auto_buf struct buf text = { 0 };
-
 	if (ftrace_is_recording(ftrace))
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "a snapshot takes the events that were not read yet out of the recording; with -k, "
 		       "they stay in tracefs's snapshot file");
-	if (instance->is_ours || !setting_exists(instance->dir, "snapshot"))
-		return NULL;
-	TRY(read_file(instance->dir, "snapshot", &text));
-	if (!strstr(buf_string(&text), "Snapshot is freed"))
+	if (instance->is_ours || snapshot_is_allocated(instance))
 		return NULL;
 	return journal_note_commands(ftrace->tracing.journal,
 				     instance_path(instance, "snapshot").text, "0");
