@@ -79,24 +79,17 @@ def test_function_graph_and_a_module_that_is_loaded_meanwhile(machine):
 
 
 @pytest.mark.either_kernel
-def test_a_stalled_reader_costs_counted_losses(machine):
-    """The events are large, so that few are needed to pass what flyrec will hold."""
-    result = run(machine, r"""
-        mkfifo /run/out /run/go; trap 'rm /run/out /run/go; umount /proc/kallsyms' EXIT
-        { read </run/go; grep --line-buffered 'DROPPED\|lseek' >marks; } </run/out &
-        flyrec stream --strict "${CALLS[@]}" -b 2M >/run/out 2>err & streamer=$!
-        await 'is_tracing err'
-        taskset 1 dd if=/dev/zero of=$T/trace_marker bs=1000 count=80000 status=none
-        grep VmHWM /proc/$streamer/status
-        count-calls 1; echo >/run/go; await 'grep -qs DROPPED marks'
-        kill -INT $streamer; wait $streamer || echo status $?; wait""")
-    assert int(re.search(r"VmHWM:\s+(\d+)", result.stdout)[1]) < 90 * 1024
-    assert "status 1" in result.stdout and "did not keep up" in machine.text("err")
-    events, lost = map(int, re.search(r"(\d+) events in .* (\d+) lost", machine.text("err")).groups())
-    assert events + lost == 80001 and lost
-    marks = LOSS.findall(machine.text("marks"))
-    assert marks and ("" in marks or sum(map(int, marks)) == lost)
-    assert calls(machine.text("marks")) == [1]
+def test_losses_are_marked_and_counted(machine):
+    result = run(machine, """
+        flyrec stream --strict "${CALLS[@]}" -b 8 sh -c \\
+            'kill -STOP $PPID; taskset 1 count-calls 5000; kill -CONT $PPID' >text 2>err ||
+            echo status $?""")
+    text, verdict = machine.text("text"), machine.text("err")
+    kept = calls(text)
+    lost = 5000 - len(kept)
+    assert kept == up_to(5000)[lost:] and LOSS.match(text)[1] in (None, str(lost))
+    assert f"CPU 0 lost {lost} of 5000 events" in verdict and "-b 1M" in verdict
+    assert result.stdout == "status 1\n"
 
 
 @pytest.mark.either_kernel
@@ -131,7 +124,7 @@ def test_the_command_and_the_output(machine):
             >/dev/full || echo status $?
         flyrec stream "${CALLS[@]}" -f 'nonsense == 1' true || echo status $?
         mkdir -p /dev/pts; mountpoint -q /dev/pts || mount -t devpts pts /dev/pts
-        script -qec "flyrec stream -q --date -e sys_enter_getppid task-storm names $'\e[2J'" \
+        script -qec "flyrec stream -q --date -e sys_enter_getppid task-storm names '$(printf '\e[2J')'" \
             /dev/null >terminal; date +%s >now""")
     assert result.stdout == "status 7\nstatus 1\nstatus 2\n"
     assert machine.text("out") == "hi\n" and calls(machine.text("events")) == [1, 2]
