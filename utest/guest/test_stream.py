@@ -18,7 +18,11 @@ is_restored() { ! grep -q lseek $T/set_event && test -z "$(ls /run/flyrec)"; }
 
 
 def run(machine, script, **options):
-    return machine.run(FUNCTIONS + script, **options)
+    """In the guest's own memory, since the scripts poll files that are still being written."""
+    return machine.run(f"""{FUNCTIONS}
+        pushd $(mktemp -dp /var/tmp) >/dev/null
+        {script}
+        cp * ~-; popd >/dev/null""", **options)
 
 
 def calls(text):
@@ -124,7 +128,8 @@ def test_the_command_and_the_output(machine):
             >/dev/full || echo status $?
         flyrec stream "${CALLS[@]}" -f 'nonsense == 1' true || echo status $?
         mkdir -p /dev/pts; mountpoint -q /dev/pts || mount -t devpts pts /dev/pts
-        script -qec "flyrec stream -q --date -e sys_enter_getppid task-storm names '$(printf '\e[2J')'" \
+        export NAME=$'\e[2J'
+        script -qec 'flyrec stream -q --date -e sys_enter_getppid task-storm names "$NAME"' \
             /dev/null >terminal; date +%s >now""")
     assert result.stdout == "status 7\nstatus 1\nstatus 2\n"
     assert machine.text("out") == "hi\n" and calls(machine.text("events")) == [1, 2]
