@@ -43,7 +43,8 @@ def test_the_worst_case_is_the_kernels_text(machine, flyrec):
 
 def test_events_are_recorded_beside_a_latency_tracer(machine, flyrec):
     run(machine, f"""
-        record -o v7.dat -p wakeup_rt -d -e {GETPPID} sh -c 'task-storm family 500 </dev/null; {SLEEPER}'
+        record -o v7.dat -p wakeup_rt -d -e {GETPPID} \
+            sh -c 'task-storm family 500 </dev/null; {SLEEPER}'
         record -o v6.dat --file-version 6 -B b -p wakeup_rt -d -e {GETPPID} \
             sh -c 'task-storm family 500 </dev/null; {SLEEPER}'""")
     for name in "v7", "v6":

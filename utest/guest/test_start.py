@@ -28,7 +28,8 @@ def settings(machine, name):
 
 
 def events(machine, name):
-    return {line.split(":")[-1] for line in settings(machine, name) if line.startswith("set_event:")}
+    lines = settings(machine, name)
+    return {line.split(":")[-1] for line in lines if line.startswith("set_event:")}
 
 
 def test_start_replaces_and_set_adds(machine):
@@ -94,6 +95,7 @@ def test_start_runs_a_command(machine):
 
 @pytest.mark.either_kernel
 def test_a_refused_request_changes_nothing(machine):
+    running = SHOW + "flyrec start -e sched_process_exec; echo MARK >$T/trace_marker"
     result = machine.run("""
         no() { if flyrec "$@" 2>&1; then echo "ACCEPTED $*"; fi; }
         no start -e sched_waking -B new -e sched_switch -f 'nofield == 1'
@@ -105,9 +107,7 @@ def test_a_refused_request_changes_nothing(machine):
         no start -B held -e sched_waking
         no set -v -B held
         end trace $recorder
-        grep -c MARK $T/trace""",
-        before=SHOW + "flyrec start -e sched_process_exec; echo MARK >$T/trace_marker",
-        after="tidy")
+        grep -c MARK $T/trace""", before=running, after="tidy")
     for words in ["nofield", "no trace option 'nosuchoption'", "nosuchfunction", "absent",
                   "would lock the machine up"]:
         assert words in result.stdout
