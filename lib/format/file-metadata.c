@@ -129,6 +129,8 @@ struct error *trace_file_read_metadata(struct trace_file *file, struct metadata 
 	};
 
 	*metadata = (struct metadata){ file->abi, MAX(file->cpu_count, 1) };
+	if (trace_file_option(file, ID_SPOOL) && !file->may_be_unfinished)
+		return error_new(ERR_DAMAGED, "%s has no events until it is restored", file->path);
 	TRY(copy_options(file, metadata));
 	TRY(copy_buffers(file, metadata));
 	for (enum trace_part part = 0; part < PART_COUNT; part++)

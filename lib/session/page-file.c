@@ -23,7 +23,7 @@ static struct error *find_seam(const struct page_file *file, const struct page_w
 	uint64_t previous, ts, longest = 0;
 
 	*seam = 0;
-	if (!file->may_be_ring || !size || size % out->page_size)
+	if (!size || size % out->page_size)
 		return NULL;
 	TRY(read_stamp(file, out, 0, &previous));
 	TRY(read_stamp(file, out, size - out->page_size, &ts));
@@ -60,7 +60,7 @@ static struct error *copy_part(const struct page_file *file, struct page_writer 
 			return error_nomem();
 		TRY(error_wrap(read_at(file->fd, pages.data, step, offset), "%s", file->path));
 		pages.len = step;
-		if (file->may_be_ring && starts_blank(&pages, out)) {
+		if (file->is_spool && starts_blank(&pages, out)) {
 			page_writer_gap(out);
 			*has_blanks = true;
 		}
@@ -86,17 +86,17 @@ struct error *page_file_copy(const struct page_file *file, struct page_writer *o
 	TRY(find_seam(file, out, size, &seam));
 	TRY(copy_part(file, out, seam, whole, &has_blanks));
 	TRY(copy_part(file, out, 0, seam, &has_blanks));
-	if (out->damaged || has_blanks) {
+	if (out->damaged || has_blanks || (size && !whole && !file->is_spool)) {
 		notify(file->notifier, NOTICE_ERROR,
 		       "%s: some of its pages are damaged or missing, or are not of %u bytes",
 		       file->path, out->page_size);
 		*is_damaged = true;
-	}
-	/* That is what a kill in the middle of a write leaves. */
-	if (whole < size)
+	} else if (whole < size) {
+		/* That is what a kill in the middle of a write leaves. */
 		notify(file->notifier, NOTICE_WARNING,
 		       "%s: its last page is cut short, after %" PRIu64 " bytes", file->path,
 		       size - whole);
+	}
 	TRY(copy_part(file, out, whole, size, &has_blanks));
 	return page_writer_end(out, 0);
 }

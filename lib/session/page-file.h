@@ -7,10 +7,13 @@
 struct page_file {
 	const char *path; /* for messages */
 	int fd;
-	bool may_be_ring; /* then its oldest page is where time goes back */
+	bool is_spool; /* flyrec's own, so its pages are known to be pages */
 	const struct notifier *notifier;
 };
 
-/* Copies it all, oldest first, and ends @out. Damage is reported, and sets *@is_damaged. */
+/*
+ * Copies it all and ends @out. If it is a ring that has wrapped, the oldest page comes first.
+ * Damage is reported, and sets *@is_damaged.
+ */
 must_check struct error *page_file_copy(const struct page_file *file, struct page_writer *out,
 					bool *is_damaged);

@@ -2,10 +2,12 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/io.h"
 #include "format/file-metadata.h"
 #include "kernel/describe.h"
+#include "kernel/enum-names.h"
 #include "kernel/setting.h"
 #include "session/page-file.h"
 #include "session/restore.h"
@@ -39,7 +41,8 @@ static int compare_files(const void *left, const void *right)
 /* By their names where they can be, since a shell lists cpu10 before cpu2. */
 static struct error *number_files(const char *const *paths, size_t count, struct cpu_file *files)
 {
-	bool by_name = true;
+	bool by_name = true, are_empty = true;
+	struct stat status;
 
 	for (size_t i = 0; i < count; i++)
 		by_name &= cpu_in_name(paths[i]) >= 0;
@@ -48,8 +51,9 @@ static struct error *number_files(const char *const *paths, size_t count, struct
 
 		if (cpu >= MAX_CPUS)
 			return error_new(ERR_LIMIT, "%s: the limit is %u CPUs", paths[i], MAX_CPUS);
-		if (access(paths[i], R_OK))
+		if (stat(paths[i], &status))
 			return error_os(errno, "%s", paths[i]);
+		are_empty &= !status.st_size;
 		if (restore_is_recording(paths[i]))
 			return error_new(
 				ERR_USAGE,
@@ -63,6 +67,9 @@ static struct error *number_files(const char *const *paths, size_t count, struct
 			return error_new(ERR_USAGE,
 					 "%s and %s are both CPU %u; restore one buffer at a time",
 					 files[i - 1].path, files[i].path, files[i].cpu);
+	if (count && are_empty)
+		return error_new(ERR_DAMAGED, "%s is empty%s, so there is nothing to restore",
+				 paths[0], count > 1 ? ", as are the others" : "");
 	return NULL;
 }
 
@@ -120,10 +127,12 @@ static struct error *describe_machine(const struct restore_request *request,
 			       : error_wrap(describe_folder(dir, request, metadata), "%s", path);
 	}
 
-	struct error *err = tracing_open(&tracing, request->target.notifier);
+	struct error *err = tracing_open_unjournaled(&tracing, request->target.notifier, R_OK);
 
 	if (!err)
 		err = describe_folder(tracing.dir, request, metadata);
+	if (!err)
+		err = enum_names_resolve(metadata, request->target.notifier);
 	return error_first(err, tracing_close(&tracing));
 }
 
@@ -140,7 +149,7 @@ static struct error *copy_file(const struct cpu_file *file, const struct metadat
 		return error_new(ERR_USAGE, "%s is an input; choose another name with -o",
 				 output->path);
 	TRY(page_writer_begin(&out, rewrite->writer, metadata, 0, file->cpu));
-	return page_file_copy(&(struct page_file){ file->path, fd, true, output->notifier }, &out,
+	return page_file_copy(&(struct page_file){ file->path, fd, false, output->notifier }, &out,
 			      is_damaged);
 }
 

@@ -2,6 +2,7 @@
 import os
 import pty
 import random
+import re
 
 import pytest
 
@@ -18,6 +19,9 @@ FLAGS = ["--summary", "--head-page", "--head-event", "--ftrace-events", "--syste
 def agree(fast_flyrec, stock):
     def check(*args):
         ours, theirs = (program("dump", *args).stdout for program in (fast_flyrec, stock))
+        # Stock leaves a size of 0 blank, and remarks on flyrec's own sections.
+        theirs = theirs.replace(" \t[offset, size", "0\t[offset, size")
+        theirs = re.sub(r"Unknown section id \d+: [\w ]+", "", theirs)
         assert ours.split("\n") == theirs.split("\n"), args
     return check
 

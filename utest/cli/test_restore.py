@@ -39,7 +39,7 @@ def spooled(folder, option=None, **keywords):
 def test_spool_files(tmp_path, flyrec, stock, machine):
     path = spooled(tmp_path, **machine)
     assert f"'flyrec restore {path}'" in flyrec("report", path, status=1).stderr
-    assert "flyrec restore" in flyrec("convert", "-i", path, path, status=1).stderr
+    assert "flyrec restore" in flyrec("convert", "-i", path, f"{path}2", status=1).stderr
     assert flyrec("restore", path).stderr == ""
     assert names(tmp_path) == ["t.dat"] and path.read_bytes()[10:11] == b"6"
     assert numbers(stock("report", path)) == list(range(2000))
@@ -126,6 +126,15 @@ def test_cpu_files_and_a_partial_file(tmp_path, flyrec, stock, machine):
                                        cwd=tmp_path, status=2).stderr
 
 
+@pytest.mark.parametrize("contents", [b"notes", b"junk" * 2048], ids=["short", "long"])
+def test_a_file_of_something_else_replaces_nothing(tmp_path, flyrec, contents):
+    rich(1).write(tmp_path / "partial.dat")
+    (tmp_path / "cpu0").write_bytes(contents)
+    (tmp_path / "trace.dat").write_text("older")
+    result = flyrec("restore", "-i", "partial.dat", "cpu0", cwd=tmp_path, status=1)
+    assert "not of 4096 bytes" in result.stderr and (tmp_path / "trace.dat").read_text() == "older"
+
+
 def test_a_copy_of_tracefs(tmp_path, flyrec, stock):
     trace, tick = ticking(long_size=4, page_size=16384)
     headers = Writer(trace, None).metadata()[Id.HEADER_INFO]
@@ -144,7 +153,7 @@ def test_a_copy_of_tracefs(tmp_path, flyrec, stock):
 @pytest.mark.parametrize("args, words", [
     ("", "name the recording"), ("-c t.dat", "takes no files"), ("-c -i t.dat", "cannot go with"),
     ("absent.dat", "absent.dat: No such file"), ("t.dat t.dat", "restore it alone"),
-    ("-i t.dat a.cpu0 b.cpu0", "both CPU 0")])
+    ("-i t.dat a.cpu0 b.cpu0", "both CPU 0"), ("a.cpu0", "nothing to restore")])
 def test_mistakes(tmp_path, flyrec, args, words):
     rich(1).write(tmp_path / "t.dat")
     (tmp_path / "a.cpu0").touch()

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.either_kernel
 def test_a_killed_recording(guest, flyrec, stock, options, start):
     """It is restored on the host, where the path of the spool files means nothing."""
     record = RECORD.replace("record", f"record {options} -b 1M", 1)
-    guest.run(f"""{HIDE_KALLSYMS}{SHELL_FUNCTIONS}
+    guest.run(f"""{HIDE_KALLSYMS}
         mkdir /var/tmp/killed; cd /var/tmp/killed
         {record} sh -c 'taskset 1 count-calls 5000; sleep 2; kill -KILL $PPID' || true
         mv * $OLDPWD; cd -; rmdir /var/tmp/killed; {RECORD} -q -o /dev/null true""")
@@ -25,6 +25,18 @@ def test_a_killed_recording(guest, flyrec, stock, options, start):
     calls = calls_in(path)
     assert calls == up_to(5000)[-len(calls):]
     assert 1500 < len(calls) < 2400 if "-m" in options else len(calls) == 5000
+
+
+@pytest.mark.parametrize("options", ["", "--file-version 6"])
+def test_a_killed_latency_recording_keeps_its_worst_case(guest, flyrec, stock, options):
+    guest.run(f"""{HIDE_KALLSYMS}{SHELL_FUNCTIONS}
+        flyrec record -p wakeup {options} & recorder=$!
+        await 'grep -q "latency: " <(flyrec report --latency 2>/dev/null)'
+        kill -KILL $recorder; wait $recorder || true; {RECORD} -q -o /dev/null true""")
+    flyrec("restore", "trace.dat", cwd=guest.dir)
+    report = stock("report", guest.dir / "trace.dat").stdout
+    assert "\n# tracer: wakeup\n" in report and "# latency: " in report
+    assert flyrec("report", guest.dir / "trace.dat").stdout == report
 
 
 def test_the_files_of_a_killed_trace_cmd(guest):
