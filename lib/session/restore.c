@@ -154,7 +154,8 @@ static struct error *assemble(struct spools *spools, const struct rewrite_target
 	for (size_t buffer = spools->first_buffer; buffer < metadata.buffers.count; buffer++)
 		for (uint32_t cpu = 0; cpu < metadata.cpu_count; cpu++)
 			TRY(copy_spool(spools, &metadata, rewrite.writer, buffer, cpu));
-	if (!spools->copied.count)
+	/* A latency tracer alone has none. */
+	if (!spools->copied.count && !metadata.latency.len)
 		return error_new(ERR_DAMAGED, "%s has no spool files in it", spools->path.data);
 	TRY(rewrite_finish(&rewrite, file->incomplete));
 	if (file->incomplete)

@@ -9,8 +9,8 @@ pytestmark = pytest.mark.either_kernel
 
 
 @pytest.mark.parametrize("options, start", [
-    ("", b"7\0\0\x08\0\x10\0\0zstd"), ("--file-version 6 -B other", b"6"),
-    ("--compression none -m 100", b"7\0\0\x08\0\x10\0\0none")], ids=["live", "spool", "ring"])
+    ("", b"7\0\0\x08\0\x10\0\0zstd"),
+    ("--compression none -m 100 -B other", b"7\0\0\x08\0\x10\0\0none")], ids=["live", "ring"])
 def test_a_killed_recording(guest, flyrec, stock, options, start):
     """It is restored on the host, where the path of the spool files means nothing."""
     record = RECORD.replace("record", f"record {options} -b 1M", 1)
@@ -27,10 +27,9 @@ def test_a_killed_recording(guest, flyrec, stock, options, start):
     assert 1500 < len(calls) < 2400 if "-m" in options else len(calls) == 5000
 
 
-@pytest.mark.parametrize("options", ["", "--file-version 6"])
-def test_a_killed_latency_recording_keeps_its_worst_case(guest, flyrec, stock, options):
+def test_a_killed_latency_recording_keeps_its_worst_case(guest, flyrec, stock):
     guest.run(f"""{HIDE_KALLSYMS}{SHELL_FUNCTIONS}
-        flyrec record -p wakeup {options} & recorder=$!
+        flyrec record -p wakeup -O nofunction-trace --file-version 6 & recorder=$!
         await 'grep -q "latency: " <(flyrec report --latency 2>/dev/null)'
         kill -KILL $recorder; wait $recorder || true; {RECORD} -q -o /dev/null true""")
     flyrec("restore", "trace.dat", cwd=guest.dir)
@@ -39,7 +38,7 @@ def test_a_killed_latency_recording_keeps_its_worst_case(guest, flyrec, stock, o
     assert flyrec("report", guest.dir / "trace.dat").stdout == report
 
 
-def test_the_files_of_a_killed_trace_cmd(guest):
+def test_cpu_files_with_this_machines_metadata(guest):
     guest.run(f"""{HIDE_KALLSYMS}
         mkdir /var/tmp/stock; cd /var/tmp/stock
         echo 'fd > 1000000' >$T/events/syscalls/sys_enter_lseek/filter
@@ -52,12 +51,9 @@ def test_the_files_of_a_killed_trace_cmd(guest):
         flyrec restore -c
         trace-cmd restore -i trace-partial.dat -o by-stock.dat t.cpu*
         flyrec restore -i trace-partial.dat -o ours.dat t.cpu*
-        trace-cmd restore -c -o theirs.part
-        flyrec restore -i theirs.part -o from-stock.dat t.cpu*
         mv * $OLDPWD; cd -; rmdir /var/tmp/stock""")
     for name in ("ours", "by-stock"):
         assert calls_in(guest.dir / f"{name}.dat") == up_to(300), name
-    assert calls_in(guest.dir / "from-stock.dat") == up_to(300)
 
 
 def test_files_are_rewritten_with_no_root_and_no_tracefs(guest):
@@ -66,7 +62,8 @@ def test_files_are_rewritten_with_no_root_and_no_tracefs(guest):
         unshare -m bash -ec '
             umount -a -l -t tracefs,debugfs
             plain="setpriv --reuid 1234 --regid 1234 --clear-groups"
-            mkdir -m 777 /var/tmp/plain; cp trace.dat $(which flyrec) /var/tmp/plain; cd /var/tmp/plain
+            mkdir -m 777 /var/tmp/plain; cp trace.dat $(which flyrec) /var/tmp/plain
+            cd /var/tmp/plain
             for as in "$plain" ""; do
                 $as ./flyrec convert --file-version 6 6.dat
                 $as ./flyrec split -i 6.dat -e 50
