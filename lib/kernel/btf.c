@@ -48,8 +48,6 @@ struct error *btf_search_add(struct btf_search *search, const char *text, size_t
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
-#define BTF_FOLDER "/sys/kernel/btf"
-
 static struct error *offer(struct btf_search *search, const struct btf *btf, uint32_t name_offset,
 			   struct btf_definition definition)
 {
@@ -103,12 +101,12 @@ static struct error *search_types(struct btf_search *search, const struct btf *b
 struct error *btf_search_kernel(struct btf_search *search)
 {
 	libbpf_set_print(NULL);
-	search->kernel = btf__parse_raw(BTF_FOLDER "/vmlinux");
+	search->kernel = btf__parse_raw(short_path("%s/vmlinux", search->folder).text);
 	if (search->kernel)
 		return search_types(search, search->kernel, ORIGIN_KERNEL);
 	if (errno == ENOENT)
 		return error_new(ERR_UNSUPPORTED, "this kernel has no BTF (CONFIG_DEBUG_INFO_BTF)");
-	return error_os(errno, "libbpf cannot read " BTF_FOLDER "/vmlinux");
+	return error_os(errno, "libbpf cannot read %s/vmlinux", search->folder);
 }
 
 struct error *btf_search_modules(struct btf_search *search)
@@ -116,13 +114,13 @@ struct error *btf_search_modules(struct btf_search *search)
 	auto_folder struct folder modules = { 0 };
 	uint32_t origin = ORIGIN_KERNEL;
 
-	TRY(folder_list(AT_FDCWD, BTF_FOLDER, "*", &modules));
+	TRY(folder_list(AT_FDCWD, search->folder, "*", &modules));
 	array_for_each(module, &modules.names) {
 		if (!strcmp(*module, "vmlinux"))
 			continue;
 
-		struct btf *btf = btf__parse_raw_split(short_path(BTF_FOLDER "/%s", *module).text,
-						       search->kernel);
+		struct btf *btf = btf__parse_raw_split(
+			short_path("%s/%s", search->folder, *module).text, search->kernel);
 		struct error *err = btf ? search_types(search, btf, ++origin) : NULL;
 
 		btf__free(btf);

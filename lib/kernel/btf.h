@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 
+#define BTF_FOLDER "/sys/kernel/btf"
 /* The origin of what the kernel itself defines. Modules count up from here. */
 #define ORIGIN_KERNEL 0
 
@@ -22,8 +23,9 @@ struct btf_name {
 	struct btf_definition *definitions;
 };
 
-/* All zeroes is empty. */
+/* Start from { folder }. */
 struct btf_search {
+	const char *folder; /* laid out as BTF_FOLDER is */
 	struct map names;
 	struct arena arena;
 	struct btf *kernel;

@@ -215,9 +215,12 @@ static struct error *search_btf(struct resolver *r)
 	return NULL;
 }
 
-struct error *enum_names_resolve(struct metadata *metadata, const struct notifier *notifier)
+struct error *enum_names_resolve_from(const char *btf_folder, struct metadata *metadata,
+				      const struct notifier *notifier)
 {
-	__attribute__((cleanup(resolver_release))) struct resolver r = { metadata };
+	__attribute__((cleanup(resolver_release))) struct resolver r = { metadata,
+									 .search.folder =
+										 btf_folder };
 	size_t next = 0;
 
 	TRY(catalog_create(metadata->abi, "", "", &r.catalog));
@@ -239,4 +242,9 @@ struct error *enum_names_resolve(struct metadata *metadata, const struct notifie
 	array_for_each(system, &metadata->systems)
 		TRY(rewrite_system(&r, system, &next));
 	return NULL;
+}
+
+struct error *enum_names_resolve(struct metadata *metadata, const struct notifier *notifier)
+{
+	return enum_names_resolve_from(BTF_FOLDER, metadata, notifier);
 }

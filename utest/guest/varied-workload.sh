@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes many kinds of kernel event in a guest. "load" comes before tracing, "run" under it.
+# Makes many kinds of kernel event in a guest. The steps are load, run and unload.
 # Each word after that names a file system to exercise on a loop device.
 set -u
 step=$1
@@ -7,7 +7,7 @@ shift
 cd /var/tmp || exit
 
 load() {
-	modprobe -a loop bridge veth scsi_debug "$@"
+	modprobe -a loop bridge veth sd_mod scsi_debug "$@"
 	for type; do
 		truncate -s 320M "$type.img"
 		"mkfs.$type" -q "$type.img"
@@ -73,6 +73,10 @@ run() {
 	memory_and_cgroups
 	timeout -s USR1 0.05 sleep 5
 	modprobe dummy && rmmod dummy
+}
+
+unload() {
+	modprobe -r scsi_debug veth bridge "$@"
 }
 
 "$step" "$@"

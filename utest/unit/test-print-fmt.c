@@ -91,6 +91,8 @@ static void describe_sample(struct buf *text, uint8_t *data, struct trace_abi ab
 		store(data + 164, 4, 1, abi);
 }
 
+static bool is_exact;
+
 /* Compiles the one format in @text and prints @data, from a copy that ASan guards exactly. */
 static struct error *print_event(struct trace_abi abi, const char *system, struct buf *text,
 				 const uint8_t *data, size_t size, struct buf *out)
@@ -102,7 +104,8 @@ static struct error *print_event(struct trace_abi abi, const char *system, struc
 	CHECK(copy);
 	CHECK_OK(catalog_create(abi, kallsyms, printk_formats, &catalog));
 	CHECK_OK(catalog_add_format(catalog, system, text->data, text->len));
-	TRY(print_program_compile(catalog, catalog_format_by_id(catalog, 77), &program));
+	TRY((is_exact ? print_program_compile_exact : print_program_compile)(
+		catalog, catalog_format_by_id(catalog, 77), &program));
 	out->len = 0;
 	print_program_run(program,
 			  &(struct record){ .data = memcpy(copy, data, size), .size = size }, out);
@@ -134,6 +137,18 @@ static const char *text_of(struct trace_abi abi, const char *print_fmt)
 {
 	CHECK_OK(error_wrap(print_sample(abi, print_fmt, EVENT_SIZE, false), "%s", print_fmt));
 	return buf_string(&printed);
+}
+
+TEST(print_fmt_exactly_as_the_kernel)
+{
+	is_exact = true;
+	CHECK_TEXT(text_of(LE64, "\"%s %s %s\", __get_cpumask(mask), "
+				 "__print_symbolic(REC->minus, { 1, \"a\" }), "
+				 "__print_flags(REC->five, \"|\", { 0, \"z\" }, { 1, \"a\" })"),
+		   "00000001,000000f5 0xfffffffffffffff9 z|a|0x4");
+	CHECK_TEXT(text_of(LE64, "\"%s, %s\", scsi_trace_parse_cdb(p, \"\\10\\0\\0\\7\", 6), "
+				 "scsi_trace_parse_cdb(p, \"\\x94\\4\\0\\0\\0\\0\\0\\0\\1\", 16)"),
+		   "lba=7 txlen=256, RESET_WRITE_POINTER zone=256 all=0");
 }
 
 struct example {

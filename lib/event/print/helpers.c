@@ -126,7 +126,7 @@ static void print_hex_dump(struct buf *out, const struct print_context *context,
 }
 
 const struct text_helper helper_bitmask = { print_bitmask, 1 };
-const struct text_helper helper_cpumask = { print_cpumask, 1 };
+const struct text_helper helper_cpumask = { print_cpumask, 1, .exact = &helper_bitmask };
 const struct text_helper helper_stack = { print_stack, 1, .needs_symbols = true };
 const struct text_helper helper_hex = { print_hex, 2 };
 const struct text_helper helper_hex_string = { print_hex_string, 2 };

@@ -9,6 +9,7 @@ struct text_helper {
 	uint8_t argument_count;
 	bool needs_symbols;
 	bool needs_strings;
+	const struct text_helper *exact; /* prints as the kernel does, if this one does not */
 };
 
 /* helpers.c: the kernel's own, from include/trace/stages/stage3_trace_output.h */

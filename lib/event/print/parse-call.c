@@ -93,6 +93,8 @@ static struct node *call_helper(struct parser *p, struct helper_call model)
 	if (!call)
 		return parser_fail(p, NULL);
 	*call = model;
+	if (p->is_exact && model.helper->exact)
+		call->helper = model.helper->exact;
 	for (size_t i = 0; i < MAX_HELPER_ARGUMENTS && call->arguments[i]; i++) {
 		node.is_doubtful |= call->arguments[i]->is_doubtful;
 		node.depth = MAX(node.depth, call->arguments[i]->depth + 1);
@@ -121,13 +123,6 @@ static struct node *parse_field_helper(struct parser *p, const struct function *
 {
 	return call_helper(
 		p, (struct helper_call){ function->helper, { parse_get_array(p, function) } });
-}
-
-static struct node *parse_cpumask(struct parser *p, const struct function *function)
-{
-	const struct text_helper *helper = p->is_exact ? &helper_bitmask : &helper_cpumask;
-
-	return call_helper(p, (struct helper_call){ helper, { parse_get_array(p, function) } });
 }
 
 static struct node *parse_dynamic_array(struct parser *p, const struct function *function)
@@ -351,7 +346,7 @@ static const struct function functions[] = {
 	{ "__get_sockaddr __get_rel_sockaddr", parse_get_array },
 	{ "__get_dynamic_array_len __get_rel_dynamic_array_len", parse_get_length },
 	{ "__get_bitmask __get_rel_bitmask", parse_field_helper, .helper = &helper_bitmask },
-	{ "__get_cpumask __get_rel_cpumask", parse_cpumask },
+	{ "__get_cpumask __get_rel_cpumask", parse_field_helper, .helper = &helper_cpumask },
 	{ "__get_stacktrace", parse_field_helper, .helper = &helper_stack },
 	{ "__print_symbolic", parse_symbolic },
 	{ "__print_symbolic_u64", parse_symbolic, 8 },

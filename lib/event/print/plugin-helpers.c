@@ -84,7 +84,12 @@ enum {
 	WRITE_16 = 0x8a,
 	VERIFY_16 = 0x8f,
 	WRITE_SAME_16 = 0x93,
+	ZBC_OUT = 0x94,
+	ZBC_IN = 0x95,
+	WRITE_ATOMIC_16 = 0x9c,
 	SERVICE_ACTION_IN_16 = 0x9e,
+	MAINTENANCE_IN = 0xa3,
+	MAINTENANCE_OUT = 0xa4,
 	READ_12 = 0xa8,
 	WRITE_12 = 0xaa,
 	VERIFY_12 = 0xaf,
@@ -191,17 +196,103 @@ static void print_cdb(struct buf *out, const uint8_t *cdb)
 		print_unmap_bit(out, cdb[1]);
 }
 
-static void print_scsi_command(struct buf *out, const struct print_context *context,
-			       const struct value *arguments)
+static const struct {
+	uint8_t code, action;
+	const char *name;
+} service_actions[] = {
+	{ ZBC_OUT, 0x01, "CLOSE_ZONE" },
+	{ ZBC_OUT, 0x02, "FINISH_ZONE" },
+	{ ZBC_OUT, 0x03, "OPEN_ZONE" },
+	{ ZBC_OUT, 0x04, "RESET_WRITE_POINTER" },
+	{ ZBC_IN, 0x00, "REPORT_ZONES" },
+	{ MAINTENANCE_IN, 0x05, "REPORT_IDENTIFYING_INFORMATION" },
+	{ MAINTENANCE_IN, 0x0a, "REPORT_TARGET_PORT_GROUPS" },
+	{ MAINTENANCE_IN, 0x0b, "REPORT_ALIASES" },
+	{ MAINTENANCE_IN, 0x0c, "REPORT_SUPPORTED_OPERATION_CODES" },
+	{ MAINTENANCE_IN, 0x0d, "REPORT_SUPPORTED_TASK_MANAGEMENT_FUNCTIONS" },
+	{ MAINTENANCE_IN, 0x0e, "REPORT_PRIORITY" },
+	{ MAINTENANCE_IN, 0x0f, "REPORT_TIMESTAMP" },
+	{ MAINTENANCE_IN, 0x10, "MANAGEMENT_PROTOCOL_IN" },
+	{ MAINTENANCE_OUT, 0x06, "SET_IDENTIFYING_INFORMATION" },
+	{ MAINTENANCE_OUT, 0x0a, "SET_TARGET_PORT_GROUPS" },
+	{ MAINTENANCE_OUT, 0x0b, "CHANGE_ALIASES" },
+	{ MAINTENANCE_OUT, 0x0e, "SET_PRIORITY" },
+	{ MAINTENANCE_OUT, 0x0f, "SET_TIMESTAMP" },
+	{ MAINTENANCE_OUT, 0x10, "MANAGEMENT_PROTOCOL_OUT" },
+};
+
+static void print_named_action(struct buf *out, const uint8_t *cdb)
+{
+	const char *name = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(service_actions); i++)
+		if (service_actions[i].code == cdb[0] &&
+		    service_actions[i].action == (cdb[1] & 0x1f))
+			name = service_actions[i].name;
+	if (!name)
+		buf_puts(out, "UNKNOWN");
+	else if (cdb[0] == ZBC_OUT)
+		buf_printf(out, "%s zone=%" PRIu64 " all=%u", name, big_endian(cdb + 2, 8),
+			   cdb[14] & 1);
+	else if (cdb[0] == ZBC_IN)
+		buf_printf(out, "%s zone=%" PRIu64 " alloc_len=%" PRIu64 " options=%u partial=%u",
+			   name, big_endian(cdb + 2, 8), big_endian(cdb + 10, 4), cdb[14] & 0x3f,
+			   cdb[14] >> 7);
+	else
+		buf_printf(out, "%s alloc_len=%" PRIu64, name, big_endian(cdb + 6, 4));
+}
+
+/* The kernel has learnt more commands since the plugin was written. */
+static void print_kernel_cdb(struct buf *out, const uint8_t *cdb)
+{
+	switch (cdb[0]) {
+	case READ_6:
+	case WRITE_6:
+		buf_printf(out, "lba=%" PRIu64 " txlen=%u", big_endian(cdb, 4) & 0x1fffff,
+			   cdb[4] ? cdb[4] : 256);
+		break;
+	case WRITE_ATOMIC_16:
+		buf_printf(out, "lba=%" PRIu64 " txlen=%" PRIu64 " boundary_size=%" PRIu64,
+			   big_endian(cdb + 2, 8), big_endian(cdb + 12, 2),
+			   big_endian(cdb + 10, 2));
+		break;
+	case ZBC_OUT:
+	case ZBC_IN:
+	case MAINTENANCE_IN:
+	case MAINTENANCE_OUT:
+		print_named_action(out, cdb);
+		break;
+	default:
+		print_cdb(out, cdb);
+	}
+}
+
+static void print_padded(struct buf *out, struct value bytes,
+			 void (*print)(struct buf *out, const uint8_t *cdb))
 {
 	uint8_t cdb[LONGEST_CDB] = { 0 };
 
+	if (bytes.data)
+		memcpy(cdb, bytes.data, value_holds(bytes, sizeof(cdb)));
+	print(out, cdb);
+}
+
+static void print_scsi_command(struct buf *out, const struct print_context *context,
+			       const struct value *arguments)
+{
 	(void)context;
-	if (arguments[0].data)
-		memcpy(cdb, arguments[0].data, value_holds(arguments[0], sizeof(cdb)));
-	print_cdb(out, cdb);
+	print_padded(out, arguments[0], print_cdb);
+}
+
+static void print_kernel_scsi_command(struct buf *out, const struct print_context *context,
+				      const struct value *arguments)
+{
+	(void)context;
+	print_padded(out, arguments[0], print_kernel_cdb);
 }
 
 const struct text_helper helper_device = { print_device, 1 };
 const struct text_helper helper_xen_hypercall = { print_xen_hypercall, 1 };
-const struct text_helper helper_scsi_command = { print_scsi_command, 2 };
+static const struct text_helper kernel_scsi_command = { print_kernel_scsi_command, 2 };
+const struct text_helper helper_scsi_command = { print_scsi_command, 2,
+						 .exact = &kernel_scsi_command };

@@ -18,7 +18,7 @@ static bool has_snapshot(const struct instance *instance)
 	char start[512] = "";
 
 	return fd >= 0 && read(fd, start, sizeof(start) - 1) >= 0 &&
-	       !strstr(start, "Snapshot is NOT allocated");
+	       !strstr(start, "Snapshot is freed");
 }
 
 static void choose_snapshot(struct extract_buffer *buffer)
