@@ -19,7 +19,7 @@ fails() { if flyrec extract "$@" 2>&1; then echo "ACCEPTED $*"; fi; }
 
 def marks(machine, name):
     """The markers and the losses, in order, as stock trace-cmd reads them."""
-    found = re.findall(r"tracing_mark_write: (\S+)|\[(\d* ?)EVENTS DROPPED",
+    found = re.findall(r" print: +\S+: (\S+)|\[(\d* ?)EVENTS DROPPED",
                        machine.report(name=name))
     return [word or f"lost {count}".strip() for word, count in found]
 
