@@ -71,11 +71,6 @@ static struct error *stop_tracer(const struct instance *instance)
 	return err;
 }
 
-static struct error *disable_events(const struct instance *instance)
-{
-	return put_back(instance, "events/enable", "0");
-}
-
 /* Triggers and function commands go before the events that they could enable again. */
 static void silence(struct reset *reset, const struct instance *instance)
 {
@@ -83,7 +78,7 @@ static void silence(struct reset *reset, const struct instance *instance)
 	note(reset, instance, stop_tracer(instance));
 	note(reset, instance, triggers_remove_all(instance));
 	note(reset, instance, function_commands_remove_all(instance));
-	note(reset, instance, disable_events(instance));
+	note(reset, instance, put_back(instance, "events/enable", "0"));
 	/* A traceon trigger may have fired meanwhile. */
 	note(reset, instance, put_back(instance, "tracing_on", "0"));
 }

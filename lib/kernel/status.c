@@ -108,30 +108,18 @@ static void event_sections_release(struct event_sections *sections)
 	buf_release(&sections->triggers);
 }
 
-static struct error *add_filter(int dir, const struct event_name *event, struct buf *out)
+/* An event's filter or its triggers, if it has any. */
+static struct error *add_quoted(int dir, const struct event_name *event, const char *file,
+				struct buf *out)
 {
 	auto_buf struct buf text = { 0 };
 
-	TRY(setting_read_optional(dir, event_file(event, "filter").text, &text));
-	if (!text.len || !strcmp(text.data, "none\n"))
+	TRY(setting_read_optional(dir, event_file(event, file).text, &text));
+	if (!text.len || *text.data == '#' || !strcmp(text.data, "none\n"))
 		return NULL;
 	while (text.len && text.data[text.len - 1] == '\n')
 		text.len--;
 	buf_printf(out, "  %s:%s \"%s\"\n", event->system, event->name, buf_string(&text));
-	return NULL;
-}
-
-static struct error *add_triggers(int dir, const struct event_name *event, struct buf *out)
-{
-	auto_buf struct buf text = { 0 };
-
-	TRY(setting_read_optional(dir, event_file(event, "trigger").text, &text));
-
-	struct lines lines = lines_of(&text);
-
-	for (const char *line; (line = lines_next(&lines));)
-		if (*line != '#')
-			buf_printf(out, "  %s:%s \"%s\"\n", event->system, event->name, line);
 	return NULL;
 }
 
@@ -146,11 +134,11 @@ static struct error *add_system(int dir, const char *system, struct event_sectio
 	array_for_each(name, &events.names) {
 		struct event_name event = { system, *name };
 
-		TRY(add_filter(dir, &event, &sections->filters));
+		TRY(add_quoted(dir, &event, "filter", &sections->filters));
 		if (!strstr(buf_string(&sections->active),
 			    short_path("\n%s:%s\n", system, *name).text))
 			continue;
-		TRY(add_triggers(dir, &event, &sections->triggers));
+		TRY(add_quoted(dir, &event, "trigger", &sections->triggers));
 		/* "0*" if it only has triggers, which the enable files above it count as enabled.
 		 */
 		TRY(setting_read_optional(dir, event_file(&event, "enable").text, &state));
