@@ -154,14 +154,16 @@ static struct error *print_part(struct control *control, const struct list_args 
 	auto_buf struct buf text = { 0 };
 
 	buf_puts(&text, heading);
-	if (!parts[part].of_flyrec && control->tracing.dir < 0)
+	if (parts[part].of_flyrec) {
+		TRY(parts[part].of_flyrec(&text));
+		return control_print(&text);
+	}
+	if (control->tracing.dir < 0)
 		TRY(control_open(control, R_OK, NULL));
 	if (parts[part].search)
 		TRY(parts[part].search(&control->tracing, args, &text));
-	else if (parts[part].of_kernel)
-		TRY(parts[part].of_kernel(&control->tracing, &text));
 	else
-		TRY(parts[part].of_flyrec(&text));
+		TRY(parts[part].of_kernel(&control->tracing, &text));
 	return control_print(&text);
 }
 
