@@ -21,12 +21,14 @@ static struct error *take_named_text(struct cursor *c, const char *what, struct 
 
 static struct error *take_formats(struct cursor *c, const char *system, struct metadata *metadata)
 {
-	struct event_system *home;
-
 	if (metadata->systems.count == MAX_SYSTEMS || strlen(system) > NAME_MAX)
 		return error_new(ERR_LIMIT, "the limit is %u event systems, with names of %u bytes",
 				 MAX_SYSTEMS, NAME_MAX);
-	TRY(metadata_system(metadata, system, &home));
+
+	struct event_system *home = metadata_system(metadata, system);
+
+	if (!home)
+		return error_nomem();
 	for (uint32_t left = cursor_u32(c, "the list of event formats"); left; left--) {
 		uint64_t len = cursor_u64(c, "an event format");
 		const char *text = cursor_take(c, len, "an event format");

@@ -87,20 +87,19 @@ static struct event_system *find_system(const struct metadata *metadata, const c
 	return NULL;
 }
 
-struct error *metadata_system(struct metadata *metadata, const char *name,
-			      struct event_system **out)
+struct event_system *metadata_system(struct metadata *metadata, const char *name)
 {
-	*out = find_system(metadata, name);
-	if (*out)
-		return NULL;
+	struct event_system *system = find_system(metadata, name);
+
+	if (system)
+		return system;
 
 	auto_free char *copy = strdup(name);
 
-	*out = copy ? array_push(&metadata->systems) : NULL;
-	if (!*out)
-		return error_nomem();
-	(*out)->name = take_ptr(&copy);
-	return NULL;
+	system = copy ? array_push(&metadata->systems) : NULL;
+	if (system)
+		system->name = take_ptr(&copy);
+	return system;
 }
 
 struct error *metadata_add_format_to(const struct metadata *metadata, struct event_system *system,
@@ -115,10 +114,9 @@ struct error *metadata_add_format_to(const struct metadata *metadata, struct eve
 struct error *metadata_add_format(struct metadata *metadata, const char *system, const char *text,
 				  size_t len)
 {
-	struct event_system *home;
+	struct event_system *home = metadata_system(metadata, system);
 
-	TRY(metadata_system(metadata, system, &home));
-	return metadata_add_format_to(metadata, home, text, len);
+	return home ? metadata_add_format_to(metadata, home, text, len) : error_nomem();
 }
 
 bool metadata_next_format(const struct metadata *metadata, const struct event_system *system,

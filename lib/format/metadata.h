@@ -62,9 +62,8 @@ void metadata_remove_options(struct metadata *metadata, enum trace_id id);
 /* The caller adds each format once. Those of the system "ftrace" get a section of their own. */
 must_check struct error *metadata_add_format(struct metadata *metadata, const char *system,
 					     const char *text, size_t len);
-/* The same in two steps. *@out, which is added if it is new, lasts until the next system is. */
-must_check struct error *metadata_system(struct metadata *metadata, const char *name,
-					 struct event_system **out);
+/* The same in two steps. The first adds the system if it is new; NULL with no memory. */
+struct event_system *metadata_system(struct metadata *metadata, const char *name);
 must_check struct error *metadata_add_format_to(const struct metadata *metadata,
 						struct event_system *system, const char *text,
 						size_t len);

@@ -187,8 +187,8 @@ struct error *restore_cpu_files(const char *const *paths, size_t count,
 	if (count)
 		metadata.cpu_count = MAX(metadata.cpu_count, files[count - 1].cpu + 1);
 	TRY(rewrite_begin(&rewrite, &request->target, partial ? partial->fd : -1, &metadata, NULL));
-	for (size_t i = 0; i < count; i++)
-		TRY(copy_file(&files[i], &metadata, &rewrite, &is_damaged));
+	for (const struct cpu_file *file = files; file->path; file++)
+		TRY(copy_file(file, &metadata, &rewrite, &is_damaged));
 	TRY(rewrite_finish(&rewrite, is_damaged));
 	return is_damaged ? rewrite_salvaged("an input", request->target.path) : NULL;
 }

@@ -109,5 +109,7 @@ def test_random_damage_harms_no_command(tmp_path, flyrec, machine):
         for command in ("dump --all -v", "convert -o out", "split -r -e 25 -o out"):
             flyrec(*command.split(), "-i", "t.dat", cwd=tmp_path, status=None, timeout=20)
         for path in tmp_path.glob("out*"):
-            flyrec("dump", "-v", path)
+            # What is written is sound, but for a damaged text that was copied as it was.
+            result = flyrec("dump", "-v", path, status=None)
+            assert "is a valid" in result.stdout or "page layout is missing" in result.stderr
             path.unlink()
