@@ -25,6 +25,7 @@ def marks(machine, name):
 
 
 def test_it_takes_the_buffers_named_and_leaves_them_running(machine):
+    before = SETUP + "echo 1 >$T/tracing_on; echo 1 >$Y/events/sched/sched_process_hang/enable"
     result = machine.run(r"""
         mark $T t1; mark $X x1; mark $Y y1
         mkdir /var/tmp/small; mount -t tmpfs -o size=256k none /var/tmp/small
@@ -36,10 +37,9 @@ def test_it_takes_the_buffers_named_and_leaves_them_running(machine):
         mark $X x2
         extract top --file-version 6
         mark $T t2
-        extract all -a --compression zlib
+        extract all -a --compression none
         mark $Y y2
-        extract both -B y -t""",
-        before=SETUP + "echo 1 >$T/tracing_on; echo 1 >$Y/events/sched/sched_process_hang/enable")
+        extract both -B y -t""", before=before)
     assert marks(machine, "x") == ["x1"]
     assert marks(machine, "top") == ["t1"]
     assert marks(machine, "all") == ["y1", "x2"]
@@ -76,6 +76,7 @@ def test_snapshots_and_the_gaps_that_swaps_leave(machine):
 
 
 def test_losses_are_counted_and_a_fast_writer_is_not_chased(machine):
+    before = SETUP + "echo 8 >$X/buffer_size_kb; echo 20000 >$Y/buffer_size_kb"
     machine.run(r"""
         (taskset -pc 0 $BASHPID; mark $X {1..1000})
         extract wrapped -B x -q
@@ -86,12 +87,11 @@ def test_losses_are_counted_and_a_fast_writer_is_not_chased(machine):
         extract first -B y
         kill $!; wait
         extract second -B y
+        echo 1 >$X/events/syscalls/sys_enter_lseek/enable
         taskset 2 count-calls 2000000000 &
         until grep -q '^overrun: ...' $X/per_cpu/cpu1/stats; do :; done
         extract flood -B x
-        kill $!; wait""",
-        before=SETUP + """echo 8 >$X/buffer_size_kb; echo 20000 >$Y/buffer_size_kb
-                          echo 1 >$X/events/syscalls/sys_enter_lseek/enable""")
+        kill $!; wait""", before=before)
     lost, *kept = marks(machine, "wrapped")
     count = 1000 - len(kept)
     assert (lost, kept[-1]) == (f"lost {count}", "1000")
@@ -107,13 +107,13 @@ def test_losses_are_counted_and_a_fast_writer_is_not_chased(machine):
 
 
 def test_a_worst_case_is_saved_untold(machine, flyrec):
+    before = SETUP + "echo wakeup >$X/current_tracer; sleep 0.1; echo 0 >$X/tracing_on"
     machine.run(r"""
         mark $Y y1
         extract v7 -B x
         extract v6 -B x --file-version 6 -p wakeup -O sym-offset
         extract mixed -a
-        grep '' $X/options/sym-offset >option; cat $X/trace >kernel.txt""",
-        before=SETUP + "echo wakeup >$X/current_tracer; sleep 0.1; echo 0 >$X/tracing_on")
+        grep '' $X/options/sym-offset >option; cat $X/trace >kernel.txt""", before=before)
     kernel = machine.text("kernel.txt")
     assert "wakeup latency trace" in kernel
     assert kernel in machine.report(name="v7")

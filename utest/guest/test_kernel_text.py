@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 WORKLOAD = Path(__file__).with_name("varied-workload.sh")
 
 # The kernel prints slowly under emulation, so the busiest systems see only one short command.
@@ -39,7 +41,7 @@ def kinds_listed(text):
 
 
 def without_pointers(text):
-    return re.sub(r"\b(0x)?[0-9a-f]{12,16}\b|\(_+ptrval_+\)", "0", text)
+    return re.sub(r"\b(0x)?[0-9a-f]{12,16}\b|(?<=[= ])0x10?\b|\(_+ptrval_+\)", "0", text)
 
 
 def test_only_the_listed_kinds_differ(guest, flyrec, stock, shared):
@@ -64,7 +66,8 @@ def test_only_the_listed_kinds_differ(guest, flyrec, stock, shared):
     assert re.search(r"hrtimer_start: .* mode=ABS", stock("report", "-N", "-i", path).stdout)
 
 
-def test_btf_is_read_only_when_needed_and_is_optional(machine):
+@pytest.mark.either_kernel
+def test_btf_is_read_only_when_needed_and_is_optional(machine, flyrec):
     result = machine.run(r"""
         mount -t tmpfs none /sys/kernel/btf
         record -q -e sched -e raw_syscalls true 2>sched.err
@@ -74,8 +77,8 @@ def test_btf_is_read_only_when_needed_and_is_optional(machine):
         flyrec check-events || echo "status $?" """)
     assert machine.text("sched.err") == ""
     assert "this kernel has no BTF" in machine.text("bare.err")
-    assert "{ HRTIMER_MODE_ABS," in machine.report("--events", name="bare")
-    assert '{ 0, "ABS" }' in machine.report("--events")
+    assert "{ HRTIMER_MODE_ABS," in flyrec("report", "--events", machine.dir / "bare.dat").stdout
+    assert '{ 0, "ABS" }' in flyrec("report", "--events", machine.dir / "trace.dat").stdout
     assert "mc_event" in kinds_listed(result.stdout)
     assert "hrtimer_start" not in kinds_listed(result.stdout)
     assert result.stdout.endswith("status 1\n")

@@ -149,6 +149,7 @@ TEST(print_fmt_exactly_as_the_kernel)
 	CHECK_TEXT(text_of(LE64, "\"%s, %s\", scsi_trace_parse_cdb(p, \"\\10\\0\\0\\7\", 6), "
 				 "scsi_trace_parse_cdb(p, \"\\x94\\4\\0\\0\\0\\0\\0\\0\\1\", 16)"),
 		   "lba=7 txlen=256, RESET_WRITE_POINTER zone=256 all=0");
+	is_exact = false;
 }
 
 struct example {

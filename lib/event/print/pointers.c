@@ -6,6 +6,23 @@
 #define FIRST_KERNEL_ERRNO 512
 #define MOST_HEX_BYTES 64 /* of %ph, as in the kernel */
 #define UUID_SIZE 16
+#define SMALLEST_PAGE 4096
+
+/*
+ * A module's init code is freed, and its symbols with it. Such an address would seem to belong to
+ * the last symbol of whichever module lies below, but there is at least a guard page between.
+ */
+static bool lies_past_module(const struct symbols *symbols, const struct symbol *symbol,
+			     uint64_t address)
+{
+	if (!symbol->module || address / SMALLEST_PAGE - symbol->address / SMALLEST_PAGE < 2)
+		return false;
+
+	size_t count;
+	const struct symbol *list = symbols_list(symbols, &count), *next = symbol + 1;
+
+	return next == list + count || !next->module || strcmp(next->module, symbol->module);
+}
 
 void print_symbol(struct buf *out, const struct symbols *symbols, char style, uint64_t address)
 {
@@ -16,7 +33,7 @@ void print_symbol(struct buf *out, const struct symbols *symbols, char style, ui
 
 	if (!at)
 		return;
-	if (!symbol) {
+	if (!symbol || lies_past_module(symbols, symbol, address)) {
 		buf_commit(out, put_hex(put_literal(at, "0x"), address));
 		return;
 	}
