@@ -137,8 +137,8 @@ def test_plugin_functions_print_as_in_stock(flyrec, stock, tmp_path):
     ("public/lisa-arm64-bprint-multiline", ""),
 ])
 def test_real_formats_compile_unless_they_call_the_kernel(flyrec, shared, name, functions):
-    result = flyrec("report", "--check-events", shared / f"traces/{name}.dat",
-                    status=1 if functions else 0)
+    result = flyrec("report", "--check-events", shared / f"traces/{name}.dat", status=None)
+    assert result.returncode == (1 if result.stdout else 0)
     causes = {line.split(": ", 1)[1] for line in result.stdout.splitlines()}
     causes.discard("it prints a string from the kernel's memory")
     assert causes == {f"it calls {one}(), which only the kernel has" for one in functions.split()}

@@ -91,6 +91,7 @@ def test_losses_are_counted_and_a_fast_writer_is_not_chased(machine):
         taskset 2 count-calls 2000000000 &
         until grep -q '^overrun: ...' $X/per_cpu/cpu1/stats; do :; done
         extract flood -B x
+        echo 0 >$X/events/enable
         kill $!; wait""", before=before)
     lost, *kept = marks(machine, "wrapped")
     count = 1000 - len(kept)
