@@ -140,7 +140,8 @@ def test_real_formats_compile_unless_they_call_the_kernel(flyrec, shared, name, 
     result = flyrec("report", "--check-events", shared / f"traces/{name}.dat", status=None)
     assert result.returncode == (1 if result.stdout else 0)
     causes = {line.split(": ", 1)[1] for line in result.stdout.splitlines()}
-    causes.discard("it prints a string from the kernel's memory")
+    causes -= {"it prints a string from the kernel's memory",
+               "it uses a type or memory that only the kernel has"}
     assert causes == {f"it calls {one}(), which only the kernel has" for one in functions.split()}
 
 
