@@ -37,8 +37,7 @@ static const struct cli_command *const commands[] = {
 
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
-	"agent",   "attach", "hist",	    "listen",  "mem",
-	"profile", "set",    "setup-guest", "sqlhist", "start",
+	"agent", "attach", "hist", "listen", "mem", "profile", "setup-guest", "sqlhist",
 };
 
 static void print_usage(FILE *to)
