@@ -1,10 +1,7 @@
 #include "format/page-writer.h"
 
 #include "format/encode.h"
-
-#define DELTA_MASK ((UINT32_C(1) << ENTRY_DELTA_BITS) - 1)
-#define LONGEST_DELTA ((UINT64_C(1) << (ENTRY_DELTA_BITS + 32)) - 1)
-#define WORD_SIZE sizeof(uint32_t)
+#include "format/page-encode.h"
 
 struct error *page_writer_begin(struct page_writer *out, struct writer *writer,
 				const struct metadata *metadata, uint32_t buffer, uint32_t cpu)
@@ -20,27 +17,6 @@ void page_writer_release(struct page_writer *out)
 	buf_release(&out->page);
 }
 
-static void store_long(void *at, uint64_t value, struct trace_abi abi)
-{
-	if (abi.long_size == sizeof(uint64_t))
-		store_u64(at, value, abi.swap);
-	else
-		store_u32(at, MIN(value, UINT32_MAX), abi.swap);
-}
-
-/* Completes @page, whose header and events take @used bytes. */
-static void seal(const struct page_writer *out, char *page, size_t used, int64_t lost)
-{
-	uint32_t commit = (used - page_header_size(out->abi)) | (lost ? PAGE_LOSS : 0);
-
-	memset(page + used, 0, out->page_size - used);
-	if (lost > 0 && out->page_size - used >= out->abi.long_size) {
-		store_long(page + used, lost, out->abi);
-		commit |= PAGE_LOSS_COUNTED;
-	}
-	store_long(page + sizeof(uint64_t), commit, out->abi);
-}
-
 static struct error *close_page(struct page_writer *out)
 {
 	size_t used = out->page.len;
@@ -49,7 +25,7 @@ static struct error *close_page(struct page_writer *out)
 		return buf_check(&out->page);
 	buf_reserve(&out->page, out->page_size - used);
 	TRY(buf_check(&out->page));
-	seal(out, out->page.data, used, out->lost);
+	page_seal(out->page.data, out->page_size, used, out->abi, out->lost);
 	out->page.len = 0;
 	return writer_add_pages(out->writer, out->page.data, out->page_size);
 }
@@ -90,12 +66,12 @@ static struct error *copy_page(struct page_writer *out, char *page, size_t prese
 	}
 	for (; page_next(&c, &record); good = c.at)
 		out->ts = record.ts;
-	/* A count that is known says more than a gap does. */
-	if (c.damaged || (out->after_gap && !c.lost && good != events))
-		seal(out, page, (c.damaged ? good : end) - start,
-		     c.lost	      ? c.lost
-		     : out->after_gap ? LOST_UNCOUNTED
-				      : 0);
+	if (c.damaged || (out->after_gap && !c.lost && good != events)) {
+		/* A count that is known says more than a gap does. */
+		int64_t lost = !c.lost && out->after_gap ? LOST_UNCOUNTED : c.lost;
+
+		page_seal(page, out->page_size, (c.damaged ? good : end) - start, out->abi, lost);
+	}
 	out->damaged += c.damaged;
 	if (good == events && !c.lost) {
 		out->after_gap |= c.damaged;
@@ -117,37 +93,18 @@ struct error *page_writer_copy(struct page_writer *out, struct buf *pages)
 	return NULL;
 }
 
-static bool is_long(const struct record *record)
-{
-	return !record->size || record->size > ENTRY_LONGEST_SHORT_DATA * WORD_SIZE;
-}
-
-static size_t entry_size(const struct record *record, uint64_t delta)
-{
-	return (delta > DELTA_MASK ? 2 * WORD_SIZE : 0) + (1 + is_long(record)) * WORD_SIZE +
-	       record->size;
-}
-
 bool page_writer_would_turn(const struct page_writer *out, const struct record *record)
 {
 	size_t room = out->page_size - (out->lost > 0 ? out->abi.long_size : 0);
 	uint64_t delta = record->ts - out->ts;
 
-	return !out->page.len || record->lost || record->ts < out->ts || delta > LONGEST_DELTA ||
-	       out->page.len + entry_size(record, delta) > room;
-}
-
-static void put_header(struct page_writer *out, uint32_t type, uint32_t delta)
-{
-	encode_u32(&out->page,
-		   abi_is_big_endian(out->abi) ? type << ENTRY_DELTA_BITS | delta
-					       : delta << 5 | type,
-		   out->abi.swap);
+	return !out->page.len || record->lost || record->ts < out->ts ||
+	       delta > PAGE_LONGEST_DELTA || out->page.len + page_event_size(record, delta) > room;
 }
 
 struct error *page_writer_add(struct page_writer *out, const struct record *record)
 {
-	size_t alone = page_header_size(out->abi) + entry_size(record, 0);
+	size_t alone = page_header_size(out->abi) + page_event_size(record, 0);
 	int64_t lost = record->lost;
 
 	if (alone > out->page_size)
@@ -162,16 +119,13 @@ struct error *page_writer_add(struct page_writer *out, const struct record *reco
 		TRY(turn_page(out, record->ts, lost));
 
 	uint64_t delta = record->ts - out->ts;
+	size_t size = page_event_size(record, delta);
+	char *at = buf_reserve(&out->page, size);
 
-	if (delta > DELTA_MASK) {
-		put_header(out, ENTRY_TIME_EXTEND, delta & DELTA_MASK);
-		encode_u32(&out->page, delta >> ENTRY_DELTA_BITS, out->abi.swap);
-		delta = 0;
-	}
-	put_header(out, is_long(record) ? 0 : record->size / WORD_SIZE, delta);
-	if (is_long(record))
-		encode_u32(&out->page, record->size + WORD_SIZE, out->abi.swap);
-	buf_append(&out->page, record->data, record->size);
+	if (!at)
+		return error_nomem();
+	page_put_event(at, record, delta, out->abi);
+	out->page.len += size;
 	out->ts = record->ts;
 	return NULL;
 }

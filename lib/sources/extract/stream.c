@@ -1,6 +1,7 @@
 #include "sources/extract/stream.h"
 
 #include "base/clock.h"
+#include "format/page-encode.h"
 #include "kernel/setting.h"
 #include "sources/ftrace/page-sieve.h"
 

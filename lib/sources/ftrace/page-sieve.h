@@ -11,5 +11,3 @@ typedef bool (*keeps_event)(void *context, const struct record *record);
  */
 bool page_sieve(const void *page, void *out, size_t size, struct trace_abi abi, keeps_event keeps,
 		void *context, uint64_t *dropped);
-/* Replaces the page's loss mark. A count that it has no room for becomes LOST_UNCOUNTED. */
-void page_mark_loss(void *page, size_t size, struct trace_abi abi, int64_t lost);
