@@ -1,5 +1,3 @@
-#include <signal.h>
-
 #include "commands.h"
 #include "file-options.h"
 #include "format/rewrite.h"
@@ -47,12 +45,11 @@ static struct error *run(void *argument, char **operands, int *status)
 	if (!args->file.path)
 		return error_new(ERR_USAGE, "name the output, with -o FILE");
 	TRY(file_args_settle(&args->file));
-	/* Past `ulimit -f`, fail with a message, and leave no draft. */
-	signal(SIGXFSZ, SIG_IGN);
 	TRY(trace_file_open(args->input ? args->input : "trace.dat", &notifier, &input));
-	return trace_file_convert(input,
-				  &(struct rewrite_target){ args->file.path, args->file.format,
-							    args->file.owner, &notifier });
+
+	struct rewrite_target target = prepare_rewrite(&args->file, &notifier);
+
+	return trace_file_convert(input, &target);
 }
 
 const struct cli_command cmd_convert = {

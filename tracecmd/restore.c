@@ -1,9 +1,7 @@
-#include <signal.h>
-
+#include "session/restore.h"
 #include "commands.h"
 #include "file-options.h"
 #include "messages.h"
-#include "session/restore.h"
 
 struct restore_args {
 	struct restore_request request;
@@ -67,10 +65,7 @@ static struct error *run(void *argument, char **operands, int *status)
 	if (args->partial_only && !settled.path)
 		settled.path = "trace-partial.dat";
 	TRY(file_args_settle(&settled));
-	request->target =
-		(struct rewrite_target){ settled.path, settled.format, settled.owner, &notifier };
-	/* Past `ulimit -f`, fail with a message, and leave no draft. */
-	signal(SIGXFSZ, SIG_IGN);
+	request->target = prepare_rewrite(&settled, &notifier);
 	if (args->files.list.count != 1 || request->partial || request->tracing_directory ||
 	    request->kallsyms || !restore_is_recording(files[0]))
 		return restore_cpu_files(files, args->files.list.count, request);

@@ -1,5 +1,5 @@
 #include <inttypes.h>
-#include <signal.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
@@ -183,12 +183,32 @@ static struct error *check_one_top(const struct split_options *split)
 	return NULL;
 }
 
-static void tell_of_piece(const char *path, uint64_t events)
+/* A suffix would make hidden files of "folder/", and a file in /dev of "/dev/null". */
+static struct error *check_base(const char *base)
+{
+	struct stat status;
+
+	if (!base)
+		return NULL;
+	if (!*basename(base) || !strcmp(basename(base), ".") || !strcmp(basename(base), ".."))
+		return error_new(
+			ERR_USAGE,
+			"-o %s: this names a directory; add the start of the pieces' names", base);
+	if (!stat(base, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+		return error_new(
+			ERR_USAGE,
+			"-o %s: pieces cannot be written to a pipe or a device; give the start of their names",
+			base);
+	return NULL;
+}
+
+static void tell_of_piece(const char *path, uint64_t events, bool has_latency)
 {
 	struct text_output output = text_output_to(STDERR_FILENO);
 	auto_buf struct buf line = { 0 };
 
-	buf_printf(&line, "%s: %" PRIu64 " event%s\n", path, events, events == 1 ? "" : "s");
+	buf_printf(&line, "%s: %" PRIu64 " event%s%s\n", path, events, events == 1 ? "" : "s",
+		   has_latency ? " and a latency trace" : "");
 	error_free(text_output_flush(&output, &line));
 }
 
@@ -203,13 +223,13 @@ static struct error *run(void *argument, char **operands, int *status)
 	(void)operands;
 	(void)status;
 	TRY(check_one_top(split));
-	split->base = args->file.path ? args->file.path : input;
+	TRY(check_base(args->file.path));
+	if (!args->file.path)
+		args->file.path = input;
 	TRY(file_args_settle(&args->file));
-	split->owner = args->file.owner;
+	split->target = prepare_rewrite(&args->file, &notifier);
 	split->cpus = cpu_set_count(&args->cpus) ? &args->cpus : NULL;
 	split->piece_written = tell_of_piece;
-	/* Past `ulimit -f`, fail with a message, and leave no draft. */
-	signal(SIGXFSZ, SIG_IGN);
 	TRY(trace_open(input, &(struct correction_options){ 0 }, &notifier, &trace));
 	TRY(parse_window(&args->window, trace->correction.in_seconds, false, &split->window));
 	return trace_split(trace, split);

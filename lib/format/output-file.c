@@ -146,6 +146,19 @@ static struct error *check_unclaimed(const struct output_file *file, const char 
 	return fd < 0 ? NULL : lock(fd, LOCK_SH);
 }
 
+/* What is made from a private trace, or in its place, is private too, even as a draft. */
+static mode_t draft_mode(const struct output_file *file)
+{
+	mode_t mode = 0644;
+	struct stat status;
+
+	if (file->input_fd >= 0 && !fstat(file->input_fd, &status))
+		mode &= status.st_mode;
+	if (file->replaces && !fstatat(file->dir_fd, file->name, &status, 0))
+		mode &= status.st_mode;
+	return mode | S_IRUSR | S_IWUSR;
+}
+
 static struct error *create_draft(struct output_file *file)
 {
 	if (names_open_file(file->dir_fd, file->draft_name, file->input_fd))
@@ -155,8 +168,8 @@ static struct error *create_draft(struct output_file *file)
 	TRY(check_unclaimed(file, file->draft_name));
 	unlinkat(file->dir_fd, file->draft_name, 0);
 
-	auto_close int fd =
-		openat(file->dir_fd, file->draft_name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	auto_close int fd = openat(file->dir_fd, file->draft_name,
+				   O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, draft_mode(file));
 
 	if (fd < 0)
 		return errno == EEXIST

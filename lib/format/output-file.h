@@ -52,6 +52,7 @@ DEFINE_SCOPED(output_file, output_file_close);
 
 /* An empty draft. *@fd is borrowed until the draft is dropped or a later one is published. */
 must_check struct error *output_file_draft(struct output_file *file, int *fd);
+/* A signal handler may call this. */
 void output_file_drop_draft(struct output_file *file);
 /* The draft takes the name, and can still be written to. */
 must_check struct error *output_file_publish(struct output_file *file);

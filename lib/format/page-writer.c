@@ -119,13 +119,11 @@ struct error *page_writer_add(struct page_writer *out, const struct record *reco
 		TRY(turn_page(out, record->ts, lost));
 
 	uint64_t delta = record->ts - out->ts;
-	size_t size = page_event_size(record, delta);
-	char *at = buf_reserve(&out->page, size);
+	char *at = buf_reserve(&out->page, page_event_size(record, delta));
 
 	if (!at)
 		return error_nomem();
-	page_put_event(at, record, delta, out->abi);
-	out->page.len += size;
+	buf_commit(&out->page, page_put_event(at, record, delta, out->abi));
 	out->ts = record->ts;
 	return NULL;
 }

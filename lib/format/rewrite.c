@@ -20,10 +20,11 @@ struct error *rewrite_begin(struct rewrite *rewrite, const struct rewrite_target
 {
 	int fd;
 
-	*rewrite = (struct rewrite){ .null_fd = -1 };
+	*rewrite = (struct rewrite){ .watch = target->watch, .null_fd = -1 };
 	TRY(layout_check(metadata, target->format));
 	TRY(output_file_open_to_replace(target->path, target->owner, target->notifier, input,
 					&rewrite->output));
+	rewrite->watch->output = rewrite->output;
 
 	struct error *err = open_draft(rewrite, &fd);
 
@@ -52,6 +53,8 @@ void rewrite_release(struct rewrite *rewrite)
 	if (!rewrite->output)
 		return;
 	writer_destroy(rewrite->writer);
+	output_file_drop_draft(rewrite->output);
+	rewrite->watch->output = NULL;
 	output_file_close(rewrite->output);
 	fd_leave_scope(&rewrite->null_fd);
 }

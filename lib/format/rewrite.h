@@ -8,16 +8,23 @@
 #include "format/output-file.h"
 #include "format/writer.h"
 
+/* Holds the output while it is being written, so that a signal handler can drop its draft. */
+struct draft_watch {
+	struct output_file *_Atomic output;
+};
+
 struct rewrite_target {
 	const char *path;
 	struct file_format format;
 	struct file_owner owner;
 	const struct notifier *notifier;
+	struct draft_watch *watch;
 };
 
 /* All zeroes can be released. */
 struct rewrite {
 	struct output_file *output;
+	struct draft_watch *watch;
 	struct writer *writer;
 	int null_fd; /* stands in for a draft where the output is /dev/null */
 };

@@ -247,7 +247,8 @@ static struct error *copy_share(struct splitter *s, struct strand *strand, struc
 
 static struct error *name_piece(const struct splitter *s, struct buf *path)
 {
-	buf_printf(path, s->options->repeat ? "%s.%04u" : "%s.%u", s->options->base, s->pieces + 1);
+	buf_printf(path, s->options->repeat ? "%s.%04u" : "%s.%u", s->options->target.path,
+		   s->pieces + 1);
 	buf_string(path);
 	return buf_check(path);
 }
@@ -264,16 +265,17 @@ static struct error *write_piece(struct splitter *s)
 		return error_new(ERR_USAGE, "%s is the input; choose another name with -o",
 				 path.data);
 
-	struct rewrite_target target = { path.data, trace_file_format(file), s->options->owner,
-					 file->notifier };
+	struct rewrite_target target = s->options->target;
 
+	target.path = path.data;
+	target.format = trace_file_format(file);
 	TRY(measure_piece(s));
 	TRY(rewrite_begin(&rewrite, &target, file->fd, &s->kept.metadata, &s->parts));
 	array_for_each(strand, &s->strands)
 		TRY(explain_write_error(copy_share(s, strand, rewrite.writer, &events), path.data));
 	TRY(rewrite_finish(&rewrite, file->incomplete));
 	s->pieces++;
-	s->options->piece_written(path.data, events);
+	s->options->piece_written(path.data, events, s->kept.metadata.latency.len);
 	return NULL;
 }
 

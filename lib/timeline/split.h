@@ -1,7 +1,7 @@
 /* Cuts a trace into files that each hold some of its events, and all of its metadata. */
 #pragma once
 
-#include "format/output-file.h"
+#include "format/rewrite.h"
 #include "timeline/timeline.h"
 
 enum split_unit {
@@ -18,8 +18,8 @@ struct split_buffer {
 };
 
 struct split_options {
-	const char *base; /* the pieces are BASE.1 or, with repeat, BASE.0001 and so on */
-	struct file_owner owner;
+	/* The pieces are PATH.1 or, with repeat, PATH.0001 and so on. Its format is not used. */
+	struct rewrite_target target;
 	struct time_window window;
 	enum split_unit unit;
 	uint64_t size; /* of a piece, in that unit; not 0 */
@@ -27,7 +27,7 @@ struct split_options {
 	bool per_cpu;			    /* the size holds for each CPU of each buffer */
 	const struct cpu_set *cpus;	    /* NULL for all */
 	ARRAY(struct split_buffer) buffers; /* none for all */
-	void (*piece_written)(const char *path, uint64_t events);
+	void (*piece_written)(const char *path, uint64_t events, bool has_latency);
 };
 
 /* The pieces have the version and the compression of @trace. */

@@ -1,8 +1,12 @@
 """`convert` keeps everything, and costs nothing when it fails."""
 import resource
+import signal
+import subprocess
+import time
 
 import pytest
 
+from harness.programs import BUILD
 from harness.samples import LATENCY, MACHINES, names, numbers, rich, ticking
 from harness.tracegen import Id
 
@@ -101,6 +105,36 @@ def test_names_and_rights(tmp_path, flyrec):
     flyrec("convert", "-i", path, "/dev/null")
     assert path.stat().st_mode & 0o777 == 0o600 and path.read_bytes()[10:11] == b"6"
     assert names(tmp_path) == ["link", "t.flyrec-tmp"]
+
+
+@pytest.mark.parametrize("command", ["convert -o new.1", "split -o new",
+                                     "restore trace.dat -o new.1"])
+@pytest.mark.parametrize("mode, expected", [(0o400, 0o600), (0o640, 0o640), (0o777, 0o644)])
+def test_a_private_trace_stays_private(tmp_path, flyrec, command, mode, expected):
+    rich(10).write(tmp_path / "trace.dat").chmod(mode)
+    flyrec(*command.split(), cwd=tmp_path, umask=0o022)
+    assert (tmp_path / "new.1").stat().st_mode & 0o777 == expected
+
+
+@pytest.mark.parametrize("command, number", [
+    ("convert -o older.1", signal.SIGTERM), ("split -o older", signal.SIGHUP),
+    ("restore trace.dat -o older.1", signal.SIGINT)])
+def test_a_signal_leaves_no_draft(tmp_path, command, number):
+    trace, tick = ticking(version=6)
+    trace.top.cpu(0).event(1, tick(0)).event(2, tick(1)).raw_pages(bytes(1 << 20), 50000)
+    trace.write(tmp_path / "trace.dat")
+    (tmp_path / "older.1").write_text("older")
+    (tmp_path / "older.1").chmod(0o600)
+    draft = tmp_path / "older.1.flyrec-tmp"
+    with subprocess.Popen([BUILD / "flyrec", *command.split()], cwd=tmp_path,
+                          preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
+        while process.poll() is None and not (draft.exists() and draft.stat().st_size):
+            time.sleep(0.01)
+        mode = draft.stat().st_mode & 0o777
+        process.send_signal(number)
+    assert process.returncode == -number and mode == 0o600
+    assert names(tmp_path) == ["older.1", "trace.dat"]
+    assert (tmp_path / "older.1").read_text() == "older"
 
 
 def test_over_4_gib_in_flat_memory(tmp_path, fast_flyrec):

@@ -1,4 +1,5 @@
 """`split` cuts where trace-cmd does, and loses nothing on the way."""
+import os
 import resource
 
 import pytest
@@ -106,7 +107,7 @@ def test_latency_text_is_in_each_piece(tmp_path, flyrec, count):
     trace = rich(count)
     trace.top.text = LATENCY
     trace.write(tmp_path / "trace.dat")
-    flyrec("split", "-r", "-e", 10, cwd=tmp_path)
+    assert "and a latency trace" in flyrec("split", "-r", "-e", 10, cwd=tmp_path).stderr
     assert len(pieces(tmp_path)) == max(count // 10, 1)
     for piece in pieces(tmp_path):
         flyrec("convert", "-i", piece, "--compression", "none", piece)
@@ -141,11 +142,19 @@ def test_the_input_and_older_pieces_are_safe(tmp_path, flyrec):
     assert "x.1.0003 and any" in flyrec("split", "-i", "x.1", "-re", 6, cwd=tmp_path).stderr
 
 
+def test_a_device_is_no_base_for_names(tmp_path, flyrec):
+    twelve(tmp_path / "trace.dat")
+    (tmp_path / "null").symlink_to(os.devnull)
+    assert "a device" in flyrec("split", "-o", "null", cwd=tmp_path, status=2).stderr
+    assert names(tmp_path) == ["null", "trace.dat"]
+
+
 @pytest.mark.parametrize("args, words", [
     ("-e 1 -s 1", "only one of"), ("-m 0", "size of 0"), ("-t", "must follow -B"),
     ("-B io -b x", "must follow --top"), ("--top -B io -t", "one top buffer"),
     ("-B men", "did you mean mem"), ("-C 4", "has no CPU 4"), ("2 1", "is later than"),
     ("--top -b io -B io", "two buffers are named"), ("trace.dat", "name the input with -i"),
+    ("-o ./", "names a directory"), ("-o .", "names a directory"),
 ])
 def test_mistakes(tmp_path, flyrec, args, words):
     rich(5).write(tmp_path / "trace.dat")
