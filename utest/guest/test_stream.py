@@ -110,6 +110,13 @@ def test_a_stalled_reader_holds_up_neither_the_restoring_nor_a_signal(machine):
     assert result.stdout == "status 1\n"
 
 
+@pytest.mark.either_kernel
+def test_timerlat(machine):
+    run(machine, "set -o pipefail; flyrec stream -p timerlat | head -4 >text")
+    assert [line["name"] for line in LINE.finditer(machine.text("text"))] == ["timerlat"] * 4
+
+
+@pytest.mark.either_kernel
 def test_printing_causes_no_events(machine):
     run(machine, """
         flyrec stream -e syscalls:sys_enter_write -e syscalls:sys_enter_poll \
