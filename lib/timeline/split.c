@@ -65,6 +65,9 @@ static struct error *advance(const struct splitter *s, struct strand *strand)
 	else
 		strand->last_loss = record->lost;
 	strand->has_next = is_read && strand->next_ts <= s->options->window.to;
+	/* The hole before the first event that is left out may reach back into the window. */
+	if (is_read && !strand->has_next && record->lost)
+		strand->last_loss = LOST_UNCOUNTED;
 	return take_ptr(&strand->reader.failure);
 }
 

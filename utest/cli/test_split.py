@@ -1,5 +1,6 @@
 """`split` cuts where trace-cmd does, and loses nothing on the way."""
 import os
+import re
 import resource
 
 import pytest
@@ -100,6 +101,19 @@ def test_losses_in_odd_places(tmp_path, flyrec, stock):
     ours = flyrec("report", tmp_path / "trace.dat.1")
     assert ours.stdout == flyrec("report", cwd=tmp_path).stdout
     assert "9 events were lost after its last" in ours.stderr
+
+
+def test_a_loss_that_spans_the_end_is_marked(tmp_path, flyrec, stock):
+    trace, tick = ticking()
+    trace.top.cpu(0).event(10 ** 9, tick(0)).new_page(3 * 10 ** 9, lost=42).event(
+        3 * 10 ** 9, tick(3))
+    trace.top.cpu(1).event(10 ** 9 + 1, tick(1)).event(3 * 10 ** 9, tick(4))
+    trace.top.cpu(2).new_page(3 * 10 ** 9, lost=7).event(3 * 10 ** 9, tick(5))
+    trace.write(tmp_path / "trace.dat")
+    flyrec("split", 0, 2, cwd=tmp_path)
+    assert numbers(stock("report", tmp_path / "trace.dat.1")) == [0, 1]
+    warnings = flyrec("report", tmp_path / "trace.dat.1").stderr
+    assert re.findall(r"CPU (\d): .*lost after its last", warnings) in (["0", "2"], ["2", "0"])
 
 
 @pytest.mark.parametrize("count", [0, 20])
