@@ -1,3 +1,5 @@
+#include <errno.h>
+
 #include "commands.h"
 #include "file-options.h"
 #include "format/rewrite.h"
@@ -45,7 +47,14 @@ static struct error *run(void *argument, char **operands, int *status)
 	if (!args->file.path)
 		return error_new(ERR_USAGE, "name the output, with -o FILE");
 	TRY(file_args_settle(&args->file));
-	TRY(trace_file_open(args->input ? args->input : "trace.dat", &notifier, &input));
+
+	struct error *err =
+		trace_file_open(args->input ? args->input : "trace.dat", &notifier, &input);
+
+	if (err && !args->input && error_errno(err) == ENOENT)
+		return error_advise(err, "%s would be the output; name the input with -i",
+				    args->file.path);
+	TRY(err);
 
 	struct rewrite_target target = prepare_rewrite(&args->file, &notifier);
 

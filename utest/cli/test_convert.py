@@ -153,3 +153,7 @@ def test_over_4_gib_in_flat_memory(tmp_path, fast_flyrec):
 ])
 def test_mistakes(flyrec, args, words):
     assert words in flyrec("convert", *args, status=2).stderr
+
+
+def test_an_operand_that_was_meant_as_the_input(tmp_path, flyrec):
+    assert "name the input with -i" in flyrec("convert", "in.dat", cwd=tmp_path, status=1).stderr
