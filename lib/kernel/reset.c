@@ -10,6 +10,7 @@
 #include "kernel/events.h"
 #include "kernel/setting.h"
 #include "kernel/snapshot.h"
+#include "kernel/tracer.h"
 
 /*
  * Nearly every write here waits for RCU, and some give a top buffer that was never used its real
@@ -23,6 +24,9 @@ struct reset {
 	bool has_recording;
 	bool has_function_tracer;
 	bool has_graph_tracer;
+	bool has_timing_tracer; /* one that heeds tracing_thresh or osnoise/ */
+	/* The top buffer is a target, or one that ran such a tracer. */
+	bool owns_limits;
 };
 
 static void note(struct reset *reset, const struct instance *instance, struct error *err)
@@ -37,17 +41,30 @@ static void note(struct reset *reset, const struct instance *instance, struct er
 }
 
 /* A file that the kernel lacks, or will not show, is left alone. */
-static struct error *put_back(const struct instance *instance, const char *file, const char *value)
+static struct error *put_back_at(int dir, const char *file, const char *value)
 {
 	auto_buf struct buf text = { 0 };
 	auto_buf struct buf present = { 0 };
 
-	TRY(setting_read_optional(instance->dir, file, &text));
+	TRY(setting_read_optional(dir, file, &text));
 	if (!text.len)
 		return NULL;
 	setting_parse(file, &text, &present);
-	return strcmp(buf_string(&present), value) ? setting_write(instance->dir, file, value)
-						   : NULL;
+	return strcmp(buf_string(&present), value) ? setting_write(dir, file, value) : NULL;
+}
+
+static struct error *put_back(const struct instance *instance, const char *file, const char *value)
+{
+	return put_back_at(instance->dir, file, value);
+}
+
+static bool runs_timing_tracer(int dir, const char *file)
+{
+	auto_buf struct buf tracer = { 0 };
+	auto_error struct error *err = setting_read(dir, file, &tracer);
+
+	return !err && (tracer_is_latency(tracer.data) || tracer_measures_noise(tracer.data) ||
+			!strcmp(tracer.data, "function_graph"));
 }
 
 /* A list whose tasks have all ended prints nothing, yet lets no task through. */
@@ -74,6 +91,8 @@ static struct error *stop_tracer(const struct instance *instance)
 /* Triggers and function commands go before the events that they could enable again. */
 static void silence(struct reset *reset, const struct instance *instance)
 {
+	reset->owns_limits |=
+		!*instance->name || runs_timing_tracer(instance->dir, "current_tracer");
 	note(reset, instance, put_back(instance, "tracing_on", "0"));
 	note(reset, instance, stop_tracer(instance));
 	note(reset, instance, triggers_remove_all(instance));
@@ -97,6 +116,7 @@ static struct error *survey(struct reset *reset)
 		reset->has_recording |= buffer_is_held(tracing, *name);
 		reset->has_function_tracer |= setting_is(tracing->dir, file.text, "function");
 		reset->has_graph_tracer |= setting_is(tracing->dir, file.text, "function_graph");
+		reset->has_timing_tracer |= runs_timing_tracer(tracing->dir, file.text);
 	}
 	return NULL;
 }
@@ -132,8 +152,7 @@ static struct error *clear_event_filters(const struct instance *instance)
 static struct error *clear_function_filters(const struct reset *reset,
 					    const struct instance *instance)
 {
-	/* All buffers share it. Left on with no filter, it would bring the next tracer to a crawl.
-	 */
+	/* All buffers share it. With no filter, it would bring the next tracer to a crawl. */
 	if (!reset->has_function_tracer)
 		TRY(put_back(instance, "options/func_stack_trace", "0"));
 	TRY(put_back(instance, "set_ftrace_filter", ""));
@@ -227,6 +246,23 @@ static struct error *remove_dynamic_events(const struct reset *reset)
 	return NULL;
 }
 
+/* The machine has one of each. Left set, they would cut the next trace short, or empty it. */
+static struct error *lift_limits(const struct tracing *tracing)
+{
+	static const char *const zeroed[] = {
+		"tracing_thresh",
+		"osnoise/stop_tracing_us",
+		"osnoise/stop_tracing_total_us",
+		"osnoise/print_stack",
+	};
+	uint32_t last_cpu = tracing->cpu_count - 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(zeroed); i++)
+		TRY(put_back_at(tracing->dir, zeroed[i], "0"));
+	return put_back_at(tracing->dir, "osnoise/cpus",
+			   last_cpu ? short_path("0-%u", last_cpu).text : "0");
+}
+
 struct error *reset_buffers(struct tracing *tracing, const struct reset_target *targets,
 			    size_t count)
 {
@@ -247,5 +283,7 @@ struct error *reset_buffers(struct tracing *tracing, const struct reset_target *
 	for (size_t i = 0; i < count; i++)
 		if (!*targets[i].instance->name)
 			note(&reset, targets[i].instance, remove_dynamic_events(&reset));
+	if (reset.owns_limits && !reset.has_timing_tracer)
+		return error_first(reset.first_failure, lift_limits(tracing));
 	return reset.first_failure;
 }

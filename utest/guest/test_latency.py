@@ -110,3 +110,20 @@ def test_noise_tracers_take_their_times(machine):
     assert "hwlat cannot spin for 2000000us of every 1000000us" in result.stdout
     assert "--runtime needs -p with one of the tracers that it is for: osnoise, hwlat" \
         in result.stdout
+
+
+@pytest.mark.either_kernel
+def test_an_old_limit_is_named_and_a_reset_lifts_it(machine):
+    result = run(machine, f"""
+        clock=$(grep -oP '(?<=\\[)\\w+' $T/trace_clock)
+        echo 1 >$T/osnoise/stop_tracing_total_us
+        record -p timerlat --period 10ms
+        flyrec start -B x -p timerlat --stop-above 9s --stack-above 8s -M 2
+        echo 7 >$T/tracing_thresh
+        flyrec reset; {TIMINGS} >beside.txt
+        flyrec reset -B x -d
+        echo $clock >$T/trace_clock""")
+    assert "stop_tracing_total_us is already 1 us, and timerlat heeds it" in result.stderr
+    assert "timerlat" in machine.kinds()
+    assert {"osnoise/stop_tracing_us:9000000", "osnoise/cpus:1", "tracing_thresh:7"} <= set(
+        machine.text("beside.txt").split())

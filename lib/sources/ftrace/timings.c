@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "kernel/setting.h"
-#include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
 #define THRESHOLD "tracing_thresh"
+#define STOP "osnoise/stop_tracing_us"
+#define STOP_TOTAL "osnoise/stop_tracing_total_us"
 
 static const char *const flags[TIMING_COUNT] = {
 	[TIMING_THRESHOLD] = "--threshold",
@@ -24,8 +25,8 @@ static const struct timed_tracer {
 	{ "timerlat",
 	  {
 		  [TIMING_PERIOD] = "osnoise/timerlat_period_us",
-		  [TIMING_STOP] = "osnoise/stop_tracing_us",
-		  [TIMING_STOP_TOTAL] = "osnoise/stop_tracing_total_us",
+		  [TIMING_STOP] = STOP,
+		  [TIMING_STOP_TOTAL] = STOP_TOTAL,
 		  [TIMING_STACK] = "osnoise/print_stack",
 	  } },
 	{ "osnoise",
@@ -33,8 +34,8 @@ static const struct timed_tracer {
 		  [TIMING_THRESHOLD] = THRESHOLD,
 		  [TIMING_PERIOD] = "osnoise/period_us",
 		  [TIMING_RUNTIME] = "osnoise/runtime_us",
-		  [TIMING_STOP] = "osnoise/stop_tracing_us",
-		  [TIMING_STOP_TOTAL] = "osnoise/stop_tracing_total_us",
+		  [TIMING_STOP] = STOP,
+		  [TIMING_STOP_TOTAL] = STOP_TOTAL,
 	  } },
 	{ "hwlat",
 	  {
@@ -128,6 +129,22 @@ static struct error *set_duty(struct ftrace_source *ftrace, const struct timed_t
 	return period < old_period ? set_timing(ftrace, tracer, TIMING_PERIOD, period) : NULL;
 }
 
+/* One that was set by hand is meant to apply, but one that was forgotten would mislead. */
+static void warn_of_old_limit(const struct ftrace_source *ftrace, const struct timed_tracer *tracer,
+			      enum ftrace_timing timing)
+{
+	uint64_t us = 0;
+
+	if (timing == TIMING_PERIOD || timing == TIMING_RUNTIME ||
+	    ftrace->config->purpose == FTRACE_SET)
+		return;
+	error_free(read_us(ftrace, tracer->files[timing], &us));
+	if (us)
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "%s is already %" PRIu64 " us, and %s heeds it; %s 0 lifts it",
+		       tracer->files[timing], us, tracer->name, flags[timing]);
+}
+
 static struct error *set_timings_of(struct ftrace_source *ftrace, const struct timed_tracer *tracer)
 {
 	const struct ftrace_number *timings = ftrace->config->timings;
@@ -140,10 +157,21 @@ static struct error *set_timings_of(struct ftrace_source *ftrace, const struct t
 			(has_duty && (timing == TIMING_PERIOD || timing == TIMING_RUNTIME)) ||
 			(timing == TIMING_THRESHOLD && !strcmp(tracer->name, "hwlat"));
 
-		if (timings[timing].is_given && tracer->files[timing] && !is_elsewhere)
+		if (!tracer->files[timing])
+			continue;
+		if (!timings[timing].is_given)
+			warn_of_old_limit(ftrace, tracer, timing);
+		else if (!is_elsewhere)
 			TRY(set_timing(ftrace, tracer, timing, timings[timing].value));
 	}
 	return NULL;
+}
+
+static bool runs_osnoise_threads(struct ftrace_buffer *buffer)
+{
+	const char *tracer = ftrace_tracer_of(buffer);
+
+	return !strcmp(tracer, "osnoise") || !strcmp(tracer, "timerlat");
 }
 
 /* -M alone would only hide the other CPUs, on which osnoise would still spin. */
@@ -154,7 +182,7 @@ static struct error *confine_threads(struct ftrace_source *ftrace, struct ftrace
 	const struct cpu_set *chosen = buffer->config->all_cpus ? all : &buffer->config->cpus;
 	auto_buf struct buf list = { 0 };
 
-	if (strcmp(tracer, "osnoise") && strcmp(tracer, "timerlat"))
+	if (!runs_osnoise_threads(buffer))
 		return NULL;
 	/* In the kernel's own form, so that an equal list is seen to be. */
 	for (uint32_t cpu = 0; cpu < ftrace->tracing.cpu_count; cpu++) {
@@ -198,15 +226,14 @@ struct error *ftrace_set_late_timings(struct ftrace_source *ftrace)
 			  "--threshold");
 }
 
+/* The limit may be ours or an older one. Without any, a buffer that is off was only paused. */
 bool ftrace_has_hit_stop(struct ftrace_source *ftrace)
 {
-	const struct ftrace_number *timings = ftrace->config->timings;
+	int dir = ftrace->tracing.dir;
 
-	if (!timings[TIMING_STOP].value && !timings[TIMING_STOP_TOTAL].value)
-		return false;
 	array_for_each(buffer, &ftrace->buffers)
-		if (tracer_measures_noise(ftrace_tracer_of(buffer)) &&
+		if (runs_osnoise_threads(buffer) &&
 		    setting_is(buffer->instance.dir, "tracing_on", "0"))
-			return true;
+			return !setting_is(dir, STOP, "0") || !setting_is(dir, STOP_TOTAL, "0");
 	return false;
 }
