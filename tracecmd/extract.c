@@ -2,7 +2,6 @@
 #include "sources/extract.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -15,6 +14,7 @@
 #include "messages.h"
 #include "session/file-sink.h"
 #include "session/session.h"
+#include "tally-text.h"
 
 /* The formats of a distribution's kernel, with many modules loaded. */
 #define ROOM_FOR_FORMATS (8 * MiB)
@@ -142,9 +142,7 @@ static void print_losses(const struct tally *tally)
 		if (!stream->counts.lost)
 			continue;
 		line.len = 0;
-		buf_printf(&line, "%s%sCPU %u lost %" PRIu64 " of %" PRIu64 " events",
-			   stream->buffer, *stream->buffer ? ": " : "", stream->cpu,
-			   stream->counts.lost, stream->counts.lost + stream->counts.events);
+		tally_print_loss(stream, &line);
 		print_message(buf_string(&line));
 	}
 	if (tally->counts.lost)
@@ -154,21 +152,12 @@ static void print_losses(const struct tally *tally)
 
 static void print_verdict(const struct extraction *x)
 {
-	const struct stream_counts *counts = &x->tally.counts;
-	const char *path = x->args->file.path;
 	auto_buf struct buf line = { 0 };
+	auto_buf struct buf safe = { 0 };
 
-	buf_append_for_terminal(&line, path, strlen(path));
-	buf_puts(&line, ": ");
-	if (x->findings.has_latency)
-		buf_printf(&line, "a worst case of %" PRIu64 " us, ", x->findings.latency_us);
-	buf_printf(&line, "%" PRIu64 " event%s, %s, ", counts->events,
-		   counts->events == 1 ? "" : "s", describe_size(x->tally.sink.stored).text);
-	if (counts->lost)
-		buf_printf(&line, "%" PRIu64 " lost", counts->lost);
-	else
-		buf_puts(&line, "none lost");
-	puts(buf_string(&line));
+	tally_print_verdict(&x->tally, x->args->file.path, "", &line);
+	buf_append_for_terminal(&safe, line.data, line.len);
+	puts(buf_string(&safe));
 	fflush(stdout);
 }
 

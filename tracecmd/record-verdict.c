@@ -9,6 +9,7 @@
 #include "base/quantity.h"
 #include "base/terminal.h"
 #include "record.h"
+#include "tally-text.h"
 
 #define CLEAR_TO_END_OF_LINE "\033[K"
 
@@ -39,21 +40,15 @@ bool progress_is_welcome(void)
 	       poll(&watch, 1, 0) == 1;
 }
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 /* The cursor is left at the start of the line, so that the command's own output covers it. */
 void progress_show(const struct tally *tally, uint64_t elapsed_ns)
 {
 	auto_buf struct buf line = { 0 };
 	struct winsize window;
 
-	buf_printf(&line, "\rrecording: %.1f s, %" PRIu64 " event%s, %s, %" PRIu64 " lost",
-		   (double)elapsed_ns / NSEC_PER_SEC, tally->counts.events,
-		   plural(tally->counts.events), describe_size(tally->sink.stored).text,
-		   tally->counts.lost);
+	buf_printf(&line, "\rrecording: %.1f s, ", (double)elapsed_ns / NSEC_PER_SEC);
+	tally_print_events(tally, &line);
+	buf_printf(&line, ", %s, %" PRIu64 " lost", describe_size(tally->sink.stored).text, tally->counts.lost);
 	if (!ioctl(STDERR_FILENO, TIOCGWINSZ, &window) && window.ws_col)
 		line.len = MIN(line.len, window.ws_col);
 	buf_puts(&line, CLEAR_TO_END_OF_LINE "\r");
@@ -130,9 +125,7 @@ static void print_losses(const struct record_args *args, const struct destinatio
 	array_for_each(stream, &tally->streams) {
 		if (!stream->counts.lost)
 			continue;
-		buf_printf(&line, "%s%sCPU %u lost %" PRIu64 " of %" PRIu64 " events",
-			   stream->buffer, *stream->buffer ? ": " : "", stream->cpu,
-			   stream->counts.lost, stream->counts.lost + stream->counts.events);
+		tally_print_loss(stream, &line);
 		say_of_loss(args, &line);
 	}
 	if (destination->was_slow)
@@ -147,25 +140,10 @@ void verdict_print(const struct record_args *args, const struct destination *des
 		   const struct tally *tally, uint64_t elapsed_ns)
 {
 	auto_buf struct buf line = { 0 };
+	char duration[32];
 
-	if (destination->name)
-		buf_printf(&line, "%s: ", destination->name);
-	if (tally->has_latency)
-		buf_printf(&line, "a worst latency of %" PRIu64 " us%s", tally->worst_latency_us,
-			   tally->streams.count ? " and " : "");
-	if (tally->streams.count)
-		buf_printf(&line, "%" PRIu64 " event%s", tally->counts.events,
-			   plural(tally->counts.events));
-	buf_printf(&line, " in %.2f s", (double)elapsed_ns / NSEC_PER_SEC);
-	if (destination->name)
-		buf_printf(&line, ", %s", describe_size(tally->sink.stored).text);
-	if (tally->counts.lost)
-		buf_printf(&line, ", %" PRIu64 " lost", tally->counts.lost);
-	else if (tally->streams.count)
-		buf_puts(&line, ", none lost");
-	if (tally->sink.dropped)
-		buf_printf(&line, "; -m dropped the oldest %s of them",
-			   describe_size(tally->sink.dropped).text);
+	snprintf(duration, sizeof(duration), " in %.2f s", (double)elapsed_ns / NSEC_PER_SEC);
+	tally_print_verdict(tally, destination->name, duration, &line);
 	record_say(args, buf_string(&line));
 	if (tally->counts.lost)
 		print_losses(args, destination, tally);

@@ -19,6 +19,28 @@ struct error *kallsyms_open(struct tracing *tracing, bool lift, int *fd)
 	return error_first(err, journal_undo_since(tracing->journal, mark));
 }
 
+struct error *kallsyms_open_or_warn(struct tracing *tracing, bool lift, int *fd)
+{
+	struct error *err = kallsyms_open(tracing, lift, fd);
+
+	if (!err || lift)
+		return error_wrap(err, "--lift-kptr-restrict");
+	warn_if_failed(tracing->notifier, error_advise(err, "addresses will have no names"));
+	return NULL;
+}
+
+void kallsyms_warn_hidden(const struct tracing *tracing, bool was_lifted, bool is_private)
+{
+	const char *advice = "reading them needs CAP_SYSLOG";
+
+	if (setting_is(AT_FDCWD, KPTR_RESTRICT, "2") && !was_lifted)
+		advice = is_private ? "without --private, --lift-kptr-restrict would show them"
+				    : "--lift-kptr-restrict would show them";
+	notify(tracing->notifier, NOTICE_WARNING,
+	       "kernel.kptr_restrict hides the kernel's symbols, so addresses will have no names; %s",
+	       advice);
+}
+
 bool kallsyms_are_hidden(const char *text, size_t len)
 {
 	bool in_address = true;

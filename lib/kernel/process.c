@@ -84,7 +84,8 @@ bool process_has_ended(pid_t pid)
 	return poll(&(struct pollfd){ fd, POLLIN }, 1, 0) == 1;
 }
 
-bool task_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])
+/* False if the task has ended. */
+static bool task_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])
 {
 	auto_close int fd =
 		open(short_path("/proc/%d/task/%d/comm", pid, tid).text, O_RDONLY | O_CLOEXEC);
@@ -101,4 +102,28 @@ bool task_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])
 	if (worker)
 		worker[strcspn(worker, "-+")] = '\0';
 	return true;
+}
+
+struct error *process_visit_tasks(pid_t pid, task_visitor *visit, void *context)
+{
+	auto_pid_list struct pid_list tids = { 0 };
+	char name[TASK_NAME_SIZE];
+
+	TRY(process_list_threads(pid, &tids));
+	array_for_each(tid, &tids.list)
+		if (task_read_name(pid, *tid, name))
+			TRY(visit(context, pid, *tid, name));
+	return NULL;
+}
+
+struct error *process_visit_all_tasks(task_visitor *visit, void *context)
+{
+	auto_pid_list struct pid_list pids = { 0 };
+
+	if (!pids_are_the_kernels())
+		return NULL;
+	TRY(process_list(&pids));
+	array_for_each(pid, &pids.list)
+		TRY(process_visit_tasks(*pid, visit, context));
+	return NULL;
 }

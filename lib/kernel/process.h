@@ -27,5 +27,10 @@ must_check struct error *process_list_threads(pid_t pid, struct pid_list *tids);
 bool process_is_leader(pid_t pid);
 /* All its threads have; for the id of a later thread, that one has. */
 bool process_has_ended(pid_t pid);
-/* As events show it. False if the task has ended. */
-bool task_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE]);
+
+/* @name is as events show it, in TASK_NAME_SIZE bytes. */
+typedef struct error *task_visitor(void *context, pid_t pid, pid_t tid, const char *name);
+/* Each thread of the process @pid. One that ends meanwhile is passed over. */
+must_check struct error *process_visit_tasks(pid_t pid, task_visitor *visit, void *context);
+/* The same for every process; for none in a pid namespace. */
+must_check struct error *process_visit_all_tasks(task_visitor *visit, void *context);

@@ -6,22 +6,17 @@
 #include "base/io.h"
 #include "base/lines.h"
 #include "base/nearest.h"
+#include "base/words.h"
 #include "kernel/setting.h"
 
 bool tracer_is_latency(const char *name)
 {
-	static const char *const names[] = { "wakeup",	"wakeup_rt",  "wakeup_dl",
-					     "irqsoff", "preemptoff", "preemptirqsoff" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (!strcmp(name, names[i]))
-			return true;
-	return false;
+	return words_have("wakeup wakeup_rt wakeup_dl irqsoff preemptoff preemptirqsoff", name);
 }
 
 bool tracer_measures_noise(const char *name)
 {
-	return !strcmp(name, "timerlat") || !strcmp(name, "osnoise") || !strcmp(name, "hwlat");
+	return words_have("timerlat osnoise hwlat", name);
 }
 
 bool tracer_traces_functions(const char *name)

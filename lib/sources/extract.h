@@ -19,8 +19,6 @@ struct extract_config {
 /* What the setup found. */
 struct extract_findings {
 	uint64_t bytes; /* about how much there is to take */
-	bool has_latency;
-	uint64_t latency_us;
 };
 
 /*

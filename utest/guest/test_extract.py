@@ -119,7 +119,7 @@ def test_a_worst_case_is_saved_untold(machine, flyrec):
     kernel = machine.text("kernel.txt")
     assert "wakeup latency trace" in kernel
     assert kernel in machine.report(name="v7")
-    assert "a worst case of" in machine.text("v7.out")
+    assert re.fullmatch(r"v7.dat: a worst latency of [1-9]\d* us, [^,]+\n", machine.text("v7.out"))
     assert re.search(r"\+0x\w+/0x", machine.report(name="v6"))
     assert machine.text("option") == "0\n"
     assert marks(machine, "mixed") == ["y1"]

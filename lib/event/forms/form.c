@@ -1,22 +1,17 @@
 #include "event/forms/form.h"
 
-#include "event/print/lexer.h"
+#include "base/words.h"
 
 static const struct form *const forms[] = {
 	&form_sched_switch, &form_sched_wakeup, &form_hrtimer_start, &form_hrtimer_expire,
 	&form_call_site,    &form_tlb_flush,	&form_futex,	     &form_raw_data,
 };
 
-static bool is_among(const char *name, const char *names)
-{
-	return token_is_among((struct token){ TOKEN_WORD, name, strlen(name) }, names);
-}
-
 const struct form *form_find(const struct event_format *format)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
 		if (!strcmp(format->system, forms[i]->system) &&
-		    is_among(format->name, forms[i]->events))
+		    words_have(forms[i]->events, format->name))
 			return forms[i];
 	return NULL;
 }
@@ -27,7 +22,7 @@ static const struct event_field *find_field(const struct event_format *format, c
 	for (uint32_t i = 0; i < format->field_count; i++) {
 		const struct event_field *field = &format->fields[i];
 
-		if (is_among(field->name, names) &&
+		if (words_have(names, field->name) &&
 		    (is_text ? field->is_text : field->kind == FIELD_SCALAR))
 			return field;
 	}

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/words.h"
+
 static size_t word_length(const char *text)
 {
 	size_t len = 0;
@@ -56,14 +58,7 @@ struct token token_at(const char *text)
 
 bool token_is_among(struct token token, const char *words)
 {
-	while (*words) {
-		size_t len = strcspn(words, " ");
-
-		if (len == token.len && !memcmp(words, token.text, len))
-			return true;
-		words += len + (words[len] == ' ');
-	}
-	return false;
+	return words_have_text(words, token.text, token.len);
 }
 
 /* Appends the byte that up to @most digits spell, and returns their count. */

@@ -4,25 +4,16 @@
  */
 #include "kernel/describe.h"
 
-#include <fcntl.h>
-
 #include "base/io.h"
 #include "kernel/enum-names.h"
 #include "kernel/kallsyms.h"
-#include "kernel/setting.h"
 #include "sources/extract/internal.h"
 #include "sources/ftrace/task-table.h"
 
-static struct error *hear_process(struct task_table *table, pid_t pid)
+static struct error *hear_task(void *table, pid_t pid, pid_t tid, const char *name)
 {
-	auto_pid_list struct pid_list tids = { 0 };
-	char name[TASK_NAME_SIZE];
-
-	TRY(process_list_threads(pid, &tids));
-	array_for_each(tid, &tids.list)
-		if (task_read_name(pid, *tid, name))
-			TRY(task_table_hear(table, *tid, name, sizeof(name)));
-	return NULL;
+	(void)pid;
+	return task_table_hear(table, tid, name, TASK_NAME_SIZE);
 }
 
 /* The kernel's list has the last word: it knows the tasks that have ended, but only a few. */
@@ -30,13 +21,10 @@ static struct error *describe_tasks(struct extract_source *extract, bool asks_pr
 {
 	__attribute__((cleanup(task_table_release))) struct task_table table = { 0 };
 	struct buf *cmdlines = &extract->context.metadata->cmdlines;
-	auto_pid_list struct pid_list pids = { 0 };
 	auto_buf struct buf saved = { 0 };
 
-	if (asks_proc && pids_are_the_kernels())
-		TRY(process_list(&pids));
-	array_for_each(pid, &pids.list)
-		TRY(hear_process(&table, *pid));
+	if (asks_proc)
+		TRY(process_visit_all_tasks(hear_task, &table));
 	buf_append(&saved, extract->saved_cmdlines.data, extract->saved_cmdlines.len);
 	TRY(task_table_fill_gaps(&table, &saved));
 	cmdlines->len = 0;
@@ -58,7 +46,6 @@ struct error *extract_describe_first(struct extract_source *extract)
 {
 	const struct instance *first = &extract->buffers.items[0].instance;
 	struct metadata *metadata = extract->context.metadata;
-	bool lift = extract->config->show_symbols;
 
 	error_free(read_file(extract->tracing.dir, "saved_cmdlines", &extract->saved_cmdlines));
 	TRY(describe_tasks(extract, false));
@@ -72,13 +59,7 @@ struct error *extract_describe_first(struct extract_source *extract)
 			TRY(describe_cpu_stats(&buffer->instance, buffer->instance.name, metadata));
 		extract->lacks_formats |= buffer->is_running;
 	}
-
-	struct error *err = kallsyms_open(&extract->tracing, lift, &extract->kallsyms_fd);
-
-	if (err && lift)
-		return error_wrap(err, "--lift-kptr-restrict");
-	warn_if_failed(extract->context.notifier,
-		       error_advise(err, "addresses will have no names"));
+	TRY(kallsyms_open_or_warn(&extract->tracing, extract->config->show_symbols, &extract->kallsyms_fd));
 	return extract->lacks_formats ? NULL : describe_formats(extract);
 }
 
@@ -89,12 +70,7 @@ static struct error *describe_kernel_symbols(struct extract_source *extract)
 	TRY(describe_symbols(extract->tracing.dir, extract->kallsyms_fd, extract->context.metadata,
 			     &are_hidden));
 	if (are_hidden)
-		notify(extract->context.notifier, NOTICE_WARNING,
-		       "kernel.kptr_restrict hides the kernel's symbols, so addresses will have no "
-		       "names; %s",
-		       setting_is(AT_FDCWD, KPTR_RESTRICT, "2") && !extract->config->show_symbols
-			       ? "--lift-kptr-restrict would show them"
-			       : "reading them needs CAP_SYSLOG");
+		kallsyms_warn_hidden(&extract->tracing, extract->config->show_symbols, false);
 	return NULL;
 }
 

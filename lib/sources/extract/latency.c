@@ -1,7 +1,7 @@
 /* The worst case of a latency tracer. */
 #include "kernel/latency.h"
 
-#include "event/print/lexer.h"
+#include "base/words.h"
 #include "sources/extract/internal.h"
 
 /* These change only how the kernel prints. Most others would restart the tracer. */
@@ -19,7 +19,7 @@ struct error *extract_check_text_options(const struct extract_config *config)
 	for (size_t i = 0; i < config->text_option_count; i++) {
 		const char *name = option_name(config->text_options[i]);
 
-		if (!token_is_among((struct token){ TOKEN_WORD, name, strlen(name) }, TEXT_OPTIONS))
+		if (!words_have(TEXT_OPTIONS, name))
 			return error_new(ERR_USAGE,
 					 "-O: '%s' is not an option for a latency trace's text; "
 					 "those are: " TEXT_OPTIONS,
@@ -39,7 +39,7 @@ static struct error *print_with_options(struct extract_source *extract, struct i
 				 name == word ? "1" : "0"));
 	}
 	TRY(latency_trace_read(instance, &extract->context.metadata->latency));
-	return latency_read_worst(instance, &extract->findings->latency_us);
+	return latency_read_worst(instance, &extract->context.metadata->worst_latency_us);
 }
 
 struct error *extract_latency(struct extract_source *extract, struct instance *instance)
@@ -47,13 +47,12 @@ struct error *extract_latency(struct extract_source *extract, struct instance *i
 	struct journal *journal = extract->tracing.journal;
 	size_t mark = journal_mark(journal);
 
-	if (extract->findings->has_latency)
+	if (extract->context.metadata->latency.len)
 		return error_new(
 			ERR_USAGE,
 			"%s runs a latency tracer too, and a file holds only one worst case; "
 			"extract it apart, with -B",
 			buffer_title(instance->name).text);
-	extract->findings->has_latency = true;
 
 	struct error *err = print_with_options(extract, instance);
 

@@ -1,8 +1,8 @@
 /* The life of the extract source: which buffers, and which part of each. */
 #include <errno.h>
-#include <fcntl.h>
 
 #include "kernel/setting.h"
+#include "kernel/snapshot.h"
 #include "kernel/tracer.h"
 #include "sources/extract/internal.h"
 
@@ -11,19 +11,9 @@ static struct extract_source *extract_of(struct source *source)
 	return container_of(source, struct extract_source, source);
 }
 
-/* Where there is none, the file says so, or is itself absent. */
-static bool has_snapshot(const struct instance *instance)
-{
-	auto_close int fd = openat(instance->dir, "snapshot", O_RDONLY | O_CLOEXEC);
-	char start[512] = "";
-
-	return fd >= 0 && read(fd, start, sizeof(start) - 1) >= 0 &&
-	       !strstr(start, "Snapshot is freed");
-}
-
 static void choose_snapshot(struct extract_buffer *buffer)
 {
-	if (!has_snapshot(&buffer->instance))
+	if (!snapshot_is_allocated(&buffer->instance))
 		return;
 	buffer->part = EXTRACT_SNAPSHOT;
 	/* Otherwise, opening the live buffer's text would stop the tracing. */
@@ -37,7 +27,7 @@ static struct error *choose_live(struct extract_source *extract, struct extract_
 	enum instance_use use;
 
 	buffer->part = EXTRACT_LIVE;
-	buffer->swapped_with = has_snapshot(instance) ? "snapshot" : NULL;
+	buffer->swapped_with = snapshot_is_allocated(instance) ? "snapshot" : NULL;
 	TRY(instance_find_use(instance, &use));
 	buffer->is_running = use != INSTANCE_FREE && !setting_is(instance->dir, "tracing_on", "0");
 	if (buffer_is_held(&extract->tracing, instance->name))
@@ -91,7 +81,7 @@ static struct error *open_buffers(struct extract_source *extract)
 		TRY(choose_part(extract, buffer));
 		has_any |= buffer->part != EXTRACT_NOTHING;
 	}
-	if (extract->findings->has_latency)
+	if (extract->context.metadata->latency.len)
 		return NULL;
 	if (extract->config->text_option_count)
 		notify(extract->context.notifier, NOTICE_WARNING,

@@ -63,27 +63,9 @@ struct error *ftrace_describe_time(struct ftrace_source *ftrace)
 
 struct error *ftrace_open_symbols(struct ftrace_source *ftrace)
 {
-	bool lift = ftrace->config->show_symbols;
-	struct error *err = kallsyms_open(&ftrace->tracing, lift, &ftrace->kallsyms_fd);
-
+	TRY(kallsyms_open_or_warn(&ftrace->tracing, ftrace->config->show_symbols, &ftrace->kallsyms_fd));
 	error_free(setting_read(AT_FDCWD, "/proc/modules", &ftrace->modules));
-	if (!err || lift)
-		return error_wrap(err, "--lift-kptr-restrict");
-	warn_if_failed(ftrace->context.notifier, error_advise(err, "addresses will have no names"));
 	return NULL;
-}
-
-static void warn_of_hidden_symbols(const struct ftrace_source *ftrace)
-{
-	const char *advice = "reading them needs CAP_SYSLOG";
-
-	if (setting_is(AT_FDCWD, KPTR_RESTRICT, "2") && !ftrace->config->show_symbols)
-		advice = ftrace->config->is_private
-				 ? "without --private, --lift-kptr-restrict would show them"
-				 : "--lift-kptr-restrict would show them";
-	notify(ftrace->context.notifier, NOTICE_WARNING,
-	       "kernel.kptr_restrict hides the kernel's symbols, so addresses will have no names; %s",
-	       advice);
 }
 
 struct error *ftrace_describe_symbols(struct ftrace_source *ftrace, struct metadata *late)
@@ -92,7 +74,7 @@ struct error *ftrace_describe_symbols(struct ftrace_source *ftrace, struct metad
 
 	TRY(describe_symbols(ftrace->tracing.dir, ftrace->kallsyms_fd, late, &are_hidden));
 	if (are_hidden)
-		warn_of_hidden_symbols(ftrace);
+		kallsyms_warn_hidden(&ftrace->tracing, ftrace->config->show_symbols, ftrace->config->is_private);
 	return NULL;
 }
 

@@ -76,32 +76,10 @@ static struct error *open_buffers(struct task_watch *watch)
 	return NULL;
 }
 
-static struct error *read_process(struct task_table *table, pid_t pid)
+static struct error *learn_task(void *table, pid_t pid, pid_t tid, const char *name)
 {
-	auto_pid_list struct pid_list tids = { 0 };
-	char name[TASK_NAME_SIZE];
-
-	TRY(process_list_threads(pid, &tids));
-	array_for_each(tid, &tids.list) {
-		if (!task_read_name(pid, *tid, name))
-			continue;
-		TRY(task_table_born(table, *tid, *tid == pid ? 0 : pid));
-		TRY(task_table_name(table, *tid, 0, name, sizeof(name)));
-	}
-	return NULL;
-}
-
-/* All of them, whatever is recorded: any task may wake the workload, or make way for it. */
-static struct error *read_processes(struct task_table *table)
-{
-	auto_pid_list struct pid_list pids = { 0 };
-
-	if (!pids_are_the_kernels())
-		return NULL;
-	TRY(process_list(&pids));
-	array_for_each(pid, &pids.list)
-		TRY(read_process(table, *pid));
-	return NULL;
+	TRY(task_table_born(table, tid, tid == pid ? 0 : pid));
+	return task_table_name(table, tid, 0, name, TASK_NAME_SIZE);
 }
 
 struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
@@ -119,7 +97,8 @@ struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 	TRY(setting_append(watch->instance.dir, "set_event", "task:task_newtask task:task_rename"));
 	TRY(open_buffers(watch));
 	TRY(instance_switch(&watch->instance, true));
-	return read_processes(&watch->table);
+	/* All of them, whatever is recorded: any task may wake the workload, or make way for it. */
+	return process_visit_all_tasks(learn_task, &watch->table);
 }
 
 void task_watch_close(struct task_watch *watch)
@@ -185,7 +164,7 @@ struct error *task_watch_learn_process(struct task_watch *watch, pid_t pid)
 {
 	pthread_mutex_lock(&watch->lock);
 
-	struct error *err = read_process(&watch->table, pid);
+	struct error *err = process_visit_tasks(pid, learn_task, &watch->table);
 
 	pthread_mutex_unlock(&watch->lock);
 	return err;
