@@ -48,7 +48,8 @@ void progress_show(const struct tally *tally, uint64_t elapsed_ns)
 
 	buf_printf(&line, "\rrecording: %.1f s, ", (double)elapsed_ns / NSEC_PER_SEC);
 	tally_print_events(tally, &line);
-	buf_printf(&line, ", %s, %" PRIu64 " lost", describe_size(tally->sink.stored).text, tally->counts.lost);
+	buf_printf(&line, ", %s, %" PRIu64 " lost", describe_size(tally->sink.stored).text,
+		   tally->counts.lost);
 	if (!ioctl(STDERR_FILENO, TIOCGWINSZ, &window) && window.ws_col)
 		line.len = MIN(line.len, window.ws_col);
 	buf_puts(&line, CLEAR_TO_END_OF_LINE "\r");

@@ -176,6 +176,7 @@ static struct error *restore_settings(struct instance *instance)
 
 	for (size_t i = 0; i < ARRAY_SIZE(zeroed); i++)
 		TRY(put_back(instance, zeroed[i], "0"));
+	TRY(put_back(instance, "options/function-trace", "1"));
 	TRY(empty_pid_list(instance, "set_event_pid"));
 	TRY(empty_pid_list(instance, "set_event_notrace_pid"));
 	TRY(put_back(instance, "trace_clock", "local"));

@@ -238,6 +238,9 @@ static struct error *add_buffer(const struct instance *instance, bool with_optio
 	TRY(add_cpu_mask(instance, out));
 	TRY(add_value(instance, "tracing_max_latency", "Max Latency", "0", out));
 	TRY(add_value(instance, "tracing_thresh", "Threshold", "0", out));
+	TRY(add_value(instance, "osnoise/stop_tracing_us", "Stop Above", "0", out));
+	TRY(add_value(instance, "osnoise/stop_tracing_total_us", "Stop Above Total", "0", out));
+	TRY(add_value(instance, "osnoise/print_stack", "Stack Above", "0", out));
 	TRY(add_listings(instance, probes_and_pids, out));
 	if (with_options) {
 		buf_puts(out, "\nOptions:\n");

@@ -257,6 +257,7 @@ def test_a_killed_recording_is_undone_and_run_need_not_be_writable(control):
     assert "\tzstd, " in control.out("own")
 
 
+@pytest.mark.either_kernel
 def test_list(control):
     same = {"all": "", "parts": "-t -C -s -c -B -o -P -e ^SCHED_WAK", "system": "-e signal: -F",
             "full": "-e sched:sched_switch -F --full", "filter": "-e sched_waking -l",
@@ -287,6 +288,7 @@ def test_list_functions(control):
     assert "ksys_sync\n" in control.out("found") == control.out("all")
 
 
+@pytest.mark.either_kernel
 def test_stack(control):
     depths = control.run("""
         echo 'ksys_sync' >$T/stack_trace_filter

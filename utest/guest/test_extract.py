@@ -1,6 +1,8 @@
 """flyrec extract on real kernels. Each script makes several files, to save time in the guest."""
 import re
 
+import pytest
+
 # Listing 2,000 formats is most of an extract's time under emulation, so only a few are shown.
 SETUP = r"""
 X=$T/instances/x Y=$T/instances/y
@@ -24,6 +26,7 @@ def marks(machine, name):
     return [word or f"lost {count}".strip() for word, count in found]
 
 
+@pytest.mark.either_kernel
 def test_it_takes_the_buffers_named_and_leaves_them_running(machine):
     before = SETUP + "echo 1 >$T/tracing_on; echo 1 >$Y/events/sched/sched_process_hang/enable"
     result = machine.run(r"""
@@ -52,7 +55,7 @@ def test_it_takes_the_buffers_named_and_leaves_them_running(machine):
     assert "nothing was taken" in no_room
     assert "missing" in no_folder
     assert "z" in no_instance
-    assert "the instance x has no snapshot" in no_snapshot
+    assert "the instance x has no snapshot; 'flyrec snapshot -s -B x' takes one" in no_snapshot
 
 
 def test_snapshots_and_the_gaps_that_swaps_leave(machine):
@@ -107,6 +110,7 @@ def test_losses_are_counted_and_a_fast_writer_is_not_chased(machine):
     assert "x: CPU 1 lost" in machine.text("flood.err")
 
 
+@pytest.mark.either_kernel
 def test_a_worst_case_is_saved_untold(machine, flyrec):
     before = SETUP + """echo 0 >$X/options/function-trace; echo wakeup >$X/current_tracer
                         sleep 0.1; echo 0 >$X/tracing_on"""

@@ -113,17 +113,20 @@ def test_noise_tracers_take_their_times(machine):
 
 
 @pytest.mark.either_kernel
-def test_an_old_limit_is_named_and_a_reset_lifts_it(machine):
+def test_an_old_setting_does_not_silently_shape_the_next_trace(machine):
     result = run(machine, f"""
         clock=$(grep -oP '(?<=\\[)\\w+' $T/trace_clock)
         echo 1 >$T/osnoise/stop_tracing_total_us
         record -p timerlat --period 10ms
         flyrec start -B x -p timerlat --stop-above 9s --stack-above 8s -M 2
         echo 7 >$T/tracing_thresh
-        flyrec reset; {TIMINGS} >beside.txt
+        flyrec start -p wakeup_dl -d; flyrec start -p wakeup_dl -l kfree
+        cat $T/options/function-trace; flyrec set -d
+        flyrec reset; {TIMINGS} >beside.txt; flyrec stat
         flyrec reset -B x -d
         echo $clock >$T/trace_clock""")
     assert "stop_tracing_total_us is already 1 us, and timerlat heeds it" in result.stderr
     assert "timerlat" in machine.kinds()
+    assert result.stdout.startswith("1\n") and "\nStop Above: 9000000\n" in result.stdout
     assert {"osnoise/stop_tracing_us:9000000", "osnoise/cpus:1", "tracing_thresh:7"} <= set(
         machine.text("beside.txt").split())

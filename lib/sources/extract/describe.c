@@ -59,7 +59,8 @@ struct error *extract_describe_first(struct extract_source *extract)
 			TRY(describe_cpu_stats(&buffer->instance, buffer->instance.name, metadata));
 		extract->lacks_formats |= buffer->is_running;
 	}
-	TRY(kallsyms_open_or_warn(&extract->tracing, extract->config->show_symbols, &extract->kallsyms_fd));
+	TRY(kallsyms_open_or_warn(&extract->tracing, extract->config->show_symbols,
+				  &extract->kallsyms_fd));
 	return extract->lacks_formats ? NULL : describe_formats(extract);
 }
 

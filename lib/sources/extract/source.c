@@ -1,6 +1,4 @@
 /* The life of the extract source: which buffers, and which part of each. */
-#include <errno.h>
-
 #include "kernel/setting.h"
 #include "kernel/snapshot.h"
 #include "kernel/tracer.h"
@@ -40,7 +38,8 @@ static struct error *choose_live(struct extract_source *extract, struct extract_
 static struct error *choose_part(struct extract_source *extract, struct extract_buffer *buffer)
 {
 	const struct extract_config *config = extract->config;
-	struct short_path title = buffer_title(buffer->instance.name);
+	const char *name = buffer->instance.name;
+	struct short_path title = buffer_title(name);
 	auto_buf struct buf tracer = { 0 };
 
 	TRY(setting_read(buffer->instance.dir, "current_tracer", &tracer));
@@ -56,10 +55,11 @@ static struct error *choose_part(struct extract_source *extract, struct extract_
 	if (buffer->part == EXTRACT_SNAPSHOT)
 		return NULL;
 
-	struct error *err = error_os(ENODATA, "-s: %s has no snapshot", title.text);
+	struct error *err = error_new(ERR_UNSUPPORTED, "-s: %s has no snapshot", title.text);
 
 	if (!config->buffers.all_instances)
-		return error_advise(err, "'flyrec snapshot -s' takes one");
+		return error_advise(err, "'flyrec snapshot -s%s%s' takes one", *name ? " -B " : "",
+				    name);
 	warn_if_failed(extract->context.notifier, err);
 	return NULL;
 }

@@ -63,7 +63,8 @@ struct error *ftrace_describe_time(struct ftrace_source *ftrace)
 
 struct error *ftrace_open_symbols(struct ftrace_source *ftrace)
 {
-	TRY(kallsyms_open_or_warn(&ftrace->tracing, ftrace->config->show_symbols, &ftrace->kallsyms_fd));
+	TRY(kallsyms_open_or_warn(&ftrace->tracing, ftrace->config->show_symbols,
+				  &ftrace->kallsyms_fd));
 	error_free(setting_read(AT_FDCWD, "/proc/modules", &ftrace->modules));
 	return NULL;
 }
@@ -74,7 +75,8 @@ struct error *ftrace_describe_symbols(struct ftrace_source *ftrace, struct metad
 
 	TRY(describe_symbols(ftrace->tracing.dir, ftrace->kallsyms_fd, late, &are_hidden));
 	if (are_hidden)
-		kallsyms_warn_hidden(&ftrace->tracing, ftrace->config->show_symbols, ftrace->config->is_private);
+		kallsyms_warn_hidden(&ftrace->tracing, ftrace->config->show_symbols,
+				     ftrace->config->is_private);
 	return NULL;
 }
 

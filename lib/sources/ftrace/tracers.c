@@ -116,6 +116,18 @@ static bool wants_function_stacks(const struct ftrace_source *ftrace)
 	return ftrace->config->function_stacks;
 }
 
+/* An earlier -d or -D must not stand in for one that is not given now. */
+static bool wants_calls_in_worst_case(const struct ftrace_source *ftrace,
+				      const struct ftrace_buffer *buffer)
+{
+	const struct ftrace_config *config = ftrace->config;
+	const char *tracer = buffer->config->tracer;
+
+	return tracer && tracer_is_latency(tracer) && config->purpose != FTRACE_SET &&
+	       !config->no_function_trace && !config->disable_ftrace &&
+	       !ftrace_words_have(&buffer->config->options, "nofunction-trace");
+}
+
 static void warn_of_idle_flags(struct ftrace_source *ftrace)
 {
 	const struct ftrace_config *config = ftrace->config;
@@ -135,7 +147,10 @@ struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace)
 	struct journal *journal = ftrace->tracing.journal;
 	bool has_function = starts_tracer(ftrace, "function");
 	bool has_graph = starts_tracer(ftrace, "function_graph");
+	bool needs_calls = has_function || has_graph;
 
+	array_for_each(buffer, &ftrace->buffers)
+		needs_calls |= wants_calls_in_worst_case(ftrace, buffer);
 	warn_of_idle_flags(ftrace);
 	if (config->cmdlines_size)
 		TRY(error_wrap(journal_share(journal, "saved_cmdlines_size",
@@ -143,7 +158,7 @@ struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace)
 			       "--cmdlines-size %u", config->cmdlines_size));
 	if (config->disable_ftrace && setting_exists(AT_FDCWD, FTRACE_ENABLED))
 		TRY(error_wrap(journal_share(journal, FTRACE_ENABLED, "0"), "-D"));
-	else if (has_function || has_graph)
+	else if (needs_calls)
 		TRY(need_default(ftrace, FTRACE_ENABLED, "1"));
 	if (has_function && !wants_function_stacks(ftrace))
 		TRY(need_default(ftrace, FUNCTION_STACKS, "0"));
@@ -218,6 +233,8 @@ struct error *ftrace_set_options(struct ftrace_source *ftrace, struct ftrace_buf
 
 	if (config->no_function_trace)
 		TRY(instance_set_if_present(instance, "options/function-trace", "0"));
+	else if (wants_calls_in_worst_case(ftrace, buffer))
+		TRY(instance_set_if_present(instance, "options/function-trace", "1"));
 	if (config->function_stacks && !strcmp(ftrace_tracer_of(buffer), "function"))
 		TRY(error_wrap(set_option(ftrace, instance, "func_stack_trace"), "--func-stack"));
 	array_for_each(word, &buffer->config->options.list)
