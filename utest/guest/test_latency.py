@@ -41,6 +41,7 @@ def test_the_worst_case_is_the_kernels_text(machine, flyrec):
             assert ours.stdout == machine.report(name=name)
 
 
+@pytest.mark.either_kernel
 def test_events_are_recorded_beside_a_latency_tracer(machine, flyrec):
     run(machine, f"""
         record -o v7.dat -p wakeup_rt -d -e {GETPPID} \
