@@ -1,0 +1,30 @@
+/* Talks to named sessions: the caller's own and, for root, everybody's. */
+#pragma once
+
+#include "base/folder.h"
+#include "base/notice.h"
+#include "session/control/protocol.h"
+
+struct control_client {
+	int fd;
+	pid_t pid;
+	char name[CONTROL_NAME_MAX + 1];
+};
+
+/* Fails with ESRCH if there is none. The connection serves any number of calls. */
+must_check struct error *control_connect(struct control_client *client, const char *name);
+void control_disconnect(struct control_client *client);
+#define auto_control_client __attribute__((cleanup(control_disconnect)))
+
+/*
+ * Waits for the reply, for at most @timeout_ms unless that is negative. @path, which may be NULL,
+ * is relative to the caller's folder. A refusal is a failure, but @reply is still filled in.
+ */
+must_check struct error *control_call(struct control_client *client, enum control_verb verb,
+				      const char *path, int timeout_ms,
+				      struct control_packet *reply);
+
+/* Adds the names of those that are alive, in order. */
+must_check struct error *control_list(struct folder *names);
+/* Removes the sockets of the caller's sessions that were killed. Returns whether there were any. */
+bool control_sweep(void);

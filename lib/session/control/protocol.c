@@ -1,0 +1,109 @@
+#include "session/control/protocol.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "kernel/journal.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-@"
+
+const char *const control_verbs[CONTROL_VERB_COUNT] = {
+	[CONTROL_PING] = "ping", [CONTROL_STATUS] = "status", [CONTROL_START] = "start",
+	[CONTROL_SAVE] = "save", [CONTROL_STOP] = "stop",
+};
+
+void control_put(struct control_packet *packet, const char *key, const char *format, ...)
+{
+	char *field = packet->bytes + packet->size;
+	size_t room = sizeof(packet->bytes) - packet->size, head = strlen(key) + 1;
+	va_list args;
+
+	if (room <= head)
+		return;
+	*stpcpy(field, key) = '=';
+	va_start(args, format);
+	vsnprintf(field + head, room - head, format, args);
+	va_end(args);
+	packet->size += strlen(field) + 1;
+}
+
+const char *control_get(const struct control_packet *packet, const char *key)
+{
+	const char *end = packet->bytes + packet->size;
+	size_t len = strlen(key);
+
+	for (const char *at = packet->bytes, *nul; (nul = memchr(at, 0, end - at)); at = nul + 1)
+		if (!strncmp(at, key, len) && at[len] == '=')
+			return at + len + 1;
+	return NULL;
+}
+
+struct error *control_send(int fd, const struct control_packet *packet, int flags)
+{
+	if (TEMP_FAILURE_RETRY(send(fd, packet->bytes, packet->size, flags | MSG_NOSIGNAL)) < 0)
+		return error_os(errno, "send");
+	return NULL;
+}
+
+struct error *control_receive(int fd, struct control_packet *packet, int flags)
+{
+	ssize_t size = TEMP_FAILURE_RETRY(
+		recv(fd, packet->bytes, sizeof(packet->bytes), flags | MSG_TRUNC));
+
+	packet->size = 0;
+	if (size < 0)
+		return errno == ECONNRESET ? NULL : error_os(errno, "receive");
+	if ((size_t)size > sizeof(packet->bytes))
+		return error_new(ERR_LIMIT, "a message is over %d bytes", CONTROL_PACKET_SIZE);
+	packet->size = size;
+	return NULL;
+}
+
+struct error *control_check_name(const char *name)
+{
+	size_t len = strlen(name);
+
+	if (len && len <= CONTROL_NAME_MAX && strspn(name, NAME_CHARACTERS) == len &&
+	    !strchr(".-", *name))
+		return NULL;
+	return error_new(ERR_USAGE,
+			 "'%s' cannot name a session; use up to %d ASCII letters, digits, '_' and "
+			 "'@', and '.' or '-' after the first",
+			 name, CONTROL_NAME_MAX);
+}
+
+void control_folder(uid_t uid, struct buf *path)
+{
+	path->len = 0;
+	if (uid)
+		buf_printf(path, "/run/user/%u/flyrec", uid);
+	else
+		buf_puts(path, JOURNAL_FOLDER);
+}
+
+struct error *control_address(const char *folder, const char *name, struct sockaddr_un *address)
+{
+	TRY(control_check_name(name));
+	*address = (struct sockaddr_un){ AF_UNIX };
+	if (snprintf(address->sun_path, sizeof(address->sun_path), "%s/%s" CONTROL_SUFFIX, folder,
+		     name) >= (int)sizeof(address->sun_path))
+		return error_os(ENAMETOOLONG, "the socket of %s in %s", name, folder);
+	return NULL;
+}
+
+struct error *control_dial(const struct sockaddr_un *address, int *fd, pid_t *pid)
+{
+	/* So that a session that is stuck, with a full queue, fails with EAGAIN. */
+	auto_close int made = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (made < 0 || connect(made, (const struct sockaddr *)address, sizeof(*address)) ||
+	    getsockopt(made, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+		return error_os(errno, "connect to %s", address->sun_path);
+	*pid = peer.pid;
+	*fd = take_fd(&made);
+	return NULL;
+}
