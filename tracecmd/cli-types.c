@@ -4,6 +4,8 @@
 #include "base/quantity.h"
 #include "cli.h"
 
+#define LONGEST_DURATION (NSEC_PER_SEC * 3600 * 24 * 3653)
+
 static struct error *parse_flag(const char *text, void *field)
 {
 	(void)text;
@@ -46,6 +48,16 @@ static struct error *parse_microseconds(const char *text, void *field)
 	return parse_time(text, NSEC_PER_USEC, field);
 }
 
+static struct error *parse_duration(const char *text, void *field)
+{
+	uint64_t *ns = field;
+
+	TRY(parse_time(text, NSEC_PER_SEC, ns));
+	if (!*ns || *ns > LONGEST_DURATION)
+		return error_new(ERR_USAGE, "%s is not between 1ns and ten years", text);
+	return NULL;
+}
+
 static struct error *parse_cpus(const char *text, void *field)
 {
 	TRY(cpu_set_parse(field, text));
@@ -60,5 +72,6 @@ const struct cli_type cli_strings = { CLI_VALUE, parse_strings };
 const struct cli_type cli_count = { CLI_VALUE, parse_count };
 const struct cli_type cli_kibibytes = { CLI_VALUE, parse_kibibytes };
 const struct cli_type cli_microseconds = { CLI_VALUE, parse_microseconds };
+const struct cli_type cli_duration = { CLI_VALUE, parse_duration };
 const struct cli_type cli_cpus = { CLI_VALUE, parse_cpus };
 const struct cli_type cli_refused = { CLI_OPTIONAL_VALUE, NULL };

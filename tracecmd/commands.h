@@ -6,6 +6,7 @@ extern const struct cli_command cmd_check_events;
 extern const struct cli_command cmd_extract;
 extern const struct cli_command cmd_record;
 extern const struct cli_command cmd_report;
+extern const struct cli_command cmd_session;
 extern const struct cli_command cmd_dump;
 extern const struct cli_command cmd_convert;
 extern const struct cli_command cmd_split;

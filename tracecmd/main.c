@@ -11,6 +11,7 @@
 static const struct cli_command *const commands[] = {
 	/* clang-format off */
 	&cmd_record,
+	&cmd_session,
 	&cmd_report,
 	&cmd_dump,
 	&cmd_convert,

@@ -6,12 +6,28 @@
 
 #include "base/terminal.h"
 
+static bool logs_to_system;
+
+void messages_to_system_log(const char *identity)
+{
+	openlog(identity, LOG_PID, LOG_DAEMON);
+	logs_to_system = true;
+}
+
+bool log_if_daemon(int priority, const char *line)
+{
+	if (logs_to_system)
+		syslog(priority, "%s", line);
+	return logs_to_system;
+}
+
 void print_message(const char *message)
 {
 	auto_buf struct buf safe = { 0 };
 
 	buf_append_for_terminal(&safe, message, strlen(message));
-	fprintf(stderr, "flyrec: %s\n", safe.failed ? "out of memory" : buf_string(&safe));
+	if (!log_if_daemon(LOG_WARNING, buf_string(&safe)))
+		fprintf(stderr, "flyrec: %s\n", safe.failed ? "out of memory" : buf_string(&safe));
 }
 
 static struct error *parse_verbosity(const char *text, void *field)

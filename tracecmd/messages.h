@@ -1,6 +1,8 @@
 /* What the program says on stderr. */
 #pragma once
 
+#include <syslog.h>
+
 #include "base/notice.h"
 #include "cli.h"
 
@@ -9,6 +11,10 @@
 
 /* Prints "flyrec: MESSAGE", made safe for a terminal. */
 void print_message(const char *message);
+/* From now on, for a daemon. @identity must last. */
+void messages_to_system_log(const char *identity);
+/* Returns false, and does nothing, unless that was called. */
+bool log_if_daemon(int priority, const char *line);
 
 /* All zeroes shows errors and warnings. */
 struct verbosity {

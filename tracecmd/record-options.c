@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "record.h"
+#include "session/control/protocol.h"
 
 #define MAX_PRIORITY 99
 
@@ -19,6 +20,23 @@ static struct error *parse_offset(const char *text, void *field)
 	return parse_time_offset(text, 1, field);
 }
 
+static struct error *parse_name(const char *text, void *field)
+{
+	struct record_args *args = field;
+
+	args->name = text;
+	if (args->ftrace.config.top_use == FTRACE_TOP_IF_FREE)
+		args->ftrace.config.top_use = FTRACE_TOP_NEVER;
+	return control_check_name(text);
+}
+
+static struct error *insist_on_top(const char *text, void *field)
+{
+	(void)text;
+	*(enum ftrace_top_use *)field = FTRACE_TOP_ALWAYS;
+	return NULL;
+}
+
 #define FIELD(f) offsetof(struct record_args, f)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 
@@ -32,6 +50,8 @@ const struct cli_option recorder_options[] = {
 	  "sleep at least TIME (us) between reads (1ms)" },
 	{ 0, "poll", &cli_flag, FIELD(session.readers.busy_wait), NULL,
 	  "busy-wait for events, so that no wake-up is sent" },
+	{ 0, "duration", &cli_duration, FIELD(duration_ns), "TIME",
+	  "end the recording, and the command, after TIME" },
 	{ 0, "strict", &cli_flag, FIELD(strict), NULL, "fail if any event was lost" },
 	{ 'q', "quiet", &cli_flag, FIELD(quiet), NULL, "print only errors, warnings and losses" },
 	{ 0, "ts-offset", VALUE(parse_offset), FIELD(session.ts_offset), "OFFSET",
@@ -53,9 +73,18 @@ const struct cli_option recorder_options[] = {
 	{ 'H', NULL, &cli_refused, 0, NULL, "event hooks for profiling" },
 	{ 'G', NULL, &cli_refused, 0, NULL, "profiling interrupts by CPU" },
 	{ 'S', NULL, &cli_refused, 0, NULL, "choosing the events of a profile" },
-	{ 0, "daemonize", &cli_refused, 0, NULL, "running in the background" },
 	{ 0, "fork", &cli_refused, 0, NULL, "leaving the command running" },
 	{ 0, "debug", &cli_refused, 0, NULL, "debugging output; use --verbose=debug" },
+	{ 0 },
+};
+
+const struct cli_option session_options[] = {
+	{ 0, "session", VALUE(parse_name), 0, "NAME", "take orders from 'flyrec session' as NAME" },
+	{ 0, "armed", &cli_flag, FIELD(session.is_armed), NULL,
+	  "set all up, and wait for 'flyrec session start'" },
+	{ 0, "daemonize", &cli_flag, FIELD(daemonizes), NULL, "go to the background once ready" },
+	{ 0, "top", CLI_ACTION(CLI_NO_VALUE, insist_on_top), FIELD(ftrace.config.top_use), NULL,
+	  "record in the top buffer, or fail" },
 	{ 0 },
 };
 

@@ -1,98 +1,19 @@
 /* A recording, wherever it goes: from holding the command to its exit status. */
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
-
 #include "base/clock.h"
-#include "record.h"
-#include "session/workload.h"
+#include "recording.h"
+#include "session/control/client.h"
 
 #define STATUS_SIGNALLED 128
 #define PROGRESS_PERIOD (300 * NSEC_PER_MSEC)
 /* How long a command may take to end before we say why we are still here. */
 #define PATIENCE_MS 1000
 
-struct recording {
-	struct record_args *args;
-	struct destination *destination;
-	struct notifier notifier;
-	struct session *session;
-	struct workload workload;
-	bool has_command;
-	int signal_fd;
-	int interrupt; /* the first signal that asked us to end */
-	unsigned int interrupt_count;
-	struct tally tally;
-	uint64_t began;
-	uint64_t next_progress;
-	bool progress_shown;
-	struct error *restore_failure;
+/* What each wait polls; the clients of a session come last. */
+enum {
+	POLL_SIGNALS,
+	POLL_SAVES,
+	POLL_CLIENTS
 };
-
-static bool is_ignored(int number)
-{
-	struct sigaction action;
-
-	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
-}
-
-static struct error *catch_signals(struct recording *r)
-{
-	static const int fatal_unless_ignored[] = { SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
-	sigset_t caught;
-
-	/* These two then come as errors of the write, and the recording is still saved. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGCHLD);
-	sigaddset(&caught, SIGTERM);
-	/* A script's `flyrec record &` starts with these ignored, yet is ended by `kill -INT`. */
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGQUIT);
-	/* But nohup means it. */
-	for (size_t i = 0; i < ARRAY_SIZE(fatal_unless_ignored); i++)
-		if (!is_ignored(fatal_unless_ignored[i]))
-			sigaddset(&caught, fatal_unless_ignored[i]);
-	sigprocmask(SIG_BLOCK, &caught, NULL);
-	r->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	return r->signal_fd < 0 ? error_os(errno, "signalfd") : NULL;
-}
-
-static void pass_on(const struct recording *r, const struct signalfd_siginfo *info)
-{
-	int number = (int)info->ssi_signo;
-
-	/* The terminal's keys reach the command too; its hang-up, only a session's leader. */
-	if (!r->workload.pid || (info->ssi_code == SI_KERNEL && number != SIGHUP))
-		return;
-	/* It inherited our ignoring of the signal, and we would wait for it in vain. */
-	kill(r->workload.pid, is_ignored(number) ? SIGTERM : number);
-}
-
-static void read_signals(struct recording *r)
-{
-	struct signalfd_siginfo info;
-
-	while (read(r->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD)
-			continue;
-		if (!r->interrupt)
-			r->interrupt = (int)info.ssi_signo;
-		r->interrupt_count++;
-		pass_on(r, &info);
-	}
-}
-
-unsigned int recording_wait(struct recording *r, int fd, int timeout_ms)
-{
-	struct pollfd polls[] = { { r->signal_fd, POLLIN }, { fd, POLLIN } };
-
-	poll(polls, ARRAY_SIZE(polls), timeout_ms);
-	read_signals(r);
-	return r->interrupt_count;
-}
 
 static struct error *prepare(struct recording *r, char **command)
 {
@@ -103,33 +24,52 @@ static struct error *prepare(struct recording *r, char **command)
 	if (args->user && !r->has_command)
 		return error_new(ERR_USAGE, "--user: there is no command to run as %s", args->user);
 	TRY(occupy_standard_descriptors());
+	if (args->daemonizes)
+		TRY(daemon_fork(&r->daemon));
 	if (r->has_command)
 		TRY(workload_hold(&r->workload, command, args->user));
-	TRY(catch_signals(r));
+	TRY(recording_catch_signals(r));
 	args->session.workload = r->workload.pid;
 	args->session.notifier = &r->notifier;
 	TRY(session_create(&args->session, &r->session));
 	TRY(ftrace_source_create(&args->ftrace.config, &source));
 	TRY(session_add_source(r->session, source));
+	control_sweep();
+	if (args->name)
+		TRY(requests_listen(r));
+	else if (args->daemonizes)
+		TRY(daemon_write_pid_file(&r->daemon));
 	TRY(housekeeping_enter(&args->housekeeping, &r->notifier));
-	TRY(r->destination->open(r->destination, &r->notifier, &sink));
+	TRY(r->destination->open(r->destination, r->session, &r->notifier, &sink));
 	session_set_sink(r->session, sink);
 	return session_setup(r->session);
+}
+
+struct error *recording_begin(struct recording *r)
+{
+	TRY(session_start(r->session));
+	r->has_begun = true;
+	r->next_progress = clock_now_ns() + PROGRESS_PERIOD;
+	if (r->args->duration_ns)
+		r->deadline = clock_now_ns() + r->args->duration_ns;
+	if (r->has_command)
+		TRY(workload_release(&r->workload));
+	return r->destination->flight ? flight_note_start(r->destination->flight) : NULL;
 }
 
 static void update_progress(struct recording *r)
 {
 	uint64_t now = clock_now_ns();
 
-	if (r->args->quiet || !r->destination->name || now < r->next_progress ||
-	    !progress_is_welcome())
+	if (r->args->quiet || !r->destination->name || r->destination->flight || !r->has_begun ||
+	    now < r->next_progress || !progress_is_welcome())
 		return;
 	r->next_progress = now + PROGRESS_PERIOD;
 
 	auto_error struct error *err = session_count(r->session, &r->tally);
 
 	if (!err)
-		progress_show(&r->tally, now - r->began);
+		progress_show(&r->tally, session_elapsed(r->session));
 	r->progress_shown |= !err;
 }
 
@@ -137,23 +77,63 @@ static bool is_over(struct recording *r)
 {
 	struct destination *destination = r->destination;
 
-	if (r->interrupt || session_has_failed(r->session) ||
+	r->is_complete |= clock_now_ns() >= r->deadline;
+	if (r->interrupt || r->is_stop_requested || r->is_complete ||
+	    session_has_failed(r->session) ||
 	    (destination->has_ended && destination->has_ended(destination)))
 		return true;
-	return r->has_command ? workload_has_ended(&r->workload) : session_has_ended(r->session);
+	if (destination->flight && flight_is_gathering(destination->flight))
+		return false;
+	if (r->has_command)
+		return workload_has_ended(&r->workload);
+	return session_has_ended(r->session) || saves_are_spent(r);
+}
+
+static struct error *wait_and_serve(struct recording *r)
+{
+	struct flight *flight = r->destination->flight;
+	struct pollfd polls[POLL_CLIENTS + MAX_CONTROL_CLIENTS + 1] = {
+		[POLL_SIGNALS] = { r->signal_fd, POLLIN },
+		[POLL_SAVES] = { flight ? flight_fd(flight) : -1, POLLIN },
+	};
+	size_t clients = r->control ? control_server_polls(r->control, polls + POLL_CLIENTS) : 0;
+
+	TRY(session_wait(r->session, polls, POLL_CLIENTS + clients,
+			 MIN(r->deadline, flight ? flight_deadline(flight) : UINT64_MAX)));
+	TRY(requests_serve(r, polls + POLL_CLIENTS, clients));
+	if (polls[POLL_SIGNALS].revents)
+		recording_read_signals(r);
+	/* A command's last act may be the very event that is awaited. */
+	return flight ? saves_serve(r, polls[POLL_SIGNALS].revents || r->is_stop_requested) : NULL;
+}
+
+static void announce(struct recording *r)
+{
+	const struct record_args *args = r->args;
+	auto_buf struct buf line = { 0 };
+
+	if (args->session.is_armed)
+		buf_printf(&line, "Armed; 'flyrec session start %s' starts recording.", args->name);
+	else if (args->name)
+		buf_printf(&line, "Recording; 'flyrec session stop %s' stops.", args->name);
+	else if (args->daemonizes)
+		buf_printf(&line, "Send SIGINT to pid %d to stop recording", getpid());
+	else if (!r->has_command)
+		buf_puts(&line, "Recording; press Ctrl-C to stop.");
+	if (line.len)
+		record_say(args, buf_string(&line));
+	if (args->daemonizes)
+		daemon_detach(&r->daemon);
 }
 
 static struct error *keep_recording(struct recording *r)
 {
-	if (!r->has_command)
-		record_say(r->args, "Recording; press Ctrl-C to stop.");
-	for (;;) {
-		TRY(session_wait(r->session, r->signal_fd));
-		read_signals(r);
-		if (is_over(r))
-			return NULL;
+	announce(r);
+	do {
+		TRY(wait_and_serve(r));
 		update_progress(r);
-	}
+	} while (!is_over(r));
+	return NULL;
 }
 
 /* It may take long, and a tracer slows the machine down even when it is stopped. */
@@ -165,29 +145,39 @@ static struct error *deliver(struct recording *r)
 	return r->destination->deliver(r->destination, r);
 }
 
+static struct error *conclude(struct recording *r, uint64_t elapsed)
+{
+	if (r->destination->flight)
+		return saves_conclude(r);
+	if (!r->destination->has_seen_enough)
+		verdict_print(r->args, r->destination, &r->tally, elapsed, &r->farewell);
+	r->lost = r->tally.counts.lost;
+	return NULL;
+}
+
 static struct error *record_and_save(struct recording *r)
 {
-	TRY(session_start(r->session));
-	r->began = clock_now_ns();
-	r->next_progress = r->began + PROGRESS_PERIOD;
-	if (r->has_command)
-		TRY(workload_release(&r->workload));
+	if (!r->args->session.is_armed)
+		TRY(recording_begin(r));
 	/* Not before: a command that cannot be run must not cost an older file. */
 	TRY(session_publish(r->session));
 
 	struct error *err = keep_recording(r);
-	uint64_t elapsed = clock_now_ns() - r->began;
+	uint64_t elapsed = session_elapsed(r->session);
 
 	if (r->progress_shown && progress_is_welcome())
 		progress_clear();
+	if (r->destination->flight)
+		saves_plan_end(r);
 	err = error_first(session_stop(r->session), err);
 	err = error_wrap(err, "tracing stopped after %.1f s", (double)elapsed / NSEC_PER_SEC);
+	if (r->destination->flight)
+		saves_report(r);
 	if (!err)
 		err = session_count(r->session, &r->tally);
 	TRY(error_first(err, deliver(r)));
-	if (!r->destination->has_seen_enough)
-		verdict_print(r->args, r->destination, &r->tally, elapsed);
-	if (r->args->strict && r->tally.counts.lost)
+	TRY(conclude(r, elapsed));
+	if (r->args->strict && r->lost)
 		return error_new(ERR_LIMIT, "--strict: events were lost");
 	return NULL;
 }
@@ -205,12 +195,12 @@ static void await_command(struct recording *r)
 			       r->workload.name, r->workload.pid);
 			timeout = -1;
 		}
-		read_signals(r);
+		recording_read_signals(r);
 	}
 }
 
 /* Returns the exit status that @err calls for, or 0. */
-static int report(const struct recording *r, struct error *err)
+static int report(struct recording *r, struct error *err)
 {
 	if (!err)
 		return 0;
@@ -218,7 +208,7 @@ static int report(const struct recording *r, struct error *err)
 	int status = error_kind(err) == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 
 	print_message(error_message(err));
-	error_free(err);
+	r->failure = error_first(r->failure, err);
 	return r->workload.failed_to_run ? r->workload.status : status;
 }
 
@@ -230,12 +220,14 @@ int record_run(struct record_args *args, struct destination *destination, char *
 		.notifier = stderr_notifier(&args->verbosity),
 		.has_command = *command,
 		.signal_fd = -1,
+		.deadline = UINT64_MAX,
+		.daemon = NO_DAEMON,
 	};
 	struct error *err = prepare(&r, command);
 	int status = 0;
 
 	if (!err)
-		read_signals(&r);
+		recording_read_signals(&r);
 	if (!err && r.interrupt) {
 		print_message("interrupted before the recording began");
 		status = STATUS_SIGNALLED + r.interrupt;
@@ -244,10 +236,18 @@ int record_run(struct record_args *args, struct destination *destination, char *
 	}
 	workload_cancel(&r.workload);
 
-	int close_status = report(&r, error_first(r.restore_failure, session_close(r.session)));
+	int close_status =
+		report(&r, error_first(r.restore_failure, session_close(take_ptr(&r.session))));
 
+	if (r.is_complete)
+		workload_end(&r.workload);
+	daemon_release(&r.daemon);
+	requests_conclude(&r);
 	await_command(&r);
 	fd_leave_scope(&r.signal_fd);
 	free(r.tally.streams.items);
+	free(r.cues.list.items);
+	buf_release(&r.farewell);
+	error_free(r.failure);
 	return status ? status : close_status ? close_status : r.workload.status;
 }

@@ -26,6 +26,8 @@ void record_say(const struct record_args *args, const char *line)
 	if (args->quiet)
 		return;
 	buf_append_for_terminal(&safe, line, strlen(line));
+	if (log_if_daemon(LOG_INFO, buf_string(&safe)))
+		return;
 	buf_putc(&safe, '\n');
 	put(args->to_stderr ? STDERR_FILENO : STDOUT_FILENO, &safe);
 }
@@ -138,14 +140,13 @@ static void print_losses(const struct record_args *args, const struct destinatio
 }
 
 void verdict_print(const struct record_args *args, const struct destination *destination,
-		   const struct tally *tally, uint64_t elapsed_ns)
+		   const struct tally *tally, uint64_t elapsed_ns, struct buf *line)
 {
-	auto_buf struct buf line = { 0 };
 	char duration[32];
 
 	snprintf(duration, sizeof(duration), " in %.2f s", (double)elapsed_ns / NSEC_PER_SEC);
-	tally_print_verdict(tally, destination->name, duration, &line);
-	record_say(args, buf_string(&line));
+	tally_print_verdict(tally, destination->name, duration, line);
+	record_say(args, buf_string(line));
 	if (tally->counts.lost)
 		print_losses(args, destination, tally);
 }

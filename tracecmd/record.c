@@ -9,6 +9,7 @@ struct file_recording {
 	struct record_args record;
 	struct file_args output;
 	struct file_sink_config file;
+	struct flight_args flight;
 	struct destination destination;
 };
 
@@ -24,12 +25,38 @@ static const struct cli_option saving_options[] = {
 	{ 0 },
 };
 
-static struct error *open_file(struct destination *destination, const struct notifier *notifier,
-			       struct sink **out)
+static struct error *open_file(struct destination *destination, struct session *session,
+			       const struct notifier *notifier, struct sink **out)
 {
 	struct file_recording *args = container_of(destination, struct file_recording, destination);
 
-	return file_sink_create(&args->file, notifier, out);
+	if (!destination->flight_config)
+		return file_sink_create(&args->file, notifier, out);
+	TRY(flight_create(destination->flight_config, session, notifier, &destination->flight));
+	*out = flight_sink(destination->flight);
+	return NULL;
+}
+
+static struct error *settle_flight(struct file_recording *args)
+{
+	struct flight_config *config = &args->flight.config;
+	bool is_wanted;
+
+	TRY(flight_args_settle(&args->flight, &args->record.ftrace.config, &is_wanted));
+	if (!is_wanted)
+		return NULL;
+	if (args->file.cpu_cap || args->file.splice)
+		return error_new(
+			ERR_USAGE,
+			"%s is for events that are written as they come, and %s leaves them "
+			"in the kernel's buffers, which -b sizes",
+			args->file.splice ? "--splice" : "-m",
+			config->is_one_shot ? "--one-shot" : "a flight recorder");
+	config->path = args->output.path;
+	config->format = args->output.format;
+	config->owner = args->output.owner;
+	args->destination.flight_config = config;
+	return NULL;
 }
 
 static struct error *record(void *arguments, char **command, int *status)
@@ -41,7 +68,13 @@ static struct error *record(void *arguments, char **command, int *status)
 	args->file.format = args->output.format;
 	args->file.owner = args->output.owner;
 	args->destination = (struct destination){ open_file, .name = args->file.path };
+	TRY(settle_flight(args));
+	if (args->record.session.is_armed && !args->record.name)
+		return error_new(ERR_USAGE,
+				 "--armed waits for 'flyrec session start NAME'; give the "
+				 "name with --session");
 	*status = record_run(&args->record, &args->destination, command);
+	flight_free(args->destination.flight);
 	return NULL;
 }
 
@@ -64,6 +97,11 @@ const struct cli_command cmd_record = {
 			FTRACE_RECORD_GROUPS(FIELD(record.ftrace)),
 			{ "The file", file_options, FIELD(output) },
 			{ "How it is written", saving_options },
+			{ "Sessions", session_options, FIELD(record) },
+			{ "Leaving events in the kernel until they are wanted", flight_options,
+			  FIELD(flight) },
+			{ "When a flight recorder saves", cue_options,
+			  FIELD(record.ftrace.config) },
 			{ "The recorder", recorder_options, FIELD(record) },
 			{ 0 },
 		},

@@ -37,11 +37,12 @@ static struct stream_args *args_of(struct destination *destination)
 	return container_of(destination, struct stream_args, destination);
 }
 
-static struct error *open_output(struct destination *destination, const struct notifier *notifier,
-				 struct sink **out)
+static struct error *open_output(struct destination *destination, struct session *session,
+				 const struct notifier *notifier, struct sink **out)
 {
 	struct stream_args *args = args_of(destination);
 
+	(void)session;
 	TRY(relay_create(&args->relay));
 	TRY(stream_printer_create(args->relay, args->fd, notifier, &args->printer));
 	*out = relay_sink(args->relay);

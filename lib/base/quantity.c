@@ -156,3 +156,19 @@ struct size_text describe_size(uint64_t bytes)
 	snprintf(size.text, sizeof(size.text), "%.*f %s", unit > 0, value, units[unit]);
 	return size;
 }
+
+struct size_text describe_time(uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	struct size_text time;
+	uint64_t scale = 1, step = 1;
+	size_t unit = 0;
+
+	for (; unit + 1 < ARRAY_SIZE(units) && ns / scale >= 1000; unit++)
+		scale *= 1000;
+	while (ns / step >= 1000 && step < scale)
+		step *= 10;
+	snprintf(time.text, sizeof(time.text), "%.11g %s", (double)(ns - ns % step) / (double)scale,
+		 units[unit]);
+	return time;
+}

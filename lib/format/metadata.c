@@ -207,6 +207,36 @@ uint64_t metadata_part_size(const struct metadata *metadata, enum trace_part par
 	}
 }
 
+static struct error *copy_bytes(const struct buf *from, struct buf *to)
+{
+	buf_append(to, from->data, from->len);
+	return error_first(buf_check(from), buf_check(to));
+}
+
+struct error *metadata_copy(const struct metadata *metadata, struct metadata *copy)
+{
+	copy->abi = metadata->abi;
+	copy->cpu_count = metadata->cpu_count;
+	array_for_each(buffer, &metadata->buffers)
+		TRY(metadata_append_buffer(copy, buffer->name, buffer->clock, buffer->page_size));
+	array_for_each(option, &metadata->options)
+		TRY(metadata_add_option(copy, option->id, option->data, option->size));
+	array_for_each(system, &metadata->systems) {
+		struct event_system *twin = metadata_system(copy, system->name);
+
+		if (!twin)
+			return error_nomem();
+		twin->count = system->count;
+		TRY(copy_bytes(&system->formats, &twin->formats));
+	}
+	TRY(copy_bytes(&metadata->header_page, &copy->header_page));
+	TRY(copy_bytes(&metadata->header_event, &copy->header_event));
+	TRY(copy_bytes(&metadata->kallsyms, &copy->kallsyms));
+	TRY(copy_bytes(&metadata->printk_formats, &copy->printk_formats));
+	TRY(copy_bytes(&metadata->cmdlines, &copy->cmdlines));
+	return copy_bytes(&metadata->latency, &copy->latency);
+}
+
 void metadata_release(struct metadata *metadata)
 {
 	array_for_each(buffer, &metadata->buffers) {

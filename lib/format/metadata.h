@@ -82,5 +82,7 @@ must_check struct error *metadata_encode(const struct metadata *metadata, enum t
 					 struct buf *out);
 /* About how many bytes that is. */
 uint64_t metadata_part_size(const struct metadata *metadata, enum trace_part part);
+/* Into the empty @copy. Release that even after a failure. */
+must_check struct error *metadata_copy(const struct metadata *metadata, struct metadata *copy);
 void metadata_release(struct metadata *metadata);
 #define auto_metadata __attribute__((cleanup(metadata_release)))

@@ -158,6 +158,36 @@ static uint64_t stats_number(const char *text, const char *label)
 	return strtoull(stats_value(text, label), NULL, 10);
 }
 
+struct error *cpu_buffers_open(struct cpu_buffers *buffers, const struct instance *instance)
+{
+	const struct tracing *tracing = instance->tracing;
+	uint32_t page_size;
+
+	TRY(instance_page_size(instance, &page_size));
+	buffers->page = malloc(page_size);
+	if (!buffers->page)
+		return error_nomem();
+	for (uint32_t cpu = 0; cpu < tracing->cpu_count; cpu++) {
+		if (!cpu_set_has(&tracing->cpus, cpu))
+			continue;
+
+		struct cpu_buffer *buffer = array_push(&buffers->cpus);
+
+		if (!buffer)
+			return error_nomem();
+		TRY(cpu_buffer_open(buffer, instance, cpu, page_size));
+	}
+	return NULL;
+}
+
+void cpu_buffers_close(struct cpu_buffers *buffers)
+{
+	array_for_each(buffer, &buffers->cpus)
+		cpu_buffer_close(buffer);
+	free(buffers->cpus.items);
+	free(buffers->page);
+}
+
 void cpu_stats_parse(const char *text, struct cpu_stats *stats)
 {
 	char *end;

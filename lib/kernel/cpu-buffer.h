@@ -33,6 +33,16 @@ must_check struct error *cpu_buffer_read_full(struct cpu_buffer *buffer, void *p
 must_check struct error *cpu_buffer_splice(struct cpu_buffer *buffer, int pipe_fd, size_t size,
 					   size_t *got);
 
+/* All of an instance's CPUs, to be read a page at a time. All zeroes can be closed. */
+struct cpu_buffers {
+	ARRAY(struct cpu_buffer) cpus;
+	void *page;
+};
+
+must_check struct error *cpu_buffers_open(struct cpu_buffers *buffers,
+					  const struct instance *instance);
+void cpu_buffers_close(struct cpu_buffers *buffers);
+
 struct cpu_stats {
 	uint64_t unread;
 	uint64_t read;

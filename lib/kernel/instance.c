@@ -60,7 +60,7 @@ struct error *instance_open(struct instance *instance, struct tracing *tracing, 
 struct error *instance_pause(struct instance *instance)
 {
 	TRY(instance_save(instance, "tracing_on"));
-	instance->switch_fd = openat(instance->dir, "tracing_on", O_WRONLY | O_CLOEXEC);
+	instance->switch_fd = openat(instance->dir, "tracing_on", O_RDWR | O_CLOEXEC);
 	if (instance->switch_fd < 0)
 		return error_os(errno, "open %s", instance_path(instance, "tracing_on").text);
 	return instance_switch(instance, false);
@@ -223,6 +223,13 @@ struct error *instance_add_command(struct instance *instance, const char *file, 
 struct error *instance_switch(struct instance *instance, bool on)
 {
 	return error_wrap(write_all(instance->switch_fd, on ? "1" : "0", 1), "tracing_on");
+}
+
+bool instance_is_on(const struct instance *instance)
+{
+	char state;
+
+	return pread(instance->switch_fd, &state, 1, 0) != 1 || state != '0';
 }
 
 static struct error *save_sizes(struct instance *instance)

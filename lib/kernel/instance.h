@@ -68,6 +68,8 @@ must_check struct error *instance_add_command(struct instance *instance, const c
 
 /* One write. */
 must_check struct error *instance_switch(struct instance *instance, bool on);
+/* One read. True if there is no telling. */
+bool instance_is_on(const struct instance *instance);
 
 /* Bytes for each CPU. */
 must_check struct error *instance_resize(struct instance *instance, uint64_t size);

@@ -15,6 +15,7 @@
 #include "session/housekeeping.h"
 #include "session/worker.h"
 
+#define REST_PERIOD (2 * NSEC_PER_SEC)
 #define CHECKPOINT_PERIOD (400 * NSEC_PER_MSEC)
 /* The most that a kernel grants by default: fs.nr_open. */
 #define AMPLE_DESCRIPTORS (1024 * 1024)
@@ -34,7 +35,12 @@ struct session {
 	atomic_bool late_is_ready;
 
 	size_t sources_running;
+	uint64_t started_at;
 	bool stopped;
+	ARRAY(struct pollfd) polls;
+	bool cue_is_readable;
+	bool ignores_cues;
+	uint64_t next_look; /* for cues that wake nobody */
 	uint64_t next_checkpoint;
 	bool warned_of_checkpoint;
 };
@@ -75,7 +81,12 @@ struct error *session_add_source(struct session *session, struct source *source)
 void session_set_sink(struct session *session, struct sink *sink)
 {
 	session->sink = sink;
-	session->source_context.is_watched = sink->is_watched;
+	session->source_context.is_watched = sink->is_watched || sink->is_dormant;
+}
+
+static bool describes_early(const struct session *session)
+{
+	return session->source_context.is_watched || session->config->is_armed;
 }
 
 /*
@@ -148,7 +159,8 @@ static struct error *gather_streams(struct session *session)
 		}
 	}
 	qsort(context->streams, count, sizeof(struct stream *), compare_streams);
-	context->lane_count = readers_wanted(&session->config->readers, count);
+	if (!session->sink->is_dormant)
+		context->lane_count = readers_wanted(&session->config->readers, count);
 	return NULL;
 }
 
@@ -201,7 +213,7 @@ static struct error *create_threads(struct session *session)
 
 	TRY(readers_create(&session->config->readers, session->sink, &session->sink_context,
 			   session->alarm_fd, &session->readers));
-	if (!session->sink->is_watched)
+	if (!describes_early(session))
 		TRY(worker_create(&session->describer, "flyrec-symbols", describe_meanwhile));
 	tids[count++] = gettid();
 	if (session->describer.tid)
@@ -223,7 +235,7 @@ struct error *session_setup(struct session *session)
 		TRY((*source)->ops->setup(*source, &session->source_context));
 	TRY(describe_recording(session));
 	TRY(gather_streams(session));
-	if (session->sink->is_watched) {
+	if (describes_early(session)) {
 		describe_slowly(session);
 		adopt_late_metadata(session);
 	}
@@ -233,12 +245,36 @@ struct error *session_setup(struct session *session)
 
 struct error *session_start(struct session *session)
 {
+	session->started_at = clock_now_ns();
 	array_for_each(source, &session->sources) {
 		TRY((*source)->ops->start(*source));
 		session->sources_running++;
 	}
 	readers_start(session->readers);
+	session->next_checkpoint =
+		MIN(session->next_checkpoint, session->started_at + CHECKPOINT_PERIOD);
 	return NULL;
+}
+
+uint64_t session_elapsed(const struct session *session)
+{
+	return session->started_at ? clock_now_ns() - session->started_at : 0;
+}
+
+struct error *session_resume(struct session *session)
+{
+	for (size_t i = 0; i < session->sources_running; i++)
+		TRY(session->sources.items[i]->ops->start(session->sources.items[i]));
+	return NULL;
+}
+
+struct error *session_read_clock(struct session *session, uint64_t *ns)
+{
+	struct source *first = session->sources.items[0];
+
+	if (!first->ops->read_clock)
+		return error_new(ERR_UNSUPPORTED, "this source cannot tell the time");
+	return first->ops->read_clock(first, ns);
 }
 
 struct error *session_publish(struct session *session)
@@ -260,13 +296,10 @@ static void warn_once(struct session *session, struct error *err)
 	warn_if_failed(session->config->notifier, error_advise(err, "recording goes on"));
 }
 
-static struct error *checkpoint(struct session *session)
+static bool describe_news(struct session *session)
 {
-	bool is_watched = session->sink->is_watched;
 	bool any_changed = adopt_late_metadata(session);
 
-	session->next_checkpoint =
-		clock_now_ns() + (is_watched ? WATCHED_PERIOD : CHECKPOINT_PERIOD);
 	array_for_each(source, &session->sources) {
 		bool changed = false;
 
@@ -274,24 +307,130 @@ static struct error *checkpoint(struct session *session)
 			warn_once(session, (*source)->ops->checkpoint(*source, &changed));
 		any_changed |= changed;
 	}
-	return any_changed || is_watched ? session->sink->ops->checkpoint(session->sink) : NULL;
+	return any_changed;
 }
 
-struct error *session_wait(struct session *session, int fd)
+void session_describe(struct session *session)
 {
-	struct pollfd polls[] = { { fd, POLLIN }, { session->alarm_fd, POLLIN } };
-	uint64_t left = session->next_checkpoint - MIN(session->next_checkpoint, clock_now_ns());
+	describe_news(session);
+}
+
+static struct error *rest(struct session *session)
+{
+	session->next_checkpoint = clock_now_ns() + REST_PERIOD;
+	array_for_each(source, &session->sources)
+		if ((*source)->ops->rest)
+			warn_once(session, (*source)->ops->rest(*source));
+	return session->sink->is_dormant ? session->sink->ops->checkpoint(session->sink) : NULL;
+}
+
+static struct error *checkpoint(struct session *session)
+{
+	bool is_watched = session->sink->is_watched;
+
+	if (session->sink->is_dormant || !session->sources_running)
+		return rest(session);
+	session->next_checkpoint =
+		clock_now_ns() + (is_watched ? WATCHED_PERIOD : CHECKPOINT_PERIOD);
+	return describe_news(session) || is_watched ? session->sink->ops->checkpoint(session->sink)
+						    : NULL;
+}
+
+static struct error *add_poll(struct session *session, struct pollfd watch)
+{
+	struct pollfd *last = array_push(&session->polls);
+
+	if (!last)
+		return error_nomem();
+	*last = watch;
+	return NULL;
+}
+
+/* The caller's, the alarm, and then the sources'. */
+static struct error *list_polls(struct session *session, const struct pollfd *polls, size_t count)
+{
+	session->polls.count = 0;
+	for (size_t i = 0; i < count; i++)
+		TRY(add_poll(session, polls[i]));
+	TRY(add_poll(session, (struct pollfd){ session->alarm_fd, POLLIN }));
+	for (size_t i = 0; i < session->sources_running && !session->ignores_cues; i++)
+		array_for_each(fd, &session->sources.items[i]->cue_fds)
+			TRY(add_poll(session, (struct pollfd){ *fd, POLLIN }));
+	return NULL;
+}
+
+/* 0 if no running source needs one. */
+static uint64_t look_period(const struct session *session)
+{
+	uint64_t shortest = 0;
+
+	for (size_t i = 0; i < session->sources_running; i++) {
+		uint64_t period = session->sources.items[i]->cue_period_ns;
+
+		if (period && (!shortest || period < shortest))
+			shortest = period;
+	}
+	return shortest;
+}
+
+struct error *session_wait(struct session *session, struct pollfd *polls, size_t count,
+			   uint64_t deadline)
+{
 	eventfd_t alarms;
 
-	if (poll(polls, ARRAY_SIZE(polls), howmany(left, NSEC_PER_MSEC)) < 0 && errno != EINTR)
+	TRY(list_polls(session, polls, count));
+	deadline = MIN(deadline, session->next_checkpoint);
+	if (look_period(session))
+		deadline = MIN(deadline, session->next_look);
+
+	struct pollfd *all = session->polls.items;
+	uint64_t left = deadline - MIN(deadline, clock_now_ns());
+	struct timespec timeout = { (time_t)(left / NSEC_PER_SEC), (long)(left % NSEC_PER_SEC) };
+
+	if (ppoll(all, session->polls.count, &timeout, NULL) < 0 && errno != EINTR)
 		return error_os(errno, "poll");
-	if (polls[1].revents)
+
+	bool is_wanted = false;
+
+	for (size_t i = 0; i < count; i++) {
+		polls[i].revents = all[i].revents;
+		is_wanted |= all[i].revents;
+	}
+	if (all[count].revents)
 		eventfd_read(session->alarm_fd, &alarms);
-	if (session_has_failed(session))
+	for (size_t i = count + 1; i < session->polls.count; i++)
+		session->cue_is_readable |= all[i].revents;
+	/* The caller may be about to start the session, which nothing must delay. */
+	if (session_has_failed(session) || (is_wanted && !session->sources_running))
 		return NULL;
 	return session->late_is_ready || clock_now_ns() >= session->next_checkpoint
 		       ? checkpoint(session)
 		       : NULL;
+}
+
+struct error *session_take_cues(struct session *session, bool is_last, struct cues *cues)
+{
+	bool is_readable = (session->cue_is_readable || is_last) && !session->ignores_cues;
+	uint64_t period = look_period(session), now = clock_now_ns();
+
+	cues->list.count = 0;
+	session->cue_is_readable = false;
+	if (period && now >= session->next_look)
+		session->next_look = now + period;
+	else if (!is_readable)
+		return NULL;
+	for (size_t i = 0; i < session->sources_running; i++) {
+		struct source *source = session->sources.items[i];
+
+		if (source->ops->look_out)
+			TRY(source->ops->look_out(source, is_readable, cues));
+	}
+	return NULL;
+}
+
+void session_ignore_cues(struct session *session)
+{
+	session->ignores_cues = true;
 }
 
 bool session_has_failed(const struct session *session)
@@ -363,6 +502,7 @@ struct error *session_count(struct session *session, struct tally *tally)
 		TRY(stream->ops->count(stream, &one->counts));
 		tally->counts.events += one->counts.events;
 		tally->counts.lost += one->counts.lost;
+		tally->counts.unread += one->counts.unread;
 	}
 	return NULL;
 }
@@ -395,6 +535,7 @@ struct error *session_close(struct session *session)
 	metadata_release(&session->late);
 	close(session->alarm_fd);
 	free(session->sink_context.streams);
+	free(session->polls.items);
 	free(session->sources.items);
 	free(session);
 	return err;

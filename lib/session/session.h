@@ -5,12 +5,15 @@
  */
 #pragma once
 
+#include <poll.h>
+
 #include "session/readers.h"
 
 struct session_config {
 	struct reader_config readers;
 	int64_t ts_offset; /* for readers of the file to add to every timestamp */
 	pid_t workload;	   /* the held command, or 0 */
+	bool is_armed;	   /* the start may be long in coming, so leave nothing slow until then */
 	const struct notifier *notifier;
 };
 
@@ -42,14 +45,32 @@ void session_set_sink(struct session *session, struct sink *sink);
 /* Raises the process's limit on descriptors. No existing file is changed yet. */
 must_check struct error *session_setup(struct session *session);
 must_check struct error *session_start(struct session *session);
-/* Soon after the start, once the recording is sure to be wanted: it replaces an older one. */
+/* Soon after the start or, if armed, before; once the recording is sure to be wanted: it replaces
+ * an older one. */
 must_check struct error *session_publish(struct session *session);
 
+/* Since the start; 0 before it. */
+uint64_t session_elapsed(const struct session *session);
+
 /*
- * Keeps the recording going until @fd is readable, for at most half a second. Call it in a loop,
- * and stop the session if it fails or session_has_failed().
+ * Keeps the session going, before the start too, until one of @polls is ready or @deadline, by
+ * clock_now_ns(), has come; it may return sooner. Call it in a loop, and stop the session if it
+ * fails or session_has_failed().
  */
-must_check struct error *session_wait(struct session *session, int fd);
+must_check struct error *session_wait(struct session *session, struct pollfd *polls, size_t count,
+				      uint64_t deadline);
+/* After a wait: replaces @cues with what the sources have noticed. With @is_last, all are asked. */
+must_check struct error *session_take_cues(struct session *session, bool is_last,
+					   struct cues *cues);
+/* Nobody can use them any more, so events are no longer waited for. */
+void session_ignore_cues(struct session *session);
+/* After CUE_HALT. */
+must_check struct error *session_resume(struct session *session);
+/* The first source's. */
+must_check struct error *session_read_clock(struct session *session, uint64_t *ns);
+/* Brings the metadata up to date for a dormant sink. */
+void session_describe(struct session *session);
+
 /* A stream could not be read or stored. session_stop() tells why. */
 bool session_has_failed(const struct session *session);
 /* Every source follows chosen processes, and they have all ended. */
@@ -57,7 +78,7 @@ bool session_has_ended(const struct session *session);
 
 /* Stops tracing and saves all that it can, whatever fails on the way. */
 must_check struct error *session_stop(struct session *session);
-/* At any time after the start. Replaces the contents of @tally. */
+/* At any time after the setup. Replaces the contents of @tally. */
 must_check struct error *session_count(struct session *session, struct tally *tally);
 
 /* Ends the sink and the sources, which restores the machine. A tally stays good. */

@@ -62,5 +62,10 @@ struct sink {
 	 * WATCHED_PERIOD there is a flush and a checkpoint(), whether or not anything has changed.
 	 */
 	bool is_watched;
+	/*
+	 * It has no take(), and reads the streams itself when it needs to, on the session's thread.
+	 * The metadata is whole before open(), and checkpoint() comes every few seconds.
+	 */
+	bool is_dormant;
 	pid_t tid; /* a thread that works for it, to be left out of the trace; or 0 */
 };

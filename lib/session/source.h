@@ -15,6 +15,7 @@ struct stream;
 struct stream_counts {
 	uint64_t events; /* handed over so far */
 	uint64_t lost;
+	uint64_t unread;
 };
 
 /* One thread at a time reads a stream. No operation blocks, and an empty buffer is no error. */
@@ -42,6 +43,36 @@ struct stream {
 	uint64_t capacity; /* bytes that it holds before it loses events */
 	int poll_fd;	   /* readable when it is filling up, or -1; it is also read on a timer */
 };
+
+enum cue_kind {
+	CUE_REQUEST, /* from a user, not from a source */
+	CUE_EVENT,
+	CUE_HALT, /* something else switched the source off; start() has it go on */
+	CUE_FULL, /* a buffer that keeps its oldest events has no more room */
+};
+
+/* Something that a source was asked to look out for. */
+struct cue {
+	enum cue_kind kind;
+	const char *what; /* in words; lasts as long as the source */
+	uint64_t ts;	  /* only of an event */
+	uint32_t cpu;
+	pid_t pid;
+};
+
+struct cues {
+	ARRAY(struct cue) list;
+};
+
+static inline must_check struct error *cues_add(struct cues *cues, struct cue cue)
+{
+	struct cue *last = array_push(&cues->list);
+
+	if (!last)
+		return error_nomem();
+	*last = cue;
+	return NULL;
+}
 
 /* What a source is told in setup. All of it outlives the source's last operation but destroy(). */
 struct source_context {
@@ -77,6 +108,15 @@ struct source_ops {
 	 * A failure is only a warning.
 	 */
 	struct error *(*checkpoint)(struct source *source, bool *changed);
+	/*
+	 * Optional. In the place of checkpoint(), every few seconds, while no events are being
+	 * read: the least that it must do to keep up. This may go on for weeks.
+	 */
+	struct error *(*rest)(struct source *source);
+	/* Optional. When one of its cue_fds @is_readable, and once every cue_period_ns. */
+	struct error *(*look_out)(struct source *source, bool is_readable, struct cues *cues);
+	/* Optional. The time that an event would get now. Fails unless that is in nanoseconds. */
+	struct error *(*read_clock)(struct source *source, uint64_t *ns);
 	/* Optional. Whether all that it was asked to follow has ended. */
 	bool (*has_ended)(struct source *source);
 	/* No event is recorded once this returns. The streams are then drained. */
@@ -91,4 +131,6 @@ struct source_ops {
 struct source {
 	const struct source_ops *ops;
 	ARRAY(struct stream *) streams;
+	ARRAY(int) cue_fds;
+	uint64_t cue_period_ns; /* or 0 */
 };

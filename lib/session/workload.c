@@ -214,6 +214,15 @@ void workload_wait(struct workload *workload)
 	reap(workload, 0);
 }
 
+void workload_end(struct workload *workload)
+{
+	if (workload_has_ended(workload))
+		return;
+	kill(workload->pid, SIGTERM);
+	workload_wait(workload);
+	workload->status = 0;
+}
+
 void workload_cancel(struct workload *workload)
 {
 	if (!workload->pid || workload->channel < 0)

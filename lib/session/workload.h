@@ -24,5 +24,7 @@ must_check struct error *workload_release(struct workload *workload);
 /* Whether it has ended, or there is none. Does not wait. */
 bool workload_has_ended(struct workload *workload);
 void workload_wait(struct workload *workload);
+/* Ends it on purpose, if it still runs; its status is then 0. */
+void workload_end(struct workload *workload);
 /* Ends it if it is still held, and otherwise does nothing. */
 void workload_cancel(struct workload *workload);

@@ -50,6 +50,28 @@ struct ftrace_number {
 	uint64_t value;
 };
 
+/* "EVENT" or "EVENT if FILTER" */
+struct ftrace_condition {
+	char *event;	    /* a pattern, as for an event to record; its own */
+	const char *filter; /* or NULL */
+};
+
+/* @text is borrowed. Free @out->event afterwards. */
+must_check struct error *ftrace_condition_parse(const char *text, struct ftrace_condition *out);
+
+enum ftrace_keeping {
+	FTRACE_KEEP_FLOWING, /* the buffers are read as they fill */
+	FTRACE_KEEP_NEWEST,  /* they are read only on a cue */
+	FTRACE_KEEP_OLDEST,  /* they are read at the end, and one that fills gives CUE_FULL */
+};
+
+/* Where the events go that the file has in its top buffer. */
+enum ftrace_top_use {
+	FTRACE_TOP_IF_FREE,
+	FTRACE_TOP_NEVER,
+	FTRACE_TOP_ALWAYS,
+};
+
 enum ftrace_purpose {
 	FTRACE_RECORD,
 	FTRACE_START, /* replace the buffers' events and tracer, empty them, and switch them on */
@@ -74,6 +96,12 @@ struct ftrace_config {
 	bool no_function_trace; /* clear the option function-trace */
 	bool disable_ftrace;	/* and kernel.ftrace_enabled too */
 
+	enum ftrace_keeping keeping;
+	uint64_t window_ns; /* with FTRACE_KEEP_NEWEST: how long an ended task's name is needed */
+	ARRAY(struct ftrace_condition) cues;
+	bool cues_on_halt;
+
+	enum ftrace_top_use top_use;
 	bool ignore_missing_events;
 	bool is_private;   /* use instances of our own, and change nothing machine-wide */
 	bool keep;	   /* leave the settings in place afterwards */

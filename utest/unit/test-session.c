@@ -161,7 +161,7 @@ TEST(session_tells_of_a_dead_reader_and_saves_the_rest)
 		rig.config.readers.busy_wait = true;
 		rig_start(&rig);
 		while (!session_has_failed(rig.session))
-			CHECK_OK(session_wait(rig.session, -1));
+			CHECK_OK(session_wait(rig.session, NULL, 0, UINT64_MAX));
 		CHECK_FAILS(session_stop(rig.session), "read CPU 2: Input/output error");
 		CHECK_EQ(rig.counters[0].given + rig.counters[1].given + rig.counters[3].given,
 			 3 * 192);
@@ -187,7 +187,7 @@ TEST(session_flushes_a_stream_to_its_end)
 	rig_init(&rig, 1, 2 * TAKE_SIZE / PAGE + 1, false);
 	rig_start(&rig);
 	while (!rig.counters->ran_dry)
-		CHECK_OK(session_wait(rig.session, -1));
+		CHECK_OK(session_wait(rig.session, NULL, 0, UINT64_MAX));
 	CHECK_EQ(rig.counters->ran_dry, DRY_IN_FLUSH);
 	CHECK_OK(session_stop(rig.session));
 	rig_check_and_end(&rig, ENDLESS);

@@ -8,6 +8,12 @@
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
+/* Half a buffer is left for the reader to wake up in. */
+#define WAKE_PERCENT "50"
+/* For each CPU, where a buffer must hold many seconds and no size is given. */
+#define HOLDING_SIZE (8 * MiB)
+#define HOLDING_SHARE_OF_MEMORY 32
+
 static struct error *choose_tasks(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	if (ftrace->config->only_workload) {
@@ -80,7 +86,7 @@ struct error *ftrace_list_buffers(struct ftrace_source *ftrace)
 	return NULL;
 }
 
-static struct error *create_stand_in(struct ftrace_source *ftrace, struct instance *instance,
+struct error *ftrace_create_instance(struct ftrace_source *ftrace, struct instance *instance,
 				     const char *suffix)
 {
 	struct tracing *tracing = &ftrace->tracing;
@@ -133,13 +139,16 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct ftrace_buf
 	struct instance *instance = &buffer->instance;
 	enum instance_use use;
 
-	if (ftrace->config->is_private)
-		return create_stand_in(ftrace, instance, "");
+	if (ftrace->config->is_private || ftrace->config->top_use == FTRACE_TOP_NEVER)
+		return ftrace_create_instance(ftrace, instance, "");
 	TRY(claim(ftrace, buffer, "", &use));
 	if (use == INSTANCE_FREE)
 		return NULL;
+	if (ftrace->config->top_use == FTRACE_TOP_ALWAYS)
+		return error_new(ERR_USAGE, "--top: the top buffer is busy, because %s",
+				 instance_use_text(use));
 	instance_close(instance);
-	TRY(create_stand_in(ftrace, instance, ""));
+	TRY(ftrace_create_instance(ftrace, instance, ""));
 	notify(ftrace->context.notifier, NOTICE_WARNING,
 	       "the top buffer is busy, because %s; recording in the instance %s instead",
 	       instance_use_text(use), instance->name);
@@ -172,7 +181,7 @@ struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
 {
 	array_for_each(buffer, &ftrace->buffers) {
 		if (buffer->config == &ftrace->latency.event_half)
-			TRY(create_stand_in(ftrace, &buffer->instance, "-events"));
+			TRY(ftrace_create_instance(ftrace, &buffer->instance, "-events"));
 		else if (buffer->config->name)
 			TRY(acquire_named(ftrace, buffer));
 		else
@@ -217,6 +226,31 @@ struct error *ftrace_shape_buffer(struct ftrace_buffer *buffer)
 	if (config->size)
 		TRY(error_wrap(resize(instance, config->size), "-b"));
 	return error_wrap(set_cpus(buffer), "-M");
+}
+
+static struct error *enlarge_to_hold(struct ftrace_source *ftrace, struct instance *instance)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	uint64_t size =
+		MIN(HOLDING_SIZE, memory / HOLDING_SHARE_OF_MEMORY / ftrace->tracing.cpu_count /
+					  ftrace->buffers.count);
+	auto_buf struct buf present = { 0 };
+
+	TRY(setting_read(instance->dir, "buffer_size_kb", &present));
+	return strtoull(present.data, NULL, 10) * KiB < size ? resize(instance, size) : NULL;
+}
+
+struct error *ftrace_set_keeping(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	enum ftrace_keeping keeping = ftrace->config->keeping;
+	struct instance *instance = &buffer->instance;
+
+	TRY(instance_set_if_present(instance, "buffer_percent",
+				    keeping == FTRACE_KEEP_OLDEST ? "100" : WAKE_PERCENT));
+	if (keeping == FTRACE_KEEP_FLOWING || buffer == ftrace_latency_buffer(ftrace))
+		return NULL;
+	TRY(instance_set(instance, "options/overwrite", keeping == FTRACE_KEEP_NEWEST ? "1" : "0"));
+	return buffer->config->size ? NULL : enlarge_to_hold(ftrace, instance);
 }
 
 struct error *ftrace_follow_tasks(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
@@ -269,7 +303,8 @@ static bool count_idle_top(struct ftrace_source *ftrace, uint64_t *count)
 
 void ftrace_note_idle_top(struct ftrace_source *ftrace)
 {
-	if (ftrace->config->is_private || ftrace->buffers.items[0].config->name)
+	if (ftrace->config->is_private || ftrace->config->top_use == FTRACE_TOP_NEVER ||
+	    ftrace->buffers.items[0].config->name)
 		ftrace->watches_top = count_idle_top(ftrace, &ftrace->top_events);
 }
 

@@ -3,6 +3,8 @@
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
+#define SPACES " \t\r\n"
+
 static void release_buffer(struct ftrace_buffer_config *buffer)
 {
 	array_for_each(event, &buffer->events) {
@@ -22,8 +24,28 @@ void ftrace_config_release(struct ftrace_config *config)
 	array_for_each(buffer, &config->instances)
 		release_buffer(buffer);
 	free(config->instances.items);
+	array_for_each(cue, &config->cues)
+		free(cue->event);
+	free(config->cues.items);
 	free((void *)config->graph_functions.list.items);
 	*config = (struct ftrace_config){ 0 };
+}
+
+struct error *ftrace_condition_parse(const char *text, struct ftrace_condition *out)
+{
+	const char *event = text + strspn(text, SPACES);
+	size_t len = strcspn(event, SPACES);
+	const char *word = event + len + strspn(event + len, SPACES);
+	bool has_if = !strncmp(word, "if", 2) && word[2] && strchr(SPACES "(", word[2]);
+	const char *filter = has_if ? word + 2 + strspn(word + 2, SPACES) : NULL;
+
+	if (!len || (*word && !(filter && *filter)))
+		return error_new(ERR_USAGE,
+				 "'%s' is neither EVENT nor 'EVENT if FILTER', as in "
+				 "'signal_generate if sig == 10'",
+				 text);
+	*out = (struct ftrace_condition){ strndup(event, len), filter };
+	return out->event ? NULL : error_nomem();
 }
 
 bool ftrace_words_have(const struct ftrace_words *words, const char *word)
@@ -119,6 +141,7 @@ static struct error *check_private(const struct ftrace_config *config)
 		bool is_asked;
 		const char *flag;
 	} machine_wide[] = {
+		{ config->top_use == FTRACE_TOP_ALWAYS, "the buffer of --top" },
 		{ config->graph_functions.list.count, "the list of -g" },
 		{ config->max_graph_depth.value, "--max-graph-depth" },
 		{ config->timings[TIMING_THRESHOLD].is_given, "--threshold" },

@@ -32,6 +32,15 @@ struct ftrace_latency {
 	struct ftrace_buffer_config event_half;
 };
 
+/* The side instance in which the events that cue a save are awaited. */
+struct lookout {
+	struct instance instance;
+	struct cpu_buffers buffers;
+	int pipe_fd;	  /* -1 if no event is awaited */
+	struct map by_id; /* the words for each event */
+	struct arena texts;
+};
+
 struct ftrace_source {
 	struct source source;
 	const struct ftrace_config *config;
@@ -43,6 +52,7 @@ struct ftrace_source {
 	ARRAY(struct ftrace_buffer) buffers;
 	struct ftrace_latency latency;
 	struct task_watch watch;
+	struct lookout lookout;
 	struct buf clock;
 	struct tick_scale scale;
 
@@ -88,8 +98,14 @@ returns_error struct error *ftrace_not_private(const char *what);
 
 /* buffers.c */
 must_check struct error *ftrace_list_buffers(struct ftrace_source *ftrace);
+/* One for the recording's own use, whose name ends in @suffix. */
+must_check struct error *ftrace_create_instance(struct ftrace_source *ftrace,
+						struct instance *instance, const char *suffix);
 must_check struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace);
 must_check struct error *ftrace_shape_buffer(struct ftrace_buffer *buffer);
+/* Whether the buffer overwrites, and when it wakes a reader. */
+must_check struct error *ftrace_set_keeping(struct ftrace_source *ftrace,
+					    struct ftrace_buffer *buffer);
 must_check struct error *ftrace_follow_tasks(struct ftrace_source *ftrace,
 					     struct ftrace_buffer *buffer);
 must_check struct error *ftrace_choose_clock(struct ftrace_source *ftrace);
@@ -139,6 +155,16 @@ must_check struct error *ftrace_set_timings(struct ftrace_source *ftrace);
 must_check struct error *ftrace_set_late_timings(struct ftrace_source *ftrace);
 /* Whether the request lets a tracer switch tracing off, and it has. */
 bool ftrace_has_hit_stop(struct ftrace_source *ftrace);
+
+/* lookout.c */
+must_check struct error *lookout_open(struct ftrace_source *ftrace);
+must_check struct error *lookout_watch_streams(struct ftrace_source *ftrace);
+must_check struct error *lookout_exclude_threads(struct lookout *lookout,
+						 const struct pid_list *ours);
+must_check struct error *lookout_start(struct lookout *lookout);
+must_check struct error *lookout_look(struct ftrace_source *ftrace, bool was_woken,
+				      struct cues *cues);
+void lookout_close(struct lookout *lookout);
 
 /* latency.c */
 /* The buffer of the recording's latency tracer, or NULL. */

@@ -1,6 +1,8 @@
 /* The life of the ftrace source, from setup to restoring the machine. */
+#include <sched.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/lines.h"
 #include "kernel/pid-filter.h"
 #include "kernel/setting.h"
@@ -9,8 +11,9 @@
 #include "sources/ftrace/proc-maps.h"
 #include "sources/ftrace/stream.h"
 
-/* Half a buffer is left for the reader to wake up in. */
-#define WAKE_PERCENT "50"
+/* A save may wait for others, and needs the names of its tasks when it is written. */
+#define NAME_MARGIN (10 * NSEC_PER_SEC)
+#define LONGEST_NAME_KEEPING (3600 * NSEC_PER_SEC)
 
 struct error *ftrace_resolve_request(struct ftrace_source *ftrace)
 {
@@ -49,6 +52,7 @@ static struct error *watch_tasks(struct ftrace_source *ftrace)
 	TRY(error_wrap(task_watch_open(&ftrace->watch, &ftrace->tracing,
 				       ftrace->context.metadata->abi, &only),
 		       "following the names of tasks"));
+	TRY(lookout_open(ftrace));
 	ftrace->watch_end = journal_mark(journal);
 	return NULL;
 }
@@ -83,7 +87,7 @@ static struct error *configure(struct ftrace_source *ftrace)
 		TRY(ftrace_set_filters(ftrace, buffer));
 		TRY(ftrace_set_functions(ftrace, buffer));
 		TRY(ftrace_shape_buffer(buffer));
-		TRY(instance_set_if_present(&buffer->instance, "buffer_percent", WAKE_PERCENT));
+		TRY(ftrace_set_keeping(ftrace, buffer));
 		TRY(ftrace_follow_tasks(ftrace, buffer));
 	}
 	TRY(ftrace_describe_kernel(ftrace));
@@ -150,6 +154,7 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 	TRY(configure(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(open_streams(ftrace, buffer));
+	TRY(lookout_watch_streams(ftrace));
 	ftrace_note_idle_top(ftrace);
 	return task_watch_update(&ftrace->watch, &context->metadata->cmdlines, &changed);
 }
@@ -168,6 +173,7 @@ static struct error *ftrace_exclude_threads(struct source *source, const pid_t *
 		return NULL;
 	for (size_t i = 0; i < count; i++)
 		TRY(pid_list_add(&ours, tids[i]));
+	TRY(lookout_exclude_threads(&ftrace->lookout, &ours));
 	array_for_each(buffer, &ftrace->buffers) {
 		if (buffer->followed.list.count)
 			continue;
@@ -185,7 +191,7 @@ static struct error *ftrace_start(struct source *source)
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(instance_switch(&buffer->instance, true));
 	ftrace->has_started = true;
-	return NULL;
+	return lookout_start(&ftrace->lookout);
 }
 
 static struct error *ftrace_describe_slowly(struct source *source, struct metadata *late)
@@ -231,6 +237,39 @@ static struct error *ftrace_checkpoint(struct source *source, bool *changed)
 	return task_watch_update(&ftrace->watch, &ftrace->context.metadata->cmdlines, changed);
 }
 
+static struct error *ftrace_rest(struct source *source)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+	bool needs_all = ftrace->has_started && ftrace->config->keeping != FTRACE_KEEP_NEWEST;
+	bool changed;
+
+	if (needs_all)
+		return ftrace_checkpoint(source, &changed);
+	return task_watch_rest(&ftrace->watch,
+			       MIN(ftrace->config->window_ns, LONGEST_NAME_KEEPING) + NAME_MARGIN);
+}
+
+static struct error *ftrace_look_out(struct source *source, bool is_readable, struct cues *cues)
+{
+	return lookout_look(ftrace_of(source), is_readable, cues);
+}
+
+static struct error *ftrace_read_clock(struct source *source, uint64_t *ns)
+{
+	struct ftrace_source *ftrace = ftrace_of(source);
+	struct cpu_stats stats;
+
+	/* A CPU that has never been online has no clock. */
+	TRY(cpu_stats_read(&ftrace->buffers.items[0].instance, MAX(sched_getcpu(), 0), &stats));
+	if (!stats.now_is_ns)
+		return error_new(ERR_USAGE,
+				 "the clock %s does not count nanoseconds, so it cannot measure a "
+				 "window; choose another, as with -C mono",
+				 buf_string(&ftrace->clock));
+	*ns = stats.now + NSEC_PER_USEC;
+	return NULL;
+}
+
 static bool ftrace_has_ended(struct source *source)
 {
 	if (ftrace_has_hit_stop(ftrace_of(source)))
@@ -249,7 +288,7 @@ static struct error *stop_buffer(struct ftrace_buffer *buffer)
 {
 	const struct cpu_set none = { 0 };
 
-	buffer->was_stopped = setting_is(buffer->instance.dir, "tracing_on", "0");
+	buffer->was_stopped = !instance_is_on(&buffer->instance);
 	/* A traceon trigger would switch it on again, but cannot give it back its CPUs. */
 	if (ftrace_buffer_mentions(buffer->config, "traceon")) {
 		struct instance *instance = &buffer->instance;
@@ -296,7 +335,9 @@ static struct error *ftrace_finish(struct source *source)
 			notify(context->notifier, NOTICE_WARNING,
 			       "tracing was switched off before the end, as %s does above its limit",
 			       ftrace_tracer_of(buffer));
-		if (buffer != ftrace_latency_buffer(ftrace))
+		/* They count since the start, which says nothing of a window. */
+		if (buffer != ftrace_latency_buffer(ftrace) &&
+		    ftrace->config->keeping == FTRACE_KEEP_FLOWING)
 			warn_if_failed(context->notifier, ftrace_describe_counts(ftrace, buffer));
 	}
 	warn_if_failed(context->notifier, context->is_watched
@@ -328,6 +369,8 @@ static struct error *ftrace_destroy(struct source *source)
 
 	ftrace_streams_close(source);
 	task_watch_close(&ftrace->watch);
+	lookout_close(&ftrace->lookout);
+	free(source->cue_fds.items);
 	array_for_each(buffer, &ftrace->buffers) {
 		if (buffer->instance.switch_fd >= 0)
 			error_free(instance_switch(&buffer->instance, false));
@@ -365,6 +408,9 @@ static const struct source_ops ftrace_ops = {
 	.start = ftrace_start,
 	.describe_slowly = ftrace_describe_slowly,
 	.checkpoint = ftrace_checkpoint,
+	.rest = ftrace_rest,
+	.look_out = ftrace_look_out,
+	.read_clock = ftrace_read_clock,
 	.has_ended = ftrace_has_ended,
 	.stop = ftrace_stop,
 	.finish = ftrace_finish,
@@ -384,6 +430,7 @@ struct error *ftrace_source_create(const struct ftrace_config *config, struct so
 		.config = config,
 		.tracing.dir = -1,
 		.watch = TASK_WATCH_CLOSED,
+		.lookout = { INSTANCE_CLOSED, .pipe_fd = -1 },
 		.kallsyms_fd = -1,
 	};
 	*out = &ftrace->source;

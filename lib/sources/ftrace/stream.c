@@ -84,6 +84,7 @@ static struct error *stream_count(struct stream *base, struct stream_counts *out
 	TRY(cpu_stats_read(stream->instance, base->cpu, &stats));
 	out->events = stats.read - MIN(sieved_out, stats.read);
 	out->lost = stats.lost;
+	out->unread = stats.unread;
 	return NULL;
 }
 

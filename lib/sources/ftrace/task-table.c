@@ -6,6 +6,8 @@
 
 /* Chains are shortened as they are made. Only ids that came round again can form a loop. */
 #define LONGEST_CHAIN 1024
+/* So few tasks are not worth asking the kernel about all the others. */
+#define PRUNING_SLACK 256
 
 void task_table_release(struct task_table *table)
 {
@@ -55,7 +57,7 @@ struct error *task_table_name(struct task_table *table, pid_t pid, uint64_t ts, 
 	if (ts < task->named_at)
 		return NULL;
 	task->named_at = ts;
-	task->is_hearsay = false;
+	task->is_hearsay = task->had_ended = false;
 	copy_printable(task->name, name, len);
 	table->names_changed = true;
 	return NULL;
@@ -110,6 +112,32 @@ struct error *task_table_fill_gaps(struct task_table *table, struct buf *cmdline
 			TRY(task_table_hear(table, pid, name + 1, strlen(name + 1)));
 	}
 	return buf_check(cmdlines);
+}
+
+struct error *task_table_prune(struct task_table *table, bool (*has_ended)(pid_t tid))
+{
+	__attribute__((cleanup(task_table_release))) struct task_table other = { 0 };
+
+	if (table->tasks.count <= table->pruned_count + PRUNING_SLACK)
+		return NULL;
+	array_for_each(task, &table->tasks) {
+		bool is_gone = has_ended((*task)->pid);
+		struct known_task *kept;
+
+		if (is_gone && (*task)->had_ended)
+			continue;
+		TRY(find_or_add(&other, (*task)->pid, &kept));
+		*kept = **task;
+		kept->had_ended = is_gone;
+		other.pruned_count += !is_gone;
+	}
+
+	struct task_table pruned = other;
+
+	other = *table;
+	*table = pruned;
+	table->names_changed = true;
+	return NULL;
 }
 
 bool task_table_is_within(const struct task_table *table, pid_t pid, const struct pid_list *roots)

@@ -1,7 +1,10 @@
 #include "sources/ftrace/task-watch.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <signal.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "kernel/events.h"
 #include "kernel/pid-filter.h"
@@ -54,28 +57,6 @@ static void load_switch(struct task_watch *watch, const struct tracing *tracing)
 	event->is_wanted = event->pids[0] && event->pids[1] && event->names[0] && event->names[1];
 }
 
-static struct error *open_buffers(struct task_watch *watch)
-{
-	const struct tracing *tracing = watch->instance.tracing;
-	uint32_t page_size;
-
-	TRY(instance_page_size(&watch->instance, &page_size));
-	watch->page = malloc(page_size);
-	if (!watch->page)
-		return error_nomem();
-	for (uint32_t cpu = 0; cpu < tracing->cpu_count; cpu++) {
-		if (!cpu_set_has(&tracing->cpus, cpu))
-			continue;
-
-		struct cpu_buffer *buffer = array_push(&watch->cpus);
-
-		if (!buffer)
-			return error_nomem();
-		TRY(cpu_buffer_open(buffer, &watch->instance, cpu, page_size));
-	}
-	return NULL;
-}
-
 static struct error *learn_task(void *table, pid_t pid, pid_t tid, const char *name)
 {
 	TRY(task_table_born(table, tid, tid == pid ? 0 : pid));
@@ -95,7 +76,7 @@ struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 	TRY(instance_create(&watch->instance, tracing, name.text));
 	TRY(pid_filter_follow(&watch->instance, PID_FILTER_EVENTS, only, true));
 	TRY(setting_append(watch->instance.dir, "set_event", "task:task_newtask task:task_rename"));
-	TRY(open_buffers(watch));
+	TRY(cpu_buffers_open(&watch->buffers, &watch->instance));
 	TRY(instance_switch(&watch->instance, true));
 	/* All of them, whatever is recorded: any task may wake the workload, or make way for it. */
 	return process_visit_all_tasks(learn_task, &watch->table);
@@ -103,10 +84,7 @@ struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 
 void task_watch_close(struct task_watch *watch)
 {
-	array_for_each(buffer, &watch->cpus)
-		cpu_buffer_close(buffer);
-	free(watch->cpus.items);
-	free(watch->page);
+	cpu_buffers_close(&watch->buffers);
 	instance_close(&watch->instance);
 	task_table_release(&watch->table);
 	arena_release(&watch->arena);
@@ -140,11 +118,11 @@ static struct error *drain(struct task_watch *watch, struct cpu_buffer *buffer)
 		struct record record;
 		size_t size;
 
-		TRY(cpu_buffer_read_page(buffer, watch->page, &size));
+		TRY(cpu_buffer_read_page(buffer, watch->buffers.page, &size));
 		if (!size)
 			break;
 
-		struct page_cursor page = page_open(watch->page, size, watch->abi);
+		struct page_cursor page = page_open(watch->buffers.page, size, watch->abi);
 
 		watch->has_gaps |= page.lost != 0;
 		while (page_next(&page, &record))
@@ -155,7 +133,7 @@ static struct error *drain(struct task_watch *watch, struct cpu_buffer *buffer)
 
 struct error *task_watch_catch_up(struct task_watch *watch)
 {
-	array_for_each(buffer, &watch->cpus)
+	array_for_each(buffer, &watch->buffers.cpus)
 		TRY(drain(watch, buffer));
 	return NULL;
 }
@@ -224,6 +202,27 @@ struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines, 
 	}
 	pthread_mutex_unlock(&watch->lock);
 	return error_first(err, buf_check(cmdlines));
+}
+
+static bool has_ended(pid_t tid)
+{
+	return kill(tid, 0) && errno == ESRCH;
+}
+
+struct error *task_watch_rest(struct task_watch *watch, uint64_t keep_ns)
+{
+	uint64_t now = clock_now_ns();
+
+	pthread_mutex_lock(&watch->lock);
+
+	struct error *err = task_watch_catch_up(watch);
+
+	if (now >= watch->next_pruning && pids_are_the_kernels()) {
+		watch->next_pruning = now + keep_ns;
+		err = error_first(err, task_table_prune(&watch->table, has_ended));
+	}
+	pthread_mutex_unlock(&watch->lock);
+	return err;
 }
 
 struct error *task_watch_finish(struct task_watch *watch, struct buf *cmdlines)

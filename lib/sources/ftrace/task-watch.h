@@ -28,12 +28,12 @@ struct task_watch {
 	struct arena arena;
 	struct task_event birth, rename;
 	struct switch_event handover;
-	ARRAY(struct cpu_buffer) cpus;
 
 	pthread_mutex_t lock; /* of all that follows, and of reading the buffers */
-	void *page;
+	struct cpu_buffers buffers;
 	struct task_table table;
 	bool has_gaps; /* the side instance lost events */
+	uint64_t next_pruning;
 };
 
 #define TASK_WATCH_CLOSED \
@@ -54,7 +54,9 @@ must_check struct error *task_watch_overhear(struct task_watch *watch, const voi
 /* Replaces @cmdlines, and sets *@changed, if there is news. */
 must_check struct error *task_watch_update(struct task_watch *watch, struct buf *cmdlines,
 					   bool *changed);
-/* The same for the last time. */
+/* Keeps up without printing, and forgets the tasks that ended over @keep_ns ago. */
+must_check struct error *task_watch_rest(struct task_watch *watch, uint64_t keep_ns);
+/* task_watch_update() for the last time. */
 must_check struct error *task_watch_finish(struct task_watch *watch, struct buf *cmdlines);
 
 /* Parses an event's format as the kernel has it now. */

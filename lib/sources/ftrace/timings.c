@@ -231,9 +231,10 @@ bool ftrace_has_hit_stop(struct ftrace_source *ftrace)
 {
 	int dir = ftrace->tracing.dir;
 
+	if (!ftrace->has_started || ftrace->config->cues_on_halt)
+		return false;
 	array_for_each(buffer, &ftrace->buffers)
-		if (runs_osnoise_threads(buffer) &&
-		    setting_is(buffer->instance.dir, "tracing_on", "0"))
+		if (runs_osnoise_threads(buffer) && !instance_is_on(&buffer->instance))
 			return !setting_is(dir, STOP, "0") || !setting_is(dir, STOP_TOTAL, "0");
 	return false;
 }

@@ -1,0 +1,72 @@
+/*
+ * The flight recorder: a sink that leaves events in their sources' buffers, which overwrite the
+ * oldest, and writes a window of them to a file of its own when it is cued. Reading consumes, so
+ * what it has read stays in memory for as long as a later window may need it. A thread writes the
+ * files; all calls here come from the session's thread.
+ */
+#pragma once
+
+#include "format/output-file.h"
+#include "format/writer-layout.h"
+#include "session/session.h"
+
+/* For flight_config.last_ns: all that the buffers hold. */
+#define FLIGHT_ALL UINT64_MAX
+#define MAX_WAITING_SAVES 64
+
+struct flight_config {
+	const char *path; /* "%n" stands for the number of the save */
+	struct file_format format;
+	struct file_owner owner;
+	uint64_t last_ns;
+	uint64_t after_ns;  /* for the cues of sources */
+	uint32_t max_saves; /* of those that take their name from the path */
+	/* The buffers keep their oldest events. One save, at the end, up to where the first filled.
+	 */
+	bool is_one_shot;
+};
+
+/* What became of one save. Whoever gets it releases it. */
+struct flight_outcome {
+	uint64_t ticket;
+	char *path;
+	char *cause;
+	struct error *failure;
+	struct buf shortfall; /* why it holds less than was asked, and what would help; or empty */
+	struct stream_counts counts;
+	uint64_t span_ns;
+	uint64_t size;
+};
+
+void flight_outcome_release(struct flight_outcome *outcome);
+
+struct flight;
+
+/* Checks the output, and leaves no file. The arguments are borrowed. */
+must_check struct error *flight_create(const struct flight_config *config, struct session *session,
+				       const struct notifier *notifier, struct flight **out);
+/* The flight recorder outlives the session's use of it: destroying this sink only ends saving. */
+struct sink *flight_sink(struct flight *flight);
+void flight_free(struct flight *flight);
+
+/* After the session's start: no window reaches back further. */
+must_check struct error *flight_note_start(struct flight *flight);
+/*
+ * Asks for a save, under @path if that is not NULL; its outcome will have @ticket. Fails with
+ * ERR_LIMIT past max_saves or MAX_WAITING_SAVES.
+ */
+must_check struct error *flight_cue(struct flight *flight, const struct cue *cue, const char *path,
+				    uint64_t ticket);
+/* Has the session's stop make one more save. */
+void flight_save_at_end(struct flight *flight);
+
+/* Call flight_attend() when the descriptor is readable, and by the deadline. */
+int flight_fd(const struct flight *flight);
+uint64_t flight_deadline(const struct flight *flight);
+must_check struct error *flight_attend(struct flight *flight);
+/* False if no more has ended. After the session's stop, all have. */
+bool flight_next_outcome(struct flight *flight, struct flight_outcome *out);
+
+/* Whether a save is still waiting for what follows its cue. The stop would cut it short. */
+bool flight_is_gathering(const struct flight *flight);
+bool flight_has_saves_left(const struct flight *flight);

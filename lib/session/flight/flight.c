@@ -1,0 +1,460 @@
+#include "session/flight.h"
+
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "session/flight/names.h"
+#include "session/flight/scribe.h"
+
+/* How often the streams are read while a save waits for what follows its cue. */
+#define GATHER_PERIOD (20 * NSEC_PER_MSEC)
+/* The most that is held of a stream, in sizes of its buffer: between saves, and during one. */
+#define RESTING_BUFFERS 2
+#define GATHERING_BUFFERS 8
+#define LEAST_ROOM (4 * MiB)
+/* The events' clock and ours do not run quite alike. */
+#define START_MARGIN NSEC_PER_MSEC
+#define REMEMBERED_CUES 64
+
+struct flight {
+	struct sink sink;
+	const struct flight_config *config;
+	const struct notifier *notifier;
+	struct session *session;
+	struct metadata *metadata;
+
+	ARRAY(struct history) histories;
+	ARRAY(struct save *) saves; /* in the order of their cues */
+	ARRAY(struct mark) cues;    /* the latest, since a window shows all that fall in it */
+	struct scribe scribe;
+	struct save_names names;
+	uint32_t named_saves;
+	uint64_t began; /* by the events' clock */
+	uint64_t next_gathering;
+	uint64_t stored;
+	bool saves_at_end;
+};
+
+static struct flight *flight_of(struct sink *sink)
+{
+	return container_of(sink, struct flight, sink);
+}
+
+static uint64_t before(uint64_t ts, uint64_t ns)
+{
+	return ts - MIN(ts, ns);
+}
+
+static uint64_t room_of(const struct history *history, uint64_t buffers)
+{
+	return MAX(buffers * history->stream->capacity, LEAST_ROOM);
+}
+
+static struct save *first_in_state(const struct flight *flight, enum save_state state)
+{
+	array_for_each(save, &flight->saves)
+		if ((*save)->state == state)
+			return *save;
+	return NULL;
+}
+
+bool flight_is_gathering(const struct flight *flight)
+{
+	return first_in_state(flight, SAVE_GATHERING);
+}
+
+bool flight_has_saves_left(const struct flight *flight)
+{
+	return flight->named_saves < flight->config->max_saves;
+}
+
+static struct error *read_streams(struct flight *flight, bool flush)
+{
+	struct error *err = NULL;
+
+	array_for_each(history, &flight->histories)
+		err = error_first(err, history_read(history, flush));
+	return err;
+}
+
+static bool is_out_of_room(const struct flight *flight)
+{
+	array_for_each(history, &flight->histories)
+		if (history->size > room_of(history, GATHERING_BUFFERS))
+			return true;
+	return false;
+}
+
+static void forget_the_old(struct flight *flight, uint64_t now)
+{
+	uint64_t oldest = before(now, flight->config->last_ns);
+	bool is_gathering = flight_is_gathering(flight);
+
+	array_for_each(save, &flight->saves)
+		if ((*save)->state == SAVE_GATHERING)
+			oldest = MIN(oldest, (*save)->from);
+	array_for_each(history, &flight->histories)
+		history_trim(history, oldest,
+			     is_gathering ? UINT64_MAX : room_of(history, RESTING_BUFFERS));
+}
+
+static struct error *hand_history_to(struct flight *flight, struct save *save)
+{
+	array_for_each(history, &flight->histories) {
+		struct history *copy = array_push(&save->histories);
+
+		TRY(copy ? history_share(history, copy) : error_nomem());
+	}
+	array_for_each(mark, &flight->cues)
+		if (mark->ts >= save->from && mark->ts <= save->to)
+			TRY(save_add_mark(save, mark));
+	return save_frame(save, flight->config, flight->metadata);
+}
+
+/* The streams have just been flushed, and the clock had reached @now. */
+static void close_window(struct flight *flight, struct save *save, uint64_t now, const char *why)
+{
+	if (now < save->to) {
+		save->to = MAX(now, save->cue_ts);
+		buf_printf(&save->outcome.shortfall,
+			   "only %s of the %s after the trigger are held, %s",
+			   describe_time(save->to - save->cue_ts).text,
+			   describe_time(flight->config->after_ns).text, why);
+	}
+	save->outcome.failure = hand_history_to(flight, save);
+	save->state = SAVE_QUEUED;
+}
+
+static struct error *gather(struct flight *flight)
+{
+	bool is_full = is_out_of_room(flight), is_any_due = is_full;
+	uint64_t now;
+
+	flight->next_gathering = clock_now_ns() + GATHER_PERIOD;
+	TRY(session_read_clock(flight->session, &now));
+	array_for_each(save, &flight->saves)
+		is_any_due |= (*save)->state == SAVE_GATHERING && (*save)->to <= now;
+	/* A flush takes a whole page for a few events, so only when it is needed. */
+	TRY(read_streams(flight, is_any_due));
+	array_for_each(save, &flight->saves)
+		if ((*save)->state == SAVE_GATHERING && ((*save)->to <= now || is_full))
+			close_window(flight, *save, now,
+				     "for want of room; a larger -b would give more");
+	forget_the_old(flight, now);
+	return NULL;
+}
+
+static void begin_next_save(struct flight *flight, bool describes)
+{
+	struct save *next = first_in_state(flight, SAVE_QUEUED);
+
+	if (!next || flight->scribe.save)
+		return;
+	if (describes)
+		session_describe(flight->session);
+	scribe_begin(&flight->scribe, next, flight->metadata);
+}
+
+struct error *flight_attend(struct flight *flight)
+{
+	if (clock_now_ns() >= flight_deadline(flight))
+		TRY(gather(flight));
+	scribe_collect(&flight->scribe, false);
+	begin_next_save(flight, true);
+	return NULL;
+}
+
+static struct error *remember(struct flight *flight, const struct cue *cue, uint64_t ts)
+{
+	struct mark mark = { MARK_TRIGGER, ts, cue->cpu, cue->pid };
+
+	snprintf(mark.text, sizeof(mark.text), "%s", cue->what);
+	if (flight->cues.count == REMEMBERED_CUES)
+		memmove(flight->cues.items, flight->cues.items + 1,
+			--flight->cues.count * sizeof(mark));
+
+	struct mark *last = array_push(&flight->cues);
+
+	if (!last)
+		return error_nomem();
+	*last = mark;
+	return NULL;
+}
+
+static struct error *add_save(struct flight *flight, const char *cause, const char *path,
+			      uint64_t ts, struct save **out)
+{
+	scoped(save) struct save *save = calloc(1, sizeof(*save));
+	auto_buf struct buf name = { 0 };
+
+	if (!save)
+		return error_nomem();
+	if (!path)
+		TRY(save_names_next(&flight->names, &name));
+	save->outcome.path = strdup(path ? path : buf_string(&name));
+	save->outcome.cause = strdup(cause);
+
+	struct save **last =
+		save->outcome.path && save->outcome.cause ? array_push(&flight->saves) : NULL;
+
+	if (!last)
+		return error_nomem();
+	flight->named_saves += !path;
+	save->cue_ts = save->to = ts;
+	save->from = MIN(MAX(before(ts, flight->config->last_ns), flight->began), ts);
+	*out = *last = take_ptr(&save);
+	return NULL;
+}
+
+/* Tracing is off, and nobody says since when. It can go on as soon as the buffers are read. */
+static struct error *time_halt(struct flight *flight, uint64_t *ts)
+{
+	*ts = 0;
+	TRY(read_streams(flight, true));
+	array_for_each(history, &flight->histories)
+		*ts = MAX(*ts, history_last_ts(history));
+	/* With no event since the last cue, that one's time would be taken for this one's. */
+	if (!*ts || (flight->cues.count && *ts <= flight->cues.items[flight->cues.count - 1].ts))
+		return session_read_clock(flight->session, ts);
+	return NULL;
+}
+
+struct error *flight_cue(struct flight *flight, const struct cue *cue, const char *path,
+			 uint64_t ticket)
+{
+	const struct flight_config *config = flight->config;
+	uint64_t ts = cue->ts;
+	struct save *save;
+
+	if (!path && !flight_has_saves_left(flight))
+		return error_new(ERR_LIMIT, "all %u saves of --max-saves are made",
+				 config->max_saves);
+	if (flight->saves.count == MAX_WAITING_SAVES)
+		return error_new(ERR_LIMIT, "%d saves are under way already", MAX_WAITING_SAVES);
+	if (cue->kind == CUE_HALT)
+		TRY(time_halt(flight, &ts));
+	if (cue->kind == CUE_REQUEST)
+		TRY(session_read_clock(flight->session, &ts));
+	TRY(remember(flight, cue, ts));
+	TRY(add_save(flight, cue->what, path, ts, &save));
+	save->outcome.ticket = ticket;
+	if (cue->kind != CUE_REQUEST)
+		save->to += config->after_ns;
+	flight->next_gathering = 0;
+	return NULL;
+}
+
+struct error *flight_note_start(struct flight *flight)
+{
+	uint64_t now;
+
+	if (flight->config->is_one_shot)
+		return NULL;
+	TRY(session_read_clock(flight->session, &now));
+	flight->began =
+		MAX(flight->began, before(now, session_elapsed(flight->session) + START_MARGIN));
+	return NULL;
+}
+
+void flight_save_at_end(struct flight *flight)
+{
+	flight->saves_at_end = true;
+}
+
+int flight_fd(const struct flight *flight)
+{
+	return flight->scribe.done_fd;
+}
+
+uint64_t flight_deadline(const struct flight *flight)
+{
+	return flight_is_gathering(flight) ? flight->next_gathering : UINT64_MAX;
+}
+
+bool flight_next_outcome(struct flight *flight, struct flight_outcome *out)
+{
+	const struct save *ended = first_in_state(flight, SAVE_ENDED);
+	size_t kept = 0;
+
+	if (!ended)
+		return false;
+	array_for_each(place, &flight->saves) {
+		struct save *save = *place;
+
+		if (save != ended) {
+			flight->saves.items[kept++] = save;
+			continue;
+		}
+		*out = save->outcome;
+		save->outcome = (struct flight_outcome){ 0 };
+		save_free(save);
+	}
+	flight->saves.count = kept;
+	flight->stored += out->size;
+	return true;
+}
+
+static struct error *flight_open(struct sink *sink, const struct sink_context *context)
+{
+	struct flight *flight = flight_of(sink);
+
+	flight->metadata = context->metadata;
+	if (!flight->config->is_one_shot)
+		TRY(marks_describe(flight->metadata));
+	TRY(layout_check(flight->metadata, flight->config->format));
+	for (size_t i = 0; i < context->stream_count; i++) {
+		struct history *history = array_push(&flight->histories);
+
+		if (!history)
+			return error_nomem();
+		*history = (struct history){ context->streams[i], flight->metadata->abi };
+	}
+	/* Fails now if the clock is one that cannot measure a window. */
+	return flight->config->is_one_shot ? NULL
+					   : session_read_clock(flight->session, &flight->began);
+}
+
+static struct error *flight_publish(struct sink *sink)
+{
+	(void)sink;
+	return NULL;
+}
+
+/* Nothing else happens between saves, so this is when their memory goes back. */
+static struct error *flight_checkpoint(struct sink *sink)
+{
+	struct flight *flight = flight_of(sink);
+	uint64_t now, held = 0;
+
+	array_for_each(history, &flight->histories)
+		held += history->size;
+	if (!held)
+		return NULL;
+	TRY(session_read_clock(flight->session, &now));
+	forget_the_old(flight, now);
+	return NULL;
+}
+
+/* A buffer that is full turns events away, and has a gap from its last one on. */
+static struct error *find_first_full(struct flight *flight, uint64_t *ts)
+{
+	array_for_each(history, &flight->histories) {
+		struct stream_counts counts;
+
+		TRY(history->stream->ops->count(history->stream, &counts));
+		if (counts.lost && history->size)
+			*ts = MIN(*ts, history_last_ts(history));
+	}
+	return NULL;
+}
+
+static struct error *add_last_save(struct flight *flight, uint64_t now)
+{
+	const struct flight_config *config = flight->config;
+	struct save *save;
+
+	if (!config->is_one_shot)
+		return add_save(flight, "the end of the recording", NULL, now, &save);
+	TRY(find_first_full(flight, &now));
+	return add_save(flight, "", config->path, now, &save);
+}
+
+static struct error *flight_finish(struct sink *sink)
+{
+	struct flight *flight = flight_of(sink);
+	uint64_t now = UINT64_MAX - 1;
+	struct error *err =
+		flight->config->is_one_shot ? NULL : session_read_clock(flight->session, &now);
+
+	if (flight->saves_at_end || flight_is_gathering(flight))
+		err = error_first(err, read_streams(flight, true));
+	if (flight->saves_at_end)
+		err = error_first(err, add_last_save(flight, now));
+	array_for_each(save, &flight->saves)
+		if ((*save)->state == SAVE_GATHERING)
+			close_window(flight, *save, now, "since the recording ended");
+	do {
+		scribe_collect(&flight->scribe, true);
+		begin_next_save(flight, false);
+	} while (flight->scribe.save);
+	return err;
+}
+
+static struct sink_totals flight_totals(struct sink *sink)
+{
+	return (struct sink_totals){ flight_of(sink)->stored };
+}
+
+/* The streams go away next. */
+static void flight_destroy(struct sink *sink)
+{
+	scribe_end(&flight_of(sink)->scribe);
+}
+
+static const struct sink_ops flight_ops = {
+	.open = flight_open,
+	.publish = flight_publish,
+	.checkpoint = flight_checkpoint,
+	.finish = flight_finish,
+	.totals = flight_totals,
+	.destroy = flight_destroy,
+};
+
+static struct error *check_output(const struct flight_config *config,
+				  const struct notifier *notifier)
+{
+	scoped(output_file) struct output_file *output = NULL;
+	struct save_names names = { config->path };
+	auto_buf struct buf name = { 0 };
+
+	TRY(save_names_next(&names, &name));
+	return output_file_open(config->is_one_shot ? config->path : buf_string(&name),
+				config->owner, notifier, &output);
+}
+
+struct error *flight_create(const struct flight_config *config, struct session *session,
+			    const struct notifier *notifier, struct flight **out)
+{
+	TRY(check_output(config, notifier));
+
+	struct flight *flight = malloc(sizeof(*flight));
+
+	if (!flight)
+		return error_nomem();
+	*flight = (struct flight){
+		.sink = { &flight_ops, .is_dormant = true },
+		.config = config,
+		.notifier = notifier,
+		.session = session,
+		.names.pattern = config->path,
+	};
+
+	struct error *err = scribe_create(&flight->scribe, config, notifier);
+
+	flight->sink.tid = flight->scribe.worker.tid;
+	if (err)
+		flight_free(flight);
+	else
+		*out = flight;
+	return err;
+}
+
+struct sink *flight_sink(struct flight *flight)
+{
+	return &flight->sink;
+}
+
+void flight_free(struct flight *flight)
+{
+	if (!flight)
+		return;
+	scribe_end(&flight->scribe);
+	array_for_each(save, &flight->saves)
+		save_free(*save);
+	array_for_each(history, &flight->histories)
+		history_release(history);
+	free((void *)flight->saves.items);
+	free(flight->histories.items);
+	free(flight->cues.items);
+	free(flight);
+}

@@ -1,0 +1,45 @@
+/* The pages that were read from one stream, oldest first, in blocks that saves can share. */
+#pragma once
+
+#include "format/page.h"
+#include "session/source.h"
+
+/* Its pages never change, so any thread may read them. One thread counts the users. */
+struct block {
+	size_t users;
+	uint64_t last_ts;
+	size_t size;
+	char pages[];
+};
+
+/* All zeroes but for the first two is empty. */
+struct history {
+	struct stream *stream;
+	struct trace_abi abi;
+	ARRAY(struct block *) blocks;
+	uint64_t size;
+	bool was_cut; /* for want of room, so events are missing before the first block */
+};
+
+/* Reads what the stream has, but not for ever. Only with @flush, the page that is being filled. */
+must_check struct error *history_read(struct history *history, bool flush);
+/* Drops the blocks that end before @oldest_ts, and then the oldest until it is within @size. */
+void history_trim(struct history *history, uint64_t oldest_ts, uint64_t size);
+/* Makes the empty @copy hold the same blocks. Release it even after a failure. */
+must_check struct error *history_share(const struct history *history, struct history *copy);
+void history_release(struct history *history);
+
+/* 0 if it is empty. */
+uint64_t history_last_ts(const struct history *history);
+/* The time from which it lacks no event, looking back from @ts; 0 if it lacks none before that. */
+uint64_t history_whole_since(const struct history *history, uint64_t ts);
+
+/* Start from { history }. */
+struct history_cursor {
+	const struct history *history;
+	size_t block;
+	size_t next_page;
+	struct page_cursor page;
+};
+
+bool history_next(struct history_cursor *cursor, struct record *record);

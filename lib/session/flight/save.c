@@ -1,0 +1,200 @@
+#include "session/flight/save.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/quantity.h"
+#include "format/page-writer.h"
+
+/* The next burst of events may be denser than this one. */
+#define SIZE_MARGIN 1.25
+
+void flight_outcome_release(struct flight_outcome *outcome)
+{
+	free(outcome->path);
+	free(outcome->cause);
+	error_free(outcome->failure);
+	buf_release(&outcome->shortfall);
+}
+
+void save_free(struct save *save)
+{
+	if (!save)
+		return;
+	array_for_each(history, &save->histories)
+		history_release(history);
+	free(save->histories.items);
+	free(save->marks.items);
+	flight_outcome_release(&save->outcome);
+	free(save);
+}
+
+struct error *save_add_mark(struct save *save, const struct mark *mark)
+{
+	struct mark *place = array_push(&save->marks);
+
+	if (!place)
+		return error_nomem();
+	for (; place > save->marks.items && place[-1].ts > mark->ts; place--)
+		*place = place[-1];
+	*place = *mark;
+	return NULL;
+}
+
+static uint64_t size_to_cover(const struct history *history, uint64_t held, uint64_t asked)
+{
+	double needed = SIZE_MARGIN * (double)history->stream->capacity * (double)asked /
+			(double)MAX(held, 1);
+	uint64_t size = MiB;
+
+	while ((double)size < needed && size < 1024 * GiB)
+		size *= 2;
+	return size;
+}
+
+/* For each buffer, the size that its busiest CPU needs. */
+static void advise_sizes(struct save *save, uint64_t asked, const struct metadata *metadata)
+{
+	const struct history *end = save->histories.items + save->histories.count;
+	struct buf *out = &save->outcome.shortfall;
+	const char *joint = "; ";
+	uint64_t size = 0;
+
+	array_for_each(history, &save->histories) {
+		uint32_t buffer = history->stream->buffer;
+		const char *name = metadata->buffers.items[buffer].name;
+		uint64_t since = history_whole_since(history, save->cue_ts);
+
+		if (since && save->cue_ts - since < asked)
+			size = MAX(size, size_to_cover(history, save->cue_ts - since, asked));
+		if (!size || (history + 1 < end && history[1].stream->buffer == buffer))
+			continue;
+		buf_printf(out, "%s-b %" PRIu64 "M%s%s", joint, size / MiB,
+			   *name ? " after -B " : "", name);
+		joint = " and ";
+		size = 0;
+	}
+	buf_puts(out, " would do");
+}
+
+struct error *save_frame(struct save *save, const struct flight_config *config,
+			 const struct metadata *metadata)
+{
+	struct buf *shortfall = &save->outcome.shortfall;
+	uint64_t asked_from = save->from;
+
+	array_for_each(history, &save->histories)
+		save->from = MAX(save->from, history_whole_since(history, save->cue_ts));
+	if (save->from > asked_from && config->last_ns != FLIGHT_ALL) {
+		buf_printf(shortfall, "%sthe buffers held only %s of the %s asked for",
+			   shortfall->len ? "; " : "",
+			   describe_time(save->cue_ts - save->from).text,
+			   describe_time(config->last_ns).text);
+		advise_sizes(save, config->last_ns, metadata);
+	}
+	TRY(buf_check(shortfall));
+	if (!shortfall->len)
+		return NULL;
+
+	struct mark mark = { MARK_SHORT_WINDOW, save->from, 0, getpid() };
+
+	snprintf(mark.text, sizeof(mark.text), "%s", buf_string(shortfall));
+	return save_add_mark(save, &mark);
+}
+
+/* A mark goes into the first buffer: to its own CPU there, or else to the first. */
+static bool is_home_of(const struct save *save, const struct history *history,
+		       const struct mark *mark)
+{
+	const struct history *home = save->histories.items;
+
+	array_for_each(other, &save->histories)
+		if (other->stream->buffer == home->stream->buffer &&
+		    other->stream->cpu == mark->cpu)
+			return other == history;
+	return home == history;
+}
+
+/* Those from *@next on that come before @ts. */
+static struct error *write_marks(const struct save *save, const struct history *history,
+				 size_t *next, uint64_t ts, struct page_writer *out)
+{
+	for (; *next < save->marks.count && save->marks.items[*next].ts < ts; ++*next) {
+		const struct mark *mark = &save->marks.items[*next];
+		auto_buf struct buf event = { 0 };
+
+		if (mark->ts < save->from || !is_home_of(save, history, mark))
+			continue;
+		TRY(mark_encode(mark, &event));
+		TRY(page_writer_add(
+			out, &(struct record){ mark->ts, (const uint8_t *)event.data, event.len }));
+	}
+	return NULL;
+}
+
+static struct error *write_stream(struct save *save, const struct history *history,
+				  struct page_writer *out)
+{
+	struct stream_counts *counts = &save->outcome.counts;
+	struct history_cursor cursor = { history };
+	struct record record;
+	int64_t lost_at_end = 0;
+	size_t next_mark = 0;
+
+	while (history_next(&cursor, &record)) {
+		if (record.ts < save->from)
+			continue;
+		/* Those before the cue lie before the window, which was framed so. */
+		if (record.ts <= save->cue_ts)
+			record.lost = 0;
+		counts->lost += record.lost == LOST_UNCOUNTED ? 1 : record.lost;
+		if (record.ts > save->to) {
+			lost_at_end = record.lost;
+			break;
+		}
+		TRY(write_marks(save, history, &next_mark, record.ts, out));
+		TRY(page_writer_add(out, &record));
+		counts->events++;
+	}
+	TRY(write_marks(save, history, &next_mark, save->to + 1, out));
+	return page_writer_end(out, lost_at_end);
+}
+
+static struct error *write_file(struct save *save, struct output_file *output,
+				struct file_format format, const struct metadata *metadata,
+				struct packed_parts *parts)
+{
+	scoped(writer) struct writer *writer = NULL;
+	struct stat status;
+	int fd;
+
+	TRY(output_file_draft(output, &fd));
+	TRY(writer_create(fd, metadata, format, parts, &writer));
+	array_for_each(history, &save->histories) {
+		scoped_page_writer struct page_writer out = { 0 };
+
+		TRY(page_writer_begin(&out, writer, metadata, history->stream->buffer,
+				      history->stream->cpu));
+		TRY(write_stream(save, history, &out));
+	}
+	TRY(writer_finish(writer));
+	if (!fstat(fd, &status))
+		save->outcome.size = status.st_size;
+	return output_file_publish(output);
+}
+
+struct error *save_write(struct save *save, const struct flight_config *config,
+			 const struct metadata *metadata, struct packed_parts *parts,
+			 const struct notifier *notifier)
+{
+	scoped(output_file) struct output_file *output = NULL;
+	const char *path = save->outcome.path;
+
+	save->outcome.span_ns = save->to - MIN(save->from, save->to);
+	TRY(output_file_open(path, config->owner, notifier, &output));
+	if (output->discards)
+		return NULL;
+	return explain_write_error(write_file(save, output, config->format, metadata, parts), path);
+}

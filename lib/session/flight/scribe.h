@@ -1,0 +1,27 @@
+/* The thread that writes a flight recorder's files, one at a time, while recording goes on. */
+#pragma once
+
+#include "session/flight/save.h"
+#include "session/worker.h"
+
+struct scribe {
+	struct worker worker;
+	const struct flight_config *config;
+	const struct notifier *notifier;
+	sem_t has_work;
+	int done_fd; /* an eventfd: readable once the save is written */
+
+	struct save *save; /* NULL while it is idle */
+	struct metadata metadata;
+	struct packed_parts parts;
+	uint32_t symbols_edition; /* of those parts */
+};
+
+/* End it even after a failure. */
+must_check struct error *scribe_create(struct scribe *scribe, const struct flight_config *config,
+				       const struct notifier *notifier);
+/* It must be idle. Whatever fails goes into the save's outcome. */
+void scribe_begin(struct scribe *scribe, struct save *save, const struct metadata *metadata);
+/* Ends its save if that is written, or with @waits once it is. */
+void scribe_collect(struct scribe *scribe, bool waits);
+void scribe_end(struct scribe *scribe);

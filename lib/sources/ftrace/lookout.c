@@ -1,0 +1,222 @@
+/* Watches for what should cue a save or end a recording, while the buffers are not being read. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "kernel/pid-filter.h"
+#include "kernel/setting.h"
+#include "sources/ftrace/internal.h"
+
+/* Nothing wakes a process when tracing is switched off, and a save is due within 100 ms. */
+#define HALT_PERIOD (60 * NSEC_PER_MSEC)
+/* Not every kernel wakes a reader who waits for a buffer to be quite full. */
+#define FULL_PERIOD (100 * NSEC_PER_MSEC)
+#define SIDE_BUFFER_SIZE (16 * KiB)
+
+static struct error *watch_fd(struct ftrace_source *ftrace, int fd)
+{
+	int *last = array_push(&ftrace->source.cue_fds);
+
+	if (!last)
+		return error_nomem();
+	*last = fd;
+	return NULL;
+}
+
+/* Sets the text that names it, and its filter; "" lets every one through. */
+static struct error *join_conditions(const struct ftrace_source *ftrace, bool *const *matches,
+				     size_t index, struct buf *what, struct buf *filter)
+{
+	const struct event_name *event = &ftrace->events.events.items[index];
+	bool takes_all = false;
+
+	for (size_t i = 0; i < ftrace->config->cues.count; i++) {
+		const char *condition = ftrace->config->cues.items[i].filter;
+
+		if (!matches[i][index])
+			continue;
+		takes_all |= !condition;
+		if (condition)
+			buf_printf(filter, "%s%s", filter->len ? " || " : "", condition);
+		if (!what->len)
+			buf_puts(what, event->name);
+	}
+	if (takes_all)
+		filter->len = 0;
+	if (filter->len)
+		buf_printf(what, " if %s", buf_string(filter));
+	return error_first(buf_check(what), buf_check(filter));
+}
+
+static struct error *await_event(struct ftrace_source *ftrace, bool *const *matches, size_t index,
+				 bool *enabled)
+{
+	const struct event_name *event = &ftrace->events.events.items[index];
+	struct lookout *lookout = &ftrace->lookout;
+	auto_buf struct buf what = { 0 };
+	auto_buf struct buf filter = { 0 };
+	auto_buf struct buf id = { 0 };
+
+	TRY(join_conditions(ftrace, matches, index, &what, &filter));
+	*enabled = what.len;
+	if (!*enabled)
+		return NULL;
+	if (!strcmp(event->system, BUILT_IN_SYSTEM))
+		return error_new(ERR_USAGE,
+				 "%s:%s is written by tracers and markers, and cannot be watched; "
+				 "choose a tracepoint",
+				 event->system, event->name);
+	if (filter.len)
+		TRY(event_set_filter(&lookout->instance, event, buf_string(&filter)));
+	TRY(setting_read(ftrace->tracing.dir, event_file(event, "id").text, &id));
+
+	char *text = arena_string(&lookout->texts, what.data, what.len);
+
+	return text ? map_put(&lookout->by_id, strtoul(id.data, NULL, 10), text) : error_nomem();
+}
+
+static struct error *match_conditions(struct ftrace_source *ftrace, struct arena *arena,
+				      bool **matches)
+{
+	for (size_t i = 0; i < ftrace->config->cues.count; i++) {
+		const char *pattern = ftrace->config->cues.items[i].event;
+		size_t count;
+
+		matches[i] = arena_alloc(arena, ftrace->events.events.count + 1);
+		if (!matches[i])
+			return error_nomem();
+		TRY(event_list_match(&ftrace->events, pattern, matches[i], &count));
+		if (!count)
+			return event_list_explain(&ftrace->events, pattern);
+	}
+	return NULL;
+}
+
+/* In an instance of their own: the recording may leave them out, or follow only some tasks. */
+static struct error *await_events(struct ftrace_source *ftrace)
+{
+	__attribute__((cleanup(arena_release))) struct arena arena = { 0 };
+	bool **matches = arena_alloc(&arena, ftrace->config->cues.count * sizeof(*matches));
+	bool *enabled = arena_alloc(&arena, ftrace->events.events.count + 1);
+	struct lookout *lookout = &ftrace->lookout;
+	struct instance *instance = &lookout->instance;
+
+	if (!matches || !enabled)
+		return error_nomem();
+	TRY(match_conditions(ftrace, &arena, matches));
+	TRY(ftrace_create_instance(ftrace, instance, "-cues"));
+	TRY(instance_resize(instance, SIDE_BUFFER_SIZE));
+	/* In a storm, the first are the ones that matter. */
+	TRY(instance_set(instance, "options/overwrite", "0"));
+	TRY(instance_set_if_present(instance, "buffer_percent", "0"));
+	TRY(instance_set(instance, "trace_clock", buf_string(&ftrace->clock)));
+	for (size_t i = 0; i < ftrace->events.events.count; i++)
+		TRY(await_event(ftrace, matches, i, &enabled[i]));
+	TRY(events_enable(instance, &ftrace->events, enabled));
+	TRY(cpu_buffers_open(&lookout->buffers, instance));
+	/* Never read: it is one descriptor that wakes for every CPU. */
+	lookout->pipe_fd = openat(instance->dir, "trace_pipe", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (lookout->pipe_fd < 0)
+		return error_os(errno, "open %s", instance_path(instance, "trace_pipe").text);
+	return watch_fd(ftrace, lookout->pipe_fd);
+}
+
+struct error *lookout_open(struct ftrace_source *ftrace)
+{
+	if (ftrace->config->cues_on_halt)
+		ftrace->source.cue_period_ns = HALT_PERIOD;
+	return ftrace->config->cues.count ? error_wrap(await_events(ftrace), "--on") : NULL;
+}
+
+struct error *lookout_watch_streams(struct ftrace_source *ftrace)
+{
+	if (ftrace->config->keeping != FTRACE_KEEP_OLDEST)
+		return NULL;
+	ftrace->source.cue_period_ns = FULL_PERIOD;
+	array_for_each(stream, &ftrace->source.streams)
+		TRY(watch_fd(ftrace, (*stream)->poll_fd));
+	return NULL;
+}
+
+struct error *lookout_exclude_threads(struct lookout *lookout, const struct pid_list *ours)
+{
+	if (lookout->pipe_fd < 0)
+		return NULL;
+	return pid_filter_exclude(&lookout->instance, PID_FILTER_EVENTS, ours);
+}
+
+struct error *lookout_start(struct lookout *lookout)
+{
+	return lookout->pipe_fd < 0 ? NULL : instance_switch(&lookout->instance, true);
+}
+
+/* One page of each CPU. If there are more, the descriptor is still readable. */
+static struct error *take_events(struct ftrace_source *ftrace, struct cues *cues)
+{
+	struct lookout *lookout = &ftrace->lookout;
+	const struct task_event *common = &ftrace->watch.birth;
+
+	array_for_each(buffer, &lookout->buffers.cpus) {
+		struct record record;
+		size_t size;
+
+		TRY(cpu_buffer_read_page(buffer, lookout->buffers.page, &size));
+		if (!size)
+			continue;
+
+		struct page_cursor page = page_open(lookout->buffers.page, size, ftrace->watch.abi);
+
+		while (page_next(&page, &record)) {
+			struct cue cue = {
+				CUE_EVENT,
+				map_get(&lookout->by_id, field_bits(common->type, &record, false)),
+				record.ts,
+				buffer->cpu,
+				field_value(common->current, &record, false),
+			};
+
+			if (cue.what)
+				TRY(cues_add(cues, cue));
+		}
+	}
+	return NULL;
+}
+
+static struct error *find_full(struct ftrace_source *ftrace, bool *is_full)
+{
+	array_for_each(stream, &ftrace->source.streams) {
+		struct pollfd watch = { (*stream)->poll_fd, POLLIN };
+		struct stream_counts counts;
+
+		TRY((*stream)->ops->count(*stream, &counts));
+		*is_full |= counts.lost || (poll(&watch, 1, 0) > 0 && watch.revents & POLLIN);
+	}
+	return NULL;
+}
+
+struct error *lookout_look(struct ftrace_source *ftrace, bool was_woken, struct cues *cues)
+{
+	bool is_halted = false, is_full = false;
+
+	if (was_woken)
+		TRY(take_events(ftrace, cues));
+	if (ftrace->config->cues_on_halt)
+		array_for_each(buffer, &ftrace->buffers)
+			is_halted |= !instance_is_on(&buffer->instance);
+	if (is_halted)
+		TRY(cues_add(cues, (struct cue){ CUE_HALT, "tracing was switched off",
+						 .pid = getpid() }));
+	if (ftrace->config->keeping == FTRACE_KEEP_OLDEST)
+		TRY(find_full(ftrace, &is_full));
+	return is_full ? cues_add(cues, (struct cue){ CUE_FULL }) : NULL;
+}
+
+void lookout_close(struct lookout *lookout)
+{
+	fd_leave_scope(&lookout->pipe_fd);
+	cpu_buffers_close(&lookout->buffers);
+	instance_close(&lookout->instance);
+	map_release(&lookout->by_id);
+	arena_release(&lookout->texts);
+}

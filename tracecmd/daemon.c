@@ -1,0 +1,84 @@
+#include "daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+
+#include "messages.h"
+
+#define PID_FILE "/var/run/trace-cmd-record.pid"
+#define STATUS_SIGNALLED 128
+
+/* A child that fails has said why, on the stderr that it still shares. */
+static _Noreturn void await_child(pid_t child, int ready_fd)
+{
+	int status = 0;
+	char ready;
+
+	signal(SIGCHLD, SIG_DFL);
+	if (TEMP_FAILURE_RETRY(read(ready_fd, &ready, 1)) == 1)
+		_exit(EXIT_SUCCESS);
+	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	_exit(WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status)
+				  : MAX(WEXITSTATUS(status), EXIT_FAILURE));
+}
+
+struct error *daemon_fork(struct daemon *daemon)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return error_os(errno, "pipe");
+
+	auto_close int parents = ends[0];
+	auto_close int childs = ends[1];
+	pid_t child = fork();
+
+	if (child < 0)
+		return error_os(errno, "cannot fork");
+	if (child) {
+		close(childs);
+		await_child(child, parents);
+	}
+	daemon->ready_fd = take_fd(&childs);
+	return NULL;
+}
+
+struct error *daemon_write_pid_file(struct daemon *daemon)
+{
+	auto_close int fd = open(PID_FILE, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB))
+		return error_new(ERR_USAGE, "--daemonize: another flyrec has " PID_FILE
+					    "; give this one a name, with --session");
+	if (fd < 0 || ftruncate(fd, 0) || dprintf(fd, "%d\n", getpid()) < 0)
+		return error_advise(error_os(errno, "--daemonize: write " PID_FILE),
+				    "with --session, there is no need for it");
+	daemon->pid_file = take_fd(&fd);
+	return NULL;
+}
+
+void daemon_detach(struct daemon *daemon)
+{
+	auto_close int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+	auto_close int ready_fd = take_fd(&daemon->ready_fd);
+
+	setsid();
+	messages_to_system_log("flyrec");
+	for (int fd = 0; nowhere >= 0 && fd <= STDERR_FILENO; fd++)
+		dup2(nowhere, fd);
+	/* A caller that has gone needs no telling. */
+	if (write(ready_fd, "", 1) < 0)
+		return;
+}
+
+void daemon_release(struct daemon *daemon)
+{
+	if (daemon->pid_file >= 0)
+		unlink(PID_FILE);
+	fd_leave_scope(&daemon->pid_file);
+	fd_leave_scope(&daemon->ready_fd);
+}

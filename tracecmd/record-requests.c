@@ -1,0 +1,170 @@
+/* A session's answers to `flyrec session`. Documentation/sessions.md has the fields. */
+#include <inttypes.h>
+
+#include "recording.h"
+
+struct error *requests_listen(struct recording *r)
+{
+	auto_buf struct buf folder = { 0 };
+
+	control_folder(geteuid(), &folder);
+	TRY(buf_check(&folder));
+	return control_server_open(buf_string(&folder), r->args->name, &r->control);
+}
+
+static void begin_reply(const struct recording *r, struct control_packet *reply)
+{
+	reply->size = 0;
+	control_put(reply, "state", "%s",
+		    !r->session	   ? "ended"
+		    : r->has_begun ? "recording"
+				   : "armed");
+}
+
+/* The client's folder may be another. */
+static void put_path(struct control_packet *reply, const char *path)
+{
+	auto_free char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+
+	control_put(reply, "output", "%s%s%s", folder ? folder : "", folder && folder[1] ? "/" : "",
+		    path);
+}
+
+void requests_answer(struct recording *r, uint64_t ticket, struct error *failure,
+		     const char *message, const char *warning, const char *path)
+{
+	struct control_packet reply;
+
+	begin_reply(r, &reply);
+	if (failure)
+		control_put(&reply, "error", "%s", error_message(failure));
+	if (path)
+		put_path(&reply, path);
+	if (message && *message)
+		control_put(&reply, "message", "%s", message);
+	if (warning && *warning)
+		control_put(&reply, "warning", "%s", warning);
+	control_server_reply(r->control, ticket, &reply);
+	error_free(failure);
+}
+
+static void answer_briefly(struct recording *r, uint64_t ticket, struct error *failure)
+{
+	requests_answer(r, ticket, failure, NULL, NULL, NULL);
+}
+
+static void tell_status(struct recording *r, uint64_t ticket)
+{
+	struct error *err = session_count(r->session, &r->tally);
+	struct stream_counts counts = r->tally.counts;
+	struct control_packet reply;
+
+	if (err) {
+		answer_briefly(r, ticket, err);
+		return;
+	}
+	/* A flight recorder overwrites by design, and loses only what is missing from a save. */
+	if (recording_saves_on_cue(r)) {
+		counts.events += counts.lost;
+		counts.lost = r->lost;
+	}
+	begin_reply(r, &reply);
+	control_put(&reply, "events", "%" PRIu64, counts.events + counts.unread);
+	control_put(&reply, "lost", "%" PRIu64, counts.lost);
+	control_put(&reply, "saves", "%u", r->saves_made);
+	put_path(&reply, r->destination->name);
+	control_server_reply(r->control, ticket, &reply);
+}
+
+/* A start that fails also ends the session. */
+static struct error *start(struct recording *r, uint64_t ticket)
+{
+	struct error *err = r->has_begun ? NULL : recording_begin(r);
+
+	answer_briefly(r, ticket, err ? error_new(ERR_OS, "%s", error_message(err)) : NULL);
+	return err;
+}
+
+/* The answer comes once the file is complete. */
+static struct error *save(struct recording *r, const struct control_request *request)
+{
+	if (request->path && *request->path != '/')
+		return error_new(ERR_USAGE, "the path of a save must be absolute");
+	if (!r->has_begun)
+		return error_new(ERR_USAGE, "it is only armed, so there is nothing to save yet");
+	if (recording_saves_on_cue(r))
+		return saves_ask(r, "flyrec session save", request->path, request->ticket);
+	return error_new(ERR_UNSUPPORTED, "it saves once, when it ends; stop it instead");
+}
+
+static struct error *serve(struct recording *r, const struct control_request *request)
+{
+	struct error *refusal = NULL;
+
+	switch (request->verb) {
+	case CONTROL_START:
+		return start(r, request->ticket);
+	case CONTROL_STATUS:
+		tell_status(r, request->ticket);
+		break;
+	case CONTROL_SAVE:
+		refusal = save(r, request);
+		if (refusal)
+			answer_briefly(r, request->ticket, refusal);
+		break;
+	case CONTROL_STOP:
+		r->is_stop_requested = true;
+		r->stop_tickets[r->stop_ticket_count++] = request->ticket;
+		break;
+	default:
+		answer_briefly(r, request->ticket, NULL);
+	}
+	return NULL;
+}
+
+struct error *requests_serve(struct recording *r, struct pollfd *polls, size_t count)
+{
+	struct control_request request;
+
+	while (count && control_server_take(r->control, polls, count, &request))
+		TRY(serve(r, &request));
+	return NULL;
+}
+
+static void bid_farewell(struct recording *r, uint64_t ticket)
+{
+	requests_answer(r, ticket,
+			r->failure ? error_new(ERR_OS, "%s", error_message(r->failure)) : NULL,
+			buf_string(&r->farewell), NULL, r->destination->name);
+}
+
+/* Those that came while the file was being finished. */
+static void answer_latecomers(struct recording *r)
+{
+	struct pollfd polls[MAX_CONTROL_CLIENTS + 1];
+	struct control_request request;
+
+	for (int round = 0; round < MAX_CONTROL_CLIENTS; round++) {
+		size_t count = control_server_polls(r->control, polls);
+
+		if (poll(polls, count, 0) <= 0)
+			return;
+		while (control_server_take(r->control, polls, count, &request))
+			if (request.verb == CONTROL_STOP)
+				bid_farewell(r, request.ticket);
+			else
+				answer_briefly(r, request.ticket,
+					       error_new(ERR_OS, "it has ended"));
+	}
+}
+
+void requests_conclude(struct recording *r)
+{
+	if (!r->control)
+		return;
+	control_server_unlist(r->control);
+	for (size_t i = 0; i < r->stop_ticket_count; i++)
+		bid_farewell(r, r->stop_tickets[i]);
+	answer_latecomers(r);
+	control_server_close(take_ptr(&r->control));
+}

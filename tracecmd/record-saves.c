@@ -1,0 +1,143 @@
+/* What cues a flight recorder's saves, and what is said of them. */
+#include <inttypes.h>
+
+#include "base/quantity.h"
+#include "recording.h"
+
+static struct error *pass_cue(struct recording *r, const struct cue *cue, const char *path,
+			      uint64_t ticket)
+{
+	TRY(flight_cue(r->destination->flight, cue, path, ticket));
+	r->saves_asked++;
+	return NULL;
+}
+
+struct error *saves_ask(struct recording *r, const char *cause, const char *path, uint64_t ticket)
+{
+	const struct cue cue = { CUE_REQUEST, cause, .pid = getpid() };
+	struct error *err = pass_cue(r, &cue, path, ticket);
+
+	if (err && !path && !flight_has_saves_left(r->destination->flight))
+		return error_advise(err, "'flyrec session save NAME -o FILE' still saves");
+	return err;
+}
+
+/* A storm of cues gets one warning. */
+static void warn_of_missed_cue(struct recording *r, struct error *err)
+{
+	if (err && r->has_told_of_limit)
+		error_free(err);
+	else
+		warn_if_failed(&r->notifier, error_wrap(err, "a trigger is not saved"));
+	r->has_told_of_limit = err;
+}
+
+static struct error *act_on(struct recording *r, const struct cue *cue)
+{
+	if (cue->kind == CUE_FULL) {
+		r->is_complete = true;
+		return NULL;
+	}
+	warn_of_missed_cue(r, pass_cue(r, cue, NULL, 0));
+	if (!flight_has_saves_left(r->destination->flight) && r->has_told_of_limit)
+		session_ignore_cues(r->session);
+	return cue->kind == CUE_HALT ? session_resume(r->session) : NULL;
+}
+
+struct error *saves_serve(struct recording *r, bool may_be_last)
+{
+	for (; r->save_signals; r->save_signals--)
+		warn_if_failed(&r->notifier,
+			       error_wrap(r->has_begun ? saves_ask(r, "SIGUSR1", NULL, 0)
+						       : error_new(ERR_USAGE, "it is only armed"),
+					  "SIGUSR1 saves nothing"));
+	TRY(session_take_cues(r->session, may_be_last, &r->cues));
+	array_for_each(cue, &r->cues.list)
+		TRY(act_on(r, cue));
+	TRY(flight_attend(r->destination->flight));
+	saves_report(r);
+	return NULL;
+}
+
+static void describe(const struct recording *r, const struct flight_outcome *outcome,
+		     struct buf *line)
+{
+	const struct stream_counts *counts = &outcome->counts;
+
+	buf_printf(line, "%s: %" PRIu64 " event%s", outcome->path, counts->events,
+		   counts->events == 1 ? "" : "s");
+	if (recording_saves_on_cue(r))
+		buf_printf(line, " in %s", describe_time(outcome->span_ns).text);
+	buf_printf(line, ", %s, ", describe_size(outcome->size).text);
+	if (counts->lost)
+		buf_printf(line, "%" PRIu64 " lost", counts->lost);
+	else
+		buf_puts(line, "none lost");
+	if (*outcome->cause)
+		buf_printf(line, "; cause: %s", outcome->cause);
+}
+
+static void report_one(struct recording *r, struct flight_outcome *outcome)
+{
+	auto_buf struct buf line = { 0 };
+	auto_buf struct buf warning = { 0 };
+
+	if (outcome->failure) {
+		/* Whoever asked for it is told, and can ask again. */
+		r->saves_failed += !outcome->ticket;
+		notify(&r->notifier, NOTICE_ERROR, "a save failed: %s",
+		       error_message(outcome->failure));
+	} else {
+		r->saves_made++;
+		r->lost += outcome->counts.lost;
+		describe(r, outcome, &line);
+		record_say(r->args, buf_string(&line));
+	}
+	if (outcome->shortfall.len && !outcome->failure) {
+		buf_printf(&warning, "%s: %s", outcome->path, buf_string(&outcome->shortfall));
+		notify(&r->notifier, NOTICE_WARNING, "%s", buf_string(&warning));
+	}
+	if (outcome->ticket)
+		requests_answer(r, outcome->ticket, take_ptr(&outcome->failure), buf_string(&line),
+				buf_string(&warning), outcome->path);
+	if (r->is_stop_requested && line.len)
+		buf_printf(&r->farewell, "%s%s%s%s", r->farewell.len ? "\n" : "", buf_string(&line),
+			   warning.len ? "\n" : "", buf_string(&warning));
+}
+
+void saves_report(struct recording *r)
+{
+	struct flight_outcome outcome;
+
+	while (flight_next_outcome(r->destination->flight, &outcome)) {
+		report_one(r, &outcome);
+		flight_outcome_release(&outcome);
+	}
+}
+
+bool saves_are_spent(const struct recording *r)
+{
+	return recording_saves_on_cue(r) && !r->control &&
+	       !flight_has_saves_left(r->destination->flight);
+}
+
+/* One that waited for a trigger has found nothing to keep. Any other would leave no file at all. */
+void saves_plan_end(struct recording *r)
+{
+	const struct ftrace_config *ftrace = &r->args->ftrace.config;
+
+	if (!recording_saves_on_cue(r) ||
+	    (r->has_begun && !r->saves_asked && !ftrace->cues.count && !ftrace->cues_on_halt))
+		flight_save_at_end(r->destination->flight);
+}
+
+struct error *saves_conclude(struct recording *r)
+{
+	if (r->saves_failed)
+		return error_new(ERR_OS, "%u of the saves failed", r->saves_failed);
+	if (!r->saves_made) {
+		buf_puts(&r->farewell, "Nothing was saved.");
+		record_say(r->args, buf_string(&r->farewell));
+	}
+	return NULL;
+}

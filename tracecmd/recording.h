@@ -1,0 +1,75 @@
+/* A recording under way: what record-run.c shares with the files that serve it. */
+#pragma once
+
+#include "daemon.h"
+#include "record.h"
+#include "session/control/server.h"
+#include "session/workload.h"
+
+struct recording {
+	struct record_args *args;
+	struct destination *destination;
+	struct notifier notifier;
+	struct session *session;
+	struct workload workload;
+	struct daemon daemon;
+	bool has_command;
+	bool has_begun;
+	uint64_t deadline;
+	bool is_complete; /* it has all that was asked for, so the command is ended too */
+
+	int signal_fd;
+	int interrupt; /* the first signal that asked us to end */
+	unsigned int interrupt_count;
+	unsigned int save_signals; /* that are not yet acted on */
+
+	struct control_server *control;
+	bool is_stop_requested;
+	uint64_t stop_tickets[MAX_CONTROL_CLIENTS];
+	size_t stop_ticket_count;
+
+	struct cues cues;
+	uint32_t saves_asked, saves_made, saves_failed;
+	bool has_told_of_limit;
+
+	struct tally tally;
+	uint64_t lost; /* from what was saved */
+	uint64_t next_progress;
+	bool progress_shown;
+	struct error *restore_failure;
+	/* For whoever asked it to stop. */
+	struct buf farewell;
+	struct error *failure;
+};
+
+static inline bool recording_saves_on_cue(const struct recording *r)
+{
+	return r->destination->flight_config && !r->destination->flight_config->is_one_shot;
+}
+
+/* record-run.c: starts tracing, and lets the command go. */
+must_check struct error *recording_begin(struct recording *r);
+
+/* record-signals.c */
+must_check struct error *recording_catch_signals(struct recording *r);
+void recording_read_signals(struct recording *r);
+
+/* record-requests.c: those of `flyrec session`. */
+must_check struct error *requests_listen(struct recording *r);
+must_check struct error *requests_serve(struct recording *r, struct pollfd *polls, size_t count);
+/* @warning may be NULL. Frees @failure. */
+void requests_answer(struct recording *r, uint64_t ticket, struct error *failure,
+		     const char *message, const char *warning, const char *path);
+/* With the file complete and the machine restored: frees the name, and tells who waits. */
+void requests_conclude(struct recording *r);
+
+/* record-saves.c: those of a flight recorder. */
+must_check struct error *saves_ask(struct recording *r, const char *cause, const char *path,
+				   uint64_t ticket);
+/* With @may_be_last, it looks for cues even if none has woken us. */
+must_check struct error *saves_serve(struct recording *r, bool may_be_last);
+void saves_report(struct recording *r);
+/* Whether nothing could ever be saved again. */
+bool saves_are_spent(const struct recording *r);
+void saves_plan_end(struct recording *r);
+must_check struct error *saves_conclude(struct recording *r);
