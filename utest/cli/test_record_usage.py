@@ -23,9 +23,23 @@ def refused(flyrec, tmp_path):
     return run
 
 
+@pytest.mark.parametrize("options, words", [
+    (["--after", "1s", "--last", "1s"], "--after counts from a trigger"),
+    (["--max-saves", "3"], "--max-saves is for a flight recorder"),
+    (["--last", "1s", "--max-saves", "0"], "--max-saves: "),
+    (["--last", "0"], "--last: 0 is not between"),
+    (["--last", "1s", "--one-shot"], "choose one kind"),
+    (["--last", "1s", "-m", "100"], "-m is for events that are written as they come"),
+    (["--on", "signal_generate sig == 10"], "is neither EVENT nor 'EVENT if FILTER'"),
+    (["--on", "signal_generate if "], "is neither EVENT nor 'EVENT if FILTER'"),
+])
+def test_mistakes_with_a_flight_recorder(refused, options, words):
+    assert words in refused(*options, "true")
+
+
 @pytest.mark.parametrize("option", [
     "-N host:1", "-V 3:1", "-t", "-A guest", "-H hook", "-G", "-S", "--profile", "--by-comm",
-    "--name guest", "--tsync-interval 10", "--proxy 3:1", "--daemonize", "--no-fifos", "--fork"])
+    "--name guest", "--tsync-interval 10", "--proxy 3:1", "--no-fifos", "--fork"])
 def test_trace_cmd_flags_that_we_lack(refused, option):
     assert f"{option.split()[0]}: flyrec does not have" in refused(*option.split(), "true")
 
