@@ -35,7 +35,7 @@ static void warn_of_missed_cue(struct recording *r, struct error *err)
 static struct error *act_on(struct recording *r, const struct cue *cue)
 {
 	if (cue->kind == CUE_FULL) {
-		r->is_complete = true;
+		r->is_complete = r->has_filled = true;
 		return NULL;
 	}
 	warn_of_missed_cue(r, pass_cue(r, cue, NULL, 0));
@@ -73,8 +73,7 @@ static void describe(const struct recording *r, const struct flight_outcome *out
 		buf_printf(line, "%" PRIu64 " lost", counts->lost);
 	else
 		buf_puts(line, "none lost");
-	if (*outcome->cause)
-		buf_printf(line, "; cause: %s", outcome->cause);
+	buf_printf(line, "; cause: %s", outcome->cause);
 }
 
 static void report_one(struct recording *r, struct flight_outcome *outcome)
@@ -128,7 +127,9 @@ void saves_plan_end(struct recording *r)
 
 	if (!recording_saves_on_cue(r) ||
 	    (r->has_begun && !r->saves_asked && !ftrace->cues.count && !ftrace->cues_on_halt))
-		flight_save_at_end(r->destination->flight);
+		flight_save_at_end(r->destination->flight, r->has_filled
+								   ? "a buffer was full"
+								   : "the end of the recording");
 }
 
 struct error *saves_conclude(struct recording *r)

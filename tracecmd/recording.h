@@ -31,6 +31,7 @@ struct recording {
 	struct cues cues;
 	uint32_t saves_asked, saves_made, saves_failed;
 	bool has_told_of_limit;
+	bool has_filled;
 
 	struct tally tally;
 	uint64_t lost; /* from what was saved */

@@ -57,8 +57,8 @@ must_check struct error *flight_note_start(struct flight *flight);
  */
 must_check struct error *flight_cue(struct flight *flight, const struct cue *cue, const char *path,
 				    uint64_t ticket);
-/* Has the session's stop make one more save. */
-void flight_save_at_end(struct flight *flight);
+/* Has the session's stop make one more save. @cause is borrowed. */
+void flight_save_at_end(struct flight *flight, const char *cause);
 
 /* Call flight_attend() when the descriptor is readable, and by the deadline. */
 int flight_fd(const struct flight *flight);

@@ -32,7 +32,7 @@ struct flight {
 	uint64_t began; /* by the events' clock */
 	uint64_t next_gathering;
 	uint64_t stored;
-	bool saves_at_end;
+	const char *last_cause; /* of the save that the stop makes, or NULL for none */
 };
 
 static struct flight *flight_of(struct sink *sink)
@@ -256,9 +256,9 @@ struct error *flight_note_start(struct flight *flight)
 	return NULL;
 }
 
-void flight_save_at_end(struct flight *flight)
+void flight_save_at_end(struct flight *flight, const char *cause)
 {
-	flight->saves_at_end = true;
+	flight->last_cause = cause;
 }
 
 int flight_fd(const struct flight *flight)
@@ -302,6 +302,7 @@ static struct error *flight_open(struct sink *sink, const struct sink_context *c
 	if (!flight->config->is_one_shot)
 		TRY(marks_describe(flight->metadata));
 	TRY(layout_check(flight->metadata, flight->config->format));
+	TRY(scribe_prepare(&flight->scribe, flight->metadata));
 	for (size_t i = 0; i < context->stream_count; i++) {
 		struct history *history = array_push(&flight->histories);
 
@@ -354,9 +355,9 @@ static struct error *add_last_save(struct flight *flight, uint64_t now)
 	struct save *save;
 
 	if (!config->is_one_shot)
-		return add_save(flight, "the end of the recording", NULL, now, &save);
+		return add_save(flight, flight->last_cause, NULL, now, &save);
 	TRY(find_first_full(flight, &now));
-	return add_save(flight, "", config->path, now, &save);
+	return add_save(flight, flight->last_cause, config->path, now, &save);
 }
 
 static struct error *flight_finish(struct sink *sink)
@@ -366,9 +367,9 @@ static struct error *flight_finish(struct sink *sink)
 	struct error *err =
 		flight->config->is_one_shot ? NULL : session_read_clock(flight->session, &now);
 
-	if (flight->saves_at_end || flight_is_gathering(flight))
+	if (flight->last_cause || flight_is_gathering(flight))
 		err = error_first(err, read_streams(flight, true));
-	if (flight->saves_at_end)
+	if (flight->last_cause)
 		err = error_first(err, add_last_save(flight, now));
 	array_for_each(save, &flight->saves)
 		if ((*save)->state == SAVE_GATHERING)

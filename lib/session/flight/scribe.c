@@ -39,6 +39,13 @@ struct error *scribe_create(struct scribe *scribe, const struct flight_config *c
 	return NULL;
 }
 
+struct error *scribe_prepare(struct scribe *scribe, const struct metadata *metadata)
+{
+	for (enum trace_part part = 0; part < PART_COUNT; part++)
+		TRY(packed_parts_refresh(&scribe->parts, metadata, part, NULL));
+	return NULL;
+}
+
 void scribe_begin(struct scribe *scribe, struct save *save, const struct metadata *metadata)
 {
 	if (scribe->symbols_edition != metadata->symbols_edition) {

@@ -20,6 +20,8 @@ struct scribe {
 /* End it even after a failure. */
 must_check struct error *scribe_create(struct scribe *scribe, const struct flight_config *config,
 				       const struct notifier *notifier);
+/* Before the first save: compresses the metadata, which would take most of that one's time. */
+must_check struct error *scribe_prepare(struct scribe *scribe, const struct metadata *metadata);
 /* It must be idle. Whatever fails goes into the save's outcome. */
 void scribe_begin(struct scribe *scribe, struct save *save, const struct metadata *metadata);
 /* Ends its save if that is written, or with @waits once it is. */

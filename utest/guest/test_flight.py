@@ -1,0 +1,164 @@
+"""The flight recorder, and --one-shot. The workload's calls number themselves."""
+import re
+
+import pytest
+
+from harness.programs import ROOT
+from harness.recordings import RECORD, SHELL_FUNCTIONS, calls_in, up_to
+
+SECONDS = re.compile(r" (\d+\.\d+): (\w+): +(.*)")
+PRELUDE = SHELL_FUNCTIONS + "trap : USR1 USR2\n"
+
+
+def timed(flyrec, path):
+    """(time, name, text) of each event."""
+    return [(float(ts), name, text)
+            for ts, name, text in SECONDS.findall(flyrec("report", "-t", path).stdout)]
+
+
+def marks(events, name="flyrec_trigger"):
+    return [(ts, text) for ts, kind, text in events if kind == name]
+
+
+def is_run(numbers):
+    return numbers and numbers == list(range(numbers[0], numbers[-1] + 1))
+
+
+def test_a_trigger_saves_the_window_around_it(machine, flyrec):
+    result = machine.run(PRELUDE + """
+        flyrec record --session fr --daemonize --last 10s --after 1s \
+            --on 'signal_generate if sig == 10' -e sched -o 'inc-%n.dat'
+        kill -USR2 $$
+        ls | grep -c inc || true
+        kill -USR1 $$
+        await '[[ -e inc-1.dat ]]'
+        flyrec session stop fr""")
+    assert result.stdout.splitlines()[1] == "0"
+    assert [path.name for path in machine.dir.glob("inc*")] == ["inc-1.dat"]
+    events = timed(flyrec, machine.dir / "inc-1.dat")
+    (trigger, text), = marks(events)
+    assert text == "signal_generate if sig == 10"
+    assert events[0][0] < trigger and 0.7 < events[-1][0] - trigger <= 1
+    assert {"flyrec_trigger", "sched_switch"} <= machine.kinds("inc-1")
+    assert "signal_generate" not in machine.kinds("inc-1")
+
+
+def test_saves_close_together_each_hold_their_window(machine, flyrec):
+    result = machine.run(PRELUDE + f"""
+        : >s-2.dat
+        {RECORD} --session fr --daemonize --last 1min --max-saves 3 -o s-%n.dat
+        count-calls 20000 100 & worker=$!
+        sleep 0.3
+        flyrec session save fr
+        pkill -USR1 -xo flyrec
+        await '[[ -e s-3.dat ]]'
+        flyrec session save fr -o missing/x.dat 2>&1 && echo ACCEPTED
+        kill $worker; wait $worker || true
+        flyrec session save fr
+        flyrec session save fr 2>&1 && echo ACCEPTED
+        flyrec session save fr -o chosen.dat
+        flyrec session stop fr""")
+    saves = [calls_in(machine.dir / f"{name}.dat") for name in ("s-1", "s-3", "s-4", "chosen")]
+    for calls in saves:
+        assert calls and calls == up_to(len(calls))
+    assert len(saves[0]) <= len(saves[1]) <= len(saves[2]) == len(saves[3])
+    assert len(saves[0]) < len(saves[3])
+    assert machine.text("s-2.dat") == ""
+    assert [text for _, text in marks(timed(flyrec, machine.dir / "s-3.dat"))] == [
+        "flyrec session save", "SIGUSR1"]
+    assert "missing/x.dat: cannot open its directory" in result.stdout
+    assert "all 3 saves of --max-saves are made" in result.stdout
+
+
+@pytest.mark.either_kernel
+def test_the_window_is_cut_at_events_and_shared_by_all_cpus(machine, flyrec):
+    result = machine.run(f"""
+        {RECORD} --last 500ms -o cut.dat count-calls 150 10000
+        {RECORD} --last 1min -b 64 -o short.dat bash -c \
+            'taskset 1 count-calls 50; taskset 2 count-calls 30000'""")
+    events = timed(flyrec, machine.dir / "cut.dat")
+    calls = calls_in(machine.dir / "cut.dat")
+    assert is_run(calls) and calls[-1] == 150 and len(calls) <= 50
+    assert events[-1][0] - events[0][0] <= 0.5
+    assert "cut.dat: the buffers" not in result.stderr
+
+    # CPU 0 still holds its 50 calls, but CPU 1 no longer covers their time.
+    calls = calls_in(machine.dir / "short.dat")
+    assert is_run(calls) and calls[0] > 50 and calls[-1] == 30000
+    (_, text), = marks(timed(flyrec, machine.dir / "short.dat"), "flyrec_short_window")
+    assert re.fullmatch(r"the buffers held only [\d.]+ m?s of the 60 s asked for; -b \d+M would do",
+                        text)
+    assert f"short.dat: {text}" in result.stderr
+    assert "DROPPED" not in machine.report(name="short")
+
+
+@pytest.mark.either_kernel
+def test_triggers_see_every_task_and_are_bounded(machine, flyrec):
+    result = machine.run(PRELUDE + f"""
+        {RECORD} -F --max-saves 2 -o t.dat --on 'sys_enter_lseek if offset == 77' \
+            --on 'sys_enter_lseek if fd > 1000000 && offset > 90' bash -c 'count-calls 100; :'
+        refused -e sched --on 'signal_generate if sgi == 10' true
+        refused -e sched --on signal_generat true
+        refused -e sched --last 1s -C counter true""")
+    assert sorted(path.name for path in machine.dir.glob("t*.dat")) == ["t-2.dat", "t.dat"]
+    events = timed(flyrec, machine.dir / "t.dat")
+    assert [name for _, name, _ in events] == ["flyrec_trigger"]
+    assert result.stderr.count("all 2 saves of --max-saves are made") == 1
+    assert "--on: filter 'sgi == 10' of signal:signal_generate" in result.stdout
+    assert "did you mean signal_generate" in result.stdout
+    assert "the clock counter does not count nanoseconds" in result.stdout
+
+
+def recipe(title):
+    """The commands under that heading of the guide."""
+    guide = (ROOT / "Documentation/catching-a-spike.md").read_text()
+    return re.search(rf"## {title}\n.*?```sh\n(.*?)```", guide, re.S)[1]
+
+
+def test_the_guides_recipes(machine, flyrec):
+    """Under emulation, latencies above their limits are never long in coming."""
+    wait = "await '[[ -e spike-{}.dat ]]'; flyrec session stop"
+    cyclictest = recipe("With cyclictest").replace(
+        "flyrec session stop", "await '[[ $(<$T/tracing_on) == 1 ]]'; " + wait.format(1))
+    timerlat = recipe("With timerlat").replace("flyrec session stop", wait.format(3)).replace(
+        "--last", "--max-saves 2 --period 20ms --last")
+    machine.run(PRELUDE + cyclictest + timerlat + recipe("Reading the result"))
+    first, second, third = (timed(flyrec, machine.dir / f"spike-{n}.dat") for n in (1, 2, 3))
+    assert any("hit latency threshold" in text for _, _, text in first[-20:])
+    assert marks(first) == [(first[-1][0], "tracing was switched off")]
+    assert "timerlat" in {name for _, name, _ in second}
+    assert len(marks(third)) == 2 and third[-1][0] > second[-1][0]
+
+
+@pytest.mark.either_kernel
+def test_it_only_wakes_to_keep_up_with_tasks(machine):
+    result = machine.run("""
+        flyrec record --session fr --daemonize --last 1s -b 64 -e sched --on sys_enter_reboot
+        pid=$(pgrep -xo flyrec)
+        cost() { cat /proc/$pid/task/*/status | awk '/^voluntary|^RssAnon/ { sum[$1] += $2 }
+                     END { print sum["voluntary_ctxt_switches:"], sum["RssAnon:"] }'; }
+        sleep 0.5; cost
+        for ((i = 0; i < 20; i++)); do read -t 0.1 <> <(:) || true; done; cost
+        flyrec session stop fr""")
+    (wakes, memory), (later_wakes, later_memory) = (
+        map(int, line.split()) for line in result.stdout.splitlines()[1:3])
+    assert later_wakes - wakes <= 10
+    assert later_memory - memory <= 64
+    assert not list(machine.dir.glob("*.dat"))
+    assert "Nothing was saved." in result.stdout
+
+
+def test_one_shot_ends_with_the_first_full_buffer(machine, flyrec):
+    result = machine.run(f"""
+        {RECORD} --one-shot -b 64 -o full.dat bash -c \
+            'taskset 1 count-calls 9999999 2000 & exec taskset 2 count-calls 999999999'
+        pgrep count-calls && echo ACCEPTED
+        {RECORD} --one-shot -o early.dat sh -c 'count-calls 10; exit 3' || echo status $?""")
+    report = machine.report(name="full")
+    by_cpu = [[int(n, 16) for n in re.findall(rf"\[00{cpu}\].*offset: 0x(\w+),", report)]
+              for cpu in (0, 1)]
+    assert by_cpu[0] == up_to(len(by_cpu[0])) and by_cpu[1] == up_to(len(by_cpu[1]))
+    assert 1000 < len(by_cpu[1]) < 2000
+    assert "[001]" in report.splitlines()[-1] and "DROPPED" not in report
+    assert "none lost" in result.stdout
+    assert calls_in(machine.dir / "early.dat") == up_to(10) and "status 3" in result.stdout
