@@ -24,7 +24,7 @@ static struct error *parse_name(const char *text, void *field)
 {
 	struct record_args *args = field;
 
-	args->name = text;
+	args->name = args->ftrace.config.session = text;
 	if (args->ftrace.config.top_use == FTRACE_TOP_IF_FREE)
 		args->ftrace.config.top_use = FTRACE_TOP_NEVER;
 	return control_check_name(text);

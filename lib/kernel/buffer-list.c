@@ -19,10 +19,16 @@ struct short_path buffer_title(const char *name)
 	return *name ? short_path("the instance %s", name) : short_path("the top buffer");
 }
 
-bool buffer_is_held(const struct tracing *tracing, const char *name)
+static int open_buffer(const struct tracing *tracing, const char *name)
 {
 	struct short_path path = *name ? short_path("instances/%s", name) : short_path(".");
-	auto_close int dir = openat(tracing->dir, path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return openat(tracing->dir, path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool buffer_is_held(const struct tracing *tracing, const char *name)
+{
+	auto_close int dir = open_buffer(tracing, name);
 
 	return dir >= 0 && flock(dir, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 }
@@ -50,14 +56,20 @@ static long find_locker(int fd)
 	return 0;
 }
 
+struct holder buffer_holder(const struct tracing *tracing, const char *name)
+{
+	auto_close int dir = open_buffer(tracing, name);
+	long pid = find_locker(dir);
+
+	return pid > 0 ? journal_identify(JOURNAL_FOLDER, pid)
+		       : (struct holder){ "another flyrec" };
+}
+
 struct short_path buffer_describe_holder(const struct instance *instance)
 {
-	long pid = find_locker(instance->dir);
-	struct short_path title = buffer_title(instance->name);
-
-	if (pid > 0)
-		return short_path("flyrec (pid %ld) is recording in %s", pid, title.text);
-	return short_path("flyrec is recording in %s", title.text);
+	return short_path("%s is recording in %s",
+			  buffer_holder(instance->tracing, instance->name).text,
+			  buffer_title(instance->name).text);
 }
 
 struct error *buffer_exclude_recordings(const struct instance *instance, const char *harm)

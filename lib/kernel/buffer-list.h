@@ -23,6 +23,8 @@ must_check struct error *buffer_list_instances(const struct tracing *tracing, st
 must_check struct error *buffer_check_exists(const struct tracing *tracing, const char *name);
 /* Whether a running flyrec records in the buffer. */
 bool buffer_is_held(const struct tracing *tracing, const char *name);
+/* Who that is. */
+struct holder buffer_holder(const struct tracing *tracing, const char *name);
 /* "flyrec (pid 7) is recording in the top buffer", for one that is held. */
 struct short_path buffer_describe_holder(const struct instance *instance);
 /*

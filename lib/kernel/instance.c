@@ -12,19 +12,6 @@
 
 #define PAGE_SIZE_FILE "buffer_subbuf_size_kb"
 
-const char *instance_use_text(enum instance_use use)
-{
-	static const char *const texts[] = {
-		[INSTANCE_FREE] = "it is free",
-		[INSTANCE_HELD] = "another flyrec is recording there",
-		[INSTANCE_HAS_TRACER] = "it has a tracer running",
-		[INSTANCE_HAS_EVENTS] = "it has events or triggers enabled",
-		[INSTANCE_HAS_SNAPSHOT] = "it has a snapshot, which a latency tracer would destroy",
-	};
-
-	return texts[use];
-}
-
 struct error *instance_check_name(const char *name)
 {
 	if (!*name || strlen(name) > NAME_MAX || strpbrk(name, "/\n") || !strcmp(name, ".") ||

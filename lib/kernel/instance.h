@@ -25,9 +25,6 @@ enum instance_use {
 	INSTANCE_HAS_SNAPSHOT, /* which matters only to a latency tracer */
 };
 
-/* To follow "because". */
-const char *instance_use_text(enum instance_use use);
-
 must_check struct error *instance_check_name(const char *name);
 bool instance_exists(const struct tracing *tracing, const char *name);
 

@@ -15,6 +15,7 @@
 #include "kernel/undo.h"
 
 #define SUFFIX ".journal"
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 #define LARGEST_JOURNAL (64 * MiB)
 
 /* Our own journal, or another process's. */
@@ -91,6 +92,43 @@ static struct error *load(struct journal *journal, const char *name, struct jour
 	return journal_decode(text.data, text.len, buf_string(&journal->boot_id), &file->list);
 }
 
+static struct holder owner_of(const struct journal_file *file, long pid)
+{
+	struct holder holder;
+
+	snprintf(holder.text, sizeof(holder.text), "flyrec (pid %ld)", pid);
+	array_for_each(undo, &file->list.entries)
+		if (undo->kind == UNDO_OWNER)
+			snprintf(holder.text, sizeof(holder.text), "the session %s", undo->value);
+	return holder;
+}
+
+struct holder journal_identify(const char *folder, long pid)
+{
+	auto_close int dir = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_journal_file struct journal_file file = { .fd = -1 };
+	auto_folder struct folder names = { 0 };
+	struct journal reader = { .folder = dir };
+
+	error_free(setting_read(AT_FDCWD, BOOT_ID, &reader.boot_id));
+	error_free(list_journals(&reader, &names));
+	array_for_each(name, &names.names)
+		if (file.fd < 0 && strtol(*name, NULL, 10) == pid)
+			error_free(load(&reader, *name, &file));
+	buf_release(&reader.boot_id);
+	return owner_of(&file, pid);
+}
+
+static const struct undo *find_hold(const struct journal_file *file, const char *path)
+{
+	const struct undo *hold = NULL;
+
+	array_for_each(undo, &file->list.entries)
+		if (undo->kind == UNDO_SHARED && !strcmp(undo->path, path))
+			hold = undo;
+	return hold;
+}
+
 /* Sets *@hold, and leaves @holder loaded, if a journal other than @asker holds @path. */
 static struct error *find_holder(struct journal *journal, const struct journal_file *asker,
 				 const char *path, struct journal_file *holder,
@@ -108,9 +146,7 @@ static struct error *find_holder(struct journal *journal, const struct journal_f
 		/* Recovery has warned about one that does not load. */
 		auto_error struct error *err = load(journal, *name, holder);
 
-		array_for_each(undo, &holder->list.entries)
-			if (!err && undo->kind == UNDO_SHARED && !strcmp(undo->path, path))
-				*hold = undo;
+		*hold = err ? NULL : find_hold(holder, path);
 		if (*hold)
 			break;
 	}
@@ -217,8 +253,8 @@ static void recover_one(struct journal *journal, const char *name)
 	}
 	if (has_work(&file))
 		notify(journal->notifier, NOTICE_WARNING,
-		       "restoring the tracing settings that flyrec (pid %ld) left behind",
-		       strtol(name, NULL, 10));
+		       "restoring the tracing settings that %s left behind",
+		       owner_of(&file, strtol(name, NULL, 10)).text);
 	warn_if_failed(journal->notifier, undo_and_remove(journal, &file));
 }
 
@@ -289,7 +325,7 @@ static struct error *prepare(struct journal *journal)
 	/* A process id alone comes round again, and is not unique across containers. */
 	snprintf(journal->name, sizeof(journal->name), "%d-%" PRIx32, getpid(),
 		 (uint32_t)clock_now_ns());
-	TRY(setting_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", &journal->boot_id));
+	TRY(setting_read(AT_FDCWD, BOOT_ID, &journal->boot_id));
 	TRY(open_folder(journal));
 	TRY(create_file(journal));
 	return journal_recover(journal);
@@ -353,12 +389,26 @@ static struct error *note(struct journal *journal, struct undo undo)
 	return err;
 }
 
+struct error *journal_note_session(struct journal *journal, const char *name)
+{
+	return note(journal, (struct undo){ UNDO_OWNER, "session", name });
+}
+
 struct error *journal_save(struct journal *journal, const char *path)
 {
 	auto_buf struct buf value = { 0 };
 
 	TRY(setting_read(journal->tracefs, path, &value));
 	return note(journal, (struct undo){ UNDO_VALUE, path, value.data });
+}
+
+static struct error *refuse_held(const struct journal_file *holder, const struct undo *hold)
+{
+	return error_new(ERR_USAGE,
+			 "the machine has only one %s, and %s needs it to be '%s'; ask for the "
+			 "same, or wait for that recording to end",
+			 basename(hold->path),
+			 owner_of(holder, strtol(holder->name, NULL, 10)).text, hold->wanted);
 }
 
 struct error *journal_share(struct journal *journal, const char *path, const char *value)
@@ -370,15 +420,28 @@ struct error *journal_share(struct journal *journal, const char *path, const cha
 
 	TRY(find_holder(journal, &journal->own, path, &holder, &hold));
 	if (hold && strcmp(hold->wanted, value))
-		return error_new(ERR_USAGE,
-				 "the machine has only one %s, and flyrec (pid %ld) needs it to be "
-				 "'%s'; wait for that recording to end",
-				 basename(path), strtol(holder.name, NULL, 10), hold->wanted);
+		return refuse_held(&holder, hold);
 	if (hold)
 		return note(journal, (struct undo){ UNDO_SHARED, path, hold->value, value });
 	TRY(setting_read(journal->tracefs, path, &present));
 	TRY(note(journal, (struct undo){ UNDO_SHARED, path, present.data, value }));
 	return strcmp(present.data, value) ? setting_write(journal->tracefs, path, value) : NULL;
+}
+
+struct error *journal_rely_on(struct journal *journal, const char *path)
+{
+	LOCK_FOLDER_IN_SCOPE(journal);
+	auto_journal_file struct journal_file holder = { .fd = -1 };
+	auto_buf struct buf present = { 0 };
+	const struct undo *hold;
+
+	if (find_hold(&journal->own, path))
+		return NULL;
+	TRY(find_holder(journal, &journal->own, path, &holder, &hold));
+	if (hold)
+		return journal_share(journal, path, hold->value);
+	TRY(setting_read(journal->tracefs, path, &present));
+	return note(journal, (struct undo){ UNDO_SHARED, path, present.data, present.data });
 }
 
 struct error *journal_note_commands(struct journal *journal, const char *path, const char *commands)

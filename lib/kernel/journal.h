@@ -26,6 +26,16 @@ must_check struct error *journal_recover(struct journal *journal);
 /* Unique on this machine; starts with the process id. */
 const char *journal_name(const struct journal *journal);
 
+/* "the session NAME", or "flyrec (pid 7)". */
+struct holder {
+	char text[128];
+};
+
+/* Lets others name the session when they find that it holds something. */
+must_check struct error *journal_note_session(struct journal *journal, const char *name);
+/* Who the flyrec with this @pid is, as far as its journal in @folder can be read. */
+struct holder journal_identify(const char *folder, long pid);
+
 /* Notes the present value of a setting that the caller alone uses, and is about to change. */
 must_check struct error *journal_save(struct journal *journal, const char *path);
 /*
@@ -34,6 +44,11 @@ must_check struct error *journal_save(struct journal *journal, const char *path)
  */
 must_check struct error *journal_share(struct journal *journal, const char *path,
 				       const char *value);
+/*
+ * Holds a machine-wide setting as it is, unless this journal holds it already. Refused if it is
+ * so only because another recording has changed it.
+ */
+must_check struct error *journal_rely_on(struct journal *journal, const char *path);
 /* Notes the lines which, appended to @path, take back what the caller is about to add. */
 must_check struct error *journal_note_commands(struct journal *journal, const char *path,
 					       const char *commands);

@@ -7,6 +7,7 @@
 #include "base/lines.h"
 #include "base/nearest.h"
 #include "base/words.h"
+#include "kernel/buffer-list.h"
 #include "kernel/setting.h"
 
 bool tracer_is_latency(const char *name)
@@ -62,31 +63,32 @@ struct error *tracer_set(struct instance *instance, const char *name)
 	return error_wrap(err, "tracer %s", name);
 }
 
-static bool runs_tracer(const struct tracing *tracing, const char *file, const char *name)
+struct error *tracer_find_running(const struct tracing *tracing, const char *names,
+				  const char *except, struct buf *found)
 {
-	if (name)
-		return setting_is(tracing->dir, file, name);
-	return !setting_is(tracing->dir, file, "nop") && setting_exists(tracing->dir, file);
-}
+	auto_folder struct folder buffers = { 0 };
+	auto_buf struct buf tracer = { 0 };
 
-struct error *tracer_find_running(const struct tracing *tracing, const char *name,
-				  struct buf *buffer)
-{
-	auto_folder struct folder instances = { 0 };
+	found->len = 0;
+	TRY(folder_add(&buffers, ""));
+	TRY(buffer_list_instances(tracing, &buffers));
+	array_for_each(name, &buffers.names) {
+		struct short_path file = **name ? short_path("instances/%s/current_tracer", *name)
+						: short_path("current_tracer");
+		/* An instance may go at any time. */
+		auto_error struct error *err = setting_read(tracing->dir, file.text, &tracer);
 
-	buffer->len = 0;
-	if (runs_tracer(tracing, "current_tracer", name)) {
-		buf_puts(buffer, "the top buffer");
-		return buf_check(buffer);
+		if (err || (except && !strcmp(*name, except)) || !strcmp(tracer.data, "nop") ||
+		    (names && !words_have(names, tracer.data)))
+			continue;
+		if (buffer_is_held(tracing, *name))
+			buf_printf(found, "%s runs %s", buffer_holder(tracing, *name).text,
+				   tracer.data);
+		else
+			buf_printf(found, "%s runs in %s", tracer.data, buffer_title(*name).text);
+		break;
 	}
-	TRY(folder_list(tracing->dir, "instances", "*", &instances));
-	array_for_each(instance, &instances.names) {
-		struct short_path file = short_path("instances/%s/current_tracer", *instance);
-
-		if (!buffer->len && runs_tracer(tracing, file.text, name))
-			buf_printf(buffer, "the instance %s", *instance);
-	}
-	return buf_check(buffer);
+	return buf_check(found);
 }
 
 static bool option_exists(const struct instance *instance, const char *name)

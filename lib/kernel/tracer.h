@@ -13,9 +13,12 @@ bool tracer_traces_functions(const char *name);
 /* Fails, with the names that would do, unless @instance has that tracer. */
 must_check struct error *tracer_check(const struct instance *instance, const char *name);
 must_check struct error *tracer_set(struct instance *instance, const char *name);
-/* Sets @buffer to the name of one that runs the tracer @name, or any if NULL; or empties it. */
-must_check struct error *tracer_find_running(const struct tracing *tracing, const char *name,
-					     struct buf *buffer);
+/*
+ * Looks for one of the tracers @names, or any if NULL, in all buffers but @except, which may be
+ * NULL. Sets @found to "the session x runs hwlat" or "hwlat runs in the top buffer", or empties it.
+ */
+must_check struct error *tracer_find_running(const struct tracing *tracing, const char *names,
+					     const char *except, struct buf *found);
 
 struct trace_option_request {
 	struct short_path file; /* options/NAME */

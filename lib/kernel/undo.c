@@ -84,6 +84,7 @@ static struct error *try_once(int tracefs, const struct undo *undo)
 		return append_lines(tracefs, undo->path, undo->value);
 	case UNDO_INSTANCE:
 		return remove_instance(tracefs, undo);
+	case UNDO_OWNER:
 	case UNDO_SETTLED:
 		break;
 	}

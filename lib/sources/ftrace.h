@@ -101,6 +101,7 @@ struct ftrace_config {
 	ARRAY(struct ftrace_condition) cues;
 	bool cues_on_halt;
 
+	const char *session; /* its name, for those who find that it holds something; or NULL */
 	enum ftrace_top_use top_use;
 	bool ignore_missing_events;
 	bool is_private;   /* use instances of our own, and change nothing machine-wide */

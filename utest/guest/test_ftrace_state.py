@@ -99,7 +99,7 @@ def test_the_last_recorder_to_leave_restores_what_they_share(machine):
     assert int(machine.text("size")) >= 20000
     assert any(f"flyrec (pid {pid}) needs it" in result.stdout
                for pid in machine.text("holders").split())
-    assert "another flyrec is recording there" in machine.text("second.err")
+    assert ") is recording there" in machine.text("second.err")
     first, second = ({(event.comm, event.name) for event in machine.events(name)
                       if event.comm in ("both", "late")} for name in ("first", "second"))
     assert first == {("both", GETPPID)}

@@ -67,7 +67,7 @@ def test_a_killed_recording_keeps_its_worst_case(machine):
         sleep 2
         kill -9 $recorder; release trace; wait $recorder || true
         flyrec set""")
-    assert "is using that tracer elsewhere" in result.stdout
+    assert ") runs wakeup_rt, and the kernel runs only one wakeup tracer" in result.stdout
     assert worst_of(machine.report()) > 0
 
 

@@ -111,5 +111,5 @@ def test_a_refused_request_changes_nothing(machine):
     for words in ["nofield", "no trace option 'nosuchoption'", "nosuchfunction", "absent",
                   "would lock the machine up"]:
         assert words in result.stdout
-    assert result.stdout.count("flyrec is recording in the instance held") == 2
+    assert result.stdout.count(") is recording in the instance held") == 2
     assert result.stdout.endswith("\n1\n")

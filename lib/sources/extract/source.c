@@ -30,8 +30,8 @@ static struct error *choose_live(struct extract_source *extract, struct extract_
 	buffer->is_running = use != INSTANCE_FREE && !setting_is(instance->dir, "tracing_on", "0");
 	if (buffer_is_held(&extract->tracing, instance->name))
 		notify(extract->context.notifier, NOTICE_WARNING,
-		       "a running flyrec records in %s; its file will lack the events taken here",
-		       buffer_title(instance->name).text);
+		       "%s; its file will lack the events taken here",
+		       buffer_describe_holder(instance).text);
 	return NULL;
 }
 

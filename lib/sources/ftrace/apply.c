@@ -17,12 +17,12 @@ static bool starts_afresh(const struct ftrace_source *ftrace, const struct ftrac
 	       (buffer->config->name || ftrace_buffer_records(buffer->config));
 }
 
-static struct error *refuse_held(const char *name)
+static struct error *refuse_held(const struct tracing *tracing, const char *name)
 {
 	return error_new(ERR_USAGE,
-			 "flyrec is recording in %s; wait for it to end, or use another buffer "
+			 "%s is recording in %s; wait for it to end, or use another buffer "
 			 "with -B",
-			 buffer_title(name).text);
+			 buffer_holder(tracing, name).text, buffer_title(name).text);
 }
 
 static struct error *acquire(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
@@ -36,7 +36,7 @@ static struct error *acquire(struct ftrace_source *ftrace, struct ftrace_buffer 
 	TRY(instance_open(instance, &ftrace->tracing, name));
 	TRY(instance_lock(instance, &is_held));
 	if (is_held)
-		return refuse_held(name);
+		return refuse_held(&ftrace->tracing, name);
 	instance->replaces_commands = true;
 	if (starts_afresh(ftrace, buffer))
 		return NULL;
@@ -50,7 +50,7 @@ static struct error *check_removals(struct ftrace_source *ftrace)
 			continue;
 		TRY(buffer_check_exists(&ftrace->tracing, config->name));
 		if (buffer_is_held(&ftrace->tracing, config->name))
-			return refuse_held(config->name);
+			return refuse_held(&ftrace->tracing, config->name);
 	}
 	return NULL;
 }

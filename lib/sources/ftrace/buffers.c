@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "kernel/buffer-list.h"
 #include "kernel/pid-filter.h"
 #include "kernel/setting.h"
 #include "kernel/snapshot.h"
@@ -121,6 +122,21 @@ static void redirect_markers(struct instance *instance, enum instance_use use)
 	       has_printk ? "" : "trace_printk()");
 }
 
+/* To follow "because". */
+static struct short_path explain_use(const struct instance *instance, enum instance_use use)
+{
+	static const char *const texts[] = {
+		[INSTANCE_HAS_TRACER] = "it has a tracer running",
+		[INSTANCE_HAS_EVENTS] = "it has events or triggers enabled",
+		[INSTANCE_HAS_SNAPSHOT] = "it has a snapshot, which a latency tracer would destroy",
+	};
+
+	if (use != INSTANCE_HELD)
+		return short_path("%s", texts[use]);
+	return short_path("%s is recording there",
+			  buffer_holder(instance->tracing, instance->name).text);
+}
+
 static struct error *claim(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
 			   const char *name, enum instance_use *use)
 {
@@ -144,14 +160,19 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct ftrace_buf
 	TRY(claim(ftrace, buffer, "", &use));
 	if (use == INSTANCE_FREE)
 		return NULL;
+
+	struct short_path reason = explain_use(instance, use);
+
 	if (ftrace->config->top_use == FTRACE_TOP_ALWAYS)
-		return error_new(ERR_USAGE, "--top: the top buffer is busy, because %s",
-				 instance_use_text(use));
+		return error_new(ERR_USAGE, "--top: the top buffer is busy, because %s; %s",
+				 reason.text,
+				 use == INSTANCE_HELD ? "end that recording first"
+						      : "'flyrec reset' frees it");
 	instance_close(instance);
 	TRY(ftrace_create_instance(ftrace, instance, ""));
 	notify(ftrace->context.notifier, NOTICE_WARNING,
 	       "the top buffer is busy, because %s; recording in the instance %s instead",
-	       instance_use_text(use), instance->name);
+	       reason.text, instance->name);
 	redirect_markers(instance, use);
 	return NULL;
 }
@@ -160,25 +181,30 @@ static struct error *acquire_named(struct ftrace_source *ftrace, struct ftrace_b
 {
 	struct instance *instance = &buffer->instance;
 	const char *name = buffer->config->name;
-	enum instance_use use;
+	enum instance_use use = INSTANCE_HELD;
 
 	if (!instance_exists(&ftrace->tracing, name))
 		return instance_create(instance, &ftrace->tracing, name);
-	if (ftrace->config->is_private)
+	if (ftrace->config->is_private && !buffer_is_held(&ftrace->tracing, name))
 		return error_new(ERR_USAGE,
 				 "the instance %s exists, and --private uses only its own; give -B "
 				 "another name",
 				 name);
-	TRY(claim(ftrace, buffer, name, &use));
+	if (ftrace->config->is_private)
+		TRY(instance_open(instance, &ftrace->tracing, name));
+	else
+		TRY(claim(ftrace, buffer, name, &use));
 	if (use != INSTANCE_FREE)
 		return error_new(ERR_USAGE,
 				 "the instance %s is busy, because %s; give -B another name", name,
-				 instance_use_text(use));
+				 explain_use(instance, use).text);
 	return NULL;
 }
 
 struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
 {
+	if (ftrace->config->session)
+		TRY(journal_note_session(ftrace->tracing.journal, ftrace->config->session));
 	array_for_each(buffer, &ftrace->buffers) {
 		if (buffer->config == &ftrace->latency.event_half)
 			TRY(ftrace_create_instance(ftrace, &buffer->instance, "-events"));
@@ -315,5 +341,8 @@ void ftrace_warn_of_missed_markers(struct ftrace_source *ftrace)
 	if (ftrace->watches_top && count_idle_top(ftrace, &count) && count > ftrace->top_events)
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "events reached the top buffer, where trace_marker and trace_printk() write; "
-		       "it was not recorded");
+		       "it was not recorded%s",
+		       ftrace->config->top_use == FTRACE_TOP_NEVER && !ftrace->config->is_private
+			       ? ", since a session does that only with --top"
+			       : "");
 }

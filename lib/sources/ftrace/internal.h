@@ -156,6 +156,14 @@ must_check struct error *ftrace_set_late_timings(struct ftrace_source *ftrace);
 /* Whether the request lets a tracer switch tracing off, and it has. */
 bool ftrace_has_hit_stop(struct ftrace_source *ftrace);
 
+/* neighbours.c */
+/* Refuses, with its user's name, a tracer that cannot run beside one that is running. */
+must_check struct error *ftrace_check_rivals(struct ftrace_source *ftrace);
+/* Once all that was asked for is set: holds whatever else steers the recording's tracers. */
+must_check struct error *ftrace_hold_steering(struct ftrace_source *ftrace);
+must_check struct error *ftrace_drop_inherited_layout(struct ftrace_source *ftrace,
+						      struct ftrace_buffer *buffer);
+
 /* lookout.c */
 must_check struct error *lookout_open(struct ftrace_source *ftrace);
 must_check struct error *lookout_watch_streams(struct ftrace_source *ftrace);

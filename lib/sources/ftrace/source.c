@@ -94,6 +94,7 @@ static struct error *configure(struct ftrace_source *ftrace)
 	TRY(watch_tasks(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(ftrace_set_options(ftrace, buffer));
+	TRY(ftrace_hold_steering(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_set_triggers(ftrace, buffer));
 		TRY(ftrace_set_clock(ftrace, buffer));

@@ -24,12 +24,23 @@ bool ftrace_uses_tracer(struct ftrace_source *ftrace, const char *name)
 	return false;
 }
 
+static struct error *check_tracer(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	struct error *err = tracer_check(&buffer->instance, buffer->config->tracer);
+
+	if (!err || error_kind(err) != ERR_UNSUPPORTED || buffer->config->name ||
+	    ftrace->config->top_use != FTRACE_TOP_NEVER || ftrace->config->is_private)
+		return err;
+	return error_advise(err, "give the session the top buffer with --top");
+}
+
 struct error *ftrace_check_tracers(struct ftrace_source *ftrace)
 {
 	array_for_each(buffer, &ftrace->buffers)
 		if (buffer->config->tracer)
-			TRY(tracer_check(&buffer->instance, buffer->config->tracer));
-	return ftrace_check_timings(ftrace);
+			TRY(check_tracer(ftrace, buffer));
+	TRY(ftrace_check_timings(ftrace));
+	return ftrace_check_rivals(ftrace);
 }
 
 static bool starts_tracer(const struct ftrace_source *ftrace, const char *name)
@@ -48,11 +59,11 @@ struct error *ftrace_share(struct ftrace_source *ftrace, const char *tracer, con
 	auto_buf struct buf other = { 0 };
 
 	if (ftrace_is_recording(ftrace) && !setting_is(tracing->dir, file, value))
-		TRY(tracer_find_running(tracing, tracer, &other));
+		TRY(tracer_find_running(tracing, tracer, NULL, &other));
 	if (other.len)
 		return error_new(ERR_USAGE,
-				 "the machine has only one %s, and a change would disturb the "
-				 "tracer that runs in %s; stop that one first",
+				 "the machine has only one %s, and %s, which a change would "
+				 "disturb; stop that one first",
 				 basename(file), buf_string(&other));
 	return journal_share(tracing->journal, file, value);
 }
@@ -231,6 +242,7 @@ struct error *ftrace_set_options(struct ftrace_source *ftrace, struct ftrace_buf
 	const struct ftrace_config *config = ftrace->config;
 	struct instance *instance = &buffer->instance;
 
+	TRY(ftrace_drop_inherited_layout(ftrace, buffer));
 	if (config->no_function_trace)
 		TRY(instance_set_if_present(instance, "options/function-trace", "0"));
 	else if (wants_calls_in_worst_case(ftrace, buffer))
