@@ -52,13 +52,27 @@ static void print_usage(FILE *to)
 	fputs("\n'flyrec COMMAND --help' lists a command's options.\n", to);
 }
 
+static struct error *run_and_clean_up(const struct cli_command *command, int argc, char **argv,
+				      int *status)
+{
+	/* Nothing must delay an order to a session. */
+	if (command != &cmd_session)
+		clean_up_killed_sessions();
+
+	struct error *err = cli_run(command, argc, argv, status);
+
+	if (command == &cmd_session)
+		clean_up_killed_sessions();
+	return err;
+}
+
 static struct error *run_command(int argc, char **argv, int *status)
 {
 	struct nearest nearest = { .typed = argv[0] };
 
 	for (const struct cli_command *const *command = commands; *command; command++) {
 		if (!strcmp(argv[0], (*command)->name))
-			return cli_run(*command, argc, argv, status);
+			return run_and_clean_up(*command, argc, argv, status);
 		nearest_offer(&nearest, (*command)->name);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(missing_commands); i++)

@@ -138,6 +138,16 @@ static void bid_farewell(struct recording *r, uint64_t ticket)
 			buf_string(&r->farewell), NULL, r->destination->name);
 }
 
+static void refuse_as_ended(struct recording *r, uint64_t ticket)
+{
+	struct control_packet reply;
+
+	begin_reply(r, &reply);
+	control_put(&reply, "error", "it has ended");
+	control_put(&reply, "reason", "ended");
+	control_server_reply(r->control, ticket, &reply);
+}
+
 /* Those that came while the file was being finished. */
 static void answer_latecomers(struct recording *r)
 {
@@ -153,8 +163,7 @@ static void answer_latecomers(struct recording *r)
 			if (request.verb == CONTROL_STOP)
 				bid_farewell(r, request.ticket);
 			else
-				answer_briefly(r, request.ticket,
-					       error_new(ERR_OS, "it has ended"));
+				refuse_as_ended(r, request.ticket);
 	}
 }
 

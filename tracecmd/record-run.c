@@ -1,7 +1,6 @@
 /* A recording, wherever it goes: from holding the command to its exit status. */
 #include "base/clock.h"
 #include "recording.h"
-#include "session/control/client.h"
 
 #define STATUS_SIGNALLED 128
 #define PROGRESS_PERIOD (300 * NSEC_PER_MSEC)
@@ -34,7 +33,6 @@ static struct error *prepare(struct recording *r, char **command)
 	TRY(session_create(&args->session, &r->session));
 	TRY(ftrace_source_create(&args->ftrace.config, &source));
 	TRY(session_add_source(r->session, source));
-	control_sweep();
 	if (args->name)
 		TRY(requests_listen(r));
 	else if (args->daemonizes)

@@ -23,6 +23,8 @@ struct error;
 returns_error printf_like(2) struct error *error_new(enum error_kind kind, const char *format, ...);
 /* Reads as "MESSAGE: No such file or directory". */
 returns_error printf_like(2) struct error *error_os(int errnum, const char *format, ...);
+/* The same, where the system's words for @errnum would add nothing. */
+returns_error printf_like(2) struct error *error_coded(int errnum, const char *format, ...);
 returns_error struct error *error_nomem(void);
 
 /* Puts "CONTEXT: " in front. NULL stays NULL. */

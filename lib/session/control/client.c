@@ -7,53 +7,84 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "base/clock.h"
 #include "base/nearest.h"
+#include "session/control/reply.h"
 
 #define USERS_FOLDER "/run/user"
 
-/* The caller's own comes first. */
-static struct error *list_folders(struct folder *folders)
-{
-	auto_folder struct folder users = { 0 };
-	auto_buf struct buf path = { 0 };
+struct owners {
+	ARRAY(uid_t) list;
+};
 
-	control_folder(geteuid(), &path);
-	TRY(buf_check(&path));
-	TRY(folder_add(folders, buf_string(&path)));
-	if (geteuid() || access(USERS_FOLDER, F_OK))
-		return NULL;
-	TRY(folder_list(AT_FDCWD, USERS_FOLDER, "[1-9]*", &users));
-	array_for_each(user, &users.names) {
-		control_folder(strtoul(*user, NULL, 10), &path);
-		TRY(buf_check(&path));
-		TRY(folder_add(folders, buf_string(&path)));
-	}
+static void owners_release(struct owners *owners)
+{
+	free(owners->list.items);
+}
+
+#define auto_owners __attribute__((cleanup(owners_release)))
+
+static struct error *add_owner(struct owners *owners, uid_t uid)
+{
+	uid_t *last = array_push(&owners->list);
+
+	if (!last)
+		return error_nomem();
+	*last = uid;
 	return NULL;
 }
 
-static struct error *dial(const char *folder, const char *name, int *fd, pid_t *pid)
+/* Those whose sessions the caller may use, beginning with the caller. */
+static struct error *list_owners(struct owners *owners)
 {
-	struct sockaddr_un address;
+	auto_folder struct folder users = { 0 };
 
-	TRY(control_address(folder, name, &address));
-	return control_dial(&address, fd, pid);
+	TRY(add_owner(owners, geteuid()));
+	if (geteuid() || access(USERS_FOLDER, F_OK))
+		return NULL;
+	TRY(folder_list(AT_FDCWD, USERS_FOLDER, "[1-9]*", &users));
+	array_for_each(user, &users.names)
+		TRY(add_owner(owners, strtoul(*user, NULL, 10)));
+	return NULL;
+}
+
+static struct error *dial(uid_t owner, const char *name, struct control_client *client)
+{
+	auto_buf struct buf folder = { 0 };
+	auto_close int fd = -1;
+	struct sockaddr_un address;
+	struct ucred peer;
+
+	control_folder(owner, &folder);
+	TRY(buf_check(&folder));
+	TRY(control_address(buf_string(&folder), name, &address));
+	TRY(control_dial(&address, &fd, &peer));
+	/* Or a link in a user's folder could lead root's orders to any other socket. */
+	if (peer.uid != owner)
+		return error_coded(ENOENT, "%s is not a session of user %u", address.sun_path,
+				   owner);
+	client->fd = take_fd(&fd);
+	client->pid = peer.pid;
+	return NULL;
 }
 
 /* A folder that cannot be read has none. */
-static struct error *list_sockets(const char *folder, struct folder *alive, struct folder *dead)
+static struct error *list_sockets(uid_t owner, struct folder *alive, struct folder *dead)
 {
 	auto_folder struct folder files = { 0 };
+	auto_buf struct buf folder = { 0 };
 
-	error_free(folder_list(AT_FDCWD, folder, "*" CONTROL_SUFFIX, &files));
+	control_folder(owner, &folder);
+	TRY(buf_check(&folder));
+	error_free(folder_list(AT_FDCWD, buf_string(&folder), "*" CONTROL_SUFFIX, &files));
 	array_for_each(file, &files.names) {
 		auto_free char *name = strndup(*file, strlen(*file) - strlen(CONTROL_SUFFIX));
-		auto_close int fd = -1;
-		pid_t pid;
+		auto_control_client struct control_client client = { -1 };
 
 		if (!name)
 			return error_nomem();
 
-		auto_error struct error *err = dial(folder, name, &fd, &pid);
+		auto_error struct error *err = dial(owner, name, &client);
 
 		if ((!err || error_errno(err) == EAGAIN) && !folder_has(alive, name))
 			TRY(folder_add(alive, name));
@@ -65,12 +96,12 @@ static struct error *list_sockets(const char *folder, struct folder *alive, stru
 
 struct error *control_list(struct folder *names)
 {
-	auto_folder struct folder folders = { 0 };
+	auto_owners struct owners owners = { 0 };
 	auto_folder struct folder dead = { 0 };
 
-	TRY(list_folders(&folders));
-	array_for_each(folder, &folders.names)
-		TRY(list_sockets(*folder, names, &dead));
+	TRY(list_owners(&owners));
+	array_for_each(owner, &owners.list)
+		TRY(list_sockets(*owner, names, &dead));
 	folder_sort(names);
 	return NULL;
 }
@@ -85,10 +116,15 @@ bool control_sweep(void)
 
 	auto_close int dir = open(buf_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	/* A session holds this lock while it makes its socket. */
-	if (dir < 0 || TEMP_FAILURE_RETRY(flock(dir, LOCK_EX)))
+	if (dir < 0)
 		return false;
-	error_free(list_sockets(path.data, &alive, &dead));
+	/* Journals are undone under the same lock, so do not wait for it without need. */
+	error_free(list_sockets(geteuid(), &alive, &dead));
+	if (!dead.names.count || TEMP_FAILURE_RETRY(flock(dir, LOCK_EX)))
+		return false;
+	/* Again, since a session holds the lock while it makes its socket. */
+	dead.names.count = 0;
+	error_free(list_sockets(geteuid(), &alive, &dead));
 	array_for_each(file, &dead.names)
 		unlinkat(dir, *file, 0);
 	return dead.names.count;
@@ -103,7 +139,7 @@ static struct error *explain_absence(const char *name)
 	array_for_each(other, &names.names)
 		nearest_offer(&nearest, *other);
 
-	struct error *err = error_os(ESRCH, "there is no session %s", name);
+	struct error *err = error_coded(ESRCH, "there is no session %s", name);
 
 	if (nearest.count)
 		return nearest_advise(&nearest, err);
@@ -113,19 +149,27 @@ static struct error *explain_absence(const char *name)
 
 struct error *control_connect(struct control_client *client, const char *name)
 {
-	auto_folder struct folder folders = { 0 };
+	auto_owners struct owners owners = { 0 };
+	bool was_killed = false;
 
 	*client = (struct control_client){ -1 };
+	TRY(control_check_name(name));
 	snprintf(client->name, sizeof(client->name), "%s", name);
-	TRY(list_folders(&folders));
-	array_for_each(folder, &folders.names) {
-		struct error *err = dial(*folder, name, &client->fd, &client->pid);
+	TRY(list_owners(&owners));
+	array_for_each(owner, &owners.list) {
+		auto_error struct error *err = dial(*owner, name, client);
 
-		if (!err || (error_errno(err) != ENOENT && error_errno(err) != ECONNREFUSED))
-			return err;
-		error_free(err);
+		if (!err)
+			return NULL;
+		if (error_errno(err) == EAGAIN)
+			return error_coded(ETIMEDOUT, "session %s: it does not answer", name);
+		if (error_errno(err) == ECONNREFUSED)
+			was_killed = true;
+		else if (error_errno(err) != ENOENT)
+			return take_ptr(&err);
 	}
-	return explain_absence(name);
+	return was_killed ? error_coded(ESRCH, "the session %s was killed", name)
+			  : explain_absence(name);
 }
 
 void control_disconnect(struct control_client *client)
@@ -147,43 +191,71 @@ static struct error *put_path(struct control_packet *request, const char *path)
 	return NULL;
 }
 
-static struct error *exchange(struct control_client *client, const struct control_packet *request,
-			      int timeout_ms, struct control_packet *reply)
+struct error *control_ask(struct control_client *client, enum control_verb verb, const char *path)
 {
-	struct pollfd watch = { client->fd, POLLIN };
-	auto_error struct error *err = control_send(client->fd, request, 0);
+	struct control_packet request;
+
+	if (client->fd < 0)
+		return error_coded(ENOTCONN,
+				   "session %s: an earlier call gave up on it; connect again",
+				   client->name);
+	request.size = 0;
+	control_put(&request, "verb", "%s", control_verbs[verb]);
+	if (path)
+		TRY(put_path(&request, path));
+
+	auto_error struct error *err = control_send(client->fd, &request, 0);
 
 	/* One that has hung up may have said why first. */
-	if (err && error_errno(err) != EPIPE && error_errno(err) != ECONNRESET)
-		return take_ptr(&err);
+	if (err && (error_errno(err) == EPIPE || error_errno(err) == ECONNRESET))
+		return NULL;
+	return error_wrap(take_ptr(&err), "session %s", client->name);
+}
 
-	int ready = TEMP_FAILURE_RETRY(poll(&watch, 1, timeout_ms));
+static struct error *await_packet(int fd, uint64_t deadline)
+{
+	struct pollfd watch = { fd, POLLIN };
 
-	if (ready <= 0) {
+	for (;;) {
+		uint64_t left = deadline - MIN(deadline, clock_now_ns());
+		int ready = poll(&watch, 1, (int)MIN(left / NSEC_PER_MSEC + !!left, INT_MAX));
+
+		if (ready > 0)
+			return NULL;
+		if (ready < 0 && errno != EINTR)
+			return error_os(errno, "poll");
+		if (!left)
+			return error_coded(ETIMEDOUT, "it does not answer");
+	}
+}
+
+static struct error *hear(struct control_client *client, uint64_t deadline,
+			  struct control_packet *reply)
+{
+	struct error *err = await_packet(client->fd, deadline);
+
+	if (err) {
 		/* Its late reply would be taken for that of the next call. */
-		err = error_first(error_os(ready ? errno : ETIMEDOUT, "it does not answer"),
-				  take_ptr(&err));
 		control_disconnect(client);
-		return take_ptr(&err);
+		return err;
 	}
 	TRY(control_receive(client->fd, reply, 0));
-	if (!reply->size)
-		return error_os(ESRCH, "it ended before it answered");
+	return control_check_reply(reply);
+}
 
-	const char *refusal = control_get(reply, "error");
-
-	return refusal ? error_new(ERR_OS, "%s", refusal) : NULL;
+struct error *control_await(struct control_client *client, uint64_t deadline,
+			    struct control_packet *reply)
+{
+	reply->size = 0;
+	return error_wrap(hear(client, deadline, reply), "session %s", client->name);
 }
 
 struct error *control_call(struct control_client *client, enum control_verb verb, const char *path,
 			   int timeout_ms, struct control_packet *reply)
 {
-	struct control_packet request;
-
-	request.size = reply->size = 0;
-	control_put(&request, "verb", "%s", control_verbs[verb]);
-	if (path)
-		TRY(put_path(&request, path));
-	return error_wrap(exchange(client, &request, timeout_ms, reply), "session %s",
-			  client->name);
+	reply->size = 0;
+	TRY(control_ask(client, verb, path));
+	return control_await(
+		client, timeout_ms < 0 ? UINT64_MAX : clock_now_ns() + timeout_ms * NSEC_PER_MSEC,
+		reply);
 }

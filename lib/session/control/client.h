@@ -23,6 +23,11 @@ void control_disconnect(struct control_client *client);
 must_check struct error *control_call(struct control_client *client, enum control_verb verb,
 				      const char *path, int timeout_ms,
 				      struct control_packet *reply);
+/* The same in two steps. @deadline is by clock_now_ns(); past it, the client is disconnected. */
+must_check struct error *control_ask(struct control_client *client, enum control_verb verb,
+				     const char *path);
+must_check struct error *control_await(struct control_client *client, uint64_t deadline,
+				       struct control_packet *reply);
 
 /* Adds the names of those that are alive, in order. */
 must_check struct error *control_list(struct folder *names);

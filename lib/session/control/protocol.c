@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/socket.h>
 
 #include "kernel/journal.h"
 
@@ -49,12 +48,15 @@ struct error *control_send(int fd, const struct control_packet *packet, int flag
 
 struct error *control_receive(int fd, struct control_packet *packet, int flags)
 {
-	ssize_t size = TEMP_FAILURE_RETRY(
-		recv(fd, packet->bytes, sizeof(packet->bytes), flags | MSG_TRUNC));
+	ssize_t size;
 
+	/* A peer that left a packet unread is reported once, ahead of its last words. */
+	do
+		size = recv(fd, packet->bytes, sizeof(packet->bytes), flags | MSG_TRUNC);
+	while (size < 0 && (errno == EINTR || errno == ECONNRESET));
 	packet->size = 0;
 	if (size < 0)
-		return errno == ECONNRESET ? NULL : error_os(errno, "receive");
+		return error_os(errno, "receive");
 	if ((size_t)size > sizeof(packet->bytes))
 		return error_new(ERR_LIMIT, "a message is over %d bytes", CONTROL_PACKET_SIZE);
 	packet->size = size;
@@ -93,17 +95,15 @@ struct error *control_address(const char *folder, const char *name, struct socka
 	return NULL;
 }
 
-struct error *control_dial(const struct sockaddr_un *address, int *fd, pid_t *pid)
+struct error *control_dial(const struct sockaddr_un *address, int *fd, struct ucred *peer)
 {
 	/* So that a session that is stuck, with a full queue, fails with EAGAIN. */
 	auto_close int made = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
+	socklen_t size = sizeof(*peer);
 
 	if (made < 0 || connect(made, (const struct sockaddr *)address, sizeof(*address)) ||
-	    getsockopt(made, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+	    getsockopt(made, SOL_SOCKET, SO_PEERCRED, peer, &size))
 		return error_os(errno, "connect to %s", address->sun_path);
-	*pid = peer.pid;
 	*fd = take_fd(&made);
 	return NULL;
 }

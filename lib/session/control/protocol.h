@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/buf.h"
@@ -42,5 +43,6 @@ must_check struct error *control_check_name(const char *name);
 void control_folder(uid_t uid, struct buf *path);
 must_check struct error *control_address(const char *folder, const char *name,
 					 struct sockaddr_un *address);
-/* Sets *@fd, and *@pid to the session's. Fails with ECONNREFUSED for one that was killed. */
-must_check struct error *control_dial(const struct sockaddr_un *address, int *fd, pid_t *pid);
+/* Sets *@fd, and *@peer to the session. Fails with ECONNREFUSED for one that was killed. */
+must_check struct error *control_dial(const struct sockaddr_un *address, int *fd,
+				      struct ucred *peer);

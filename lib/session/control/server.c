@@ -39,14 +39,14 @@ static struct error *open_folder(const char *path, int *fd)
 static struct error *check_name_is_free(const struct sockaddr_un *address, const char *name)
 {
 	auto_close int fd = -1;
-	pid_t pid;
-	auto_error struct error *err = control_dial(address, &fd, &pid);
+	struct ucred peer;
+	auto_error struct error *err = control_dial(address, &fd, &peer);
 
 	if (!err)
 		return error_new(ERR_USAGE,
 				 "the session %s exists already, with pid %d; choose another name, "
 				 "or end it with 'flyrec session stop %s'",
-				 name, pid, name);
+				 name, peer.pid, name);
 	if (error_errno(err) == ECONNREFUSED)
 		unlink(address->sun_path);
 	else if (error_errno(err) != ENOENT)
