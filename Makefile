@@ -1,5 +1,5 @@
-# make            build/flyrec
-# make sanitized  the same and the unit tests, under ASan and UBSan, in build/sanitized
+# make            build/flyrec and build/libflyrec.so
+# make sanitized  the program and the unit tests, under ASan and UBSan, in build/sanitized
 # make helpers    the programs that the tests run, in build/helpers
 # make doc        the man pages, in build/man
 
@@ -20,12 +20,18 @@ PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-missing-field-initializers
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib $(FEATURES) \
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -Ilib/include $(FEATURES) \
 	$(PACKAGE_CFLAGS) $(WARNINGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# One set of objects serves the program and the shared library. The version script lets nothing
+# internal be interposed, so the compiler may inline as it does in a program.
+CODE_FLAGS := -pthread -fPIC -fno-semantic-interposition
+SONAME := libflyrec.so.1
+VERSION_SCRIPT := lib/api/libflyrec.map
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
+API_OBJECTS := $(call objects,lib/api/*.c)
 PROGRAM_OBJECTS := $(call objects,tracecmd/*.c)
 UNIT_OBJECTS := $(call objects,utest/unit/*.c)
 HELPER_OBJECTS := $(call objects,utest/helpers/*.c)
@@ -37,7 +43,7 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
 .PHONY: all sanitized helpers doc clean source-flags
 .SECONDARY: $(HELPER_OBJECTS)
 
-all: $(BUILD)/flyrec
+all: $(BUILD)/flyrec $(BUILD)/libflyrec.so
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
@@ -68,9 +74,18 @@ $(BUILD)/libflyrec.a: $(LIBRARY_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^
 
+# It takes from the archive, and depends on, only what the public calls need.
+$(BUILD)/$(SONAME): $(API_OBJECTS) $(BUILD)/libflyrec.a $(VERSION_SCRIPT)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -shared -o $@ $(filter-out $(VERSION_SCRIPT),$^) \
+		-Wl,-soname,$(SONAME),--version-script,$(VERSION_SCRIPT),-z,defs,--as-needed \
+		$(PACKAGE_LIBS) $(LDLIBS)
+
+$(BUILD)/libflyrec.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP -c -o $@ $<
+	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/man/%: Documentation/%.txt
 	asciidoctor --backend manpage --attribute compat-mode --failure-level WARN --out-file $@ $<
