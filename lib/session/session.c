@@ -15,7 +15,7 @@
 #include "session/housekeeping.h"
 #include "session/worker.h"
 
-#define REST_PERIOD (2 * NSEC_PER_SEC)
+#define REST_PERIOD (4 * NSEC_PER_SEC)
 #define CHECKPOINT_PERIOD (400 * NSEC_PER_MSEC)
 /* The most that a kernel grants by default: fs.nr_open. */
 #define AMPLE_DESCRIPTORS (1024 * 1024)

@@ -8,8 +8,11 @@
 #include "kernel/setting.h"
 #include "sources/ftrace/internal.h"
 
-/* Nothing wakes a process when tracing is switched off, and a save is due within 100 ms. */
-#define HALT_PERIOD (60 * NSEC_PER_MSEC)
+/*
+ * Nothing wakes a process when tracing is switched off. A save is due within 100 ms, and each look
+ * costs tens of microseconds, out of a budget of one in every millisecond.
+ */
+#define HALT_PERIOD (80 * NSEC_PER_MSEC)
 /* Not every kernel wakes a reader who waits for a buffer to be quite full. */
 #define FULL_PERIOD (100 * NSEC_PER_MSEC)
 #define SIDE_BUFFER_SIZE (16 * KiB)
