@@ -244,7 +244,6 @@ int record_run(struct record_args *args, struct destination *destination, char *
 	await_command(&r);
 	fd_leave_scope(&r.signal_fd);
 	free(r.tally.streams.items);
-	free(r.cues.list.items);
 	buf_release(&r.farewell);
 	error_free(r.failure);
 	return status ? status : close_status ? close_status : r.workload.status;

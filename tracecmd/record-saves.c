@@ -46,13 +46,15 @@ static struct error *act_on(struct recording *r, const struct cue *cue)
 
 struct error *saves_serve(struct recording *r, bool may_be_last)
 {
+	const struct cues *cues;
+
 	for (; r->save_signals; r->save_signals--)
 		warn_if_failed(&r->notifier,
 			       error_wrap(r->has_begun ? saves_ask(r, "SIGUSR1", NULL, 0)
 						       : error_new(ERR_USAGE, "it is only armed"),
 					  "SIGUSR1 saves nothing"));
-	TRY(session_take_cues(r->session, may_be_last, &r->cues));
-	array_for_each(cue, &r->cues.list)
+	TRY(session_take_cues(r->session, may_be_last, &cues));
+	array_for_each(cue, &cues->list)
 		TRY(act_on(r, cue));
 	TRY(flight_attend(r->destination->flight));
 	saves_report(r);

@@ -28,7 +28,6 @@ struct recording {
 	uint64_t stop_tickets[MAX_CONTROL_CLIENTS];
 	size_t stop_ticket_count;
 
-	struct cues cues;
 	uint32_t saves_asked, saves_made, saves_failed;
 	bool has_told_of_limit;
 	bool has_filled;

@@ -38,6 +38,7 @@ struct session {
 	uint64_t started_at;
 	bool stopped;
 	ARRAY(struct pollfd) polls;
+	struct cues cues;
 	bool cue_is_readable;
 	bool ignores_cues;
 	uint64_t next_look; /* for cues that wake nobody */
@@ -373,23 +374,52 @@ static uint64_t look_period(const struct session *session)
 	return shortest;
 }
 
+static struct error *look_out(struct session *session, bool is_readable)
+{
+	for (size_t i = 0; i < session->sources_running; i++) {
+		struct source *source = session->sources.items[i];
+
+		if (source->ops->look_out)
+			TRY(source->ops->look_out(source, is_readable, &session->cues));
+	}
+	return NULL;
+}
+
+/* A look that finds nothing stays in this loop, since it may be all that a recorder does for days.
+ */
+static struct error *sleep_until(struct session *session, uint64_t deadline)
+{
+	uint64_t period = look_period(session), now = clock_now_ns();
+	int ready;
+
+	do {
+		uint64_t until = period ? MIN(deadline, session->next_look) : deadline;
+		uint64_t left = until - MIN(until, now);
+		struct timespec timeout = { (time_t)(left / NSEC_PER_SEC),
+					    (long)(left % NSEC_PER_SEC) };
+
+		ready = ppoll(session->polls.items, session->polls.count, &timeout, NULL);
+		if (ready < 0 && errno != EINTR)
+			return error_os(errno, "poll");
+		now = clock_now_ns();
+		if (period && now >= session->next_look) {
+			session->next_look = now + period;
+			TRY(look_out(session, false));
+		}
+	} while (!ready && !session->cues.list.count && now < deadline);
+	return NULL;
+}
+
 struct error *session_wait(struct session *session, struct pollfd *polls, size_t count,
 			   uint64_t deadline)
 {
 	eventfd_t alarms;
 
+	session->cues.list.count = 0;
 	TRY(list_polls(session, polls, count));
-	deadline = MIN(deadline, session->next_checkpoint);
-	if (look_period(session))
-		deadline = MIN(deadline, session->next_look);
+	TRY(sleep_until(session, MIN(deadline, session->next_checkpoint)));
 
-	struct pollfd *all = session->polls.items;
-	uint64_t left = deadline - MIN(deadline, clock_now_ns());
-	struct timespec timeout = { (time_t)(left / NSEC_PER_SEC), (long)(left % NSEC_PER_SEC) };
-
-	if (ppoll(all, session->polls.count, &timeout, NULL) < 0 && errno != EINTR)
-		return error_os(errno, "poll");
-
+	const struct pollfd *all = session->polls.items;
 	bool is_wanted = false;
 
 	for (size_t i = 0; i < count; i++) {
@@ -408,24 +438,13 @@ struct error *session_wait(struct session *session, struct pollfd *polls, size_t
 		       : NULL;
 }
 
-struct error *session_take_cues(struct session *session, bool is_last, struct cues *cues)
+struct error *session_take_cues(struct session *session, bool is_last, const struct cues **cues)
 {
 	bool is_readable = (session->cue_is_readable || is_last) && !session->ignores_cues;
-	uint64_t period = look_period(session), now = clock_now_ns();
 
-	cues->list.count = 0;
+	*cues = &session->cues;
 	session->cue_is_readable = false;
-	if (period && now >= session->next_look)
-		session->next_look = now + period;
-	else if (!is_readable)
-		return NULL;
-	for (size_t i = 0; i < session->sources_running; i++) {
-		struct source *source = session->sources.items[i];
-
-		if (source->ops->look_out)
-			TRY(source->ops->look_out(source, is_readable, cues));
-	}
-	return NULL;
+	return is_readable ? look_out(session, true) : NULL;
 }
 
 void session_ignore_cues(struct session *session)
@@ -536,6 +555,7 @@ struct error *session_close(struct session *session)
 	close(session->alarm_fd);
 	free(session->sink_context.streams);
 	free(session->polls.items);
+	free(session->cues.list.items);
 	free(session->sources.items);
 	free(session);
 	return err;

@@ -59,9 +59,9 @@ uint64_t session_elapsed(const struct session *session);
  */
 must_check struct error *session_wait(struct session *session, struct pollfd *polls, size_t count,
 				      uint64_t deadline);
-/* After a wait: replaces @cues with what the sources have noticed. With @is_last, all are asked. */
+/* What the sources noticed during the last wait, until the next. With @is_last, all are asked. */
 must_check struct error *session_take_cues(struct session *session, bool is_last,
-					   struct cues *cues);
+					   const struct cues **cues);
 /* Nobody can use them any more, so events are no longer waited for. */
 void session_ignore_cues(struct session *session);
 /* After CUE_HALT. */

@@ -64,8 +64,14 @@ struct cues {
 	ARRAY(struct cue) list;
 };
 
+/* Any but an event is a state, which counts once however often it is seen. */
 static inline must_check struct error *cues_add(struct cues *cues, struct cue cue)
 {
+	if (cue.kind != CUE_EVENT)
+		array_for_each(other, &cues->list)
+			if (other->kind == cue.kind)
+				return NULL;
+
 	struct cue *last = array_push(&cues->list);
 
 	if (!last)
