@@ -1,12 +1,40 @@
 /* A session's answers to `flyrec session`. Documentation/sessions.md has the fields. */
 #include <inttypes.h>
 
+#include "base/quantity.h"
 #include "recording.h"
+
+/* The count of losses may be a little newer than the file, but never older. */
+static void report_interim_save(void *context, struct interim_outcome *outcome)
+{
+	struct recording *r = context;
+	const char *path = outcome->path ? outcome->path : r->destination->name;
+	auto_buf struct buf line = { 0 };
+	auto_buf struct buf warning = { 0 };
+
+	if (outcome->failure) {
+		requests_answer(r, outcome->ticket, outcome->failure, NULL, NULL, NULL);
+		return;
+	}
+
+	auto_error struct error *err = r->session ? session_count(r->session, &r->tally) : NULL;
+
+	r->saves_made++;
+	buf_printf(&line, "%s: the recording so far, %s", path, describe_size(outcome->size).text);
+	if (err)
+		buf_printf(&warning, "losses cannot be counted: %s", error_message(err));
+	else if (r->tally.counts.lost)
+		buf_printf(&line, ", %" PRIu64 " lost", r->tally.counts.lost);
+	else
+		buf_puts(&line, ", none lost");
+	requests_answer(r, outcome->ticket, NULL, buf_string(&line), buf_string(&warning), path);
+}
 
 struct error *requests_listen(struct recording *r)
 {
 	auto_buf struct buf folder = { 0 };
 
+	r->args->session.listener = (struct interim_listener){ report_interim_save, r };
 	control_folder(geteuid(), &folder);
 	TRY(buf_check(&folder));
 	return control_server_open(buf_string(&folder), r->args->name, &r->control);
@@ -94,7 +122,10 @@ static struct error *save(struct recording *r, const struct control_request *req
 		return error_new(ERR_USAGE, "it is only armed, so there is nothing to save yet");
 	if (recording_saves_on_cue(r))
 		return saves_ask(r, "flyrec session save", request->path, request->ticket);
-	return error_new(ERR_UNSUPPORTED, "it saves once, when it ends; stop it instead");
+	if (r->destination->flight)
+		return error_new(ERR_UNSUPPORTED,
+				 "--one-shot reads nothing until it ends; stop it instead");
+	return session_save(r->session, request->path, request->ticket);
 }
 
 static struct error *serve(struct recording *r, const struct control_request *request)

@@ -466,21 +466,32 @@ static struct error *next_run(const struct live_writer *live, uint64_t *offset,
 	return NULL;
 }
 
-/* The file itself is the list of runs, so memory does not grow with a recording's length. */
-static struct error *copy_chain(const struct live_writer *live, size_t index, struct writer *writer)
+uint64_t live_writer_cpu_end(struct live_writer *live, uint32_t buffer, uint32_t cpu)
 {
+	pthread_mutex_lock(&live->lock);
+
+	uint64_t end = live->chains[(size_t)buffer * live->cpu_count + cpu].tail;
+
+	pthread_mutex_unlock(&live->lock);
+	return end;
+}
+
+/* The file itself is the list of runs, so memory does not grow with a recording's length. */
+struct error *live_writer_copy_cpu(const struct live_writer *live, uint32_t buffer, uint32_t cpu,
+				   uint64_t end, struct writer *writer)
+{
+	size_t index = (size_t)buffer * live->cpu_count + cpu;
 	uint64_t offset = live->places[index].offset + COUNT_SIZE;
 	struct chunk_run run;
 
-	TRY(writer_begin_cpu(writer, index / live->cpu_count, index % live->cpu_count));
-	for (bool skip = !index && live->has_lead; offset < live->chains[index].tail;
-	     skip = false) {
+	TRY(writer_begin_cpu(writer, buffer, cpu));
+	for (bool skip = !index && live->has_lead; offset < end; skip = false) {
 		TRY(next_run(live, &offset, &run));
 		if (!skip)
 			TRY(writer_copy_chunks(writer, live->fd, offset, &run));
 		offset += run.size;
 	}
-	if (offset != live->chains[index].tail)
+	if (offset != end)
 		return error_new(ERR_DAMAGED, "another program changed the file");
 	return NULL;
 }
@@ -492,7 +503,8 @@ struct error *live_writer_rewrite(struct live_writer *live, int fd)
 
 	TRY(writer_create(fd, live->metadata, format, &live->parts, &writer));
 	for (size_t i = 0; i < live->chain_count; i++)
-		TRY(copy_chain(live, i, writer));
+		TRY(live_writer_copy_cpu(live, i / live->cpu_count, i % live->cpu_count,
+					 live->chains[i].tail, writer));
 	return writer_finish(writer);
 }
 

@@ -11,6 +11,7 @@
 #define LIVE_RELAY_STEP (256 * MiB)
 
 struct live_writer;
+struct writer;
 
 /* One thread's chunks on their way to the file. Start from { .codec.compression = ... }. */
 struct live_batch {
@@ -51,6 +52,11 @@ uint64_t live_writer_file_size(struct live_writer *live);
 must_check struct error *live_writer_checkpoint(struct live_writer *live,
 						uint64_t room_for_symbols);
 bool live_writer_lacks_symbols(const struct live_writer *live);
+
+/* Any thread, beside appends: where a CPU's data ends now, and a copy of it up to such a place. */
+uint64_t live_writer_cpu_end(struct live_writer *live, uint32_t buffer, uint32_t cpu);
+must_check struct error *live_writer_copy_cpu(const struct live_writer *live, uint32_t buffer,
+					      uint32_t cpu, uint64_t end, struct writer *writer);
 
 /* After the last append and checkpoint: writes the same recording to @fd, as writer.h does. */
 must_check struct error *live_writer_rewrite(struct live_writer *live, int fd);

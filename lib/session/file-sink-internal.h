@@ -3,6 +3,7 @@
 
 #include "format/live-writer.h"
 #include "session/file-sink.h"
+#include "session/interim.h"
 
 /* While events may still come, symbols get at most one part in this many of the free room. */
 #define SYMBOLS_SHARE 4
@@ -17,6 +18,8 @@ must_check struct error *live_file_open(struct live_file *file, const struct met
 					enum compression compression);
 must_check struct error *live_file_publish(struct live_file *file);
 must_check struct error *live_file_checkpoint(struct live_file *file);
+/* Whether @path, where NULL is the output's own, names this file. */
+bool live_file_is_named(const struct live_file *file, const char *path);
 void live_file_release(struct live_file *file);
 
 void warn_of_no_symbols(const struct output_file *output);

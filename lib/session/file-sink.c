@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "session/file-sink-internal.h"
@@ -34,6 +35,14 @@ struct error *live_file_checkpoint(struct live_file *file)
 				: output_file_room(file->output) / SYMBOLS_SHARE;
 
 	return explain_write_error(live_writer_checkpoint(file->writer, room), file->output->path);
+}
+
+bool live_file_is_named(const struct live_file *file, const char *path)
+{
+	const struct output_file *output = file->output;
+
+	return !path || names_open_file(AT_FDCWD, path,
+					output->in_place ? output->draft_fd : output->published_fd);
 }
 
 void warn_of_no_symbols(const struct output_file *output)

@@ -105,6 +105,40 @@ static struct error *live_checkpoint(struct sink *sink)
 	return live_file_checkpoint(&live_sink_of(sink)->file);
 }
 
+static struct error *live_mark(struct sink *sink, const char *path, struct sink_mark *mark)
+{
+	struct live_sink *s = live_sink_of(sink);
+	const struct output_file *output = s->file.output;
+
+	mark->is_in_output = live_file_is_named(&s->file, path);
+	if (!path && !live_file_is_named(&s->file, output->path))
+		return error_new(ERR_OS, "%s was moved or removed; name a file with -o",
+				 output->path);
+	mark->format = (struct file_format){ 7, s->compression };
+	mark->owner = output->owner;
+	mark->least_size = live_writer_file_size(s->file.writer);
+	for (size_t i = 0; i < s->context.stream_count; i++) {
+		const struct stream *stream = s->context.streams[i];
+
+		mark->ends[i] = live_writer_cpu_end(s->file.writer, stream->buffer, stream->cpu);
+	}
+	return NULL;
+}
+
+static struct error *live_copy(struct sink *sink, const struct sink_mark *mark,
+			       struct writer *writer)
+{
+	struct live_sink *s = live_sink_of(sink);
+
+	for (size_t i = 0; i < s->context.stream_count; i++) {
+		const struct stream *stream = s->context.streams[i];
+
+		TRY(live_writer_copy_cpu(s->file.writer, stream->buffer, stream->cpu, mark->ends[i],
+					 writer));
+	}
+	return NULL;
+}
+
 static struct error *rewrite(struct live_sink *s)
 {
 	struct output_file *output = s->file.output;
@@ -169,6 +203,8 @@ static const struct sink_ops live_ops = {
 	.publish = live_publish,
 	.take = live_take,
 	.checkpoint = live_checkpoint,
+	.mark = live_mark,
+	.copy = live_copy,
 	.finish = live_finish,
 	.totals = live_totals,
 	.destroy = live_destroy,

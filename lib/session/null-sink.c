@@ -33,6 +33,15 @@ static struct error *nothing_to_do(struct sink *sink)
 	return NULL;
 }
 
+static struct error *null_mark(struct sink *sink, const char *path, struct sink_mark *mark)
+{
+	(void)sink;
+	(void)path;
+	(void)mark;
+	return error_new(ERR_UNSUPPORTED,
+			 "with -o /dev/null it keeps no events; record to a file, or with --last");
+}
+
 static struct sink_totals null_totals(struct sink *sink)
 {
 	(void)sink;
@@ -52,6 +61,7 @@ static const struct sink_ops null_ops = {
 	.publish = nothing_to_do,
 	.take = null_take,
 	.checkpoint = nothing_to_do,
+	.mark = null_mark,
 	.finish = nothing_to_do,
 	.totals = null_totals,
 	.destroy = null_destroy,

@@ -25,7 +25,9 @@ struct lane {
 	struct worker worker;
 	struct readers *readers;
 	size_t index;
-	struct pollfd *polls; /* one for each of its streams, then the stop */
+	struct pollfd *polls; /* one for each of its streams, then wake_fd */
+	int wake_fd;	      /* an eventfd: for the stop, and for must_catch_up */
+	atomic_bool must_catch_up;
 	size_t stream_count;
 	struct error *failure;
 };
@@ -35,7 +37,7 @@ struct readers {
 	struct sink *sink;
 	const struct sink_context *context;
 	int alarm_fd;
-	int stop_fd;
+	sem_t caught_up;
 	atomic_bool stopping;
 	atomic_bool failed;
 	struct feed *feeds; /* for each stream */
@@ -132,14 +134,14 @@ static void wait_until(struct lane *lane, struct pollfd *polls, size_t count, ui
 static void wait_for_pages(struct lane *lane, bool more, uint64_t next_flush)
 {
 	const struct reader_config *config = lane->readers->config;
-	struct pollfd *stop = &lane->polls[lane->stream_count];
+	struct pollfd *wake = &lane->polls[lane->stream_count];
 
 	if (config->busy_wait) {
 		sched_yield();
 		return;
 	}
 	if (!more && config->pause_ns)
-		wait_until(lane, stop, 1,
+		wait_until(lane, wake, 1,
 			   MIN(clock_now_ns() + MIN(config->pause_ns, FLUSH_PERIOD), next_flush));
 	wait_until(lane, lane->polls, lane->stream_count + 1, more ? 0 : next_flush);
 }
@@ -154,6 +156,23 @@ static void drain(struct lane *lane, size_t slot)
 	while (take_once(lane, slot, (struct take){ .flush = true, .is_final = true }) &&
 	       feed->bytes <= limit)
 		;
+}
+
+/* Each round moves TAKE_SIZE of every stream that has more, so a busy one cannot prolong this. */
+static void catch_up_if_asked(struct lane *lane)
+{
+	uint64_t capacity = 0;
+	eventfd_t count;
+
+	if (!lane->must_catch_up || eventfd_read(lane->wake_fd, &count))
+		return;
+	lane->must_catch_up = false;
+	for (size_t slot = 0; slot < lane->stream_count; slot++)
+		capacity = MAX(capacity,
+			       lane->readers->context->streams[stream_at(lane, slot)]->capacity);
+	for (uint64_t moved = 0; take_round(lane, true) && moved <= 2 * capacity;)
+		moved += TAKE_SIZE;
+	sem_post(&lane->readers->caught_up);
 }
 
 static void read_streams(struct worker *worker)
@@ -174,10 +193,13 @@ static void read_streams(struct worker *worker)
 
 		if (flush)
 			next_flush = now + period;
+		catch_up_if_asked(lane);
 		more = take_round(lane, flush);
 	}
-	while (!readers->stopping)
+	while (!readers->stopping) {
 		poll(&lane->polls[lane->stream_count], 1, -1);
+		catch_up_if_asked(lane);
+	}
 	for (size_t slot = 0; slot < lane->stream_count; slot++)
 		drain(lane, slot);
 }
@@ -189,6 +211,9 @@ static struct error *lane_init(struct readers *readers, size_t index)
 
 	lane->readers = readers;
 	lane->index = index;
+	lane->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (lane->wake_fd < 0)
+		return error_os(errno, "eventfd");
 	lane->stream_count = howmany(context->stream_count - index, context->lane_count);
 	lane->polls = calloc(lane->stream_count + 1, sizeof(*lane->polls));
 	if (!lane->polls)
@@ -196,7 +221,7 @@ static struct error *lane_init(struct readers *readers, size_t index)
 	for (size_t slot = 0; slot < lane->stream_count; slot++)
 		lane->polls[slot] =
 			(struct pollfd){ context->streams[stream_at(lane, slot)]->poll_fd, POLLIN };
-	lane->polls[lane->stream_count] = (struct pollfd){ readers->stop_fd, POLLIN };
+	lane->polls[lane->stream_count] = (struct pollfd){ lane->wake_fd, POLLIN };
 	return worker_create(&lane->worker, "flyrec-reader", read_streams);
 }
 
@@ -208,12 +233,13 @@ struct error *readers_create(const struct reader_config *config, struct sink *si
 
 	if (!readers)
 		return error_nomem();
-	*readers = (struct readers){ config, sink, context, alarm_fd, eventfd(0, EFD_CLOEXEC) };
-	if (readers->stop_fd < 0)
-		err = error_os(errno, "eventfd");
+	*readers = (struct readers){ config, sink, context, alarm_fd };
+	sem_init(&readers->caught_up, 0, 0);
+	for (size_t lane = 0; lane < context->lane_count; lane++)
+		readers->lanes[lane].wake_fd = -1;
 	readers->feeds = calloc(context->stream_count, sizeof(*readers->feeds));
 	if (!readers->feeds)
-		err = error_first(err, error_nomem());
+		err = error_nomem();
 	for (size_t lane = 0; !err && lane < context->lane_count; lane++)
 		err = lane_init(readers, lane);
 	if (err)
@@ -234,6 +260,16 @@ void readers_start(struct readers *readers)
 		worker_start(&readers->lanes[lane].worker);
 }
 
+void readers_catch_up(struct readers *readers)
+{
+	for (size_t lane = 0; lane < readers->context->lane_count; lane++) {
+		readers->lanes[lane].must_catch_up = true;
+		eventfd_write(readers->lanes[lane].wake_fd, 1);
+	}
+	for (size_t lane = 0; lane < readers->context->lane_count; lane++)
+		TEMP_FAILURE_RETRY(sem_wait(&readers->caught_up));
+}
+
 bool readers_failed(const struct readers *readers)
 {
 	return readers->failed;
@@ -244,7 +280,8 @@ struct error *readers_stop(struct readers *readers)
 	struct error *err = NULL;
 
 	readers->stopping = true;
-	eventfd_write(readers->stop_fd, 1);
+	for (size_t lane = 0; lane < readers->context->lane_count; lane++)
+		eventfd_write(readers->lanes[lane].wake_fd, 1);
 	for (size_t lane = 0; lane < readers->context->lane_count; lane++) {
 		worker_join(&readers->lanes[lane].worker);
 		err = error_first(err, take_ptr(&readers->lanes[lane].failure));
@@ -262,9 +299,10 @@ void readers_destroy(struct readers *readers)
 	if (!readers)
 		return;
 	error_free(readers_stop(readers));
-	for (size_t lane = 0; lane < readers->context->lane_count; lane++)
+	for (size_t lane = 0; lane < readers->context->lane_count; lane++) {
 		free(readers->lanes[lane].polls);
-	fd_leave_scope(&readers->stop_fd);
+		fd_leave_scope(&readers->lanes[lane].wake_fd);
+	}
 	free(readers->feeds);
 	free(readers);
 }

@@ -24,6 +24,8 @@ must_check struct error *readers_create(const struct reader_config *config, stru
 					struct readers **out);
 pid_t readers_tid(const struct readers *readers, size_t lane);
 void readers_start(struct readers *readers);
+/* After the start: returns once all that the streams hold now is in the sink, or has failed. */
+void readers_catch_up(struct readers *readers);
 bool readers_failed(const struct readers *readers);
 /* Drains the streams a last time, and ends the threads. Returns the failure, if there was one. */
 must_check struct error *readers_stop(struct readers *readers);

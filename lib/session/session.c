@@ -28,6 +28,7 @@ struct session {
 	struct source_context source_context;
 	struct sink_context sink_context;
 	struct readers *readers;
+	struct interim *interim;
 	int alarm_fd; /* another thread wants attention */
 
 	struct worker describer;
@@ -209,13 +210,18 @@ static bool adopt_late_metadata(struct session *session)
 
 static struct error *create_threads(struct session *session)
 {
-	pid_t tids[MAX_READERS + 3];
+	pid_t tids[MAX_READERS + 4];
 	size_t count = 0;
 
 	TRY(readers_create(&session->config->readers, session->sink, &session->sink_context,
 			   session->alarm_fd, &session->readers));
 	if (!describes_early(session))
 		TRY(worker_create(&session->describer, "flyrec-symbols", describe_meanwhile));
+	if (session->config->listener.on_saved && session->sink->ops->mark) {
+		TRY(interim_create(session->sink, &session->sink_context, session->config->listener,
+				   session->alarm_fd, &session->interim));
+		tids[count++] = interim_tid(session->interim);
+	}
 	tids[count++] = gettid();
 	if (session->describer.tid)
 		tids[count++] = session->describer.tid;
@@ -314,6 +320,19 @@ static bool describe_news(struct session *session)
 void session_describe(struct session *session)
 {
 	describe_news(session);
+}
+
+struct error *session_save(struct session *session, const char *path, uint64_t ticket)
+{
+	if (!session->interim || !session->sources_running)
+		return error_new(ERR_UNSUPPORTED, "this recording cannot be saved now");
+	readers_catch_up(session->readers);
+	if (session_has_failed(session))
+		return error_new(ERR_OS, "the recording has failed, and is ending");
+	worker_join(&session->describer);
+	describe_news(session);
+	TRY(session->sink->ops->checkpoint(session->sink));
+	return interim_ask(session->interim, path, ticket);
 }
 
 static struct error *rest(struct session *session)
@@ -428,6 +447,7 @@ struct error *session_wait(struct session *session, struct pollfd *polls, size_t
 	}
 	if (all[count].revents)
 		eventfd_read(session->alarm_fd, &alarms);
+	interim_attend(session->interim, false);
 	for (size_t i = count + 1; i < session->polls.count; i++)
 		session->cue_is_readable |= all[i].revents;
 	/* The caller may be about to start the session, which nothing must delay. */
@@ -483,6 +503,7 @@ struct error *session_stop(struct session *session)
 	struct error *err = error_first(readers_stop(session->readers), stop_err);
 
 	session->stopped = true;
+	interim_attend(session->interim, true);
 	worker_join(&session->describer);
 	adopt_late_metadata(session);
 	array_for_each(source, &session->sources)
@@ -530,6 +551,7 @@ struct error *session_restore(struct session *session)
 {
 	struct error *err = stop_sources(session);
 
+	interim_destroy(take_ptr(&session->interim));
 	readers_destroy(take_ptr(&session->readers));
 	worker_join(&session->describer);
 	if (session->sink)

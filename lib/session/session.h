@@ -7,6 +7,7 @@
 
 #include <poll.h>
 
+#include "session/interim.h"
 #include "session/readers.h"
 
 struct session_config {
@@ -15,6 +16,7 @@ struct session_config {
 	pid_t workload;	   /* the held command, or 0 */
 	bool is_armed;	   /* the start may be long in coming, so leave nothing slow until then */
 	const struct notifier *notifier;
+	struct interim_listener listener; /* optional; session_save() needs it */
 };
 
 struct stream_tally {
@@ -70,6 +72,11 @@ must_check struct error *session_resume(struct session *session);
 must_check struct error *session_read_clock(struct session *session, uint64_t *ns);
 /* Brings the metadata up to date for a dormant sink. */
 void session_describe(struct session *session);
+/*
+ * Has all that is recorded so far saved as @path or, if that is NULL, in the sink's own file, while
+ * recording goes on. Unless this fails, the listener hears by the end of session_stop().
+ */
+must_check struct error *session_save(struct session *session, const char *path, uint64_t ticket);
 
 /* A stream could not be read or stored. session_stop() tells why. */
 bool session_has_failed(const struct session *session);

@@ -1,7 +1,7 @@
 /*
  * Where a session's pages go. A sink takes them from the streams itself, so that each kind can
  * use the cheapest way. The session calls the operations from one thread, in the order they are
- * listed; only take() comes from others.
+ * listed; only take() and copy() come from others.
  */
 #pragma once
 
@@ -37,6 +37,8 @@ struct sink_totals {
 };
 
 struct sink;
+struct sink_mark;
+struct writer;
 
 struct sink_ops {
 	/* After the sources' setup: stores the metadata, but replaces nothing that exists. */
@@ -46,6 +48,14 @@ struct sink_ops {
 	struct error *(*take)(struct sink *sink, struct take *take);
 	/* The metadata has changed. */
 	struct error *(*checkpoint)(struct sink *sink);
+	/*
+	 * Optional, for interim.h. Notes what is stored so far, to be saved as @path or, if that is
+	 * NULL, in its own output. One that cannot do so says why, and then needs no copy().
+	 */
+	struct error *(*mark)(struct sink *sink, const char *path, struct sink_mark *mark);
+	/* Writes each stream up to @mark, beside take() and checkpoint(). */
+	struct error *(*copy)(struct sink *sink, const struct sink_mark *mark,
+			      struct writer *writer);
 	/* After the last take(), even one that failed: saves all that it can. */
 	struct error *(*finish)(struct sink *sink);
 	/* At any time after open(). */

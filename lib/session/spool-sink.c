@@ -215,6 +215,44 @@ static struct sink_totals spool_totals(struct sink *sink)
 	return totals;
 }
 
+static struct error *spool_mark(struct sink *sink, const char *path, struct sink_mark *mark)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+
+	if (s->config->cpu_cap)
+		return error_new(
+			ERR_UNSUPPORTED,
+			"-m would overwrite its events while they were being saved; stop it, "
+			"or record with --last instead");
+	if (live_file_is_named(&s->file, path))
+		return error_new(
+			ERR_UNSUPPORTED,
+			"with --splice or no compression, its own file is put together only "
+			"at the end; name another with -o");
+	mark->format = s->config->format;
+	mark->owner = s->config->owner;
+	if (mark->format.compression == COMPRESSION_NONE)
+		mark->least_size = spool_totals(sink).stored;
+	for (size_t i = 0; i < s->spools.count; i++)
+		mark->ends[i] = spool_size(&s->spools.items[i]);
+	return NULL;
+}
+
+static struct error *spool_sink_copy(struct sink *sink, const struct sink_mark *mark,
+				     struct writer *writer)
+{
+	struct spool_sink *s = spool_sink_of(sink);
+
+	for (size_t i = 0; i < s->spools.count; i++) {
+		const struct spool *spool = &s->spools.items[i];
+
+		TRY(writer_begin_cpu(writer, spool->stream->buffer, spool->stream->cpu));
+		if (mark->ends[i])
+			TRY(writer_copy_pages(writer, spool->fd, 0, mark->ends[i]));
+	}
+	return NULL;
+}
+
 static struct error *write_output(struct spool_sink *s, int fd, bool freeing)
 {
 	scoped(writer) struct writer *writer = NULL;
@@ -320,6 +358,8 @@ static const struct sink_ops spool_ops = {
 	.publish = spool_publish,
 	.take = spool_sink_take,
 	.checkpoint = spool_checkpoint,
+	.mark = spool_mark,
+	.copy = spool_sink_copy,
 	.finish = spool_finish,
 	.totals = spool_totals,
 	.destroy = spool_destroy,
