@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "messages.h"
@@ -12,16 +13,28 @@
 #define PID_FILE "/var/run/trace-cmd-record.pid"
 #define STATUS_SIGNALLED 128
 
+/* The daemon, for the handler of the process that waits for it. */
+static pid_t awaited;
+
+static void pass_signal_on(int number)
+{
+	kill(awaited, number);
+}
+
 /* A child that fails has said why, on the stderr that it still shares. */
 static _Noreturn void await_child(pid_t child, int ready_fd)
 {
 	int status = 0;
 	char ready;
 
-	signal(SIGCHLD, SIG_DFL);
+	awaited = child;
+	signal(SIGINT, pass_signal_on);
+	signal(SIGTERM, pass_signal_on);
 	if (TEMP_FAILURE_RETRY(read(ready_fd, &ready, 1)) == 1)
 		_exit(EXIT_SUCCESS);
 	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	if (WIFSIGNALED(status))
+		print_message("--daemonize: the recorder was killed before it was ready");
 	_exit(WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status)
 				  : MAX(WEXITSTATUS(status), EXIT_FAILURE));
 }
@@ -35,6 +48,10 @@ struct error *daemon_fork(struct daemon *daemon)
 
 	auto_close int parents = ends[0];
 	auto_close int childs = ends[1];
+
+	/* If the caller ignored it, the child's status would be lost. */
+	signal(SIGCHLD, SIG_DFL);
+
 	pid_t child = fork();
 
 	if (child < 0)
@@ -43,8 +60,36 @@ struct error *daemon_fork(struct daemon *daemon)
 		close(childs);
 		await_child(child, parents);
 	}
+	/* Before the command is forked, so that the terminal's hang-up reaches neither. */
+	setsid();
 	daemon->ready_fd = take_fd(&childs);
 	return NULL;
+}
+
+struct error *daemon_hold_command(struct workload *workload, char **command, const char *user)
+{
+	auto_close int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int saved[STDERR_FILENO + 1];
+	struct stat status;
+
+	if (nowhere < 0)
+		return error_os(errno, "open /dev/null");
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		bool is_file = !fstat(fd, &status) && S_ISREG(status.st_mode);
+
+		saved[fd] = is_file ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+		if (saved[fd] >= 0)
+			dup2(nowhere, fd);
+	}
+
+	struct error *err = workload_hold(workload, command, user);
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (saved[fd] >= 0)
+			dup2(saved[fd], fd);
+		fd_leave_scope(&saved[fd]);
+	}
+	return err;
 }
 
 struct error *daemon_write_pid_file(struct daemon *daemon)
@@ -66,7 +111,6 @@ void daemon_detach(struct daemon *daemon)
 	auto_close int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
 	auto_close int ready_fd = take_fd(&daemon->ready_fd);
 
-	setsid();
 	messages_to_system_log("flyrec");
 	for (int fd = 0; nowhere >= 0 && fd <= STDERR_FILENO; fd++)
 		dup2(nowhere, fd);
