@@ -260,6 +260,16 @@ static struct error *parse_timing(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *set_condition(const char *text, void *field)
+{
+	struct ftrace_condition *condition = field, parsed;
+
+	TRY(ftrace_condition_parse(text, &parsed));
+	free(condition->event);
+	*condition = parsed;
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct ftrace_args, config.name)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 #define NO_VALUE(function) CLI_ACTION(CLI_NO_VALUE, function)
@@ -332,6 +342,14 @@ const struct cli_option ftrace_buffer_options[] = {
 	  "the size of the buffer's pages (KiB if bare)" },
 	{ 'M', NULL, VALUE(set_cpus), 0, "MASK", "record only these CPUs, in hexadecimal" },
 	{ 'C', NULL, VALUE(set_clock), FIELD(clock), "CLOCK", "the trace clock, such as mono" },
+	{ 0 },
+};
+
+const struct cli_option ftrace_window_options[] = {
+	{ 0, "start-on", VALUE(set_condition), FIELD(start_on), "CONDITION",
+	  "record only after EVENT, or 'EVENT if FILTER'" },
+	{ 0, "stop-on", VALUE(set_condition), FIELD(stop_on), "CONDITION",
+	  "end the recording at EVENT, or 'EVENT if FILTER'" },
 	{ 0 },
 };
 

@@ -17,6 +17,7 @@ extern const struct cli_option ftrace_tracer_options[];
 extern const struct cli_option ftrace_timing_options[];
 extern const struct cli_option ftrace_buffer_options[];
 /* Only for commands that save a recording. */
+extern const struct cli_option ftrace_window_options[];
 extern const struct cli_option ftrace_record_options[];
 
 /* Rows of a command's groups. @offset is that of its struct ftrace_args. */
@@ -31,5 +32,6 @@ extern const struct cli_option ftrace_record_options[];
 
 #define FTRACE_RECORD_GROUPS(offset) \
 	FTRACE_SETUP_GROUPS(offset), \
+	{ "From one event to another", ftrace_window_options, offset }, \
 	{ "What is saved, and what is left behind", ftrace_record_options, offset }
 /* clang-format on */

@@ -77,7 +77,7 @@ static bool is_over(struct recording *r)
 	struct destination *destination = r->destination;
 
 	r->is_complete |= clock_now_ns() >= r->deadline;
-	if (r->interrupt || r->is_stop_requested || r->is_complete ||
+	if (r->interrupt || r->is_stop_requested || r->is_complete || r->has_met_end ||
 	    session_has_failed(r->session) ||
 	    (destination->has_ended && destination->has_ended(destination)))
 		return true;
@@ -86,6 +86,14 @@ static bool is_over(struct recording *r)
 	if (r->has_command)
 		return workload_has_ended(&r->workload);
 	return session_has_ended(r->session) || saves_are_spent(r);
+}
+
+static struct error *look_for_end(struct recording *r)
+{
+	TRY(session_take_cues(r->session, false, &r->cues));
+	array_for_each(cue, &r->cues.list)
+		r->has_met_end |= cue->kind == CUE_END;
+	return NULL;
 }
 
 static struct error *wait_and_serve(struct recording *r)
@@ -103,7 +111,8 @@ static struct error *wait_and_serve(struct recording *r)
 	if (polls[POLL_SIGNALS].revents)
 		recording_read_signals(r);
 	/* A command's last act may be the very event that is awaited. */
-	return flight ? saves_serve(r, polls[POLL_SIGNALS].revents || r->is_stop_requested) : NULL;
+	return flight ? saves_serve(r, polls[POLL_SIGNALS].revents || r->is_stop_requested)
+		      : look_for_end(r);
 }
 
 static void announce(struct recording *r)

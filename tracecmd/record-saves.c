@@ -38,6 +38,9 @@ static struct error *act_on(struct recording *r, const struct cue *cue)
 		r->is_complete = r->has_filled = true;
 		return NULL;
 	}
+	r->has_met_end |= cue->kind == CUE_END;
+	if (!recording_saves_on_cue(r))
+		return NULL;
 	warn_of_missed_cue(r, pass_cue(r, cue, NULL, 0));
 	if (!flight_has_saves_left(r->destination->flight) && r->has_told_of_limit)
 		session_ignore_cues(r->session);

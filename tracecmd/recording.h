@@ -15,6 +15,7 @@ struct recording {
 	struct daemon daemon;
 	bool has_command;
 	bool has_begun;
+	bool has_met_end; /* that of --stop-on, which a command outlives */
 	uint64_t deadline;
 	bool is_complete; /* it has all that was asked for, so the command is ended too */
 

@@ -10,6 +10,7 @@
 #include "kernel/setting.h"
 
 #define PARSE_ERROR "parse_error: "
+#define OWN_PREFIX "flyrec_own_"
 /* Up to this many filters of one system are taken off faster one by one. */
 #define FEW_FILTERS 8
 
@@ -45,6 +46,18 @@ struct error *event_list_parse(struct event_list *list, struct buf *text)
 	return buf_check(text);
 }
 
+/* Whoever enabled one would keep it from being removed, or lose their buffer's events with it. */
+static void drop_own_events(struct event_list *list)
+{
+	size_t kept = 0;
+
+	array_for_each(event, &list->events)
+		if (strcmp(event->system, SYNTHETIC_SYSTEM) ||
+		    strncmp(event->name, OWN_PREFIX, strlen(OWN_PREFIX)))
+			list->events.items[kept++] = *event;
+	list->events.count = kept;
+}
+
 struct error *event_list_load(struct event_list *list, const struct tracing *tracing)
 {
 	auto_folder struct folder built_in = { 0 };
@@ -56,7 +69,21 @@ struct error *event_list_load(struct event_list *list, const struct tracing *tra
 	array_for_each(name, &built_in.names)
 		if (strcmp(*name, "enable") && strcmp(*name, "filter"))
 			buf_printf(&text, BUILT_IN_SYSTEM ":%s\n", *name);
-	return event_list_parse(list, &text);
+	TRY(event_list_parse(list, &text));
+	drop_own_events(list);
+	return NULL;
+}
+
+struct error *event_create_own(struct tracing *tracing, const char *purpose,
+			       struct short_path *name)
+{
+	const char *file = "synthetic_events";
+
+	*name = short_path(OWN_PREFIX "%s_%s", purpose, journal_name(tracing->journal));
+	for (char *dash; (dash = strchr(name->text, '-'));)
+		*dash = '_';
+	TRY(journal_note_commands(tracing->journal, file, short_path("!%s", name->text).text));
+	return setting_append(tracing->dir, file, short_path("%s int pid", name->text).text);
 }
 
 void event_list_release(struct event_list *list)
@@ -206,7 +233,8 @@ static struct error *switch_flagged(struct instance *instance, const struct even
 	for (size_t first = 0, end; first < list->events.count; first = end) {
 		const char *system = events[first].system;
 		size_t count = count_in_system(list, flags, first, &end);
-		bool is_whole = count == end - first;
+		/* The list does not have all the synthetic ones. */
+		bool is_whole = count == end - first && strcmp(system, SYNTHETIC_SYSTEM);
 
 		if (is_built_in(&events[first]))
 			continue;

@@ -5,6 +5,7 @@
 
 /* Its events cannot be enabled: tracers, trace_marker and stack traces write them. */
 #define BUILT_IN_SYSTEM "ftrace"
+#define SYNTHETIC_SYSTEM "synthetic"
 
 struct event_name {
 	const char *system;
@@ -17,7 +18,7 @@ struct event_list {
 	struct arena strings;
 };
 
-/* All that the kernel has now. */
+/* All that the kernel has now, but for those of event_create_own(). */
 must_check struct error *event_list_load(struct event_list *list, const struct tracing *tracing);
 /* Adds the lines "SYSTEM:EVENT" of @text, which it overwrites. */
 must_check struct error *event_list_parse(struct event_list *list, struct buf *text);
@@ -31,6 +32,10 @@ must_check struct error *event_list_match(const struct event_list *list, const c
 					  bool *flags, size_t *count);
 /* The error for a @pattern that names no event, with the nearest names that do. */
 returns_error struct error *event_list_explain(const struct event_list *list, const char *pattern);
+
+/* Makes a synthetic event with one field, an int, that the journal will remove. Sets @name. */
+must_check struct error *event_create_own(struct tracing *tracing, const char *purpose,
+					  struct short_path *name);
 
 struct short_path event_file(const struct event_name *event, const char *file);
 

@@ -11,6 +11,8 @@
 #include "kernel/setting.h"
 
 #define PAGE_SIZE_FILE "buffer_subbuf_size_kb"
+/* What comes before it in error_log may itself end in "error". */
+#define COMPLAINT ": error: "
 
 struct error *instance_check_name(const char *name)
 {
@@ -200,10 +202,10 @@ struct error *instance_add_command(struct instance *instance, const char *file, 
 	journal_forget(journal, mark, journal_mark(journal));
 	read_last_complaint(instance, &after);
 
-	const char *reason = strstr(buf_string(&after), "error: ");
+	const char *reason = strstr(buf_string(&after), COMPLAINT);
 
 	if (reason && strcmp(buf_string(&before), buf_string(&after)))
-		return error_new(ERR_USAGE, "the kernel says: %s", reason + strlen("error: "));
+		return error_new(ERR_USAGE, "the kernel says: %s", reason + strlen(COMPLAINT));
 	return error_os(error_errno(err), "the kernel refuses it");
 }
 

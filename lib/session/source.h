@@ -49,6 +49,7 @@ enum cue_kind {
 	CUE_EVENT,
 	CUE_HALT, /* something else switched the source off; start() has it go on */
 	CUE_FULL, /* a buffer that keeps its oldest events has no more room */
+	CUE_END,  /* the source has stopped for good, as it was asked to */
 };
 
 /* Something that a source was asked to look out for. */

@@ -100,6 +100,8 @@ struct ftrace_config {
 	uint64_t window_ns; /* with FTRACE_KEEP_NEWEST: how long an ended task's name is needed */
 	ARRAY(struct ftrace_condition) cues;
 	bool cues_on_halt;
+	/* With no event, the recording's own start and stop. The second gives CUE_END. */
+	struct ftrace_condition start_on, stop_on;
 
 	const char *session; /* its name, for those who find that it holds something; or NULL */
 	enum ftrace_top_use top_use;

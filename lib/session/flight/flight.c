@@ -231,14 +231,14 @@ struct error *flight_cue(struct flight *flight, const struct cue *cue, const cha
 				 config->max_saves);
 	if (flight->saves.count == MAX_WAITING_SAVES)
 		return error_new(ERR_LIMIT, "%d saves are under way already", MAX_WAITING_SAVES);
-	if (cue->kind == CUE_HALT)
+	if (cue->kind == CUE_HALT || cue->kind == CUE_END)
 		TRY(time_halt(flight, &ts));
 	if (cue->kind == CUE_REQUEST)
 		TRY(session_read_clock(flight->session, &ts));
 	TRY(remember(flight, cue, ts));
 	TRY(add_save(flight, cue->what, path, ts, &save));
 	save->outcome.ticket = ticket;
-	if (cue->kind != CUE_REQUEST)
+	if (cue->kind != CUE_REQUEST && cue->kind != CUE_END)
 		save->to += config->after_ns;
 	flight->next_gathering = 0;
 	return NULL;

@@ -27,6 +27,8 @@ void ftrace_config_release(struct ftrace_config *config)
 	array_for_each(cue, &config->cues)
 		free(cue->event);
 	free(config->cues.items);
+	free(config->start_on.event);
+	free(config->stop_on.event);
 	free((void *)config->graph_functions.list.items);
 	*config = (struct ftrace_config){ 0 };
 }

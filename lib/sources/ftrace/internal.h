@@ -41,6 +41,23 @@ struct lookout {
 	struct arena texts;
 };
 
+/* --start-on or --stop-on. */
+struct window_edge {
+	const char *flag;
+	ARRAY(struct event_name) events; /* none if it was not given */
+	struct buf filter;
+	struct buf text;
+	struct event_name carrier; /* of the trigger that switches the buffers */
+	struct short_path synthetic_name;
+};
+
+struct window {
+	struct window_edge start, stop;
+	struct instance relay; /* closed if the events carry the triggers themselves */
+	bool is_waiting;       /* when last seen */
+	bool has_closed;
+};
+
 struct ftrace_source {
 	struct source source;
 	const struct ftrace_config *config;
@@ -53,6 +70,7 @@ struct ftrace_source {
 	struct ftrace_latency latency;
 	struct task_watch watch;
 	struct lookout lookout;
+	struct window window;
 	struct buf clock;
 	struct tick_scale scale;
 
@@ -173,6 +191,22 @@ must_check struct error *lookout_start(struct lookout *lookout);
 must_check struct error *lookout_look(struct ftrace_source *ftrace, bool was_woken,
 				      struct cues *cues);
 void lookout_close(struct lookout *lookout);
+
+/* window.c */
+/* Changes nothing. */
+must_check struct error *window_resolve(struct ftrace_source *ftrace);
+/* After the events are enabled, so that a buffer has an event before the relay acts on it. */
+must_check struct error *window_prepare(struct ftrace_source *ftrace);
+must_check struct error *window_exclude_threads(struct ftrace_source *ftrace,
+						const struct pid_list *ours);
+/* With --start-on, in the place of switching the buffers on. */
+must_check struct error *window_await_start(struct ftrace_source *ftrace);
+bool window_is_waiting(struct ftrace_source *ftrace);
+/* For good, which with --on-stop it never does. */
+bool window_has_closed(struct ftrace_source *ftrace);
+must_check struct error *window_look(struct ftrace_source *ftrace, struct cues *cues);
+void window_warn_if_unopened(struct ftrace_source *ftrace);
+void window_close(struct window *window);
 
 /* latency.c */
 /* The buffer of the recording's latency tracer, or NULL. */

@@ -204,7 +204,7 @@ struct error *lookout_look(struct ftrace_source *ftrace, bool was_woken, struct 
 
 	if (was_woken)
 		TRY(take_events(ftrace, cues));
-	if (ftrace->config->cues_on_halt)
+	if (ftrace->config->cues_on_halt && !window_is_waiting(ftrace))
 		array_for_each(buffer, &ftrace->buffers)
 			is_halted |= !instance_is_on(&buffer->instance);
 	if (is_halted)

@@ -151,8 +151,10 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 
 	ftrace->context = *context;
 	TRY(ftrace_resolve_request(ftrace));
+	TRY(window_resolve(ftrace));
 	TRY(ftrace_acquire_buffers(ftrace));
 	TRY(configure(ftrace));
+	TRY(window_prepare(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(open_streams(ftrace, buffer));
 	TRY(lookout_watch_streams(ftrace));
@@ -175,6 +177,7 @@ static struct error *ftrace_exclude_threads(struct source *source, const pid_t *
 	for (size_t i = 0; i < count; i++)
 		TRY(pid_list_add(&ours, tids[i]));
 	TRY(lookout_exclude_threads(&ftrace->lookout, &ours));
+	TRY(window_exclude_threads(ftrace, &ours));
 	array_for_each(buffer, &ftrace->buffers) {
 		if (buffer->followed.list.count)
 			continue;
@@ -189,8 +192,11 @@ static struct error *ftrace_start(struct source *source)
 {
 	struct ftrace_source *ftrace = ftrace_of(source);
 
-	array_for_each(buffer, &ftrace->buffers)
-		TRY(instance_switch(&buffer->instance, true));
+	if (ftrace->config->start_on.event && !ftrace->has_started)
+		TRY(window_await_start(ftrace));
+	else
+		array_for_each(buffer, &ftrace->buffers)
+			TRY(instance_switch(&buffer->instance, true));
 	ftrace->has_started = true;
 	return lookout_start(&ftrace->lookout);
 }
@@ -252,7 +258,8 @@ static struct error *ftrace_rest(struct source *source)
 
 static struct error *ftrace_look_out(struct source *source, bool is_readable, struct cues *cues)
 {
-	return lookout_look(ftrace_of(source), is_readable, cues);
+	TRY(lookout_look(ftrace_of(source), is_readable, cues));
+	return window_look(ftrace_of(source), cues);
 }
 
 static struct error *ftrace_read_clock(struct source *source, uint64_t *ns)
@@ -285,13 +292,13 @@ static bool ftrace_has_ended(struct source *source)
 	return true;
 }
 
-static struct error *stop_buffer(struct ftrace_buffer *buffer)
+static struct error *stop_buffer(struct ftrace_buffer *buffer, bool is_waiting, bool has_closed)
 {
 	const struct cpu_set none = { 0 };
 
-	buffer->was_stopped = !instance_is_on(&buffer->instance);
+	buffer->was_stopped = !is_waiting && !has_closed && !instance_is_on(&buffer->instance);
 	/* A traceon trigger would switch it on again, but cannot give it back its CPUs. */
-	if (ftrace_buffer_mentions(buffer->config, "traceon")) {
+	if (is_waiting || ftrace_buffer_mentions(buffer->config, "traceon")) {
 		struct instance *instance = &buffer->instance;
 
 		/* Even in an instance of ours, which -k keeps. */
@@ -305,10 +312,12 @@ static struct error *stop_buffer(struct ftrace_buffer *buffer)
 static struct error *ftrace_stop(struct source *source)
 {
 	struct ftrace_source *ftrace = ftrace_of(source);
+	bool is_waiting = window_is_waiting(ftrace), has_closed = window_has_closed(ftrace);
 	struct error *err = NULL;
 
 	array_for_each(buffer, &ftrace->buffers)
-		err = error_first(err, stop_buffer(buffer));
+		err = error_first(err, stop_buffer(buffer, is_waiting, has_closed));
+	window_warn_if_unopened(ftrace);
 	/* Histograms go on counting while tracing is off. */
 	array_for_each(buffer, &ftrace->buffers)
 		err = error_first(err, ftrace_read_histograms(ftrace, buffer));
@@ -371,6 +380,7 @@ static struct error *ftrace_destroy(struct source *source)
 	ftrace_streams_close(source);
 	task_watch_close(&ftrace->watch);
 	lookout_close(&ftrace->lookout);
+	window_close(&ftrace->window);
 	free(source->cue_fds.items);
 	array_for_each(buffer, &ftrace->buffers) {
 		if (buffer->instance.switch_fd >= 0)
@@ -432,6 +442,7 @@ struct error *ftrace_source_create(const struct ftrace_config *config, struct so
 		.tracing.dir = -1,
 		.watch = TASK_WATCH_CLOSED,
 		.lookout = { INSTANCE_CLOSED, .pipe_fd = -1 },
+		.window.relay = INSTANCE_CLOSED,
 		.kallsyms_fd = -1,
 	};
 	*out = &ftrace->source;

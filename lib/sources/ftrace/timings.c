@@ -231,7 +231,7 @@ bool ftrace_has_hit_stop(struct ftrace_source *ftrace)
 {
 	int dir = ftrace->tracing.dir;
 
-	if (!ftrace->has_started || ftrace->config->cues_on_halt)
+	if (!ftrace->has_started || ftrace->config->cues_on_halt || window_is_waiting(ftrace))
 		return false;
 	array_for_each(buffer, &ftrace->buffers)
 		if (runs_osnoise_threads(buffer) && !instance_is_on(&buffer->instance))
