@@ -90,8 +90,10 @@ static bool is_over(struct recording *r)
 
 static struct error *look_for_end(struct recording *r)
 {
-	TRY(session_take_cues(r->session, false, &r->cues));
-	array_for_each(cue, &r->cues.list)
+	const struct cues *cues;
+
+	TRY(session_take_cues(r->session, false, &cues));
+	array_for_each(cue, &cues->list)
 		r->has_met_end |= cue->kind == CUE_END;
 	return NULL;
 }

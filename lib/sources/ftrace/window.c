@@ -309,7 +309,7 @@ bool window_has_closed(struct ftrace_source *ftrace)
 
 struct error *window_look(struct ftrace_source *ftrace, struct cues *cues)
 {
-	if (!window_has_closed(ftrace))
+	if (ftrace->window.has_closed || !window_has_closed(ftrace))
 		return NULL;
 	return cues_add(cues, (struct cue){ CUE_END, buf_string(&ftrace->window.stop.text),
 					    .pid = getpid() });
