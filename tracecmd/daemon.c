@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "messages.h"
@@ -64,32 +63,6 @@ struct error *daemon_fork(struct daemon *daemon)
 	setsid();
 	daemon->ready_fd = take_fd(&childs);
 	return NULL;
-}
-
-struct error *daemon_hold_command(struct workload *workload, char **command, const char *user)
-{
-	auto_close int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int saved[STDERR_FILENO + 1];
-	struct stat status;
-
-	if (nowhere < 0)
-		return error_os(errno, "open /dev/null");
-	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		bool is_file = !fstat(fd, &status) && S_ISREG(status.st_mode);
-
-		saved[fd] = is_file ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-		if (saved[fd] >= 0)
-			dup2(nowhere, fd);
-	}
-
-	struct error *err = workload_hold(workload, command, user);
-
-	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		if (saved[fd] >= 0)
-			dup2(saved[fd], fd);
-		fd_leave_scope(&saved[fd]);
-	}
-	return err;
 }
 
 struct error *daemon_write_pid_file(struct daemon *daemon)

@@ -1,7 +1,7 @@
 /* --daemonize: the caller goes on once the recording is ready, or is told why it is not. */
 #pragma once
 
-#include "session/workload.h"
+#include "base/error.h"
 
 struct daemon {
 	int ready_fd; /* to the process that the caller waits for */
@@ -12,9 +12,6 @@ struct daemon {
 
 /* Before any thread is made. It returns only in the child, unless it fails. */
 must_check struct error *daemon_fork(struct daemon *daemon);
-/* As workload_hold(). The command keeps the caller's standard files, but no pipe or terminal. */
-must_check struct error *daemon_hold_command(struct workload *workload, char **command,
-					     const char *user);
 /* trace-cmd's, for a daemon that has no name by which to reach it. */
 must_check struct error *daemon_write_pid_file(struct daemon *daemon);
 /* Lets the caller go on. From here on, messages go to the system's log. */

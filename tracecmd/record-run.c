@@ -26,8 +26,8 @@ static struct error *prepare(struct recording *r, char **command)
 	if (args->daemonizes)
 		TRY(daemon_fork(&r->daemon));
 	if (r->has_command)
-		TRY((args->daemonizes ? daemon_hold_command : workload_hold)(&r->workload, command,
-									     args->user));
+		TRY((args->daemonizes ? workload_hold_detached
+				      : workload_hold)(&r->workload, command, args->user));
 	TRY(recording_catch_signals(r));
 	args->session.workload = r->workload.pid;
 	args->session.notifier = &r->notifier;

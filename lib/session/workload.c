@@ -1,6 +1,7 @@
 #include "session/workload.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
@@ -160,7 +161,19 @@ static struct error *hear(struct workload *workload)
 	return error_os(word.errnum, "cannot run %s", workload->name);
 }
 
-struct error *workload_hold(struct workload *workload, char **argv, const char *user)
+/* Whoever reads a pipe would wait for the command, which may be held for days. */
+static void leave_pipes_and_terminal(void)
+{
+	auto_close int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct stat status;
+
+	for (int fd = 0; nowhere >= 0 && fd <= STDERR_FILENO; fd++)
+		if (!fstat(fd, &status) && !S_ISREG(status.st_mode))
+			dup2(nowhere, fd);
+}
+
+static struct error *hold(struct workload *workload, char **argv, const char *user,
+			  bool is_detached)
 {
 	const struct passwd *account = NULL;
 	struct sigaction inherited;
@@ -187,12 +200,24 @@ struct error *workload_hold(struct workload *workload, char **argv, const char *
 	if (!pid) {
 		close(ours);
 		sigaction(SIGCHLD, &inherited, NULL);
+		if (is_detached)
+			leave_pipes_and_terminal();
 		run_child(theirs, argv, account);
 	}
 	close(take_fd(&theirs));
 	workload->pid = pid;
 	workload->channel = take_fd(&ours);
 	return hear(workload);
+}
+
+struct error *workload_hold(struct workload *workload, char **argv, const char *user)
+{
+	return hold(workload, argv, user, false);
+}
+
+struct error *workload_hold_detached(struct workload *workload, char **argv, const char *user)
+{
+	return hold(workload, argv, user, true);
 }
 
 struct error *workload_release(struct workload *workload)

@@ -19,6 +19,9 @@ struct workload {
  * changing any, and before starting a thread. It stops the caller from ignoring SIGCHLD.
  */
 must_check struct error *workload_hold(struct workload *workload, char **argv, const char *user);
+/* The same for a daemon's: of its standard descriptors, all but files become /dev/null. */
+must_check struct error *workload_hold_detached(struct workload *workload, char **argv,
+						const char *user);
 /* Returns once the command runs. */
 must_check struct error *workload_release(struct workload *workload);
 /* Whether it has ended, or there is none. Does not wait. */

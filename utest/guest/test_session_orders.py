@@ -168,9 +168,10 @@ def test_the_next_command_cleans_up_after_a_killed_session(machine):
     machine.run(NAMED + r"""
         n=0
         for next in 'session ping doomed' 'stat' 'report -i doomed.dat'; do
+            n=$((n + 1))
             named doomed; count-calls 9; order save doomed
             pid=$(pid_of doomed); kill -KILL $pid; await_end $pid
-            ls /run/flyrec $T/instances >left-$((++n))
+            ls /run/flyrec $T/instances >left-$n
             fails flyrec $next >said-$n
             find /run/flyrec $T/instances -mindepth 1 -maxdepth 1 >cleaned-$n
         done""")
