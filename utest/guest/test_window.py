@@ -12,6 +12,16 @@ call() { echo "sys_enter_lseek if fd > 1000000 && ($1)"; }
 USR1='signal_generate if sig == 10'
 """
 CALL = re.compile(r"^(?:(\w+): )?.* sys_enter_lseek: +fd: 0xf{8,}, offset: (0x\w+)", re.M)
+REFUSALS = [
+    "--start-on: no event matches 'sched_swich'",
+    "--stop-on 'sched_switch if nosuch == 1': the kernel says: Field not found",
+    "--start-on 'sched_waking if nosuch == 1': the kernel says: Field not found",
+    "--start-on: a synthetic event, which is needed for starting and stopping on the same event",
+    "--stop-on: 'all' names",
+    "--stop-on: the tracer wakeup does not heed triggers",
+    "--start-on: a traceon or traceoff of -R",
+    "--stop-on: a buffer's triggers fire only in the tasks that it follows",
+]
 
 
 def numbers(text, buffer=""):
@@ -30,13 +40,14 @@ def test_the_window_is_exact(machine):
                      kill -USR1 $$; count-calls 60'
         record -o same.dat "${CALLS[@]}" -B b "${CALLS[@]}" --start-on "$(call 'offset == 100')" \
             --stop-on "$(call 'offset == 50 || offset == 200')" \
-            sh -c 'count-calls 300; count-calls 300'
+            sh -c 'count-calls 300; count-calls 300; sleep 0.3; exit 3' || echo "status $?"
         flyrec stream -F "${CALLS[@]}" --start-on "$(call 'offset & 8')" \
             --stop-on "$(call 'offset & 8')" count-calls 100""")
     assert numbers(machine.report(name="apart")) == span(1, 30)
     assert machine.kinds("apart") == machine.kinds("same") == {"sys_enter_lseek"}
     for buffer in "", "b":
         assert numbers(machine.report(name="same"), buffer) == span(101, 200)
+    assert "status 3" in result.stdout
     assert numbers(result.stdout) == [9]
     assert "never fired" not in result.stderr
 
@@ -49,7 +60,7 @@ def test_armed_sessions_wait_and_end_by_themselves(machine):
         arm dead --top --start-on "$(call 'offset == 1')" --stop-on "$(call 'offset == 2')"
         count-calls 30; kill -USR1 $$
         flyrec session start one; flyrec session start two; flyrec session start dead
-        kill -9 $(sed -n 's/.*FLOCK.* WRITE \\([0-9]*\\) .*:'$(stat -c %i $T)' .*/\\1/p' /proc/locks)
+        kill -9 $(basename $(grep -al 'session.dead' /run/flyrec/*.journal) | cut -d- -f1)
         count-calls 40; kill -USR1 $$; count-calls 50
         await '[[ $(ls /run/flyrec/*.journal 2>/dev/null | wc -l) -le 1 ]]'
         flyrec stat >/dev/null
@@ -87,20 +98,9 @@ def test_what_cannot_work_is_said(machine):
         refused -e sched_switch -R traceoff --start-on sched_waking true
         refused -e sched -P 1 -B b -e sched -P 2 --stop-on sched_switch true
         record -F "${CALLS[@]}" --start-on sys_enter_getppid count-calls 10""")
-    assert [re.sub(r"^flyrec: (record: )?", "", line)[:len(start)] for line, start in zip(
-        result.stdout.splitlines(), EXPECTED)] == EXPECTED
+    assert len(result.stdout.splitlines()) == len(REFUSALS)
+    for line, refusal in zip(result.stdout.splitlines(), REFUSALS):
+        assert refusal in line
     assert ("--start-on 'sys_enter_getppid' never fired in the tasks of -F or -P"
             in result.stderr)
     assert machine.events() == []
-
-
-EXPECTED = [
-    "--start-on: no event matches 'sched_swich'",
-    "--stop-on 'sched_switch if nosuch == 1': the kernel says: Field not found",
-    "--start-on 'sched_waking if nosuch == 1': the kernel says: Field not found",
-    "--start-on: a synthetic event, which is needed for starting and stopping on the same event",
-    "--stop-on: 'all' names",
-    "--stop-on: the tracer wakeup does not heed triggers",
-    "--start-on: a traceon or traceoff of -R",
-    "--stop-on: a buffer's triggers fire only in the tasks that it follows",
-]

@@ -210,6 +210,25 @@ TEST(journal_shared_setting_is_restored_by_the_last_to_leave)
 	leave_scratch(&scratch);
 }
 
+TEST(journal_relies_only_on_what_no_other_recording_has_changed)
+{
+	struct scratch scratch = enter_scratch();
+	struct journal *first = open_journal(&scratch), *second = open_journal(&scratch);
+
+	CHECK_OK(journal_note_session(first, "night"));
+	CHECK_OK(journal_rely_on(first, "knob"));
+	CHECK_FAILS(journal_share(second, "knob", "2"), "the session night needs it to be '1'");
+	CHECK_OK(journal_close(first));
+
+	first = open_journal(&scratch);
+	CHECK_OK(journal_share(second, "knob", "2"));
+	CHECK_OK(journal_rely_on(second, "knob"));
+	CHECK_FAILS(journal_rely_on(first, "knob"), ") needs it to be '2'");
+	CHECK_OK(journal_close(second));
+	CHECK_OK(journal_close(first));
+	leave_scratch(&scratch);
+}
+
 TEST(journal_distrusts_what_others_can_write)
 {
 	struct scratch scratch = enter_scratch();

@@ -107,12 +107,11 @@ static bool try_to_set(struct instance *instance, const char *option)
 /* trace_marker and trace_printk() write to the top buffer, unless the kernel is told otherwise. */
 static void redirect_markers(struct instance *instance, enum instance_use use)
 {
-	const char *printk_option = "options/trace_printk_dest";
 	bool has_markers = try_to_set(instance, "options/copy_trace_marker");
 	/* This one moves instead of copying: never away from a flyrec, or from another instance. */
 	bool has_printk = use != INSTANCE_HELD &&
-			  setting_is(instance->tracing->dir, printk_option, "1") &&
-			  try_to_set(instance, printk_option);
+			  setting_is(instance->tracing->dir, PRINTK_OPTION, "1") &&
+			  try_to_set(instance, PRINTK_OPTION);
 
 	if (has_markers && has_printk)
 		return;
@@ -158,6 +157,10 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct ftrace_buf
 	if (ftrace->config->is_private || ftrace->config->top_use == FTRACE_TOP_NEVER)
 		return ftrace_create_instance(ftrace, instance, "");
 	TRY(claim(ftrace, buffer, "", &use));
+	if (use == INSTANCE_FREE && setting_is(instance->dir, PRINTK_OPTION, "0"))
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "trace_printk() writes to an instance that has the option trace_printk_dest, "
+		       "and will not be recorded");
 	if (use == INSTANCE_FREE)
 		return NULL;
 

@@ -8,6 +8,7 @@
 
 /* Not the kernel's: its x86-tsc, which readers turn into nanoseconds. */
 #define SCALED_TSC_CLOCK "tsc2nsec"
+#define PRINTK_OPTION "options/trace_printk_dest"
 
 struct ftrace_buffer {
 	const struct ftrace_buffer_config *config;
@@ -179,6 +180,8 @@ bool ftrace_has_hit_stop(struct ftrace_source *ftrace);
 must_check struct error *ftrace_check_rivals(struct ftrace_source *ftrace);
 /* Once all that was asked for is set: holds whatever else steers the recording's tracers. */
 must_check struct error *ftrace_hold_steering(struct ftrace_source *ftrace);
+/* Before trace_printk() is sent to one of our buffers: it must not leave another recording. */
+must_check struct error *ftrace_check_printk_move(struct ftrace_source *ftrace);
 must_check struct error *ftrace_drop_inherited_layout(struct ftrace_source *ftrace,
 						      struct ftrace_buffer *buffer);
 

@@ -1,5 +1,6 @@
-/* Keeps the tracers of recordings that run side by side from changing what each other records. */
+/* Keeps recordings that run side by side from changing what each other records. */
 #include "base/words.h"
+#include "kernel/buffer-list.h"
 #include "kernel/setting.h"
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
@@ -75,6 +76,32 @@ struct error *ftrace_hold_steering(struct ftrace_source *ftrace)
 			    setting_exists(tracing->dir, steering[i].file))
 				TRY(error_wrap(journal_rely_on(tracing->journal, steering[i].file),
 					       "-p %s", tracer));
+	}
+	return NULL;
+}
+
+struct error *ftrace_check_printk_move(struct ftrace_source *ftrace)
+{
+	struct tracing *tracing = &ftrace->tracing;
+	auto_folder struct folder buffers = { 0 };
+
+	if (ftrace->config->is_private)
+		return ftrace_not_private("the destination of trace_printk()");
+	TRY(folder_add(&buffers, ""));
+	TRY(buffer_list_instances(tracing, &buffers));
+	array_for_each(name, &buffers.names) {
+		struct short_path file = **name ? short_path("instances/%s/" PRINTK_OPTION, *name)
+						: short_path(PRINTK_OPTION);
+		bool is_ours = false;
+
+		array_for_each(buffer, &ftrace->buffers)
+			is_ours |= !strcmp(buffer->instance.name, *name);
+		if (!is_ours && setting_is(tracing->dir, file.text, "1") &&
+		    buffer_is_held(tracing, *name))
+			return error_new(ERR_USAGE,
+					 "trace_printk() writes to one buffer, and %s is recording "
+					 "there; end that recording first",
+					 buffer_holder(tracing, *name).text);
 	}
 	return NULL;
 }

@@ -229,6 +229,8 @@ static struct error *set_option(struct ftrace_source *ftrace, struct instance *i
 		return error_new(ERR_USAGE,
 				 "a stack trace of every function would lock the machine "
 				 "up; choose functions with -l");
+	if (!strcmp(word, basename(PRINTK_OPTION)))
+		TRY(ftrace_check_printk_move(ftrace));
 	if (option.is_machine_wide && ftrace->config->is_private)
 		return ftrace_not_private("it");
 	if (option.is_machine_wide && setting_exists(ftrace->tracing.dir, option.file.text))
