@@ -19,6 +19,13 @@ pid_of() { order list --json | sed -n "s/.*\"$1\".*\"pid\": \([0-9]*\).*/\1/p"; 
 await_end() { while grep -qs '^State:.[^Z]' /proc/$1/task/*/status; do sleep 0.05; done; }
 """
 
+# Removing an instance waits for grace periods, and emulated CPUs are slow to wait for each other.
+HURRY = """
+was_normal=$(cat /sys/kernel/rcu_normal)
+echo 0 >/sys/kernel/rcu_normal; echo 1 >/sys/kernel/rcu_expedited; taskset -p 1 $$
+"""
+STOP_HURRYING = "echo $was_normal >/sys/kernel/rcu_normal; echo 0 >/sys/kernel/rcu_expedited"
+
 
 def numbers(machine, name):
     """Those of the calls that stock trace-cmd finds."""
@@ -89,7 +96,9 @@ def test_saves_cost_a_busy_recording_nothing(machine):
     machine.run(NAMED + r"""
         named live -b 8M; named spooled -b 8M --splice
         taskset 1 count-calls 100000 & calls=$!
-        for n in 1 2 3; do order save live -o live-$n.dat; order save spooled -o spooled-$n.dat; done
+        for n in 1 2 3; do
+            order save live -o live-$n.dat; order save spooled -o spooled-$n.dat
+        done
         wait $calls; order stop live; order stop spooled""")
     for kind in ("live", "spooled"):
         assert numbers(machine, kind) == runs(100000)
@@ -231,9 +240,8 @@ def test_the_example_of_the_librarys_manual(machine, tmp_path):
 def test_a_hundred_rounds_leave_nothing_behind(machine):
     machine.run(NAMED + r"""
         here=$PWD; cd $(mktemp -d -p /var/tmp)
-        # Side by side, since a round mostly waits for the kernel's grace periods.
         rounds() {
-            for n in $(seq $1 5 100); do
+            for n in $(seq $1 2 100); do
                 flyrec record --daemonize --session lane$1 --armed -q -b 16 -o $n.dat \
                     -e signal:signal_generate -f "sig == 28 && pid == $BASHPID"
                 kill -WINCH $BASHPID
@@ -242,8 +250,8 @@ def test_a_hundred_rounds_leave_nothing_behind(machine):
                 order stop lane$1
             done
         }
-        for lane in 1 2 3 4 5; do rounds $lane >$lane.log & lanes+=" $!"; done
+        for lane in 1 2; do rounds $lane >$lane.log & lanes+=" $!"; done
         for lane in $lanes; do wait $lane; done
-        cp * $here; rm -r $PWD; cd $here""")
+        cp * $here; rm -r $PWD; cd $here""", before=HURRY, after=STOP_HURRYING)
     for n in range(1, 101):
         assert [event.name for event in machine.events(n)] == ["signal_generate"], n

@@ -56,26 +56,15 @@ static struct error *move_to(const cpu_set_t *cpu)
 static _Noreturn void become_recorder(struct bench *b, bool is_armed, int input, int output)
 {
 	struct short_path pid = short_path("%d", getppid());
-	char *argv[24] = { b->flyrec, "record",
-			   "-q",      "-o",
-			   b->output, "--private",
-			   "-F",      "-c",
-			   "-P",      pid.text,
-			   "-C",      "mono",
-			   "-e",      "syscalls:sys_enter_getppid" };
-	char **end = argv;
+#define RECORD                                                                                     \
+	b->flyrec, "record", "-q", "-o", b->output, "--private", "-F", "-c", "-P", pid.text, "-C", \
+		"mono", "-e", "syscalls:sys_enter_getppid"
+	char *cold[] = { RECORD, "cat", NULL };
+	char *armed[] = { RECORD, "--armed", "--session", b->name, "cat", NULL };
 
-	while (*end)
-		end++;
-	if (is_armed) {
-		*end++ = "--armed";
-		*end++ = "--session";
-		*end++ = b->name;
-	}
-	*end = "cat";
 	if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
 	    !sched_setaffinity(0, sizeof(b->their_cpu), &b->their_cpu))
-		execv(b->flyrec, argv);
+		execv(b->flyrec, is_armed ? armed : cold);
 	perror(b->flyrec);
 	_exit(EXIT_FAILURE);
 }
