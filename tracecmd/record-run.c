@@ -14,6 +14,13 @@ enum {
 	POLL_CLIENTS
 };
 
+static bool may_end_command(const struct recording *r)
+{
+	const struct flight_config *flight = r->destination->flight_config;
+
+	return r->args->duration_ns || (flight && flight->is_one_shot);
+}
+
 static struct error *prepare(struct recording *r, char **command)
 {
 	struct record_args *args = r->args;
@@ -28,7 +35,11 @@ static struct error *prepare(struct recording *r, char **command)
 	if (r->has_command)
 		TRY((args->daemonizes ? workload_hold_detached
 				      : workload_hold)(&r->workload, command, args->user));
+	if (r->has_command && may_end_command(r))
+		TRY(workload_adopt_orphans(&r->workload));
+	TRY(housekeeping_enter(&args->housekeeping, &r->notifier));
 	TRY(recording_catch_signals(r));
+	args->session.own_tid = r->watchdog.worker.tid;
 	args->session.workload = r->workload.pid;
 	args->session.notifier = &r->notifier;
 	TRY(session_create(&args->session, &r->session));
@@ -38,7 +49,6 @@ static struct error *prepare(struct recording *r, char **command)
 		TRY(requests_listen(r));
 	else if (args->daemonizes)
 		TRY(daemon_write_pid_file(&r->daemon));
-	TRY(housekeeping_enter(&args->housekeeping, &r->notifier));
 	TRY(r->destination->open(r->destination, r->session, &r->notifier, &sink));
 	session_set_sink(r->session, sink);
 	return session_setup(r->session);
@@ -49,8 +59,10 @@ struct error *recording_begin(struct recording *r)
 	TRY(session_start(r->session));
 	r->has_begun = true;
 	r->next_progress = clock_now_ns() + PROGRESS_PERIOD;
-	if (r->args->duration_ns)
+	if (r->args->duration_ns) {
 		r->deadline = clock_now_ns() + r->args->duration_ns;
+		watchdog_expect_end(&r->watchdog, r->deadline);
+	}
 	if (r->has_command)
 		TRY(workload_release(&r->workload));
 	return r->destination->flight ? flight_note_start(r->destination->flight) : NULL;
@@ -77,7 +89,7 @@ static bool is_over(struct recording *r)
 	struct destination *destination = r->destination;
 
 	r->is_complete |= clock_now_ns() >= r->deadline;
-	if (r->interrupt || r->is_stop_requested || r->is_complete || r->has_met_end ||
+	if (r->watchdog.interrupt || r->is_stop_requested || r->is_complete || r->has_met_end ||
 	    session_has_failed(r->session) ||
 	    (destination->has_ended && destination->has_ended(destination)))
 		return true;
@@ -152,6 +164,7 @@ static struct error *deliver(struct recording *r)
 	if (!r->destination->deliver)
 		return NULL;
 	r->restore_failure = session_restore(r->session);
+	watchdog_relax(&r->watchdog);
 	return r->destination->deliver(r->destination, r);
 }
 
@@ -165,21 +178,45 @@ static struct error *conclude(struct recording *r, uint64_t elapsed)
 	return NULL;
 }
 
+/* Between the two, so that the command's end is not in the trace, nor waits for the file. */
+static struct error *stop_tracing_and_command(struct recording *r)
+{
+	/* A deadline that has not come is no reason to hurry a slow disk. */
+	if (r->is_stop_requested || r->is_complete)
+		watchdog_expect_end(&r->watchdog, clock_now_ns());
+	else
+		watchdog_relax(&r->watchdog);
+
+	struct error *err = session_halt(r->session);
+
+	if (!r->is_complete || !r->workload.pid)
+		return err;
+	if (r->args->ftrace.config.proc_maps)
+		session_describe(r->session);
+	workload_end(&r->workload);
+	return err;
+}
+
 static struct error *record_and_save(struct recording *r)
 {
 	if (!r->args->session.is_armed)
 		TRY(recording_begin(r));
 	/* Not before: a command that cannot be run must not cost an older file. */
 	TRY(session_publish(r->session));
+	r->stage = STAGE_PUBLISHED;
 
 	struct error *err = keep_recording(r);
 	uint64_t elapsed = session_elapsed(r->session);
 
+	err = error_first(err, stop_tracing_and_command(r));
 	if (r->progress_shown && progress_is_welcome())
 		progress_clear();
 	if (r->destination->flight)
 		saves_plan_end(r);
+	watchdog_note_finishing(&r->watchdog);
 	err = error_first(session_stop(r->session), err);
+	if (!err)
+		r->stage = STAGE_SAVED;
 	err = error_wrap(err, "tracing stopped after %.1f s", (double)elapsed / NSEC_PER_SEC);
 	if (r->destination->flight)
 		saves_report(r);
@@ -198,6 +235,8 @@ static void await_command(struct recording *r)
 	struct pollfd watch = { r->signal_fd, POLLIN };
 	int timeout = PATIENCE_MS;
 
+	if (!r->is_complete)
+		watchdog_relax(&r->watchdog);
 	while (!workload_has_ended(&r->workload)) {
 		if (!poll(&watch, 1, timeout)) {
 			notify(&r->notifier, NOTICE_WARNING,
@@ -236,11 +275,9 @@ int record_run(struct record_args *args, struct destination *destination, char *
 	struct error *err = prepare(&r, command);
 	int status = 0;
 
-	if (!err)
-		recording_read_signals(&r);
-	if (!err && r.interrupt) {
+	if (!err && r.watchdog.interrupt) {
 		print_message("interrupted before the recording began");
-		status = STATUS_SIGNALLED + r.interrupt;
+		status = STATUS_SIGNALLED + r.watchdog.interrupt;
 	} else {
 		status = report(&r, err ? err : record_and_save(&r));
 	}
@@ -249,11 +286,12 @@ int record_run(struct record_args *args, struct destination *destination, char *
 	int close_status =
 		report(&r, error_first(r.restore_failure, session_close(take_ptr(&r.session))));
 
-	if (r.is_complete)
-		workload_end(&r.workload);
 	daemon_release(&r.daemon);
 	requests_conclude(&r);
+	r.stage = STAGE_CLOSED;
 	await_command(&r);
+	watchdog_stop(&r.watchdog);
+	workload_close(&r.workload);
 	fd_leave_scope(&r.signal_fd);
 	free(r.tally.streams.items);
 	buf_release(&r.farewell);

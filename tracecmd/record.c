@@ -68,6 +68,7 @@ static struct error *record(void *arguments, char **command, int *status)
 	args->file.format = args->output.format;
 	args->file.owner = args->output.owner;
 	args->destination = (struct destination){ open_file, .name = args->file.path };
+	args->destination.is_spooled = file_sink_spools(&args->file);
 	TRY(settle_flight(args));
 	if (args->record.session.is_armed && !args->record.name)
 		return error_new(ERR_USAGE,

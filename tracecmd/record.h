@@ -36,7 +36,8 @@ struct destination {
 	const char *name;      /* of what is stored; NULL if nothing is */
 	struct flight *flight; /* set by open(), if events are saved only on a cue */
 	const struct flight_config *flight_config;
-	bool was_slow;	      /* so larger buffers would only have put the losses off */
+	bool is_spooled; /* until the end, so that a file left unfinished needs `flyrec restore` */
+	bool was_slow;	 /* so larger buffers would only have put the losses off */
 	bool has_seen_enough; /* it left before the end, and wants no verdict */
 };
 
@@ -53,9 +54,11 @@ void record_args_release(struct record_args *args);
 int record_run(struct record_args *args, struct destination *destination, char **command);
 /*
  * For deliver(): waits until @fd is readable or a signal comes, for at most @timeout_ms. Returns
- * how many signals have asked the recorder to end so far.
+ * whether the recorder has been interrupted.
  */
-unsigned int recording_wait(struct recording *recording, int fd, int timeout_ms);
+bool recording_wait(struct recording *recording, int fd, int timeout_ms);
+/* For deliver(), which after an interrupt is given up unless it gets on. */
+void recording_note_progress(struct recording *recording);
 
 /* flight-options.c. These fill a struct flight_args. */
 struct flight_args {

@@ -5,6 +5,15 @@
 #include "record.h"
 #include "session/control/server.h"
 #include "session/workload.h"
+#include "watchdog.h"
+
+/* How far a recording has come, which decides what an abrupt end leaves. */
+enum recording_stage {
+	STAGE_SETTING_UP,
+	STAGE_PUBLISHED, /* the output has its name */
+	STAGE_SAVED,
+	STAGE_CLOSED, /* only the command is left */
+};
 
 struct recording {
 	struct record_args *args;
@@ -19,9 +28,9 @@ struct recording {
 	uint64_t deadline;
 	bool is_complete; /* it has all that was asked for, so the command is ended too */
 
-	int signal_fd;
-	int interrupt; /* the first signal that asked us to end */
-	unsigned int interrupt_count;
+	enum recording_stage stage;
+	struct watchdog watchdog;
+	int signal_fd;		   /* for those that end nothing */
 	unsigned int save_signals; /* that are not yet acted on */
 
 	struct control_server *control;
@@ -54,6 +63,9 @@ must_check struct error *recording_begin(struct recording *r);
 /* record-signals.c */
 must_check struct error *recording_catch_signals(struct recording *r);
 void recording_read_signals(struct recording *r);
+
+/* record-rescue.c: ends the process from any thread but the main one, whatever the others do. */
+_Noreturn void recording_abandon(struct recording *r, const char *reason);
 
 /* record-requests.c: those of `flyrec session`. */
 must_check struct error *requests_listen(struct recording *r);

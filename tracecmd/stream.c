@@ -9,7 +9,7 @@
 #include "record.h"
 #include "stream-printer.h"
 
-/* After a signal, how long the output may take nothing before the rest is given up. */
+/* Less than the watchdog's, which could not say how many lines were left. */
 #define PATIENCE_MS 2000
 
 struct stream_args {
@@ -59,25 +59,23 @@ static bool stderr_is_stalled(void)
 	return !poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0);
 }
 
-/* A pager may take its time. But one signal gives up an output that has stalled, and two, any. */
+/* A pager may take its time. But after an interrupt, an output that has stalled is given up. */
 static void await_printer(const struct stream_printer *printer, struct recording *recording)
 {
 	uint64_t deadline = clock_now_ns() + PATIENCE_MS * NSEC_PER_MSEC;
 	uint32_t progress = stream_printer_progress(printer);
-	unsigned int earlier_signals = recording_wait(recording, -1, 0);
 
 	while (!stream_printer_has_ended(printer)) {
-		unsigned int signals =
+		bool is_interrupted =
 			recording_wait(recording, stream_printer_fd(printer), PATIENCE_MS / 4);
 
-		/* timeout(1) sends its signal twice, so only one that comes later is a second. */
-		if (signals > MAX(earlier_signals, 1))
-			return;
-		if (progress != stream_printer_progress(printer))
+		if (progress != stream_printer_progress(printer)) {
+			progress = stream_printer_progress(printer);
 			deadline = clock_now_ns() + PATIENCE_MS * NSEC_PER_MSEC;
-		else if (signals && clock_now_ns() >= deadline)
+			recording_note_progress(recording);
+		} else if (is_interrupted && clock_now_ns() >= deadline) {
 			return;
-		progress = stream_printer_progress(printer);
+		}
 	}
 }
 
@@ -92,7 +90,7 @@ static struct error *deliver(struct destination *destination, struct recording *
 	destination->has_seen_enough = outcome.reader_left;
 	if (!outcome.lines_abandoned)
 		return NULL;
-	/* It may be the very pipe that we gave up, and no signal could end a write to it. */
+	/* It may be the very pipe that we gave up, where the message would stall too. */
 	if (stderr_is_stalled()) {
 		auto_close int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 

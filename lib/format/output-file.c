@@ -11,7 +11,6 @@
 
 #include "base/buf.h"
 
-#define DRAFT_SUFFIX ".flyrec-tmp"
 #define OLD_SUFFIX ".old"
 #define NULL_DEVICE makedev(1, 3)
 #define MAX_LINKS 40

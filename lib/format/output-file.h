@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "base/notice.h"
 
+#define DRAFT_SUFFIX ".flyrec-tmp"
+
 /* Who new files are given to. */
 struct file_owner {
 	bool chosen;

@@ -14,6 +14,11 @@ struct file_sink_config {
 	const char *temp_directory; /* for spool files; NULL for the output's */
 };
 
+static inline bool file_sink_spools(const struct file_sink_config *config)
+{
+	return config->splice || config->cpu_cap || config->format.compression == COMPRESSION_NONE;
+}
+
 /*
  * Compresses pages into the file as they come if @config allows, and otherwise spools them. It
  * checks the output at once, and changes no existing file. Both arguments are borrowed.

@@ -225,6 +225,8 @@ static struct error *create_threads(struct session *session)
 	tids[count++] = gettid();
 	if (session->describer.tid)
 		tids[count++] = session->describer.tid;
+	if (session->config->own_tid)
+		tids[count++] = session->config->own_tid;
 	if (session->sink->tid)
 		tids[count++] = session->sink->tid;
 	for (size_t lane = 0; lane < session->sink_context.lane_count; lane++)
@@ -485,7 +487,7 @@ bool session_has_ended(const struct session *session)
 	return true;
 }
 
-static struct error *stop_sources(struct session *session)
+struct error *session_halt(struct session *session)
 {
 	struct error *err = NULL;
 
@@ -499,7 +501,7 @@ static struct error *stop_sources(struct session *session)
 
 struct error *session_stop(struct session *session)
 {
-	struct error *stop_err = stop_sources(session);
+	struct error *stop_err = session_halt(session);
 	struct error *err = error_first(readers_stop(session->readers), stop_err);
 
 	session->stopped = true;
@@ -549,7 +551,7 @@ struct error *session_count(struct session *session, struct tally *tally)
 
 struct error *session_restore(struct session *session)
 {
-	struct error *err = stop_sources(session);
+	struct error *err = session_halt(session);
 
 	interim_destroy(take_ptr(&session->interim));
 	readers_destroy(take_ptr(&session->readers));

@@ -14,6 +14,7 @@ struct session_config {
 	struct reader_config readers;
 	int64_t ts_offset; /* for readers of the file to add to every timestamp */
 	pid_t workload;	   /* the held command, or 0 */
+	pid_t own_tid;	   /* a thread of the caller's to leave out of the trace, or 0 */
 	bool is_armed;	   /* the start may be long in coming, so leave nothing slow until then */
 	const struct notifier *notifier;
 	struct interim_listener listener; /* optional; session_save() needs it */
@@ -83,6 +84,8 @@ bool session_has_failed(const struct session *session);
 /* Every source follows chosen processes, and they have all ended. */
 bool session_has_ended(const struct session *session);
 
+/* Optional: only stops tracing, for a caller with something to do before the slow part. */
+must_check struct error *session_halt(struct session *session);
 /* Stops tracing and saves all that it can, whatever fails on the way. */
 must_check struct error *session_stop(struct session *session);
 /* At any time after the setup. Replaces the contents of @tally. */

@@ -26,6 +26,7 @@ struct error *worker_create(struct worker *worker, const char *name,
 	sem_init(&worker->ready, 0, 0);
 	sem_init(&worker->go, 0, 0);
 	sigfillset(&all);
+	sigdelset(&all, WORKER_HALT_SIGNAL);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
 	int errnum = pthread_create(&worker->thread, NULL, run, worker);

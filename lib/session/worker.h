@@ -6,8 +6,12 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 
 #include "base/error.h"
+
+/* With a handler that never returns, a program can halt its workers wherever they are. */
+#define WORKER_HALT_SIGNAL SIGVTALRM
 
 /* All zeroes is one that was never made. */
 struct worker {
@@ -20,7 +24,7 @@ struct worker {
 	bool started;
 };
 
-/* @name is at most 15 bytes. The thread takes no signals. */
+/* @name is at most 15 bytes. The thread takes no signal but WORKER_HALT_SIGNAL. */
 must_check struct error *worker_create(struct worker *worker, const char *name,
 				       void (*work)(struct worker *worker));
 void worker_start(struct worker *worker);

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 
 /* A shell's. */
@@ -20,6 +21,8 @@
 #define STATUS_SIGNALLED 128
 /* What execvp() searches when there is no PATH. */
 #define DEFAULT_PATH "/bin:/usr/bin"
+#define GRACE (2 * NSEC_PER_SEC)
+#define LOOK_PERIOD_US 20000
 
 enum stage {
 	STAGE_READY,
@@ -127,16 +130,20 @@ static _Noreturn void run_child(int channel, char **argv, const struct passwd *u
 	_exit(STATUS_CANNOT_RUN);
 }
 
-static bool reap(struct workload *workload, int flags)
+static void note_end(struct workload *workload, int status)
+{
+	workload->pid = 0;
+	if (!workload->was_ended)
+		workload->status = WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status)
+						       : WEXITSTATUS(status);
+}
+
+void workload_wait(struct workload *workload)
 {
 	int status;
 
-	if (workload->pid && TEMP_FAILURE_RETRY(waitpid(workload->pid, &status, flags)) > 0) {
-		workload->pid = 0;
-		workload->status = WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status)
-						       : WEXITSTATUS(status);
-	}
-	return !workload->pid;
+	if (workload->pid && TEMP_FAILURE_RETRY(waitpid(workload->pid, &status, 0)) > 0)
+		note_end(workload, status);
 }
 
 /* If the child was killed there is no word, and its status will tell. */
@@ -148,7 +155,7 @@ static struct error *hear(struct workload *workload)
 	    word.stage == STAGE_READY)
 		return NULL;
 	close(take_fd(&workload->channel));
-	reap(workload, 0);
+	workload_wait(workload);
 	workload->failed_to_run = true;
 	if (word.stage == STAGE_USER)
 		return error_os(word.errnum, "--user: cannot change to that user");
@@ -220,6 +227,11 @@ struct error *workload_hold_detached(struct workload *workload, char **argv, con
 	return hold(workload, argv, user, true);
 }
 
+struct error *workload_adopt_orphans(struct workload *workload)
+{
+	return descendants_adopt(&workload->descendants, workload->pid);
+}
+
 struct error *workload_release(struct workload *workload)
 {
 	if (send(workload->channel, "", 1, MSG_NOSIGNAL) < 0)
@@ -231,21 +243,55 @@ struct error *workload_release(struct workload *workload)
 
 bool workload_has_ended(struct workload *workload)
 {
-	return reap(workload, WNOHANG);
+	pid_t command = workload->pid, ended;
+	int status;
+
+	if (!command && !workload->descendants.ancestor)
+		return true;
+	while ((ended = waitpid(workload->descendants.ancestor ? -1 : command, &status, WNOHANG)) >
+	       0)
+		if (ended == command)
+			note_end(workload, status);
+	return !workload->pid;
 }
 
-void workload_wait(struct workload *workload)
+/* Returns whether any was left to get it. */
+static bool signal_all(struct workload *workload, int number)
 {
-	reap(workload, 0);
+	auto_pid_list struct pid_list pids = { 0 };
+	bool is_any_left = false;
+
+	/* Short of memory, the command itself is still ended. */
+	error_free(descendants_list(&workload->descendants, &pids));
+	if (!workload_has_ended(workload) && !pid_list_has(&pids, workload->pid) &&
+	    !process_has_ended(workload->pid))
+		is_any_left = !kill(workload->pid, number);
+	array_for_each(pid, &pids.list)
+		is_any_left |= !kill(*pid, number);
+	return is_any_left;
+}
+
+static bool all_end_in_time(struct workload *workload, int number)
+{
+	for (uint64_t deadline = clock_now_ns() + GRACE; signal_all(workload, number);) {
+		if (clock_now_ns() >= deadline)
+			return false;
+		usleep(LOOK_PERIOD_US);
+	}
+	return true;
 }
 
 void workload_end(struct workload *workload)
 {
 	if (workload_has_ended(workload))
 		return;
-	kill(workload->pid, SIGTERM);
-	workload_wait(workload);
-	workload->status = 0;
+	workload->was_ended = true;
+	signal_all(workload, SIGTERM);
+	/* One that is stopped would not act on it. */
+	signal_all(workload, SIGCONT);
+	/* SIGKILL is repeated, for those that were being forked. */
+	if (!all_end_in_time(workload, 0))
+		all_end_in_time(workload, SIGKILL);
 }
 
 void workload_cancel(struct workload *workload)
@@ -255,6 +301,11 @@ void workload_cancel(struct workload *workload)
 	close(take_fd(&workload->channel));
 	/* It would leave by itself, unless it is stopped. */
 	kill(workload->pid, SIGKILL);
-	reap(workload, 0);
+	workload_wait(workload);
 	workload->status = 0;
+}
+
+void workload_close(struct workload *workload)
+{
+	descendants_release(&workload->descendants);
 }

@@ -3,14 +3,16 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "session/descendants.h"
 
 struct workload {
-	pid_t pid;   /* 0 if there is none, or once it has ended */
-	int channel; /* to the held child; -1 after the release */
+	_Atomic pid_t pid; /* 0 if there is none, or once it has ended */
+	int channel;	   /* to the held child; -1 after the release */
 	const char *name;
 	bool failed_to_run;
+	bool was_ended;
 	int status; /* once it has ended or failed to run: what a shell would give */
+	struct descendants descendants;
 };
 
 /*
@@ -22,12 +24,18 @@ must_check struct error *workload_hold(struct workload *workload, char **argv, c
 /* The same for a daemon's: of its standard descriptors, all but files become /dev/null. */
 must_check struct error *workload_hold_detached(struct workload *workload, char **argv,
 						const char *user);
+/* While it is held. Without this, workload_end() finds none of the processes that it starts. */
+must_check struct error *workload_adopt_orphans(struct workload *workload);
 /* Returns once the command runs. */
 must_check struct error *workload_release(struct workload *workload);
 /* Whether it has ended, or there is none. Does not wait. */
 bool workload_has_ended(struct workload *workload);
 void workload_wait(struct workload *workload);
-/* Ends it on purpose, if it still runs; its status is then 0. */
+/*
+ * If it still runs, ends it and all that it has started: with SIGTERM, and after a grace with
+ * SIGKILL. Its status is then 0. A process that the caller has forked may call this too.
+ */
 void workload_end(struct workload *workload);
 /* Ends it if it is still held, and otherwise does nothing. */
 void workload_cancel(struct workload *workload);
+void workload_close(struct workload *workload);

@@ -250,12 +250,28 @@ struct error *control_await(struct control_client *client, uint64_t deadline,
 	return error_wrap(hear(client, deadline, reply), "session %s", client->name);
 }
 
+static void knock_until_answered(const struct control_client *client, uint64_t deadline)
+{
+	while (client->pid > 0 && clock_now_ns() + NSEC_PER_SEC < deadline) {
+		auto_error struct error *err =
+			await_packet(client->fd, clock_now_ns() + NSEC_PER_SEC);
+
+		if (!err || error_errno(err) != ETIMEDOUT)
+			return;
+		kill(client->pid, CONTROL_KNOCK);
+	}
+}
+
 struct error *control_call(struct control_client *client, enum control_verb verb, const char *path,
 			   int timeout_ms, struct control_packet *reply)
 {
 	reply->size = 0;
 	TRY(control_ask(client, verb, path));
-	return control_await(
-		client, timeout_ms < 0 ? UINT64_MAX : clock_now_ns() + timeout_ms * NSEC_PER_MSEC,
-		reply);
+
+	uint64_t deadline =
+		timeout_ms < 0 ? UINT64_MAX : clock_now_ns() + timeout_ms * NSEC_PER_MSEC;
+
+	if (verb == CONTROL_STOP)
+		knock_until_answered(client, deadline);
+	return control_await(client, deadline, reply);
 }

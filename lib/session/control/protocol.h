@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -12,6 +13,11 @@
 #define CONTROL_PACKET_SIZE 16384
 #define CONTROL_NAME_MAX 64
 #define CONTROL_SUFFIX ".session"
+/*
+ * A session that is stuck reads no request. So whoever waits for CONTROL_STOP sends this each
+ * second, which has its watchdog look at it. Any other process ignores it.
+ */
+#define CONTROL_KNOCK SIGURG
 
 enum control_verb {
 	CONTROL_PING,

@@ -1,0 +1,82 @@
+#include "session/descendants.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include "base/io.h"
+#include "kernel/tracing.h"
+
+/* 0 if it has gone. */
+static pid_t parent_of(pid_t pid)
+{
+	auto_buf struct buf line = { 0 };
+	auto_error struct error *err =
+		read_file(AT_FDCWD, short_path("/proc/%d/stat", pid).text, &line);
+	/* "PID (NAME) STATE PARENT", where the name may hold anything. */
+	const char *name_end = err ? NULL : strrchr(buf_string(&line), ')');
+
+	if (!name_end || strlen(name_end) < strlen(") S 1"))
+		return 0;
+	return strtol(name_end + strlen(") S "), NULL, 10);
+}
+
+/* After `unshare -p`, it may still show another namespace's numbers. */
+static bool proc_is_ours(void)
+{
+	char number[16] = { 0 };
+
+	return readlink("/proc/self", number, sizeof(number) - 1) > 0 &&
+	       strtol(number, NULL, 10) == getpid();
+}
+
+struct error *descendants_adopt(struct descendants *descendants, pid_t command)
+{
+	auto_pid_list struct pid_list all = { 0 };
+
+	if (!proc_is_ours())
+		return NULL;
+	TRY(process_list(&all));
+	array_for_each(pid, &all.list)
+		if (*pid != command && parent_of(*pid) == getpid())
+			TRY(pid_list_add(&descendants->strangers, *pid));
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1))
+		return error_os(errno, "cannot adopt the command's orphans");
+	descendants->ancestor = getpid();
+	return NULL;
+}
+
+struct error *descendants_list(const struct descendants *descendants, struct pid_list *pids)
+{
+	auto_pid_list struct pid_list all = { 0 };
+	auto_pid_list struct pid_list parents = { 0 };
+	auto_pid_list struct pid_list family = { 0 };
+	pid_t self = getpid();
+
+	if (!descendants->ancestor)
+		return NULL;
+	TRY(process_list(&all));
+	array_for_each(pid, &all.list)
+		TRY(pid_list_add(&parents, parent_of(*pid)));
+	TRY(pid_list_add(&family, descendants->ancestor));
+	for (size_t next = 0; next < family.list.count; next++) {
+		for (size_t i = 0; i < all.list.count; i++) {
+			pid_t pid = all.list.items[i];
+
+			if (parents.list.items[i] != family.list.items[next] || pid == self ||
+			    pid_list_has(&descendants->strangers, pid))
+				continue;
+			/* A number that was used again during the listing could close a loop. */
+			parents.list.items[i] = 0;
+			TRY(pid_list_add(&family, pid));
+			if (!process_has_ended(pid))
+				TRY(pid_list_add(pids, pid));
+		}
+	}
+	return NULL;
+}
+
+void descendants_release(struct descendants *descendants)
+{
+	pid_list_release(&descendants->strangers);
+}
