@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/nearest.h"
+#include "cli-config.h"
 
 #define HELP_COLUMN 28
 /* getopt_long() returns this plus the row's number for a long option. */
@@ -87,26 +88,27 @@ static struct error *blame(struct error *err, const struct row *row, int code)
 	return error_wrap(err, "-%c", code);
 }
 
+struct error *cli_explain_unknown(const struct cli_command *command, const char *name)
+{
+	struct error *err = error_new(ERR_USAGE, "unknown option %s", name);
+	struct nearest nearest = { .typed = name + 2 };
+
+	for (const struct cli_group *group = command->groups; group->options; group++)
+		for (const struct cli_option *option = group->options; option->type; option++)
+			if (option->name && option->type != &cli_refused)
+				nearest_offer(&nearest, option->name);
+	nearest_offer(&nearest, help_option.name);
+	if (name[1] == '-' && nearest.count && strcmp(nearest.best[0].name, name + 2))
+		return error_advise(err, "did you mean --%s?", nearest.best[0].name);
+	return error_advise(err, "see 'flyrec %s --help'", command->name);
+}
+
 static struct error *explain_unknown(const struct parser *parser, const char *word)
 {
-	struct error *err;
+	const char letter[] = { '-', (char)optopt, '\0' };
+	auto_free char *name = optopt ? strdup(letter) : strndup(word, strcspn(word, "="));
 
-	if (optopt) {
-		err = error_new(ERR_USAGE, "unknown option -%c", optopt);
-	} else {
-		auto_free char *name = strndup(word + 2, strcspn(word + 2, "="));
-		struct nearest nearest = { .typed = name };
-
-		if (!name)
-			return error_nomem();
-		array_for_each(row, &parser->rows)
-			if (row->option->name && row->option->type != &cli_refused)
-				nearest_offer(&nearest, row->option->name);
-		err = error_new(ERR_USAGE, "unknown option --%s", name);
-		if (nearest.count)
-			return error_advise(err, "did you mean --%s?", nearest.best[0].name);
-	}
-	return error_advise(err, "see 'flyrec %s --help'", parser->command->name);
+	return name ? cli_explain_unknown(parser->command, name) : error_nomem();
 }
 
 static struct error *explain_failure(const struct parser *parser, const char *word)
@@ -149,22 +151,50 @@ static void print_help(const struct cli_command *command)
 	printf("\nSee flyrec-%s(1).\n", command->name);
 }
 
-static struct error *apply(const struct row *row, void *args)
+struct error *cli_apply(const struct cli_option *option, const char *text, void *field)
 {
-	if (row->option->type == &cli_refused)
+	if (option->type == &cli_refused)
 		return error_new(ERR_USAGE, "flyrec does not have this trace-cmd option: %s",
-				 row->option->help);
-	return row->option->type->parse(optarg, (char *)args + row->offset);
+				 option->help);
+	return option->type->parse(text, field);
+}
+
+static int next_code(struct parser *parser, int argc, char **argv)
+{
+	return getopt_long(argc, argv, buf_string(&parser->letters), parser->long_options.items,
+			   NULL);
+}
+
+/* In a pass of its own, so that the command line overrides the file wherever it names it. */
+static struct error *apply_config(struct parser *parser, int argc, char **argv, void *args)
+{
+	const char *path = NULL;
+
+	for (int code; (code = next_code(parser, argc, argv)) >= 0;) {
+		const struct row *row = find_row(parser, code);
+
+		/* The next pass shows the help, or the mistake. */
+		if (code != OPERAND_CODE && (!row || row->option == &help_option))
+			return NULL;
+		if (!row || row->option->type != &cli_config)
+			continue;
+		if (path)
+			return error_new(ERR_USAGE,
+					 "--config: both %s and %s were given; name one file", path,
+					 optarg);
+		path = optarg;
+	}
+	return path ? cli_read_config(parser->command, path, args) : NULL;
 }
 
 static struct error *parse_and_run(struct parser *parser, int argc, char **argv, void *args,
 				   int *status)
 {
 	const struct cli_command *command = parser->command;
-	const char *letters = buf_string(&parser->letters);
-	int code;
 
-	while ((code = getopt_long(argc, argv, letters, parser->long_options.items, NULL)) >= 0) {
+	TRY(apply_config(parser, argc, argv, args));
+	optind = 0;
+	for (int code; (code = next_code(parser, argc, argv)) >= 0;) {
 		const struct row *row = find_row(parser, code);
 
 		if (code == OPERAND_CODE && command->operand) {
@@ -174,8 +204,9 @@ static struct error *parse_and_run(struct parser *parser, int argc, char **argv,
 		} else if (row->option == &help_option) {
 			print_help(command);
 			return NULL;
-		} else {
-			TRY(blame(apply(row, args), row, code));
+		} else if (row->option->type != &cli_config) {
+			TRY(blame(cli_apply(row->option, optarg, (char *)args + row->offset), row,
+				  code));
 		}
 	}
 	while (command->operand && optind < argc)

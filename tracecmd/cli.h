@@ -43,6 +43,8 @@ struct cli_command {
 	size_t args_size;
 	/* Optional: sets the defaults that are not zero. */
 	void (*init)(void *args);
+	/* Optional: after the options of a cli_config, forgets what they mean for later ones. */
+	void (*end_config)(void *args);
 	/*
 	 * Optional: takes each operand in its place among the options. Without it, the first
 	 * operand ends the options, and run() gets it and all that follows.
@@ -68,6 +70,11 @@ extern const struct cli_type cli_duration;     /* uint64_t ns, not 0; a bare num
 extern const struct cli_type cli_cpus;	       /* struct cpu_set, not empty */
 /* A flag of trace-cmd's that flyrec lacks. It is refused by name, with its help as the reason. */
 extern const struct cli_type cli_refused;
+/* Names a file of options, which are applied before any of the command line's. It has no field. */
+extern const struct cli_type cli_config;
+
+/* Whether the value @text is the command line's, and @earlier the file's. */
+bool cli_overrides(const char *text, const char *earlier);
 
 /* Parses @argv, whose first word is the command's name, and runs the command. */
 must_check struct error *cli_run(const struct cli_command *command, int argc, char **argv,

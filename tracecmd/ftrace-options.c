@@ -34,7 +34,7 @@ static struct error *add_word(struct ftrace_words *words, const char *text)
 static struct error *set_once(const char **field, const char *text, const char *advice)
 {
 	TRY(check_not_blank(text));
-	if (*field && strcmp(*field, text))
+	if (*field && strcmp(*field, text) && !cli_overrides(text, *field))
 		return error_new(ERR_USAGE, "both %s and %s were given; %s", *field, text, advice);
 	*field = text;
 	return NULL;
@@ -55,11 +55,14 @@ static struct error *add_event(const char *text, void *field)
 	return NULL;
 }
 
-static struct ftrace_event_config *last_event(struct ftrace_args *args)
+/* That @text is for. One in a file of options is out of the command line's reach. */
+static struct ftrace_event_config *last_event(struct ftrace_args *args, const char *text)
 {
 	struct ftrace_buffer_config *buffer = current_buffer(args);
+	struct ftrace_event_config *event =
+		buffer->events.count ? &buffer->events.items[buffer->events.count - 1] : NULL;
 
-	return buffer->events.count ? &buffer->events.items[buffer->events.count - 1] : NULL;
+	return event && !cli_overrides(text, event->pattern) ? event : NULL;
 }
 
 static struct error *no_event_yet(void)
@@ -69,14 +72,14 @@ static struct error *no_event_yet(void)
 
 static struct error *add_filter(const char *text, void *args)
 {
-	struct ftrace_event_config *event = last_event(args);
+	struct ftrace_event_config *event = last_event(args, text);
 
 	return event ? add_word(&event->filters, text) : no_event_yet();
 }
 
 static struct error *add_trigger(const char *text, void *args)
 {
-	struct ftrace_event_config *event = last_event(args);
+	struct ftrace_event_config *event = last_event(args, text);
 
 	if (text[strspn(text, SPACES)] == '!' || strchr(text, '\n'))
 		return error_new(ERR_USAGE, "give one trigger to add, on one line and with no '!'");

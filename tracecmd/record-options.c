@@ -15,6 +15,12 @@ static struct error *parse_priority(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *replace_cpus(const char *text, void *field)
+{
+	*(struct cpu_set *)field = (struct cpu_set){ 0 };
+	return cli_cpus.parse(text, field);
+}
+
 static struct error *parse_offset(const char *text, void *field)
 {
 	return parse_time_offset(text, 1, field);
@@ -44,7 +50,7 @@ const struct cli_option recorder_options[] = {
 	{ 0, "user", &cli_string, FIELD(user), "USER", "run the command as USER" },
 	{ 'r', NULL, VALUE(parse_priority), FIELD(housekeeping.priority), "PRIORITY",
 	  "read the buffers at this real-time priority" },
-	{ 0, "housekeeping", &cli_cpus, FIELD(housekeeping.cpus), "CPUS",
+	{ 0, "housekeeping", VALUE(replace_cpus), FIELD(housekeeping.cpus), "CPUS",
 	  "run the recorder's own threads on these CPUs" },
 	{ 's', NULL, &cli_microseconds, FIELD(session.readers.pause_ns), "TIME",
 	  "sleep at least TIME (us) between reads (1ms)" },
@@ -79,6 +85,7 @@ const struct cli_option recorder_options[] = {
 };
 
 const struct cli_option session_options[] = {
+	{ 0, "config", &cli_config, 0, "FILE", "read options from FILE, one on each line" },
 	{ 0, "session", VALUE(parse_name), 0, "NAME", "take orders from 'flyrec session' as NAME" },
 	{ 0, "armed", &cli_flag, FIELD(session.is_armed), NULL,
 	  "set all up, and wait for 'flyrec session start'" },

@@ -84,6 +84,14 @@ static void record_init(void *arguments)
 	record_args_init(&((struct file_recording *)arguments)->record);
 }
 
+static void record_end_config(void *arguments)
+{
+	struct ftrace_args *ftrace = &((struct file_recording *)arguments)->record.ftrace;
+
+	ftrace->buffer = 0;
+	ftrace->excluding = false;
+}
+
 static void record_release(void *arguments)
 {
 	record_args_release(&((struct file_recording *)arguments)->record);
@@ -108,6 +116,7 @@ const struct cli_command cmd_record = {
 		},
 	.args_size = sizeof(struct file_recording),
 	.init = record_init,
+	.end_config = record_end_config,
 	.run = record,
 	.release = record_release,
 };
