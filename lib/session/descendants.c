@@ -60,7 +60,7 @@ struct error *descendants_list(const struct descendants *descendants, struct pid
 		TRY(pid_list_add(&parents, parent_of(*pid)));
 	TRY(pid_list_add(&family, descendants->ancestor));
 	for (size_t next = 0; next < family.list.count; next++) {
-		for (size_t i = 0; i < all.list.count; i++) {
+		for (size_t i = 0; i < parents.list.count; i++) {
 			pid_t pid = all.list.items[i];
 
 			if (parents.list.items[i] != family.list.items[next] || pid == self ||
