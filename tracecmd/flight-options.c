@@ -4,6 +4,8 @@
 #include "record.h"
 
 #define USUAL_MAX_SAVES 20
+/* With no --last, for keeping the names of tasks that have ended. */
+#define ASSUMED_WINDOW (NSEC_PER_SEC * 3600)
 #define LONGEST_AFTER (NSEC_PER_SEC * 3600 * 24)
 
 static struct error *add_cue(const char *text, void *field)
@@ -75,7 +77,7 @@ struct error *flight_args_settle(struct flight_args *args, struct ftrace_config 
 		return NULL;
 	config->max_saves = config->max_saves ? config->max_saves : USUAL_MAX_SAVES;
 	ftrace->keeping = is_flight ? FTRACE_KEEP_NEWEST : FTRACE_KEEP_OLDEST;
-	ftrace->window_ns = config->last_ns ? config->last_ns + config->after_ns : UINT64_MAX;
+	ftrace->window_ns = (config->last_ns ? config->last_ns : ASSUMED_WINDOW) + config->after_ns;
 	config->last_ns = config->last_ns ? config->last_ns : FLIGHT_ALL;
 	return NULL;
 }

@@ -282,6 +282,21 @@ struct error *ftrace_set_keeping(struct ftrace_source *ftrace, struct ftrace_buf
 	return buffer->config->size ? NULL : enlarge_to_hold(ftrace, instance);
 }
 
+struct error *ftrace_check_keeping(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	bool overwrites = ftrace->config->keeping == FTRACE_KEEP_NEWEST;
+
+	if (ftrace->config->keeping == FTRACE_KEEP_FLOWING ||
+	    buffer == ftrace_latency_buffer(ftrace) ||
+	    setting_is(buffer->instance.dir, "options/overwrite", overwrites ? "1" : "0"))
+		return NULL;
+	return error_new(
+		ERR_USAGE, "%s; leave that out",
+		overwrites
+			? "a flight recorder keeps the newest events, and -O nooverwrite the oldest"
+			: "--one-shot keeps the oldest events, and -O overwrite the newest");
+}
+
 struct error *ftrace_follow_tasks(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	struct instance *instance = &buffer->instance;

@@ -3,8 +3,6 @@
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
-#define SPACES " \t\r\n"
-
 static void release_buffer(struct ftrace_buffer_config *buffer)
 {
 	array_for_each(event, &buffer->events) {
@@ -31,23 +29,6 @@ void ftrace_config_release(struct ftrace_config *config)
 	free(config->stop_on.event);
 	free((void *)config->graph_functions.list.items);
 	*config = (struct ftrace_config){ 0 };
-}
-
-struct error *ftrace_condition_parse(const char *text, struct ftrace_condition *out)
-{
-	const char *event = text + strspn(text, SPACES);
-	size_t len = strcspn(event, SPACES);
-	const char *word = event + len + strspn(event + len, SPACES);
-	bool has_if = !strncmp(word, "if", 2) && word[2] && strchr(SPACES "(", word[2]);
-	const char *filter = has_if ? word + 2 + strspn(word + 2, SPACES) : NULL;
-
-	if (!len || (*word && !(filter && *filter)))
-		return error_new(ERR_USAGE,
-				 "'%s' is neither EVENT nor 'EVENT if FILTER', as in "
-				 "'signal_generate if sig == 10'",
-				 text);
-	*out = (struct ftrace_condition){ strndup(event, len), filter };
-	return out->event ? NULL : error_nomem();
 }
 
 bool ftrace_words_have(const struct ftrace_words *words, const char *word)

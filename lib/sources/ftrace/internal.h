@@ -39,7 +39,8 @@ struct lookout {
 	struct cpu_buffers buffers;
 	int pipe_fd;	  /* -1 if no event is awaited */
 	struct map by_id; /* the words for each event */
-	struct arena texts;
+	bool *awaited;	  /* a flag for each event */
+	struct arena arena;
 };
 
 /* --start-on or --stop-on. */
@@ -122,6 +123,9 @@ must_check struct error *ftrace_create_instance(struct ftrace_source *ftrace,
 						struct instance *instance, const char *suffix);
 must_check struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace);
 must_check struct error *ftrace_shape_buffer(struct ftrace_buffer *buffer);
+/* After -O, which could undo the following. */
+must_check struct error *ftrace_check_keeping(struct ftrace_source *ftrace,
+					      struct ftrace_buffer *buffer);
 /* Whether the buffer overwrites, and when it wakes a reader. */
 must_check struct error *ftrace_set_keeping(struct ftrace_source *ftrace,
 					    struct ftrace_buffer *buffer);
@@ -185,8 +189,19 @@ must_check struct error *ftrace_check_printk_move(struct ftrace_source *ftrace);
 must_check struct error *ftrace_drop_inherited_layout(struct ftrace_source *ftrace,
 						      struct ftrace_buffer *buffer);
 
+/* conditions.c */
+/* Sets a flag for each of its events, of which there is at least one. */
+must_check struct error *ftrace_condition_match(const struct ftrace_condition *condition,
+						const struct event_list *list, bool *matches,
+						size_t *count);
+
 /* lookout.c */
 must_check struct error *lookout_open(struct ftrace_source *ftrace);
+/*
+ * After the buffers' own events. Instances get an event in the order in which they enabled it, and
+ * a window that ends at a trigger must hold the recorded copy.
+ */
+must_check struct error *lookout_enable(struct ftrace_source *ftrace);
 must_check struct error *lookout_watch_streams(struct ftrace_source *ftrace);
 must_check struct error *lookout_exclude_threads(struct lookout *lookout,
 						 const struct pid_list *ours);

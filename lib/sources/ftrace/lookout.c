@@ -65,16 +65,11 @@ static struct error *await_event(struct ftrace_source *ftrace, bool *const *matc
 	*enabled = what.len;
 	if (!*enabled)
 		return NULL;
-	if (!strcmp(event->system, BUILT_IN_SYSTEM))
-		return error_new(ERR_USAGE,
-				 "%s:%s is written by tracers and markers, and cannot be watched; "
-				 "choose a tracepoint",
-				 event->system, event->name);
 	if (filter.len)
 		TRY(event_set_filter(&lookout->instance, event, buf_string(&filter)));
 	TRY(setting_read(ftrace->tracing.dir, event_file(event, "id").text, &id));
 
-	char *text = arena_string(&lookout->texts, what.data, what.len);
+	char *text = arena_string(&lookout->arena, what.data, what.len);
 
 	return text ? map_put(&lookout->by_id, strtoul(id.data, NULL, 10), text) : error_nomem();
 }
@@ -83,15 +78,13 @@ static struct error *match_conditions(struct ftrace_source *ftrace, struct arena
 				      bool **matches)
 {
 	for (size_t i = 0; i < ftrace->config->cues.count; i++) {
-		const char *pattern = ftrace->config->cues.items[i].event;
 		size_t count;
 
 		matches[i] = arena_alloc(arena, ftrace->events.events.count + 1);
 		if (!matches[i])
 			return error_nomem();
-		TRY(event_list_match(&ftrace->events, pattern, matches[i], &count));
-		if (!count)
-			return event_list_explain(&ftrace->events, pattern);
+		TRY(ftrace_condition_match(&ftrace->config->cues.items[i], &ftrace->events,
+					   matches[i], &count));
 	}
 	return NULL;
 }
@@ -101,11 +94,11 @@ static struct error *await_events(struct ftrace_source *ftrace)
 {
 	__attribute__((cleanup(arena_release))) struct arena arena = { 0 };
 	bool **matches = arena_alloc(&arena, ftrace->config->cues.count * sizeof(*matches));
-	bool *enabled = arena_alloc(&arena, ftrace->events.events.count + 1);
 	struct lookout *lookout = &ftrace->lookout;
 	struct instance *instance = &lookout->instance;
 
-	if (!matches || !enabled)
+	lookout->awaited = arena_alloc(&lookout->arena, ftrace->events.events.count + 1);
+	if (!matches || !lookout->awaited)
 		return error_nomem();
 	TRY(match_conditions(ftrace, &arena, matches));
 	TRY(ftrace_create_instance(ftrace, instance, "-cues"));
@@ -115,8 +108,7 @@ static struct error *await_events(struct ftrace_source *ftrace)
 	TRY(instance_set_if_present(instance, "buffer_percent", "0"));
 	TRY(instance_set(instance, "trace_clock", buf_string(&ftrace->clock)));
 	for (size_t i = 0; i < ftrace->events.events.count; i++)
-		TRY(await_event(ftrace, matches, i, &enabled[i]));
-	TRY(events_enable(instance, &ftrace->events, enabled));
+		TRY(await_event(ftrace, matches, i, &lookout->awaited[i]));
 	TRY(cpu_buffers_open(&lookout->buffers, instance));
 	/* Never read: it is one descriptor that wakes for every CPU. */
 	lookout->pipe_fd = openat(instance->dir, "trace_pipe", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -130,6 +122,16 @@ struct error *lookout_open(struct ftrace_source *ftrace)
 	if (ftrace->config->cues_on_halt)
 		ftrace->source.cue_period_ns = HALT_PERIOD;
 	return ftrace->config->cues.count ? error_wrap(await_events(ftrace), "--on") : NULL;
+}
+
+struct error *lookout_enable(struct ftrace_source *ftrace)
+{
+	struct lookout *lookout = &ftrace->lookout;
+
+	if (!lookout->awaited)
+		return NULL;
+	return error_wrap(events_enable(&lookout->instance, &ftrace->events, lookout->awaited),
+			  "--on");
 }
 
 struct error *lookout_watch_streams(struct ftrace_source *ftrace)
@@ -221,5 +223,5 @@ void lookout_close(struct lookout *lookout)
 	cpu_buffers_close(&lookout->buffers);
 	instance_close(&lookout->instance);
 	map_release(&lookout->by_id);
-	arena_release(&lookout->texts);
+	arena_release(&lookout->arena);
 }

@@ -13,7 +13,6 @@
 
 /* A save may wait for others, and needs the names of its tasks when it is written. */
 #define NAME_MARGIN (10 * NSEC_PER_SEC)
-#define LONGEST_NAME_KEEPING (3600 * NSEC_PER_SEC)
 
 struct error *ftrace_resolve_request(struct ftrace_source *ftrace)
 {
@@ -92,8 +91,10 @@ static struct error *configure(struct ftrace_source *ftrace)
 	}
 	TRY(ftrace_describe_kernel(ftrace));
 	TRY(watch_tasks(ftrace));
-	array_for_each(buffer, &ftrace->buffers)
+	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_set_options(ftrace, buffer));
+		TRY(ftrace_check_keeping(ftrace, buffer));
+	}
 	TRY(ftrace_hold_steering(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_set_triggers(ftrace, buffer));
@@ -155,6 +156,7 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 	TRY(ftrace_acquire_buffers(ftrace));
 	TRY(configure(ftrace));
 	TRY(window_prepare(ftrace));
+	TRY(lookout_enable(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(open_streams(ftrace, buffer));
 	TRY(lookout_watch_streams(ftrace));
@@ -252,8 +254,7 @@ static struct error *ftrace_rest(struct source *source)
 
 	if (needs_all)
 		return ftrace_checkpoint(source, &changed);
-	return task_watch_rest(&ftrace->watch,
-			       MIN(ftrace->config->window_ns, LONGEST_NAME_KEEPING) + NAME_MARGIN);
+	return task_watch_rest(&ftrace->watch, ftrace->config->window_ns + NAME_MARGIN);
 }
 
 static struct error *ftrace_look_out(struct source *source, bool is_readable, struct cues *cues)

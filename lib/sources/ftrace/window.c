@@ -46,9 +46,7 @@ static struct error *resolve_edge(struct ftrace_source *ftrace, struct window_ed
 
 	if (!matches)
 		return error_nomem();
-	TRY(event_list_match(list, condition->event, matches, &count));
-	if (!count)
-		return event_list_explain(list, condition->event);
+	TRY(ftrace_condition_match(condition, list, matches, &count));
 	if (count > MOST_EVENTS)
 		return error_new(ERR_LIMIT, "'%s' names %zu events; choose at most %d",
 				 condition->event, count, MOST_EVENTS);
@@ -57,11 +55,6 @@ static struct error *resolve_edge(struct ftrace_source *ftrace, struct window_ed
 
 		if (!matches[i])
 			continue;
-		if (!strcmp(event->system, BUILT_IN_SYSTEM))
-			return error_new(ERR_USAGE,
-					 "%s:%s is written by tracers and markers, and cannot be "
-					 "watched; choose a tracepoint",
-					 event->system, event->name);
 		if (!array_push(&edge->events))
 			return error_nomem();
 		edge->events.items[edge->events.count - 1] = edge->carrier = *event;
