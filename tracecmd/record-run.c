@@ -295,6 +295,7 @@ int record_run(struct record_args *args, struct destination *destination, char *
 	fd_leave_scope(&r.signal_fd);
 	free(r.tally.streams.items);
 	buf_release(&r.farewell);
+	error_free(r.save_failure);
 	error_free(r.failure);
 	return status ? status : close_status ? close_status : r.workload.status;
 }

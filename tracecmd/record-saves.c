@@ -91,6 +91,8 @@ static void report_one(struct recording *r, struct flight_outcome *outcome)
 		r->saves_failed += !outcome->ticket;
 		notify(&r->notifier, NOTICE_ERROR, "a save failed: %s",
 		       error_message(outcome->failure));
+		if (!outcome->ticket && !r->save_failure)
+			r->save_failure = error_new(ERR_OS, "%s", error_message(outcome->failure));
 	} else {
 		r->saves_made++;
 		r->lost += outcome->counts.lost;
@@ -140,10 +142,15 @@ void saves_plan_end(struct recording *r)
 struct error *saves_conclude(struct recording *r)
 {
 	if (r->saves_failed)
-		return error_new(ERR_OS, "%u of the saves failed", r->saves_failed);
+		return error_wrap(take_ptr(&r->save_failure), "%u of the saves failed",
+				  r->saves_failed);
 	if (!r->saves_made) {
 		buf_puts(&r->farewell, "Nothing was saved.");
 		record_say(r->args, buf_string(&r->farewell));
+	} else if (!r->farewell.len) {
+		/* Whoever stops a daemon has seen none of its messages. */
+		buf_printf(&r->farewell, "%u file%s saved.", r->saves_made,
+			   r->saves_made == 1 ? " was" : "s were");
 	}
 	return NULL;
 }

@@ -39,6 +39,7 @@ struct recording {
 	size_t stop_ticket_count;
 
 	uint32_t saves_asked, saves_made, saves_failed;
+	struct error *save_failure; /* the first that saves_failed counts */
 	bool has_told_of_limit;
 	bool has_filled;
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -13,6 +12,7 @@
 #include "base/clock.h"
 #include "base/version.h"
 #include "session/housekeeping.h"
+#include "session/waiter.h"
 #include "session/worker.h"
 
 #define REST_PERIOD (4 * NSEC_PER_SEC)
@@ -35,14 +35,9 @@ struct session {
 	struct metadata late;
 	atomic_bool late_is_ready;
 
-	size_t sources_running;
+	struct waiter waiter; /* knows the sources that are running */
 	uint64_t started_at;
 	bool stopped;
-	ARRAY(struct pollfd) polls;
-	struct cues cues;
-	bool cue_is_readable;
-	bool ignores_cues;
-	uint64_t next_look; /* for cues that wake nobody */
 	uint64_t next_checkpoint;
 	bool warned_of_checkpoint;
 };
@@ -254,10 +249,11 @@ struct error *session_setup(struct session *session)
 
 struct error *session_start(struct session *session)
 {
-	session->started_at = clock_now_ns();
+	session->started_at = session->waiter.last_look = clock_now_ns();
+	session->waiter.sources = session->sources.items;
 	array_for_each(source, &session->sources) {
 		TRY((*source)->ops->start(*source));
-		session->sources_running++;
+		session->waiter.source_count++;
 	}
 	readers_start(session->readers);
 	session->next_checkpoint =
@@ -272,7 +268,7 @@ uint64_t session_elapsed(const struct session *session)
 
 struct error *session_resume(struct session *session)
 {
-	for (size_t i = 0; i < session->sources_running; i++)
+	for (size_t i = 0; i < session->waiter.source_count; i++)
 		TRY(session->sources.items[i]->ops->start(session->sources.items[i]));
 	return NULL;
 }
@@ -326,7 +322,7 @@ void session_describe(struct session *session)
 
 struct error *session_save(struct session *session, const char *path, uint64_t ticket)
 {
-	if (!session->interim || !session->sources_running)
+	if (!session->interim || !session->waiter.source_count)
 		return error_new(ERR_UNSUPPORTED, "this recording cannot be saved now");
 	readers_catch_up(session->readers);
 	if (session_has_failed(session))
@@ -350,7 +346,7 @@ static struct error *checkpoint(struct session *session)
 {
 	bool is_watched = session->sink->is_watched;
 
-	if (session->sink->is_dormant || !session->sources_running)
+	if (session->sink->is_dormant || !session->waiter.source_count)
 		return rest(session);
 	session->next_checkpoint =
 		clock_now_ns() + (is_watched ? WATCHED_PERIOD : CHECKPOINT_PERIOD);
@@ -358,102 +354,18 @@ static struct error *checkpoint(struct session *session)
 						    : NULL;
 }
 
-static struct error *add_poll(struct session *session, struct pollfd watch)
-{
-	struct pollfd *last = array_push(&session->polls);
-
-	if (!last)
-		return error_nomem();
-	*last = watch;
-	return NULL;
-}
-
-/* The caller's, the alarm, and then the sources'. */
-static struct error *list_polls(struct session *session, const struct pollfd *polls, size_t count)
-{
-	session->polls.count = 0;
-	for (size_t i = 0; i < count; i++)
-		TRY(add_poll(session, polls[i]));
-	TRY(add_poll(session, (struct pollfd){ session->alarm_fd, POLLIN }));
-	for (size_t i = 0; i < session->sources_running && !session->ignores_cues; i++)
-		array_for_each(fd, &session->sources.items[i]->cue_fds)
-			TRY(add_poll(session, (struct pollfd){ *fd, POLLIN }));
-	return NULL;
-}
-
-/* 0 if no running source needs one. */
-static uint64_t look_period(const struct session *session)
-{
-	uint64_t shortest = 0;
-
-	for (size_t i = 0; i < session->sources_running; i++) {
-		uint64_t period = session->sources.items[i]->cue_period_ns;
-
-		if (period && (!shortest || period < shortest))
-			shortest = period;
-	}
-	return shortest;
-}
-
-static struct error *look_out(struct session *session, bool is_readable)
-{
-	for (size_t i = 0; i < session->sources_running; i++) {
-		struct source *source = session->sources.items[i];
-
-		if (source->ops->look_out)
-			TRY(source->ops->look_out(source, is_readable, &session->cues));
-	}
-	return NULL;
-}
-
-/* A look that finds nothing stays in this loop, since it may be all that a recorder does for days.
- */
-static struct error *sleep_until(struct session *session, uint64_t deadline)
-{
-	uint64_t period = look_period(session), now = clock_now_ns();
-	int ready;
-
-	do {
-		uint64_t until = period ? MIN(deadline, session->next_look) : deadline;
-		uint64_t left = until - MIN(until, now);
-		struct timespec timeout = { (time_t)(left / NSEC_PER_SEC),
-					    (long)(left % NSEC_PER_SEC) };
-
-		ready = ppoll(session->polls.items, session->polls.count, &timeout, NULL);
-		if (ready < 0 && errno != EINTR)
-			return error_os(errno, "poll");
-		now = clock_now_ns();
-		if (period && now >= session->next_look) {
-			session->next_look = now + period;
-			TRY(look_out(session, false));
-		}
-	} while (!ready && !session->cues.list.count && now < deadline);
-	return NULL;
-}
-
 struct error *session_wait(struct session *session, struct pollfd *polls, size_t count,
 			   uint64_t deadline)
 {
-	eventfd_t alarms;
-
-	session->cues.list.count = 0;
-	TRY(list_polls(session, polls, count));
-	TRY(sleep_until(session, MIN(deadline, session->next_checkpoint)));
-
-	const struct pollfd *all = session->polls.items;
 	bool is_wanted = false;
 
-	for (size_t i = 0; i < count; i++) {
-		polls[i].revents = all[i].revents;
-		is_wanted |= all[i].revents;
-	}
-	if (all[count].revents)
-		eventfd_read(session->alarm_fd, &alarms);
+	TRY(waiter_wait(&session->waiter, polls, count, session->alarm_fd,
+			MIN(deadline, session->next_checkpoint)));
+	for (size_t i = 0; i < count; i++)
+		is_wanted |= polls[i].revents;
 	interim_attend(session->interim, false);
-	for (size_t i = count + 1; i < session->polls.count; i++)
-		session->cue_is_readable |= all[i].revents;
 	/* The caller may be about to start the session, which nothing must delay. */
-	if (session_has_failed(session) || (is_wanted && !session->sources_running))
+	if (session_has_failed(session) || (is_wanted && !session->waiter.source_count))
 		return NULL;
 	return session->late_is_ready || clock_now_ns() >= session->next_checkpoint
 		       ? checkpoint(session)
@@ -462,16 +374,13 @@ struct error *session_wait(struct session *session, struct pollfd *polls, size_t
 
 struct error *session_take_cues(struct session *session, bool is_last, const struct cues **cues)
 {
-	bool is_readable = (session->cue_is_readable || is_last) && !session->ignores_cues;
-
-	*cues = &session->cues;
-	session->cue_is_readable = false;
-	return is_readable ? look_out(session, true) : NULL;
+	*cues = &session->waiter.cues;
+	return waiter_take_cues(&session->waiter, is_last);
 }
 
 void session_ignore_cues(struct session *session)
 {
-	session->ignores_cues = true;
+	session->waiter.ignores_cue_fds = true;
 }
 
 bool session_has_failed(const struct session *session)
@@ -491,8 +400,8 @@ struct error *session_halt(struct session *session)
 {
 	struct error *err = NULL;
 
-	while (session->sources_running) {
-		struct source *source = session->sources.items[--session->sources_running];
+	while (session->waiter.source_count) {
+		struct source *source = session->sources.items[--session->waiter.source_count];
 
 		err = error_first(err, source->ops->stop(source));
 	}
@@ -578,8 +487,7 @@ struct error *session_close(struct session *session)
 	metadata_release(&session->late);
 	close(session->alarm_fd);
 	free(session->sink_context.streams);
-	free(session->polls.items);
-	free(session->cues.list.items);
+	waiter_release(&session->waiter);
 	free(session->sources.items);
 	free(session);
 	return err;

@@ -59,6 +59,7 @@ struct cue {
 	uint64_t ts;	  /* only of an event */
 	uint32_t cpu;
 	pid_t pid;
+	uint64_t not_before; /* of a state: when it was last not so, by clock_now_ns() */
 };
 
 struct cues {

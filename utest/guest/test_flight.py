@@ -88,6 +88,7 @@ def test_the_window_is_cut_at_events_and_shared_by_all_cpus(machine, flyrec):
     (_, text), = marks(timed(flyrec, machine.dir / "short.dat"), "flyrec_short_window")
     assert re.fullmatch(r"the buffers held only [\d.]+ m?s of the 60 s asked for; -b \d+M would do",
                         text)
+    assert timed(flyrec, machine.dir / "short.dat")[0][1] == "flyrec_short_window"
     assert f"short.dat: {text}" in result.stderr
     assert "DROPPED" not in machine.report(name="short")
 
@@ -99,7 +100,8 @@ def test_triggers_see_every_task_and_are_bounded(machine, flyrec):
             --on 'sys_enter_lseek if fd > 1000000 && offset > 90' bash -c 'count-calls 100; :'
         refused -e sched --on 'signal_generate if sgi == 10' true
         refused -e sched --on signal_generat true
-        refused -e sched --last 1s -C counter true""")
+        refused -e sched --last 1s -C counter true
+        refused -e sched --last 1s -O nooverwrite true""")
     assert sorted(path.name for path in machine.dir.glob("t*.dat")) == ["t-2.dat", "t.dat"]
     events = timed(flyrec, machine.dir / "t.dat")
     assert [name for _, name, _ in events] == ["flyrec_trigger"]
@@ -107,6 +109,34 @@ def test_triggers_see_every_task_and_are_bounded(machine, flyrec):
     assert "--on: filter 'sgi == 10' of signal:signal_generate" in result.stdout
     assert "did you mean signal_generate" in result.stdout
     assert "the clock counter does not count nanoseconds" in result.stdout
+    assert "and -O nooverwrite the oldest" in result.stdout
+
+
+@pytest.mark.either_kernel
+def test_a_window_ends_at_its_cause(machine, flyrec):
+    """That is the trigger's own event, or a halt, however long after the last event it comes."""
+    machine.run(PRELUDE + f"""
+        {RECORD} -F -b 64 -o own.dat --on 'sys_enter_lseek if offset == 15' count-calls 30
+        {RECORD} --top -b 64 --last 100ms --on-stop --max-saves 1 -o halt.dat bash -c "
+            count-calls 5; sleep 0.5; echo 0 >$T/tracing_on
+            until [[ -e halt.dat ]]; do sleep 0.1; done" """)
+    assert calls_in(machine.dir / "own.dat") == up_to(15)
+    assert [name for _, name, _ in timed(flyrec, machine.dir / "halt.dat")] == ["flyrec_trigger"]
+
+
+@pytest.mark.either_kernel
+def test_a_full_disk_is_named_and_spends_no_requested_save(machine):
+    result = machine.run(PRELUDE + f"""
+        mkdir /run/small; mount -t tmpfs -o size=4k none /run/small
+        {RECORD} --session fr --daemonize -b 64 --last 1s --max-saves 2 -o /run/small/%n.dat
+        pkill -USR1 -xo flyrec
+        flyrec session save fr && echo ACCEPTED
+        mount -o remount,size=20M /run/small
+        flyrec session save fr
+        flyrec session stop fr && echo ACCEPTED
+        ls -A /run/small; umount /run/small; rmdir /run/small""")
+    assert result.stdout.splitlines()[-1] == "3.dat"
+    assert re.search(r"1 of the saves failed: /run/small/\d.dat: the disk is full", result.stderr)
 
 
 def recipe(title):
@@ -124,7 +154,7 @@ def test_the_guides_recipes(machine, flyrec):
         "--last", "--max-saves 2 --period 20ms --last")
     machine.run(PRELUDE + cyclictest + timerlat + recipe("Reading the result"))
     first, second, third = (timed(flyrec, machine.dir / f"spike-{n}.dat") for n in (1, 2, 3))
-    assert any("hit latency threshold" in text for _, _, text in first[-20:])
+    assert any("hit latency threshold" in text for _, _, text in first)
     assert marks(first) == [(first[-1][0], "tracing was switched off")]
     assert "timerlat" in {name for _, name, _ in second}
     assert len(marks(third)) == 2 and third[-1][0] > second[-1][0]

@@ -221,7 +221,33 @@ TEST(flight_marks_a_cpu_that_overran_the_trigger)
 	struct flight_outcome outcome = rig_save(&rig, 1500, 0);
 
 	CHECK(outcome.counts.lost);
+	CHECK(strstr(buf_string(&outcome.shortfall), "overwritten after the trigger"));
 	check_cpu(outcome.path, &rig.rings[0], 500, 1500);
+	forget(&outcome);
+	rig_end(&rig);
+}
+
+/* It fired while the save before it was being made, or long before that. */
+TEST(flight_serves_a_late_trigger_or_says_what_is_gone)
+{
+	struct rig rig;
+
+	rig_start(&rig, 1000, 0, 100);
+	rig.now = 3000;
+
+	struct flight_outcome outcome = rig_save(&rig, rig.now, 0);
+
+	forget(&outcome);
+	rig.now = 5000;
+	outcome = rig_save(&rig, rig.now, 0);
+	forget(&outcome);
+	outcome = rig_save(&rig, 3500, 0);
+	CHECK(!outcome.shortfall.len);
+	check_cpu(outcome.path, &rig.rings[1], 2500, 3500);
+	forget(&outcome);
+
+	outcome = rig_save(&rig, 3500, 0);
+	CHECK(strstr(buf_string(&outcome.shortfall), "the buffers held only"));
 	forget(&outcome);
 	rig_end(&rig);
 }

@@ -15,6 +15,7 @@
 /* The events' clock and ours do not run quite alike. */
 #define START_MARGIN NSEC_PER_MSEC
 #define REMEMBERED_CUES 64
+#define MOST_MARKS 256
 
 struct flight {
 	struct sink sink;
@@ -29,7 +30,8 @@ struct flight {
 	struct scribe scribe;
 	struct save_names names;
 	uint32_t named_saves;
-	uint64_t began; /* by the events' clock */
+	uint64_t began;	    /* by the events' clock */
+	uint64_t last_trim; /* likewise */
 	uint64_t next_gathering;
 	uint64_t stored;
 	const char *last_cause; /* of the save that the stop makes, or NULL for none */
@@ -85,11 +87,13 @@ static bool is_out_of_room(const struct flight *flight)
 	return false;
 }
 
+/* A trigger that has fired since the last time may not have been passed on yet. */
 static void forget_the_old(struct flight *flight, uint64_t now)
 {
-	uint64_t oldest = before(now, flight->config->last_ns);
+	uint64_t oldest = before(flight->last_trim, flight->config->last_ns);
 	bool is_gathering = flight_is_gathering(flight);
 
+	flight->last_trim = now;
 	array_for_each(save, &flight->saves)
 		if ((*save)->state == SAVE_GATHERING)
 			oldest = MIN(oldest, (*save)->from);
@@ -105,9 +109,6 @@ static struct error *hand_history_to(struct flight *flight, struct save *save)
 
 		TRY(copy ? history_share(history, copy) : error_nomem());
 	}
-	array_for_each(mark, &flight->cues)
-		if (mark->ts >= save->from && mark->ts <= save->to)
-			TRY(save_add_mark(save, mark));
 	return save_frame(save, flight->config, flight->metadata);
 }
 
@@ -178,6 +179,9 @@ static struct error *remember(struct flight *flight, const struct cue *cue, uint
 	if (!last)
 		return error_nomem();
 	*last = mark;
+	array_for_each(save, &flight->saves)
+		if ((*save)->state == SAVE_GATHERING && (*save)->marks.count < MOST_MARKS)
+			TRY(save_add_mark(*save, &mark));
 	return NULL;
 }
 
@@ -199,23 +203,45 @@ static struct error *add_save(struct flight *flight, const char *cause, const ch
 
 	if (!last)
 		return error_nomem();
-	flight->named_saves += !path;
+	save->is_counted = !path;
+	flight->named_saves += save->is_counted;
 	save->cue_ts = save->to = ts;
 	save->from = MIN(MAX(before(ts, flight->config->last_ns), flight->began), ts);
 	*out = *last = take_ptr(&save);
+	array_for_each(mark, &flight->cues)
+		TRY(save_add_mark(*out, mark));
 	return NULL;
 }
 
-/* Tracing is off, and nobody says since when. It can go on as soon as the buffers are read. */
-static struct error *time_halt(struct flight *flight, uint64_t *ts)
+/*
+ * Nobody says when tracing was switched off: not before it was last seen on, nor before the last
+ * event. It can go on as soon as the buffers are read.
+ */
+static struct error *time_cue(struct flight *flight, const struct cue *cue, bool may_read,
+			      uint64_t *ts)
 {
-	*ts = 0;
+	*ts = cue->ts;
+	if (cue->kind == CUE_EVENT)
+		return NULL;
+	TRY(session_read_clock(flight->session, ts));
+	if (cue->kind == CUE_REQUEST)
+		return NULL;
+	*ts = before(*ts, clock_now_ns() - cue->not_before);
+	if (!may_read)
+		return NULL;
 	TRY(read_streams(flight, true));
 	array_for_each(history, &flight->histories)
 		*ts = MAX(*ts, history_last_ts(history));
-	/* With no event since the last cue, that one's time would be taken for this one's. */
-	if (!*ts || (flight->cues.count && *ts <= flight->cues.items[flight->cues.count - 1].ts))
-		return session_read_clock(flight->session, ts);
+	return NULL;
+}
+
+static struct error *check_limits(const struct flight *flight, bool takes_a_name)
+{
+	if (takes_a_name && !flight_has_saves_left(flight))
+		return error_new(ERR_LIMIT, "all %u saves of --max-saves are made",
+				 flight->config->max_saves);
+	if (flight->saves.count == MAX_WAITING_SAVES)
+		return error_new(ERR_LIMIT, "%d saves are under way already", MAX_WAITING_SAVES);
 	return NULL;
 }
 
@@ -223,19 +249,17 @@ struct error *flight_cue(struct flight *flight, const struct cue *cue, const cha
 			 uint64_t ticket)
 {
 	const struct flight_config *config = flight->config;
-	uint64_t ts = cue->ts;
+	auto_error struct error *refusal = check_limits(flight, !path);
 	struct save *save;
+	uint64_t ts;
 
-	if (!path && !flight_has_saves_left(flight))
-		return error_new(ERR_LIMIT, "all %u saves of --max-saves are made",
-				 config->max_saves);
-	if (flight->saves.count == MAX_WAITING_SAVES)
-		return error_new(ERR_LIMIT, "%d saves are under way already", MAX_WAITING_SAVES);
-	if (cue->kind == CUE_HALT || cue->kind == CUE_END)
-		TRY(time_halt(flight, &ts));
-	if (cue->kind == CUE_REQUEST)
-		TRY(session_read_clock(flight->session, &ts));
-	TRY(remember(flight, cue, ts));
+	/* A halt leaves a hole in other windows, saved or not, which only its mark explains. */
+	if (!refusal || cue->kind == CUE_HALT) {
+		TRY(time_cue(flight, cue, !refusal, &ts));
+		TRY(remember(flight, cue, ts));
+	}
+	if (refusal)
+		return take_ptr(&refusal);
 	TRY(add_save(flight, cue->what, path, ts, &save));
 	save->outcome.ticket = ticket;
 	if (cue->kind != CUE_REQUEST && cue->kind != CUE_END)
@@ -285,6 +309,9 @@ bool flight_next_outcome(struct flight *flight, struct flight_outcome *out)
 			flight->saves.items[kept++] = save;
 			continue;
 		}
+		/* Whoever asked may try again. Triggers would, without end, on a full disk. */
+		flight->named_saves -=
+			save->is_counted && save->outcome.failure && save->outcome.ticket;
 		*out = save->outcome;
 		save->outcome = (struct flight_outcome){ 0 };
 		save_free(save);
@@ -298,6 +325,11 @@ static struct error *flight_open(struct sink *sink, const struct sink_context *c
 {
 	struct flight *flight = flight_of(sink);
 
+	if (!context->stream_count)
+		return error_new(ERR_USAGE,
+				 "a latency tracer keeps only its worst case, which has no %s; "
+				 "add events with -e",
+				 flight->config->is_one_shot ? "buffer to fill" : "window to save");
 	flight->metadata = context->metadata;
 	if (!flight->config->is_one_shot)
 		TRY(marks_describe(flight->metadata));

@@ -76,7 +76,7 @@ void history_trim(struct history *history, uint64_t oldest_ts, uint64_t size)
 			history->blocks.items[kept++] = *block;
 			continue;
 		}
-		history->was_cut = !is_old;
+		history->kept_since = (*block)->last_ts + 1;
 		history->size -= (*block)->size;
 		let_go(*block);
 	}
@@ -85,7 +85,8 @@ void history_trim(struct history *history, uint64_t oldest_ts, uint64_t size)
 
 struct error *history_share(const struct history *history, struct history *copy)
 {
-	*copy = (struct history){ history->stream, history->abi, .was_cut = history->was_cut };
+	*copy = (struct history){ history->stream, history->abi,
+				  .kept_since = history->kept_since };
 	array_for_each(block, &history->blocks) {
 		struct block **last = array_push(&copy->blocks);
 
@@ -114,8 +115,8 @@ uint64_t history_last_ts(const struct history *history)
 
 uint64_t history_whole_since(const struct history *history, uint64_t ts)
 {
-	bool follows_hole = history->was_cut;
-	uint64_t since = 0;
+	uint64_t since = MIN(history->kept_since, ts);
+	bool follows_hole = false;
 
 	array_for_each(block, &history->blocks) {
 		for (size_t at = 0; at < (*block)->size; at += history->stream->page_size) {
@@ -132,6 +133,24 @@ uint64_t history_whole_since(const struct history *history, uint64_t ts)
 		}
 	}
 	return since;
+}
+
+bool history_has_hole(const struct history *history, uint64_t from, uint64_t to)
+{
+	uint64_t since = history_whole_since(history, UINT64_MAX);
+	struct history_cursor cursor = { history };
+	struct record record;
+
+	/* Nearly always, which spares a walk through every event. */
+	if (since <= from)
+		return false;
+	while (history_next(&cursor, &record)) {
+		if (record.lost && record.ts > from)
+			return true;
+		if (record.ts > to)
+			break;
+	}
+	return false;
 }
 
 bool history_next(struct history_cursor *cursor, struct record *record)

@@ -18,7 +18,7 @@ struct history {
 	struct trace_abi abi;
 	ARRAY(struct block *) blocks;
 	uint64_t size;
-	bool was_cut; /* for want of room, so events are missing before the first block */
+	uint64_t kept_since; /* the events before this time were trimmed */
 };
 
 /* Reads what the stream has, but not for ever. Only with @flush, the page that is being filled. */
@@ -33,6 +33,8 @@ void history_release(struct history *history);
 uint64_t history_last_ts(const struct history *history);
 /* The time from which it lacks no event, looking back from @ts; 0 if it lacks none before that. */
 uint64_t history_whole_since(const struct history *history, uint64_t ts);
+/* Whether events may be missing that came after @from, and not after @to. */
+bool history_has_hole(const struct history *history, uint64_t from, uint64_t to);
 
 /* Start from { history }. */
 struct history_cursor {

@@ -9,7 +9,7 @@
 #include "format/page-writer.h"
 
 /* The next burst of events may be denser than this one. */
-#define SIZE_MARGIN 1.25
+#define SIZE_MARGIN 1.5
 
 void flight_outcome_release(struct flight_outcome *outcome)
 {
@@ -79,6 +79,14 @@ static void advise_sizes(struct save *save, uint64_t asked, const struct metadat
 	buf_puts(out, " would do");
 }
 
+static bool is_overrun(const struct save *save)
+{
+	array_for_each(history, &save->histories)
+		if (history_has_hole(history, save->cue_ts, save->to))
+			return true;
+	return false;
+}
+
 struct error *save_frame(struct save *save, const struct flight_config *config,
 			 const struct metadata *metadata)
 {
@@ -94,6 +102,11 @@ struct error *save_frame(struct save *save, const struct flight_config *config,
 			   describe_time(config->last_ns).text);
 		advise_sizes(save, config->last_ns, metadata);
 	}
+	if (is_overrun(save))
+		buf_printf(
+			shortfall,
+			"%sa buffer was overwritten after the trigger, before flyrec could read it; a larger -b would give it time",
+			shortfall->len ? "; " : "");
 	TRY(buf_check(shortfall));
 	if (!shortfall->len)
 		return NULL;
@@ -117,11 +130,17 @@ static bool is_home_of(const struct save *save, const struct history *history,
 	return home == history;
 }
 
+/* Among events of the same time, a trigger is the last, and the note on a window the first. */
+static bool comes_before(const struct mark *mark, uint64_t ts)
+{
+	return mark->ts < ts || (mark->ts == ts && mark->kind == MARK_SHORT_WINDOW);
+}
+
 /* Those from *@next on that come before @ts. */
 static struct error *write_marks(const struct save *save, const struct history *history,
 				 size_t *next, uint64_t ts, struct page_writer *out)
 {
-	for (; *next < save->marks.count && save->marks.items[*next].ts < ts; ++*next) {
+	for (; *next < save->marks.count && comes_before(&save->marks.items[*next], ts); ++*next) {
 		const struct mark *mark = &save->marks.items[*next];
 		auto_buf struct buf event = { 0 };
 

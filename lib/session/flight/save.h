@@ -14,11 +14,12 @@ enum save_state {
 
 struct save {
 	enum save_state state;
+	bool is_counted; /* towards max_saves */
 	uint64_t cue_ts;
 	/* Both included. As asked at first, and as it can be had once it is framed. */
 	uint64_t from, to;
 	ARRAY(struct history) histories; /* one for each stream, in the sink's order */
-	ARRAY(struct mark) marks;	 /* in order of time */
+	ARRAY(struct mark) marks;	 /* in order of time; not all are in the window */
 	struct flight_outcome outcome;
 };
 
