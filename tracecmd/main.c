@@ -6,6 +6,7 @@
 #include "base/nearest.h"
 #include "base/version.h"
 #include "commands.h"
+#include "kernel/tracing.h"
 #include "messages.h"
 
 static const struct cli_command *const commands[] = {
@@ -55,8 +56,8 @@ static void print_usage(FILE *to)
 static struct error *run_and_clean_up(const struct cli_command *command, int argc, char **argv,
 				      int *status)
 {
-	/* Nothing must delay an order to a session. */
-	if (command != &cmd_session)
+	/* Nothing must delay an order to a session, and reading a file must not mount tracefs. */
+	if (command != &cmd_session && tracing_is_mounted())
 		clean_up_killed_sessions();
 
 	struct error *err = cli_run(command, argc, argv, status);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <mntent.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <tracefs.h>
@@ -17,6 +19,22 @@ struct short_path short_path(const char *format, ...)
 	vsnprintf(path.text, sizeof(path.text), format, args);
 	va_end(args);
 	return path;
+}
+
+/* libtracefs would count debugfs too, where a look into tracing/ mounts it. */
+bool tracing_is_mounted(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct mntent mount;
+	char line[2 * PATH_MAX];
+	bool is_found = false;
+
+	if (!mounts)
+		return false;
+	while (!is_found && getmntent_r(mounts, &mount, line, sizeof(line)))
+		is_found = !strcmp(mount.mnt_type, "tracefs");
+	endmntent(mounts);
+	return is_found;
 }
 
 static struct error *open_folder(struct tracing *tracing, int access)

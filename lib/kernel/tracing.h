@@ -13,6 +13,7 @@ struct tracing {
 	uint32_t cpu_count;  /* the highest of them, plus one */
 };
 
+bool tracing_is_mounted(void);
 /* Mounts tracefs if it must, and undoes what killed runs left. Close it even after a failure. */
 must_check struct error *tracing_open(struct tracing *tracing, const struct notifier *notifier);
 /*

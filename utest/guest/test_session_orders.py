@@ -180,6 +180,9 @@ def test_the_next_command_cleans_up_after_a_killed_session(machine):
             n=$((n + 1))
             named doomed; count-calls 9; order save doomed
             pid=$(pid_of doomed); kill -KILL $pid; await_end $pid
+            [[ $n = 1 ]] && unshare -m bash -ec '
+                umount -a -l -t tracefs,debugfs; mount -t debugfs none /sys/kernel/debug
+                flyrec report doomed.dat; flyrec dump doomed.dat; cp /proc/mounts mounts'
             ls /run/flyrec $T/instances >left-$n
             fails flyrec $next >said-$n
             find /run/flyrec $T/instances -mindepth 1 -maxdepth 1 >cleaned-$n
@@ -188,6 +191,7 @@ def test_the_next_command_cleans_up_after_a_killed_session(machine):
         assert "doomed.session" in machine.text(f"left-{n}")
         assert "\nflyrec-" in machine.text(f"left-{n}")
         assert machine.text(f"cleaned-{n}") == ""
+    assert "tracefs" not in machine.text("mounts")
     assert "the session doomed was killed" in machine.text("said-1")
     assert numbers(machine, "doomed") == runs(9)
 
