@@ -49,13 +49,12 @@ static void begin_reply(const struct recording *r, struct control_packet *reply)
 				   : "armed");
 }
 
-/* The client's folder may be another. */
 static void put_path(struct control_packet *reply, const char *path)
 {
-	auto_free char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+	auto_error struct error *err = control_put_path(reply, "output", path);
 
-	control_put(reply, "output", "%s%s%s", folder ? folder : "", folder && folder[1] ? "/" : "",
-		    path);
+	if (err)
+		control_put(reply, "output", "%s", path);
 }
 
 void requests_answer(struct recording *r, uint64_t ticket, struct error *failure,

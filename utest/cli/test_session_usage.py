@@ -76,6 +76,11 @@ def test_bad_sessions_do_not_spoil_the_list(beside):
         **dict.fromkeys(bad), "good": "/a b\n\x1b[2J\ufffd"}
 
 
+@pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/63", "/proc/self/fd/1"])
+def test_a_save_cannot_go_to_the_callers_descriptors(beside, path):
+    assert "name a file" in beside({"a": GOOD}, "save", "a", "-o", path, status=2).stderr
+
+
 def test_an_order_fails_unless_the_reply_is_good(beside):
     for reply, words in [(b"", "it has ended"), (b"noise", "no valid 'state'")]:
         assert words in beside({"a": reply}, "stop", "a", status=1).stderr

@@ -180,15 +180,17 @@ void control_disconnect(struct control_client *client)
 
 static struct error *put_path(struct control_packet *request, const char *path)
 {
-	auto_free char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+	/* These would lead the session to its own descriptors. */
+	static const char *const relative_to_process[] = { "/dev/std", "/dev/fd/", "/proc/self/",
+							   "/proc/thread-self/" };
 
-	if (*path != '/' && !folder)
-		return error_os(errno, "find the current folder");
-	if (strlen(path) + (folder ? strlen(folder) + 1 : 0) >= PATH_MAX)
-		return error_os(ENAMETOOLONG, "%s", path);
-	control_put(request, "path", "%s%s%s", folder ? folder : "", folder && folder[1] ? "/" : "",
-		    path);
-	return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(relative_to_process); i++)
+		if (!strncmp(path, relative_to_process[i], strlen(relative_to_process[i])))
+			return error_new(ERR_USAGE,
+					 "%s: the session does the writing, and does not have this "
+					 "program's descriptors; name a file",
+					 path);
+	return control_put_path(request, "path", path);
 }
 
 struct error *control_ask(struct control_client *client, enum control_verb verb, const char *path)

@@ -1,6 +1,7 @@
 #include "session/control/protocol.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -26,6 +27,19 @@ void control_put(struct control_packet *packet, const char *key, const char *for
 	vsnprintf(field + head, room - head, format, args);
 	va_end(args);
 	packet->size += strlen(field) + 1;
+}
+
+struct error *control_put_path(struct control_packet *packet, const char *key, const char *path)
+{
+	auto_free char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+
+	if (*path != '/' && !folder)
+		return error_os(errno, "find the current folder");
+	if (strlen(path) + (folder ? strlen(folder) + 1 : 0) >= PATH_MAX)
+		return error_os(ENAMETOOLONG, "%s", path);
+	control_put(packet, key, "%s%s%s", folder ? folder : "", folder && folder[1] ? "/" : "",
+		    path);
+	return NULL;
 }
 
 const char *control_get(const struct control_packet *packet, const char *key)

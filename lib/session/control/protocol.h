@@ -38,6 +38,9 @@ struct control_packet {
 /* A value that does not fit is cut. */
 printf_like(3) void control_put(struct control_packet *packet, const char *key, const char *format,
 				...);
+/* Puts @path as an absolute one, since the other side's folder may be another. */
+must_check struct error *control_put_path(struct control_packet *packet, const char *key,
+					  const char *path);
 /* NULL if it has no such field. */
 const char *control_get(const struct control_packet *packet, const char *key);
 must_check struct error *control_send(int fd, const struct control_packet *packet, int flags);
