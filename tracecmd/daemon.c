@@ -7,6 +7,8 @@
 #include <sys/file.h>
 #include <sys/wait.h>
 
+#include "abandon.h"
+#include "file-holder.h"
 #include "messages.h"
 
 #define PID_FILE "/var/run/trace-cmd-record.pid"
@@ -65,13 +67,29 @@ struct error *daemon_fork(struct daemon *daemon)
 	return NULL;
 }
 
+static void close_if_inherited(int fd, const char *target, const void *context)
+{
+	(void)target;
+	(void)context;
+	/* All of our own have FD_CLOEXEC. */
+	if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD))
+		close(fd);
+}
+
+void daemon_close_inherited(void)
+{
+	visit_descriptors("/proc/self/fd", close_if_inherited, NULL);
+}
+
 struct error *daemon_write_pid_file(struct daemon *daemon)
 {
 	auto_close int fd = open(PID_FILE, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
 
 	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB))
-		return error_new(ERR_USAGE, "--daemonize: another flyrec has " PID_FILE
-					    "; give this one a name, with --session");
+		return error_new(ERR_USAGE,
+				 "--daemonize: %s has " PID_FILE
+				 "; give this one a name, with --session",
+				 file_holder(PID_FILE).text);
 	if (fd < 0 || ftruncate(fd, 0) || dprintf(fd, "%d\n", getpid()) < 0)
 		return error_advise(error_os(errno, "--daemonize: write " PID_FILE),
 				    "with --session, there is no need for it");

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/quantity.h"
+#include "file-holder.h"
 #include "recording.h"
 
 /* The count of losses may be a little newer than the file, but never older. */
@@ -13,7 +14,8 @@ static void report_interim_save(void *context, struct interim_outcome *outcome)
 	auto_buf struct buf warning = { 0 };
 
 	if (outcome->failure) {
-		requests_answer(r, outcome->ticket, outcome->failure, NULL, NULL, NULL);
+		requests_answer(r, outcome->ticket, name_file_holder(outcome->failure, path), NULL,
+				NULL, NULL);
 		return;
 	}
 

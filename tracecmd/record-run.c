@@ -1,5 +1,6 @@
 /* A recording, wherever it goes: from holding the command to its exit status. */
 #include "base/clock.h"
+#include "file-holder.h"
 #include "recording.h"
 
 #define STATUS_SIGNALLED 128
@@ -35,6 +36,8 @@ static struct error *prepare(struct recording *r, char **command)
 	if (r->has_command)
 		TRY((args->daemonizes ? workload_hold_detached
 				      : workload_hold)(&r->workload, command, args->user));
+	if (args->daemonizes)
+		daemon_close_inherited();
 	if (r->has_command && may_end_command(r))
 		TRY(workload_adopt_orphans(&r->workload));
 	TRY(housekeeping_enter(&args->housekeeping, &r->notifier));
@@ -49,7 +52,8 @@ static struct error *prepare(struct recording *r, char **command)
 		TRY(requests_listen(r));
 	else if (args->daemonizes)
 		TRY(daemon_write_pid_file(&r->daemon));
-	TRY(r->destination->open(r->destination, r->session, &r->notifier, &sink));
+	TRY(name_file_holder(r->destination->open(r->destination, r->session, &r->notifier, &sink),
+			     r->destination->name));
 	session_set_sink(r->session, sink);
 	return session_setup(r->session);
 }

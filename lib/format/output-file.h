@@ -69,6 +69,7 @@ void output_file_give(const struct output_file *file, int fd);
 
 /* Whether @err means that the disk, a quota or the limit on a file's size is exhausted. */
 bool error_is_no_room(const struct error *err);
+bool error_is_file_in_use(const struct error *err);
 /* Names @path in an error of writing, and says so if the disk is full. NULL stays NULL. */
 must_check struct error *explain_write_error(struct error *err, const char *path);
 

@@ -39,7 +39,7 @@ def runs(*counts):
 
 def test_each_order_returns_once_it_is_carried_out(machine):
     machine.run(NAMED + r"""
-        said=$(named live --armed); echo "$said" >said
+        said=$(named live --armed 3>&1); echo "$said" >said
         named spooled --armed --splice --file-version 6
         named idle --armed -o $'odd\n"\xff.dat'
         count-calls 7
@@ -56,6 +56,8 @@ def test_each_order_returns_once_it_is_carried_out(machine):
         fails order save live -o absent/x.dat >missing
         order list --json >json
         fails named live -o other.dat >taken
+        fails named other -o live.dat >file-taken
+        fails order save spooled -o live.dat >>file-taken
         fails order ping lvie >typo
         count-calls 3
         order stop live >verdict; cp live.dat stopped.dat
@@ -84,6 +86,7 @@ def test_each_order_returns_once_it_is_carried_out(machine):
         ("spooled", "recording", 25, 0, 1, f"{here}/spooled.dat")]
     assert re.search(r"session live exists already, with pid \d+.*\nstatus 2", text("taken"))
     assert not (here / "other.dat").exists()
+    assert text("file-taken").count("live.dat: the session live is writing this file") == 2
     assert "did you mean live" in text("typo")
     assert "live.dat: 328 events" in text("verdict")
     assert numbers(machine, "stopped") == runs(300, 20, 5, 3)
@@ -222,7 +225,7 @@ def test_a_daemon_lets_its_caller_go(machine):
     assert numbers(machine, "held") == runs(4)
     assert text("log") == "from the command\n"
     assert f"Send SIGINT to pid {pid} " in text("hint")
-    assert "give this one a name, with --session\nstatus 2" in text("second")
+    assert re.search(rf"\(pid {pid}\) has .*name, with --session\nstatus 2", text("second"))
     assert numbers(machine, "trace") == runs(6)
     assert f"flyrec[{pid}]: trace.dat: 6 events" in text("syslog")
 
