@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "file-holder.h"
+#include "kernel/process.h"
 #include "recording.h"
 
 /* The count of losses may be a little newer than the file, but never older. */
@@ -105,6 +106,16 @@ static void tell_status(struct recording *r, uint64_t ticket)
 	control_server_reply(r->control, ticket, &reply);
 }
 
+static void refuse_as_ended(struct recording *r, uint64_t ticket)
+{
+	struct control_packet reply;
+
+	begin_reply(r, &reply);
+	control_put(&reply, "error", "it has ended");
+	control_put(&reply, "reason", "ended");
+	control_server_reply(r->control, ticket, &reply);
+}
+
 /* A start that fails also ends the session. */
 static struct error *start(struct recording *r, uint64_t ticket)
 {
@@ -135,7 +146,10 @@ static struct error *serve(struct recording *r, const struct control_request *re
 
 	switch (request->verb) {
 	case CONTROL_START:
-		return start(r, request->ticket);
+		if (!r->is_stop_requested)
+			return start(r, request->ticket);
+		refuse_as_ended(r, request->ticket);
+		break;
 	case CONTROL_STATUS:
 		tell_status(r, request->ticket);
 		break;
@@ -165,19 +179,16 @@ struct error *requests_serve(struct recording *r, struct pollfd *polls, size_t c
 
 static void bid_farewell(struct recording *r, uint64_t ticket)
 {
+	auto_buf struct buf warning = { 0 };
+
+	if (!r->has_begun)
+		buf_puts(&warning, NEVER_STARTED);
+	else if (r->workload.pid && !process_has_ended(r->workload.pid))
+		buf_printf(&warning, "%s (pid %d) is still running", r->workload.name,
+			   r->workload.pid);
 	requests_answer(r, ticket,
 			r->failure ? error_new(ERR_OS, "%s", error_message(r->failure)) : NULL,
-			buf_string(&r->farewell), NULL, r->destination->name);
-}
-
-static void refuse_as_ended(struct recording *r, uint64_t ticket)
-{
-	struct control_packet reply;
-
-	begin_reply(r, &reply);
-	control_put(&reply, "error", "it has ended");
-	control_put(&reply, "reason", "ended");
-	control_server_reply(r->control, ticket, &reply);
+			buf_string(&r->farewell), buf_string(&warning), r->destination->name);
 }
 
 /* Those that came while the file was being finished. */

@@ -174,6 +174,8 @@ static struct error *deliver(struct recording *r)
 
 static struct error *conclude(struct recording *r, uint64_t elapsed)
 {
+	if (!r->has_begun)
+		notify(&r->notifier, NOTICE_WARNING, NEVER_STARTED);
 	if (r->destination->flight)
 		return saves_conclude(r);
 	if (!r->destination->has_seen_enough)
@@ -293,7 +295,9 @@ int record_run(struct record_args *args, struct destination *destination, char *
 	daemon_release(&r.daemon);
 	requests_conclude(&r);
 	r.stage = STAGE_CLOSED;
-	await_command(&r);
+	/* Nobody wants a daemon's exit status, and no list would show it any more. */
+	if (!args->daemonizes || !r.is_stop_requested)
+		await_command(&r);
 	watchdog_stop(&r.watchdog);
 	workload_close(&r.workload);
 	fd_leave_scope(&r.signal_fd);

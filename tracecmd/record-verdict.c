@@ -111,8 +111,9 @@ static void advise(const struct record_args *args, const struct tally *tally, st
 }
 
 /* Even -q does not hide these. */
-static void say_of_loss(const struct record_args *args, struct buf *line)
+static void say_of_loss(const struct record_args *args, struct buf *line, struct buf *verdict)
 {
+	buf_printf(verdict, "\n%s", buf_string(line));
 	if (args->quiet)
 		print_message(buf_string(line));
 	else
@@ -121,7 +122,7 @@ static void say_of_loss(const struct record_args *args, struct buf *line)
 }
 
 static void print_losses(const struct record_args *args, const struct destination *destination,
-			 const struct tally *tally)
+			 const struct tally *tally, struct buf *verdict)
 {
 	auto_buf struct buf line = { 0 };
 
@@ -129,14 +130,14 @@ static void print_losses(const struct record_args *args, const struct destinatio
 		if (!stream->counts.lost)
 			continue;
 		tally_print_loss(stream, &line);
-		say_of_loss(args, &line);
+		say_of_loss(args, &line, verdict);
 	}
 	if (destination->was_slow)
 		buf_puts(&line,
 			 "the output did not keep up; select fewer events, or use flyrec record");
 	else
 		advise(args, tally, &line);
-	say_of_loss(args, &line);
+	say_of_loss(args, &line, verdict);
 }
 
 void verdict_print(const struct record_args *args, const struct destination *destination,
@@ -148,5 +149,5 @@ void verdict_print(const struct record_args *args, const struct destination *des
 	tally_print_verdict(tally, destination->name, duration, line);
 	record_say(args, buf_string(line));
 	if (tally->counts.lost)
-		print_losses(args, destination, tally);
+		print_losses(args, destination, tally, line);
 }

@@ -7,6 +7,8 @@
 #include "session/workload.h"
 #include "watchdog.h"
 
+#define NEVER_STARTED "the session was armed but never started, so it recorded nothing"
+
 /* How far a recording has come, which decides what an abrupt end leaves. */
 enum recording_stage {
 	STAGE_SETTING_UP,

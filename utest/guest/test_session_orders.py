@@ -63,7 +63,7 @@ def test_each_order_returns_once_it_is_carried_out(machine):
         order stop live >verdict; cp live.dat stopped.dat
         count-calls 2
         order stop spooled; cp spooled.dat spooled-stopped.dat
-        order stop idle; order list >none""")
+        order stop idle 2>unstarted; order list >none""")
     text, here = machine.text, machine.dir
     assert "Armed; 'flyrec session start live'" in text("said")
     assert [line.split() for line in text("armed").splitlines()] == [
@@ -91,7 +91,22 @@ def test_each_order_returns_once_it_is_carried_out(machine):
     assert "live.dat: 328 events" in text("verdict")
     assert numbers(machine, "stopped") == runs(300, 20, 5, 3)
     assert numbers(machine, "spooled-stopped") == runs(20, 5, 3, 2)
+    assert "armed but never started" in text("unstarted")
     assert text("none") == ""
+
+
+@pytest.mark.either_kernel
+def test_a_stop_tells_what_a_daemon_cannot(machine):
+    (machine.dir / "options").write_text("--session other\n--armed\n--duration 1h\n-b 4\n")
+    machine.run(NAMED + r"""
+        named lossy --config options sleep 600; pid=$(pid_of lossy)
+        order start lossy
+        kill -STOP $pid; count-calls 5000; kill -CONT $pid
+        order stop lossy >verdict 2>warning
+        await_end $pid
+        kill $(grep -o '[0-9]*' warning)""")
+    assert "enlarge the kernel's buffers with -b" in machine.text("verdict")
+    assert re.fullmatch(r"flyrec: sleep \(pid \d+\) is still running\n", machine.text("warning"))
 
 
 @pytest.mark.either_kernel
