@@ -78,7 +78,7 @@ void progress_show(const struct tally *tally, uint64_t elapsed_ns);
 void progress_clear(void);
 /* Whether stderr is a terminal that a progress line may be drawn on just now. */
 bool progress_is_welcome(void);
-/* Leaves its first line in @line. */
+/* Leaves all that it says in @line. */
 void verdict_print(const struct record_args *args, const struct destination *destination,
 		   const struct tally *tally, uint64_t elapsed_ns, struct buf *line);
 /* A line of the command's normal output: not under -q, and on stdout unless --stderr. */

@@ -63,6 +63,11 @@ struct error *error_os(int errnum, const char *format, ...)
 	return reword(err, err->message, ": ", strerror(errnum));
 }
 
+struct error *error_refusal(int errnum, const char *format, ...)
+{
+	return create(ERR_USAGE, errnum, FORMAT_ARGUMENTS(format));
+}
+
 struct error *error_coded(int errnum, const char *format, ...)
 {
 	return create(ERR_OS, errnum, FORMAT_ARGUMENTS(format));

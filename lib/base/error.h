@@ -25,6 +25,8 @@ returns_error printf_like(2) struct error *error_new(enum error_kind kind, const
 returns_error printf_like(2) struct error *error_os(int errnum, const char *format, ...);
 /* The same, where the system's words for @errnum would add nothing. */
 returns_error printf_like(2) struct error *error_coded(int errnum, const char *format, ...);
+/* An ERR_USAGE that a caller can tell from others by @errnum. */
+returns_error printf_like(2) struct error *error_refusal(int errnum, const char *format, ...);
 returns_error struct error *error_nomem(void);
 
 /* Puts "CONTEXT: " in front. NULL stays NULL. */
@@ -35,7 +37,7 @@ must_check printf_like(2) struct error *error_advise(struct error *err, const ch
 must_check struct error *error_first(struct error *earlier, struct error *later);
 
 enum error_kind error_kind(const struct error *err);
-/* 0 unless a system call or an allocation failed. */
+/* 0 unless a system call or an allocation failed, or the error was made with one. */
 int error_errno(const struct error *err);
 const char *error_message(const struct error *err);
 

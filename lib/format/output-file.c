@@ -14,7 +14,6 @@
 #define OLD_SUFFIX ".old"
 #define NULL_DEVICE makedev(1, 3)
 #define MAX_LINKS 40
-#define IN_USE "another flyrec is writing this file; choose another name"
 
 bool error_is_no_room(const struct error *err)
 {
@@ -129,12 +128,13 @@ static struct error *locate(struct output_file *file)
 
 static struct error *in_use(void)
 {
-	return error_new(ERR_USAGE, IN_USE);
+	return error_refusal(EWOULDBLOCK,
+			     "another flyrec is writing this file; choose another name");
 }
 
 bool error_is_file_in_use(const struct error *err)
 {
-	return error_kind(err) == ERR_USAGE && strstr(error_message(err), IN_USE);
+	return error_kind(err) == ERR_USAGE && error_errno(err) == EWOULDBLOCK;
 }
 
 /* A file system with no locks is no reason to fail. */

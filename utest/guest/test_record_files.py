@@ -106,7 +106,7 @@ def test_a_failed_start_touches_no_file(guest):
 def test_a_second_recorder_is_kept_off(guest):
     result = guest.run(f"""{RECORD} sh -c 'until [ -e trace.dat ]; do sleep 0.1; done
                         flyrec record -e sched true; count-calls 5'""")
-    assert "another flyrec is writing" in result.stderr
+    assert re.search(r"trace.dat: flyrec \(pid \d+\) is writing", result.stderr)
     assert names(guest) == ["trace.dat"] and calls_in(guest.dir / "trace.dat") == up_to(5)
 
 
