@@ -1,47 +1,44 @@
 #include "file-holder.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 
-#include "base/io.h"
-#include "base/lines.h"
+#include "abandon.h"
+#include "base/folder.h"
 #include "format/output-file.h"
+#include "kernel/tracing.h"
 
-#define EXCLUSIVE_FLOCK "FLOCK  ADVISORY  WRITE "
+struct search {
+	const char *path;
+	bool *is_found;
+};
 
-/* 0 if none is found. */
-static long find_locker(const char *path)
+static void compare_target(int fd, const char *target, const void *context)
 {
-	auto_buf struct buf text = { 0 };
-	struct stat status;
-	char identity[64];
+	const struct search *search = context;
 
-	if (stat(path, &status))
-		return 0;
-	snprintf(identity, sizeof(identity), " %02x:%02x:%llu ", major(status.st_dev),
-		 minor(status.st_dev), (unsigned long long)status.st_ino);
-	error_free(read_file(AT_FDCWD, "/proc/locks", &text));
-
-	struct lines lines = lines_of(&text);
-
-	/* "1: FLOCK  ADVISORY  WRITE PID MAJOR:MINOR:INODE 0 EOF"; a waiter's line has "->". */
-	for (const char *line; (line = lines_next(&lines));) {
-		const char *kind = strstr(line, ": " EXCLUSIVE_FLOCK);
-
-		if (kind && strstr(kind, identity))
-			return strtol(kind + strlen(": " EXCLUSIVE_FLOCK), NULL, 10);
-	}
-	return 0;
+	(void)fd;
+	*search->is_found |= !strcmp(target, search->path);
 }
 
+/* Not by /proc/locks, whose device numbers are not those of stat() on btrfs or overlayfs. */
 struct holder file_holder(const char *path)
 {
-	long pid = find_locker(path);
+	auto_folder struct folder journals = { 0 };
+	auto_free char *real_path = realpath(path, NULL);
+	bool is_found = false;
 
-	return pid > 0 ? journal_identify(JOURNAL_FOLDER, pid)
-		       : (struct holder){ "another flyrec" };
+	if (real_path)
+		error_free(folder_list(AT_FDCWD, JOURNAL_FOLDER, "*.journal", &journals));
+	array_for_each(name, &journals.names) {
+		long pid = strtol(*name, NULL, 10);
+
+		visit_descriptors(short_path("/proc/%ld/fd", pid).text, compare_target,
+				  &(struct search){ real_path, &is_found });
+		if (is_found && pid != getpid())
+			return journal_identify(JOURNAL_FOLDER, pid);
+		is_found = false;
+	}
+	return (struct holder){ "another flyrec" };
 }
 
 struct error *name_file_holder(struct error *err, const char *path)

@@ -3,7 +3,7 @@
 
 #include "kernel/journal.h"
 
-/* Whoever has locked @path, as far as can be told. */
+/* The other recording that has @path open, as far as can be told. */
 struct holder file_holder(const char *path);
 /* If @err says that the output @path is in use, replaces it with one that says by whom. */
 must_check struct error *name_file_holder(struct error *err, const char *path);

@@ -15,8 +15,7 @@ static void report_interim_save(void *context, struct interim_outcome *outcome)
 	auto_buf struct buf warning = { 0 };
 
 	if (outcome->failure) {
-		requests_answer(r, outcome->ticket, name_file_holder(outcome->failure, path), NULL,
-				NULL, NULL);
+		requests_answer(r, outcome->ticket, outcome->failure, NULL, NULL, path);
 		return;
 	}
 
@@ -66,6 +65,7 @@ void requests_answer(struct recording *r, uint64_t ticket, struct error *failure
 	struct control_packet reply;
 
 	begin_reply(r, &reply);
+	failure = name_file_holder(failure, path);
 	if (failure)
 		control_put(&reply, "error", "%s", error_message(failure));
 	if (path)

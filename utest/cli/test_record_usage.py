@@ -97,8 +97,8 @@ def test_output_that_another_recorder_holds(refused, tmp_path, held):
     (tmp_path / "link.dat").symlink_to("trace.dat")
     with open(tmp_path / held, "ab") as other:
         fcntl.flock(other, fcntl.LOCK_EX)
-        assert "is writing this file" in refused("true")
-        assert "is writing this file" in refused("-o", "link.dat", "true")
+        assert "another flyrec is writing" in refused("true")
+        assert "another flyrec is writing" in refused("-o", "link.dat", "true")
 
 
 @pytest.mark.parametrize("command, status, words", [
