@@ -101,7 +101,7 @@ def test_a_stop_tells_what_a_daemon_cannot(machine):
     machine.run(NAMED + r"""
         named lossy --config options sleep 600; pid=$(pid_of lossy)
         order start lossy
-        kill -STOP $pid; count-calls 5000; kill -CONT $pid
+        kill -STOP $pid; count-calls 5000
         order stop lossy >verdict 2>warning
         await_end $pid
         kill $(grep -o '[0-9]*' warning)""")
@@ -146,16 +146,20 @@ def test_a_stop_races_with_saves(machine, kind):
         for n in 1 2 3 4 5; do
             [[ $n = 3 ]] && { fails order stop race >stop & }
             { fails order save race -o save-$n.dat >save-$n; cp save-$n.dat seen-$n.dat || :; } &
-            until (($(grep -c race.session /proc/net/unix) > n + (n >= 3))); do sleep 0.02; done
+            until (($(grep -c race.session /proc/net/unix) > n + (n >= 3))); do
+                # The stop wakes the session after a second.
+                ((n < 3)) || grep -qs '^State:.T' /proc/$pid/status || break
+                sleep 0.02
+            done
         done
-        kill -CONT $pid; wait""")
+        kill -CONT $pid || :; wait""")
     assert "status 0" in machine.text("stop")
     assert "status 0" in machine.text("save-1") and "status 0" in machine.text("save-2")
     for n in range(1, 6):
         if "status 0" in machine.text(f"save-{n}"):
             assert numbers(machine, f"seen-{n}") == runs(500)
         else:
-            assert "it has ended" in machine.text(f"save-{n}")
+            assert re.search("it has ended|there is no session", machine.text(f"save-{n}"))
             assert not (machine.dir / f"save-{n}.dat").exists()
     assert not list(machine.dir.glob("*.flyrec-tmp"))
     if not kind:

@@ -260,6 +260,8 @@ static void knock_until_answered(const struct control_client *client, uint64_t d
 
 		if (!err || error_errno(err) != ETIMEDOUT)
 			return;
+		/* After Ctrl-Z, not even its watchdog runs. */
+		kill(client->pid, SIGCONT);
 		kill(client->pid, CONTROL_KNOCK);
 	}
 }
