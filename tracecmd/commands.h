@@ -26,4 +26,4 @@ extern const struct cli_command cmd_stack;
 extern const struct cli_command cmd_options;
 
 /* session.c: removes their sockets and, if there were any, undoes their changes to the kernel. */
-void clean_up_killed_sessions(void);
+void clean_up_killed_sessions(bool may_mount);

@@ -6,7 +6,6 @@
 #include "base/nearest.h"
 #include "base/version.h"
 #include "commands.h"
-#include "kernel/tracing.h"
 #include "messages.h"
 
 static const struct cli_command *const commands[] = {
@@ -57,13 +56,13 @@ static struct error *run_and_clean_up(const struct cli_command *command, int arg
 				      int *status)
 {
 	/* Nothing must delay an order to a session, and reading a file must not mount tracefs. */
-	if (command != &cmd_session && tracing_is_mounted())
-		clean_up_killed_sessions();
+	if (command != &cmd_session)
+		clean_up_killed_sessions(false);
 
 	struct error *err = cli_run(command, argc, argv, status);
 
 	if (command == &cmd_session)
-		clean_up_killed_sessions();
+		clean_up_killed_sessions(true);
 	return err;
 }
 

@@ -39,13 +39,13 @@ static struct error *add_operand(const char *text, void *arguments)
 	return NULL;
 }
 
-void clean_up_killed_sessions(void)
+void clean_up_killed_sessions(bool may_mount)
 {
 	struct verbosity verbosity = { 0 };
 	struct notifier notifier = stderr_notifier(&verbosity);
 	struct tracing tracing;
 
-	if (!control_sweep())
+	if (!control_has_killed() || (!may_mount && !tracing_is_mounted()) || !control_sweep())
 		return;
 	error_free(occupy_standard_descriptors());
 	error_free(tracing_open_unjournaled(&tracing, &notifier, W_OK));

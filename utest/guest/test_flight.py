@@ -181,13 +181,15 @@ def test_it_only_wakes_to_keep_up_with_tasks(machine):
 def test_one_shot_ends_with_the_first_full_buffer(machine, flyrec):
     result = machine.run(f"""
         {RECORD} --one-shot -b 64 -o full.dat bash -c \
-            'taskset 1 count-calls 9999999 2000 & exec taskset 2 count-calls 999999999'
-        pgrep count-calls && echo ACCEPTED
+            'kill -STOP $PPID; taskset 1 count-calls 50; taskset 2 count-calls 5000
+             taskset 1 count-calls 70; kill -CONT $PPID; sleep 1000; :'
+        pgrep -x sleep && echo ACCEPTED
         {RECORD} --one-shot -o early.dat sh -c 'count-calls 10; exit 3' || echo status $?""")
     report = machine.report(name="full")
     by_cpu = [[int(n, 16) for n in re.findall(rf"\[00{cpu}\].*offset: 0x(\w+),", report)]
               for cpu in (0, 1)]
-    assert by_cpu[0] == up_to(len(by_cpu[0])) and by_cpu[1] == up_to(len(by_cpu[1]))
+    # The recorder was held up, so CPU 0 went on after CPU 1 was full.
+    assert by_cpu[0] == up_to(50) and by_cpu[1] == up_to(len(by_cpu[1]))
     assert 1000 < len(by_cpu[1]) < 2000
     assert "[001]" in report.splitlines()[-1] and "DROPPED" not in report
     assert "none lost" in result.stdout

@@ -27,6 +27,8 @@ done
 for host in 127.0.0.1 ::1; do (: </dev/tcp/$host/9) 2>/dev/null || :; done
 echo 0 >$I/tracing_on
 cat $I/trace >kernel.txt
+# This takes the top buffer too.
+: >$T/trace
 trace-cmd extract -B formats -o trace.dat
 """
 

@@ -106,6 +106,15 @@ struct error *control_list(struct folder *names)
 	return NULL;
 }
 
+bool control_has_killed(void)
+{
+	auto_folder struct folder alive = { 0 };
+	auto_folder struct folder dead = { 0 };
+
+	error_free(list_sockets(geteuid(), &alive, &dead));
+	return dead.names.count;
+}
+
 bool control_sweep(void)
 {
 	auto_folder struct folder alive = { 0 };
@@ -116,14 +125,9 @@ bool control_sweep(void)
 
 	auto_close int dir = open(buf_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (dir < 0)
+	/* A session holds the lock while it makes its socket. */
+	if (dir < 0 || TEMP_FAILURE_RETRY(flock(dir, LOCK_EX)))
 		return false;
-	/* Journals are undone under the same lock, so do not wait for it without need. */
-	error_free(list_sockets(geteuid(), &alive, &dead));
-	if (!dead.names.count || TEMP_FAILURE_RETRY(flock(dir, LOCK_EX)))
-		return false;
-	/* Again, since a session holds the lock while it makes its socket. */
-	dead.names.count = 0;
 	error_free(list_sockets(geteuid(), &alive, &dead));
 	array_for_each(file, &dead.names)
 		unlinkat(dir, *file, 0);

@@ -31,5 +31,7 @@ must_check struct error *control_await(struct control_client *client, uint64_t d
 
 /* Adds the names of those that are alive, in order. */
 must_check struct error *control_list(struct folder *names);
-/* Removes the sockets of the caller's sessions that were killed. Returns whether there were any. */
+/* Whether one of the caller's seems to have been killed. Unlike the sweep, it waits for no lock. */
+bool control_has_killed(void);
+/* Removes the sockets of those that were. Returns whether there were any. */
 bool control_sweep(void);
