@@ -37,6 +37,7 @@ struct session {
 
 	struct waiter waiter; /* knows the sources that are running */
 	uint64_t started_at;
+	uint64_t halted_ts; /* by the events' clock; 0 until then */
 	bool stopped;
 	uint64_t next_checkpoint;
 	bool warned_of_checkpoint;
@@ -277,6 +278,10 @@ struct error *session_read_clock(struct session *session, uint64_t *ns)
 {
 	struct source *first = session->sources.items[0];
 
+	if (session->halted_ts) {
+		*ns = session->halted_ts;
+		return NULL;
+	}
 	if (!first->ops->read_clock)
 		return error_new(ERR_UNSUPPORTED, "this source cannot tell the time");
 	return first->ops->read_clock(first, ns);
@@ -398,12 +403,19 @@ bool session_has_ended(const struct session *session)
 
 struct error *session_halt(struct session *session)
 {
+	bool was_running = session->waiter.source_count;
 	struct error *err = NULL;
+	uint64_t now = 0;
 
 	while (session->waiter.source_count) {
 		struct source *source = session->sources.items[--session->waiter.source_count];
 
 		err = error_first(err, source->ops->stop(source));
+	}
+	/* Ending the command may take seconds, which must not count as part of a last window. */
+	if (was_running && session->sink->is_dormant) {
+		error_free(session_read_clock(session, &now));
+		session->halted_ts = now;
 	}
 	return err;
 }

@@ -69,7 +69,7 @@ must_check struct error *session_take_cues(struct session *session, bool is_last
 void session_ignore_cues(struct session *session);
 /* After CUE_HALT. */
 must_check struct error *session_resume(struct session *session);
-/* The first source's. */
+/* The first source's. For a dormant sink, it stands still once the sources have stopped. */
 must_check struct error *session_read_clock(struct session *session, uint64_t *ns);
 /* Brings the metadata up to date for a dormant sink. */
 void session_describe(struct session *session);

@@ -74,6 +74,8 @@ def test_saves_close_together_each_hold_their_window(machine, flyrec):
 def test_the_window_is_cut_at_events_and_shared_by_all_cpus(machine, flyrec):
     result = machine.run(f"""
         {RECORD} --last 500ms -o cut.dat count-calls 150 10000
+        {RECORD} --last 500ms --duration 1s -o timed.dat \
+            bash -c 'trap "" TERM; exec count-calls 9999 10000'
         {RECORD} --last 1min -b 64 -o short.dat bash -c \
             'taskset 1 count-calls 50; taskset 2 count-calls 30000'""")
     events = timed(flyrec, machine.dir / "cut.dat")
@@ -81,6 +83,8 @@ def test_the_window_is_cut_at_events_and_shared_by_all_cpus(machine, flyrec):
     assert is_run(calls) and calls[-1] == 150 and len(calls) <= 50
     assert events[-1][0] - events[0][0] <= 0.5
     assert "cut.dat: the buffers" not in result.stderr
+    # The window ends where tracing did, not 2 s later, when the command has been killed.
+    assert is_run(calls_in(machine.dir / "timed.dat"))
 
     # CPU 0 still holds its 50 calls, but CPU 1 no longer covers their time.
     calls = calls_in(machine.dir / "short.dat")
