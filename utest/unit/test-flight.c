@@ -22,6 +22,8 @@ struct ring {
 	const uint64_t *now;
 	uint64_t step;
 	uint64_t read;
+	uint64_t lost;
+	uint64_t lull; /* from then on it gets none; or 0 */
 };
 
 struct rig {
@@ -40,7 +42,7 @@ static struct error *ring_read(struct stream *stream, void *pages, size_t size, 
 			       size_t *got)
 {
 	struct ring *ring = container_of(stream, struct ring, stream);
-	uint64_t written = *ring->now / ring->step;
+	uint64_t written = MIN(*ring->now, ring->lull ? ring->lull : UINT64_MAX) / ring->step;
 	uint64_t oldest = written - MIN(written, RING_PAGES);
 
 	(void)flush;
@@ -48,6 +50,7 @@ static struct error *ring_read(struct stream *stream, void *pages, size_t size, 
 		char *page = memset((char *)pages + *got, 0, PAGE);
 
 		store_u64(page + 8, 8 | (ring->read < oldest ? PAGE_LOSS : 0), false);
+		ring->lost += oldest - MIN(oldest, ring->read);
 		ring->read = MAX(ring->read, oldest) + 1;
 		store_u64(page, ring->read * ring->step, false);
 		store_u32(page + 16, HOST_IS_BIG_ENDIAN ? 1 << ENTRY_DELTA_BITS : 1, false);
@@ -55,7 +58,13 @@ static struct error *ring_read(struct stream *stream, void *pages, size_t size, 
 	return NULL;
 }
 
-static const struct stream_ops ring_ops = { ring_read };
+static struct error *ring_count(struct stream *stream, struct stream_counts *out)
+{
+	*out = (struct stream_counts){ .lost = container_of(stream, struct ring, stream)->lost };
+	return NULL;
+}
+
+static const struct stream_ops ring_ops = { .read = ring_read, .count = ring_count };
 
 static struct error *rig_setup(struct source *source, const struct source_context *context)
 {
@@ -209,6 +218,25 @@ TEST(flight_keeps_the_past_when_what_follows_is_too_much)
 	check_cpu(outcome.path, &rig.rings[1], 10, 10 + outcome.span_ns);
 	forget(&outcome);
 	rig_end(&rig);
+}
+
+/* 100 buffers of 256 KiB, and a margin: a lull does not lower that, nor a long window raise it. */
+TEST(flight_advises_the_size_of_a_burst)
+{
+	for (uint64_t last = 10000; last <= 1000000; last *= 100) {
+		struct rig rig;
+
+		rig_start(&rig, last, 0, 1);
+		rig.rings[0].lull = 100;
+		rig.rings[1].lull = UINT64_C(100) * RING_PAGES;
+		rig.now = 10000;
+
+		struct flight_outcome outcome = rig_save(&rig, rig.now, 0);
+
+		CHECK(strstr(buf_string(&outcome.shortfall), "; -b 64M would do"));
+		forget(&outcome);
+		rig_end(&rig);
+	}
 }
 
 TEST(flight_marks_a_cpu_that_overran_the_trigger)

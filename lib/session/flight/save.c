@@ -43,10 +43,34 @@ struct error *save_add_mark(struct save *save, const struct mark *mark)
 	return NULL;
 }
 
-static uint64_t size_to_cover(const struct history *history, uint64_t held, uint64_t asked)
+/*
+ * How many more buffers the @missing time before @since would have filled. The rate is that of the
+ * events that are held, not counting a lull after them; and no more can be missing than were lost.
+ */
+static double buffers_missing(const struct history *history, uint64_t since, uint64_t cue_ts,
+			      uint64_t missing)
 {
-	double needed = SIZE_MARGIN * (double)history->stream->capacity * (double)asked /
-			(double)MAX(held, 1);
+	struct history_cursor cursor = { history };
+	struct stream_counts counts = { 0 };
+	uint64_t events = 0, last = since;
+	struct record record;
+
+	while (history_next(&cursor, &record) && record.ts <= cue_ts) {
+		events += record.ts >= since;
+		last = MAX(last, record.ts);
+	}
+	error_free(history->stream->ops->count(history->stream, &counts));
+
+	double by_rate = (double)missing / (double)MAX(last - since, 1);
+
+	return counts.lost ? MIN(by_rate, (double)counts.lost / (double)MAX(events, 1)) : by_rate;
+}
+
+static uint64_t size_to_cover(const struct history *history, uint64_t since, uint64_t cue_ts,
+			      uint64_t asked)
+{
+	double buffers = 1 + buffers_missing(history, since, cue_ts, asked - (cue_ts - since));
+	double needed = SIZE_MARGIN * (double)history->stream->capacity * buffers;
 	uint64_t size = MiB;
 
 	while ((double)size < needed && size < 1024 * GiB)
@@ -68,7 +92,7 @@ static void advise_sizes(struct save *save, uint64_t asked, const struct metadat
 		uint64_t since = history_whole_since(history, save->cue_ts);
 
 		if (since && save->cue_ts - since < asked)
-			size = MAX(size, size_to_cover(history, save->cue_ts - since, asked));
+			size = MAX(size, size_to_cover(history, since, save->cue_ts, asked));
 		if (!size || (history + 1 < end && history[1].stream->buffer == buffer))
 			continue;
 		buf_printf(out, "%s-b %" PRIu64 "M%s%s", joint, size / MiB,
