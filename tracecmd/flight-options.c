@@ -76,7 +76,7 @@ struct error *flight_args_settle(struct flight_args *args, struct ftrace_config 
 	if (!*is_wanted)
 		return NULL;
 	config->max_saves = config->max_saves ? config->max_saves : USUAL_MAX_SAVES;
-	ftrace->keeping = is_flight ? FTRACE_KEEP_NEWEST : FTRACE_KEEP_OLDEST;
+	ftrace->keeping = is_flight ? KEEP_NEWEST : KEEP_OLDEST;
 	ftrace->window_ns = (config->last_ns ? config->last_ns : ASSUMED_WINDOW) + config->after_ns;
 	config->last_ns = config->last_ns ? config->last_ns : FLIGHT_ALL;
 	return NULL;

@@ -4,6 +4,7 @@
 #include "format/compression.h"
 #include "kernel/inventory.h"
 #include "output/plugin-list.h"
+#include "sources/system.h"
 
 /* In the order of printing. */
 enum part {
@@ -17,11 +18,12 @@ enum part {
 	PART_CLOCKS,
 	PART_SYSTEMS,
 	PART_COMPRESSIONS,
-	PART_COUNT,
+	PART_SYSTEM_COUNTERS,
+	PART_LIMIT,
 };
 
 struct list_args {
-	bool wanted[PART_COUNT];
+	bool wanted[PART_LIMIT];
 	struct event_query events;
 	const char *functions;
 	const char **last_pattern; /* of the last -e or -f: where an operand goes */
@@ -61,7 +63,7 @@ static const struct {
 				struct buf *out);
 	struct error *(*of_kernel)(const struct tracing *tracing, struct buf *out);
 	struct error *(*of_flyrec)(struct buf *out);
-} parts[PART_COUNT] = {
+} parts[PART_LIMIT] = {
 	[PART_EVENTS] = { .search = list_events },
 	[PART_TRACERS] = { .of_kernel = inventory_tracers },
 	[PART_OPTIONS] = { .of_kernel = list_options },
@@ -72,6 +74,7 @@ static const struct {
 	[PART_CLOCKS] = { .of_kernel = inventory_clocks },
 	[PART_SYSTEMS] = { .of_kernel = inventory_systems },
 	[PART_COMPRESSIONS] = { .of_flyrec = list_compressions },
+	[PART_SYSTEM_COUNTERS] = { .of_flyrec = system_list_counters },
 };
 
 /* What is printed when no part is asked for. */
@@ -144,6 +147,8 @@ static const struct cli_option options[] = {
 	{ 'P', NULL, WANT(PART_PLUGINS), "the plugins that report loads" },
 	{ 'O', NULL, WANT(PART_PLUGIN_OPTIONS), "what report -O takes" },
 	{ 'c', NULL, WANT(PART_COMPRESSIONS), "compression algorithms" },
+	{ 0, "sys", WANT(PART_SYSTEM_COUNTERS),
+	  "the system counters of record --sys, with their units" },
 	{ 0, "debug", &cli_refused, 0, NULL, "debugging output" },
 	{ 0 },
 };
@@ -180,7 +185,7 @@ static struct error *run(void *context, char **operands, int *status)
 		return error_new(
 			ERR_USAGE,
 			"-F, --full, -l and -R show more of events; choose those with -e REGEX");
-	for (enum part part = 0; part < PART_COUNT; part++)
+	for (enum part part = 0; part < PART_LIMIT; part++)
 		if (args->wanted[part])
 			TRY(print_part(&control, args, "", part));
 	if (memchr(args->wanted, true, sizeof(args->wanted)))

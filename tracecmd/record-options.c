@@ -103,4 +103,6 @@ void record_args_init(struct record_args *args)
 void record_args_release(struct record_args *args)
 {
 	ftrace_config_release(&args->ftrace.config);
+	system_config_release(&args->system);
+	pid_list_release(&args->session.shared.processes);
 }

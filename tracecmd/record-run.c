@@ -25,11 +25,11 @@ static bool may_end_command(const struct recording *r)
 static struct error *prepare(struct recording *r, char **command)
 {
 	struct record_args *args = r->args;
-	struct source *source;
 	struct sink *sink;
 
 	if (args->user && !r->has_command)
 		return error_new(ERR_USAGE, "--user: there is no command to run as %s", args->user);
+	TRY(sources_settle(args));
 	TRY(occupy_standard_descriptors());
 	if (args->daemonizes)
 		TRY(daemon_fork(&r->daemon));
@@ -46,8 +46,7 @@ static struct error *prepare(struct recording *r, char **command)
 	args->session.workload = r->workload.pid;
 	args->session.notifier = &r->notifier;
 	TRY(session_create(&args->session, &r->session));
-	TRY(ftrace_source_create(&args->ftrace.config, &source));
-	TRY(session_add_source(r->session, source));
+	TRY(sources_add(args, r->session));
 	if (args->name)
 		TRY(requests_listen(r));
 	else if (args->daemonizes)

@@ -97,7 +97,7 @@ static void advise(const struct record_args *args, const struct tally *tally, st
 			continue;
 		too_large |= size > affordable;
 		buf_printf(out, "%s-b %" PRIu64 "M", joint, MIN(size, affordable) / MiB);
-		if (*stream->buffer)
+		if (*stream->buffer && !stream->is_sized_as_top)
 			buf_printf(out, " after -B %s", stream->buffer);
 		joint = " and ";
 		size = 0;

@@ -6,9 +6,11 @@
 #include "session/flight.h"
 #include "session/housekeeping.h"
 #include "session/session.h"
+#include "sources/system.h"
 
 struct record_args {
 	struct ftrace_args ftrace;
+	struct system_config system;
 	struct session_config session;
 	struct housekeeping housekeeping;
 	struct verbosity verbosity;
@@ -59,6 +61,9 @@ int record_run(struct record_args *args, struct destination *destination, char *
 bool recording_wait(struct recording *recording, int fd, int timeout_ms);
 /* For deliver(), which after an interrupt is given up unless it gets on. */
 void recording_note_progress(struct recording *recording);
+
+/* system-options.c. These fill a struct system_config. */
+extern const struct cli_option system_options[];
 
 /* flight-options.c. These fill a struct flight_args. */
 struct flight_args {

@@ -63,6 +63,10 @@ static inline bool recording_saves_on_cue(const struct recording *r)
 /* record-run.c: starts tracing, and lets the command go. */
 must_check struct error *recording_begin(struct recording *r);
 
+/* record-sources.c. The first has all sources agree on a clock and on what they follow. */
+must_check struct error *sources_settle(struct record_args *args);
+must_check struct error *sources_add(const struct record_args *args, struct session *session);
+
 /* record-signals.c */
 must_check struct error *recording_catch_signals(struct recording *r);
 void recording_read_signals(struct recording *r);

@@ -18,6 +18,16 @@ struct map {
 	uint64_t multiplier; /* random, so that a file cannot choose keys that collide */
 };
 
+/* A key for a text. Texts that collide are the caller's to tell apart. */
+static inline uint64_t map_hash_text(const char *text, size_t len)
+{
+	uint64_t hash = 0;
+
+	while (len--)
+		hash = hash * 31 + (unsigned char)*text++;
+	return hash;
+}
+
 static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
 {
 	uint64_t hash = key * map->multiplier;

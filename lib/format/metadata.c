@@ -151,6 +151,21 @@ static void encode_formats(struct buf *out, const struct event_system *system, b
 		buf_append(out, system->formats.data, system->formats.len);
 }
 
+void metadata_join_strings(const struct metadata *metadata, struct buf *out)
+{
+	buf_append(out, metadata->printk_formats.data, metadata->printk_formats.len);
+	buf_append(out, metadata->own_strings.data, metadata->own_strings.len);
+	out->failed |= metadata->printk_formats.failed || metadata->own_strings.failed;
+}
+
+static struct error *encode_strings(const struct metadata *metadata, struct buf *out)
+{
+	auto_buf struct buf all = { 0 };
+
+	metadata_join_strings(metadata, &all);
+	return encode_text(out, &all, 4, metadata->abi.swap);
+}
+
 struct error *metadata_encode(const struct metadata *metadata, enum trace_part part,
 			      struct buf *out)
 {
@@ -178,7 +193,7 @@ struct error *metadata_encode(const struct metadata *metadata, enum trace_part p
 	case PART_KALLSYMS:
 		return encode_text(out, &metadata->kallsyms, 4, swap);
 	case PART_PRINTK:
-		return encode_text(out, &metadata->printk_formats, 4, swap);
+		return encode_strings(metadata, out);
 	default:
 		return encode_text(out, &metadata->cmdlines, 8, swap);
 	}
@@ -201,7 +216,7 @@ uint64_t metadata_part_size(const struct metadata *metadata, enum trace_part par
 	case PART_KALLSYMS:
 		return metadata->kallsyms.len;
 	case PART_PRINTK:
-		return metadata->printk_formats.len;
+		return metadata->printk_formats.len + metadata->own_strings.len;
 	default:
 		return metadata->cmdlines.len;
 	}
@@ -233,6 +248,7 @@ struct error *metadata_copy(const struct metadata *metadata, struct metadata *co
 	TRY(copy_bytes(&metadata->header_event, &copy->header_event));
 	TRY(copy_bytes(&metadata->kallsyms, &copy->kallsyms));
 	TRY(copy_bytes(&metadata->printk_formats, &copy->printk_formats));
+	TRY(copy_bytes(&metadata->own_strings, &copy->own_strings));
 	TRY(copy_bytes(&metadata->cmdlines, &copy->cmdlines));
 	return copy_bytes(&metadata->latency, &copy->latency);
 }
@@ -256,6 +272,7 @@ void metadata_release(struct metadata *metadata)
 	buf_release(&metadata->header_event);
 	buf_release(&metadata->kallsyms);
 	buf_release(&metadata->printk_formats);
+	buf_release(&metadata->own_strings);
 	buf_release(&metadata->cmdlines);
 	buf_release(&metadata->latency);
 	*metadata = (struct metadata){ 0 };

@@ -38,7 +38,9 @@ struct metadata {
 	struct buf header_event;
 	struct buf kallsyms;
 	struct buf printk_formats;
-	uint32_t symbols_edition; /* goes up when those two are replaced during a recording */
+	struct buf own_strings;	  /* more printk formats, for the events that flyrec makes up */
+	uint32_t symbols_edition; /* goes up when those three change during a recording */
+	uint32_t own_format_count;
 	struct buf cmdlines;
 	struct buf latency; /* a latency tracer's worst case, as the kernel prints it; or empty */
 	uint64_t worst_latency_us; /* of that text, where the recorder knows it; not stored */
@@ -77,6 +79,8 @@ struct format_text {
 bool metadata_next_format(const struct metadata *metadata, const struct event_system *system,
 			  struct format_text *format);
 
+/* Appends the printk formats and the own strings. */
+void metadata_join_strings(const struct metadata *metadata, struct buf *out);
 /* Appends the body of @part, which is the same in both versions. */
 must_check struct error *metadata_encode(const struct metadata *metadata, enum trace_part part,
 					 struct buf *out);

@@ -7,18 +7,9 @@
 #include "base/folder.h"
 #include "kernel/tracing.h"
 
-static uint64_t hash_of(const char *text, size_t len)
-{
-	uint64_t hash = 0;
-
-	while (len--)
-		hash = hash * 31 + (unsigned char)*text++;
-	return hash;
-}
-
 static struct btf_name *find_name(const struct btf_search *search, const char *text, size_t len)
 {
-	struct btf_name *name = map_get(&search->names, hash_of(text, len));
+	struct btf_name *name = map_get(&search->names, map_hash_text(text, len));
 
 	while (name && (strncmp(name->text, text, len) || name->text[len]))
 		name = name->next;
@@ -34,7 +25,7 @@ struct error *btf_search_add(struct btf_search *search, const char *text, size_t
 
 	struct btf_name *name = arena_alloc(&search->arena, sizeof(*name));
 	const char *copy = arena_string(&search->arena, text, len);
-	uint64_t hash = hash_of(text, len);
+	uint64_t hash = map_hash_text(text, len);
 
 	if (!name || !copy)
 		return error_nomem();

@@ -124,8 +124,7 @@ static bool take_round(struct lane *lane, bool flush)
 
 static void wait_until(struct lane *lane, struct pollfd *polls, size_t count, uint64_t deadline)
 {
-	uint64_t left = deadline - MIN(deadline, clock_now_ns());
-	struct timespec timeout = { (time_t)(left / NSEC_PER_SEC), (long)(left % NSEC_PER_SEC) };
+	struct timespec timeout = clock_time_until(deadline);
 
 	if (ppoll(polls, count, &timeout, NULL) < 0 && errno != EINTR)
 		fail(lane, error_os(errno, "wait for events"));

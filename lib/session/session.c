@@ -12,10 +12,12 @@
 #include "base/clock.h"
 #include "base/version.h"
 #include "session/housekeeping.h"
+#include "session/own/events.h"
 #include "session/waiter.h"
 #include "session/worker.h"
 
 #define REST_PERIOD (4 * NSEC_PER_SEC)
+#define MAX_SOURCES 16
 #define CHECKPOINT_PERIOD (400 * NSEC_PER_MSEC)
 /* The most that a kernel grants by default: fs.nr_open. */
 #define AMPLE_DESCRIPTORS (1024 * 1024)
@@ -25,6 +27,8 @@ struct session {
 	ARRAY(struct source *) sources;
 	struct sink *sink;
 	struct metadata metadata;
+	struct glossary glossary;
+	bool lacks_ftrace; /* which would describe the pages, and name every task */
 	struct source_context source_context;
 	struct sink_context sink_context;
 	struct readers *readers;
@@ -58,7 +62,9 @@ struct error *session_create(const struct session_config *config, struct session
 		.config = config,
 		/* A source that knows the kernel's corrects this. */
 		.metadata.abi.long_size = sizeof(long),
-		.source_context = { &session->metadata, config->notifier, config->workload },
+		.glossary = EMPTY_GLOSSARY,
+		.source_context = { &session->metadata, config->notifier, config->workload,
+				    .shared = &config->shared, .glossary = &session->glossary },
 		.sink_context = { .metadata = &session->metadata, .notifier = config->notifier },
 		.alarm_fd = take_fd(&alarm_fd),
 	};
@@ -68,7 +74,8 @@ struct error *session_create(const struct session_config *config, struct session
 
 struct error *session_add_source(struct session *session, struct source *source)
 {
-	struct source **slot = array_push(&session->sources);
+	struct source **slot =
+		session->sources.count < MAX_SOURCES ? array_push(&session->sources) : NULL;
 
 	if (!slot)
 		return error_first(error_nomem(), source->ops->destroy(source));
@@ -102,6 +109,29 @@ static void raise_descriptor_limit(void)
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static struct error *describe_without_ftrace(struct session *session)
+{
+	const struct shared_request *shared = &session->config->shared;
+	char offset[32];
+
+	session->lacks_ftrace = shared->clock && !session->metadata.header_page.len;
+	if (!session->lacks_ftrace)
+		return NULL;
+	TRY(own_describe_headers(&session->metadata, shared->clock->name));
+	if (!shared->stores_date)
+		return NULL;
+	snprintf(offset, sizeof(offset), "%" PRId64,
+		 (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_read_ns(shared->clock->id)) /
+			 (int64_t)NSEC_PER_USEC);
+	return metadata_add_text_option(&session->metadata, ID_DATE, offset);
+}
+
+static struct error *publish_glossary(struct session *session, bool *changed)
+{
+	return glossary_publish(&session->glossary, session->lacks_ftrace, &session->metadata,
+				changed);
 }
 
 static struct error *describe_recording(struct session *session)
@@ -206,7 +236,7 @@ static bool adopt_late_metadata(struct session *session)
 
 static struct error *create_threads(struct session *session)
 {
-	pid_t tids[MAX_READERS + 4];
+	pid_t tids[MAX_READERS + MAX_SOURCES + 5];
 	size_t count = 0;
 
 	TRY(readers_create(&session->config->readers, session->sink, &session->sink_context,
@@ -223,6 +253,9 @@ static struct error *create_threads(struct session *session)
 		tids[count++] = session->describer.tid;
 	if (session->config->own_tid)
 		tids[count++] = session->config->own_tid;
+	array_for_each(source, &session->sources)
+		if ((*source)->tid)
+			tids[count++] = (*source)->tid;
 	if (session->sink->tid)
 		tids[count++] = session->sink->tid;
 	for (size_t lane = 0; lane < session->sink_context.lane_count; lane++)
@@ -238,6 +271,8 @@ struct error *session_setup(struct session *session)
 	raise_descriptor_limit();
 	array_for_each(source, &session->sources)
 		TRY((*source)->ops->setup(*source, &session->source_context));
+	TRY(describe_without_ftrace(session));
+	TRY(publish_glossary(session, &(bool){ false }));
 	TRY(describe_recording(session));
 	TRY(gather_streams(session));
 	if (describes_early(session)) {
@@ -282,6 +317,10 @@ struct error *session_read_clock(struct session *session, uint64_t *ns)
 		*ns = session->halted_ts;
 		return NULL;
 	}
+	if (session->config->shared.clock) {
+		*ns = clock_read_ns(session->config->shared.clock->id);
+		return NULL;
+	}
 	if (!first->ops->read_clock)
 		return error_new(ERR_UNSUPPORTED, "this source cannot tell the time");
 	return first->ops->read_clock(first, ns);
@@ -317,6 +356,7 @@ static bool describe_news(struct session *session)
 			warn_once(session, (*source)->ops->checkpoint(*source, &changed));
 		any_changed |= changed;
 	}
+	warn_once(session, publish_glossary(session, &any_changed));
 	return any_changed;
 }
 
@@ -395,10 +435,15 @@ bool session_has_failed(const struct session *session)
 
 bool session_has_ended(const struct session *session)
 {
-	array_for_each(source, &session->sources)
-		if (!(*source)->ops->has_ended || !(*source)->ops->has_ended(*source))
+	const struct pid_list *processes = &session->config->shared.processes;
+	struct source *first = session->sources.items[0];
+
+	if (first->ops->has_ended)
+		return first->ops->has_ended(first);
+	array_for_each(pid, &processes->list)
+		if (!process_has_ended(*pid))
 			return false;
-	return true;
+	return processes->list.count;
 }
 
 struct error *session_halt(struct session *session)
@@ -432,6 +477,7 @@ struct error *session_stop(struct session *session)
 	array_for_each(source, &session->sources)
 		if ((*source)->ops->finish)
 			err = error_first(err, (*source)->ops->finish(*source));
+	err = error_first(err, publish_glossary(session, &(bool){ false }));
 
 	struct error *sink_err = session->sink->ops->finish(session->sink);
 
@@ -460,6 +506,7 @@ struct error *session_count(struct session *session, struct tally *tally)
 			.buffer = session->metadata.buffers.items[stream->buffer].name,
 			.cpu = stream->cpu,
 			.capacity = stream->capacity,
+			.is_sized_as_top = stream->is_sized_as_top,
 			.bytes = session->stopped ? readers_bytes(session->readers, i) : 0,
 		};
 		TRY(stream->ops->count(stream, &one->counts));
@@ -496,6 +543,7 @@ struct error *session_close(struct session *session)
 	struct error *err = session_restore(session);
 
 	metadata_release(&session->metadata);
+	glossary_release(&session->glossary);
 	metadata_release(&session->late);
 	close(session->alarm_fd);
 	free(session->sink_context.streams);

@@ -12,6 +12,7 @@
 
 struct session_config {
 	struct reader_config readers;
+	struct shared_request shared;
 	int64_t ts_offset; /* for readers of the file to add to every timestamp */
 	pid_t workload;	   /* the held command, or 0 */
 	pid_t own_tid;	   /* a thread of the caller's to leave out of the trace, or 0 */
@@ -24,6 +25,7 @@ struct stream_tally {
 	const char *buffer; /* its name, which lasts as long as the session */
 	uint32_t cpu;
 	uint64_t capacity;
+	bool is_sized_as_top;
 	uint64_t bytes; /* of its pages; known once the session has stopped */
 	struct stream_counts counts;
 };
@@ -81,7 +83,7 @@ must_check struct error *session_save(struct session *session, const char *path,
 
 /* A stream could not be read or stored. session_stop() tells why. */
 bool session_has_failed(const struct session *session);
-/* Every source follows chosen processes, and they have all ended. */
+/* Only chosen processes are followed, and they have all ended. */
 bool session_has_ended(const struct session *session);
 
 /* Optional: only stops tracing, for a caller with something to do before the slow part. */

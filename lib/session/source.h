@@ -9,6 +9,9 @@
 
 #include "base/notice.h"
 #include "format/metadata.h"
+#include "kernel/process.h"
+#include "session/own/clock.h"
+#include "session/own/glossary.h"
 
 struct stream;
 
@@ -42,6 +45,7 @@ struct stream {
 	uint32_t page_size;
 	uint64_t capacity; /* bytes that it holds before it loses events */
 	int poll_fd;	   /* readable when it is filling up, or -1; it is also read on a timer */
+	bool is_sized_as_top; /* it has no instance to name, so the top buffer's size is its own */
 };
 
 enum cue_kind {
@@ -82,12 +86,31 @@ static inline must_check struct error *cues_add(struct cues *cues, struct cue cu
 	return NULL;
 }
 
+enum keeping {
+	KEEP_FLOWING, /* the buffers are read as they fill */
+	KEEP_NEWEST,  /* they are read only on a cue */
+	KEEP_OLDEST,  /* they are read at the end, and one that fills gives CUE_FULL */
+};
+
+/* What the sources other than ftrace have in common with it, and with each other. */
+struct shared_request {
+	const struct shared_clock *clock; /* NULL if ftrace is alone */
+	enum keeping keeping;
+	uint64_t buffer_size;	   /* for each CPU; or 0 */
+	struct pid_list processes; /* those that were named */
+	bool only_workload;
+	bool follows_children;
+	bool stores_date;
+};
+
 /* What a source is told in setup. All of it outlives the source's last operation but destroy(). */
 struct source_context {
 	struct metadata *metadata;
 	const struct notifier *notifier;
 	pid_t workload;	 /* the command, forked but held before exec; 0 if there is none */
 	bool is_watched; /* what events need must be known by the next checkpoint, not the end */
+	const struct shared_request *shared;
+	struct glossary *glossary;
 };
 
 struct source;
@@ -125,7 +148,7 @@ struct source_ops {
 	struct error *(*look_out)(struct source *source, bool is_readable, struct cues *cues);
 	/* Optional. The time that an event would get now. Fails unless that is in nanoseconds. */
 	struct error *(*read_clock)(struct source *source, uint64_t *ns);
-	/* Optional. Whether all that it was asked to follow has ended. */
+	/* Optional, and asked only of the first. Whether all that it was to follow has ended. */
 	bool (*has_ended)(struct source *source);
 	/* No event is recorded once this returns. The streams are then drained. */
 	struct error *(*stop)(struct source *source);
@@ -141,4 +164,5 @@ struct source {
 	ARRAY(struct stream *) streams;
 	ARRAY(int) cue_fds;
 	uint64_t cue_period_ns; /* or 0 */
+	pid_t tid;		/* a thread that works for it, to be left out of the trace; or 0 */
 };

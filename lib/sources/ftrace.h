@@ -59,12 +59,6 @@ struct ftrace_condition {
 /* @text is borrowed. Free @out->event afterwards. */
 must_check struct error *ftrace_condition_parse(const char *text, struct ftrace_condition *out);
 
-enum ftrace_keeping {
-	FTRACE_KEEP_FLOWING, /* the buffers are read as they fill */
-	FTRACE_KEEP_NEWEST,  /* they are read only on a cue */
-	FTRACE_KEEP_OLDEST,  /* they are read at the end, and one that fills gives CUE_FULL */
-};
-
 /* Where the events go that the file has in its top buffer. */
 enum ftrace_top_use {
 	FTRACE_TOP_IF_FREE,
@@ -96,8 +90,8 @@ struct ftrace_config {
 	bool no_function_trace; /* clear the option function-trace */
 	bool disable_ftrace;	/* and kernel.ftrace_enabled too */
 
-	enum ftrace_keeping keeping;
-	uint64_t window_ns; /* with FTRACE_KEEP_NEWEST: how long an ended task's name is needed */
+	enum keeping keeping;
+	uint64_t window_ns; /* with KEEP_NEWEST: how long an ended task's name is needed */
 	ARRAY(struct ftrace_condition) cues;
 	bool cues_on_halt;
 	/* With no event, the recording's own start and stop. The second gives CUE_END. */
@@ -117,6 +111,8 @@ struct ftrace_config {
 	bool proc_maps;
 };
 
+/* Whether any buffer has an event or a tracer. */
+bool ftrace_config_records(const struct ftrace_config *config);
 void ftrace_config_release(struct ftrace_config *config);
 
 /*

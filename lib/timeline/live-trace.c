@@ -26,9 +26,12 @@ static struct error *add_formats(struct catalog *catalog, const struct event_sys
 struct error *live_catalog_create(struct metadata *metadata, struct catalog **out)
 {
 	scoped(catalog) struct catalog *catalog = NULL;
+	auto_buf struct buf strings = { 0 };
 
-	TRY(catalog_create(metadata->abi, buf_string(&metadata->kallsyms),
-			   buf_string(&metadata->printk_formats), &catalog));
+	metadata_join_strings(metadata, &strings);
+	TRY(buf_check(&strings));
+	TRY(catalog_create(metadata->abi, buf_string(&metadata->kallsyms), buf_string(&strings),
+			   &catalog));
 	array_for_each(system, &metadata->systems)
 		TRY(add_formats(catalog, system));
 	*out = take_ptr(&catalog);

@@ -1,44 +1,38 @@
 #include "session/flight/marks.h"
 
 #include "format/encode.h"
+#include "session/own/events.h"
 
-/* Far above the kernel's ids, and the highest that KernelShark can show. */
-#define LAST_ID 32767
 #define TEXT_OFFSET 12
 
-static const char *const names[] = {
+static const char *const names[OWN_FIXED_IDS] = {
 	[MARK_TRIGGER] = "flyrec_trigger",
 	[MARK_SHORT_WINDOW] = "flyrec_short_window",
 };
 
 struct error *marks_describe(struct metadata *metadata)
 {
-	auto_buf struct buf text = { 0 };
+	static const struct own_field fields[] = {
+		{ "__data_loc char[]", "text", OWN_HEADER_SIZE, sizeof(uint32_t) },
+		{ 0 },
+	};
 
 	for (size_t kind = 0; kind < ARRAY_SIZE(names); kind++) {
-		text.len = 0;
-		buf_printf(
-			&text,
-			"name: %s\nID: %zu\nformat:\n"
-			"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-			"\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
-			"\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
-			"\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-			"\tfield:__data_loc char[] text;\toffset:8;\tsize:4;\tsigned:0;\n\n"
-			"print fmt: \"%%s\", __get_str(text)\n",
-			names[kind], LAST_ID - kind);
-		TRY(buf_check(&text));
-		TRY(metadata_add_format(metadata, "flyrec", text.data, text.len));
+		const struct own_format format = { "flyrec", names[kind], fields,
+						   "\"%s\", __get_str(text)" };
+
+		TRY(own_format_add_as(metadata, &format, OWN_LAST_ID - kind));
 	}
 	return NULL;
 }
 
 struct error *mark_encode(const struct mark *mark, struct buf *event)
 {
+	char header[OWN_HEADER_SIZE];
+
+	own_event_begin(header, OWN_LAST_ID - mark->kind, mark->pid);
 	event->len = 0;
-	encode_u16(event, LAST_ID - mark->kind, false);
-	encode_u16(event, 0, false);
-	encode_u32(event, mark->pid, false);
+	buf_append(event, header, sizeof(header));
 	encode_u32(event, (strlen(mark->text) + 1) << 16 | TEXT_OFFSET, false);
 	encode_string(event, mark->text);
 	buf_fill(event, 0, roundup(event->len, sizeof(uint32_t)) - event->len);

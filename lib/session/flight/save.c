@@ -88,7 +88,9 @@ static void advise_sizes(struct save *save, uint64_t asked, const struct metadat
 
 	array_for_each(history, &save->histories) {
 		uint32_t buffer = history->stream->buffer;
-		const char *name = metadata->buffers.items[buffer].name;
+		const char *name = history->stream->is_sized_as_top
+					   ? ""
+					   : metadata->buffers.items[buffer].name;
 		uint64_t since = history_whole_since(history, save->cue_ts);
 
 		if (since && save->cue_ts - since < asked)

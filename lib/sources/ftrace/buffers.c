@@ -271,23 +271,22 @@ static struct error *enlarge_to_hold(struct ftrace_source *ftrace, struct instan
 
 struct error *ftrace_set_keeping(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
-	enum ftrace_keeping keeping = ftrace->config->keeping;
+	enum keeping keeping = ftrace->config->keeping;
 	struct instance *instance = &buffer->instance;
 
 	TRY(instance_set_if_present(instance, "buffer_percent",
-				    keeping == FTRACE_KEEP_OLDEST ? "100" : WAKE_PERCENT));
-	if (keeping == FTRACE_KEEP_FLOWING || buffer == ftrace_latency_buffer(ftrace))
+				    keeping == KEEP_OLDEST ? "100" : WAKE_PERCENT));
+	if (keeping == KEEP_FLOWING || buffer == ftrace_latency_buffer(ftrace))
 		return NULL;
-	TRY(instance_set(instance, "options/overwrite", keeping == FTRACE_KEEP_NEWEST ? "1" : "0"));
+	TRY(instance_set(instance, "options/overwrite", keeping == KEEP_NEWEST ? "1" : "0"));
 	return buffer->config->size ? NULL : enlarge_to_hold(ftrace, instance);
 }
 
 struct error *ftrace_check_keeping(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
-	bool overwrites = ftrace->config->keeping == FTRACE_KEEP_NEWEST;
+	bool overwrites = ftrace->config->keeping == KEEP_NEWEST;
 
-	if (ftrace->config->keeping == FTRACE_KEEP_FLOWING ||
-	    buffer == ftrace_latency_buffer(ftrace) ||
+	if (ftrace->config->keeping == KEEP_FLOWING || buffer == ftrace_latency_buffer(ftrace) ||
 	    setting_is(buffer->instance.dir, "options/overwrite", overwrites ? "1" : "0"))
 		return NULL;
 	return error_new(

@@ -49,6 +49,14 @@ bool ftrace_buffer_records(const struct ftrace_buffer_config *buffer)
 	return buffer->events.count || buffer->tracer;
 }
 
+bool ftrace_config_records(const struct ftrace_config *config)
+{
+	array_for_each(instance, &config->instances)
+		if (ftrace_buffer_records(instance))
+			return true;
+	return ftrace_buffer_records(&config->top);
+}
+
 bool ftrace_buffer_has_settings(const struct ftrace_buffer_config *buffer)
 {
 	return buffer->size || buffer->subbuf_size || buffer->pids.count ||
@@ -142,7 +150,7 @@ static struct error *check_private(const struct ftrace_config *config)
 
 struct error *ftrace_config_check(const struct ftrace_config *config)
 {
-	bool records = false, follows = config->only_workload;
+	bool follows = config->only_workload;
 	size_t latency_tracers = 0;
 
 	if (config->is_private)
@@ -155,13 +163,12 @@ struct error *ftrace_config_check(const struct ftrace_config *config)
 			TRY(instance_check_name(buffer->name));
 		if (buffer->tracer)
 			TRY(check_tracer(config, buffer));
-		records |= ftrace_buffer_records(buffer);
 		latency_tracers += buffer->tracer && tracer_is_latency(buffer->tracer);
 		follows |= buffer->pids.count != 0;
 	}
 	if (config->purpose == FTRACE_SET)
 		return NULL;
-	if (!records)
+	if (!ftrace_config_records(config))
 		return error_new(ERR_USAGE, "nothing to record; choose events with -e, as in "
 					    "'-e sched', or a tracer with -p");
 	if (latency_tracers > 1 && config->purpose == FTRACE_RECORD)

@@ -136,7 +136,7 @@ struct error *lookout_enable(struct ftrace_source *ftrace)
 
 struct error *lookout_watch_streams(struct ftrace_source *ftrace)
 {
-	if (ftrace->config->keeping != FTRACE_KEEP_OLDEST)
+	if (ftrace->config->keeping != KEEP_OLDEST)
 		return NULL;
 	ftrace->source.cue_period_ns = FULL_PERIOD;
 	array_for_each(stream, &ftrace->source.streams)
@@ -212,7 +212,7 @@ struct error *lookout_look(struct ftrace_source *ftrace, bool was_woken, struct 
 	if (is_halted)
 		TRY(cues_add(cues, (struct cue){ CUE_HALT, "tracing was switched off",
 						 .pid = getpid() }));
-	if (ftrace->config->keeping == FTRACE_KEEP_OLDEST)
+	if (ftrace->config->keeping == KEEP_OLDEST)
 		TRY(find_full(ftrace, &is_full));
 	return is_full ? cues_add(cues, (struct cue){ CUE_FULL }) : NULL;
 }

@@ -249,7 +249,7 @@ static struct error *ftrace_checkpoint(struct source *source, bool *changed)
 static struct error *ftrace_rest(struct source *source)
 {
 	struct ftrace_source *ftrace = ftrace_of(source);
-	bool needs_all = ftrace->has_started && ftrace->config->keeping != FTRACE_KEEP_NEWEST;
+	bool needs_all = ftrace->has_started && ftrace->config->keeping != KEEP_NEWEST;
 	bool changed;
 
 	if (needs_all)
@@ -348,7 +348,7 @@ static struct error *ftrace_finish(struct source *source)
 			       ftrace_tracer_of(buffer));
 		/* They count since the start, which says nothing of a window. */
 		if (buffer != ftrace_latency_buffer(ftrace) &&
-		    ftrace->config->keeping == FTRACE_KEEP_FLOWING)
+		    ftrace->config->keeping == KEEP_FLOWING)
 			warn_if_failed(context->notifier, ftrace_describe_counts(ftrace, buffer));
 	}
 	warn_if_failed(context->notifier, context->is_watched

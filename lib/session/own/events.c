@@ -1,0 +1,79 @@
+#include "session/own/events.h"
+
+#include "format/page.h"
+
+#define FIRST_ID (OWN_LAST_ID - OWN_FIXED_IDS)
+#define MOST_FORMATS 4096
+
+static const struct own_field common_fields[] = {
+	{ "unsigned short", "common_type", 0, 2 },
+	{ "unsigned char", "common_flags", 2, 1 },
+	{ "unsigned char", "common_preempt_count", 3, 1 },
+	{ "int", "common_pid", 4, 4, true },
+	{ 0 },
+};
+
+static void print_fields(struct buf *out, const struct own_field *fields)
+{
+	for (const struct own_field *field = fields; field->type; field++)
+		buf_printf(out, "\tfield:%s %s;\toffset:%u;\tsize:%u;\tsigned:%d;\n", field->type,
+			   field->name, field->offset, field->size, field->is_signed);
+	buf_putc(out, '\n');
+}
+
+struct error *own_format_add_as(struct metadata *metadata, const struct own_format *format,
+				uint16_t id)
+{
+	auto_buf struct buf text = { 0 };
+
+	buf_printf(&text, "name: %s\nID: %u\nformat:\n", format->name, id);
+	print_fields(&text, common_fields);
+	print_fields(&text, format->fields);
+	buf_printf(&text, "print fmt: %s\n", format->print);
+	TRY(buf_check(&text));
+	return metadata_add_format(metadata, format->system, text.data, text.len);
+}
+
+struct error *own_format_add(struct metadata *metadata, const struct own_format *format,
+			     uint16_t *id)
+{
+	if (metadata->own_format_count == MOST_FORMATS)
+		return error_new(ERR_LIMIT, "there are more than %d kinds of event beside ftrace's",
+				 MOST_FORMATS);
+	*id = FIRST_ID - metadata->own_format_count++;
+	return own_format_add_as(metadata, format, *id);
+}
+
+void own_event_begin(void *event, uint16_t id, pid_t pid)
+{
+	store_u16(event, id, false);
+	store_u16((char *)event + 2, 0, false);
+	store_u32((char *)event + 4, pid, false);
+}
+
+void own_event_put_string(void *field, uint64_t address, struct trace_abi abi)
+{
+	if (abi.long_size == sizeof(uint64_t))
+		store_u64(field, address, false);
+	else
+		store_u32(field, address, false);
+}
+
+struct error *own_describe_headers(struct metadata *metadata, const char *clock)
+{
+	uint32_t events_at = page_header_size(metadata->abi);
+	auto_buf struct buf chosen = { 0 };
+
+	buf_printf(&metadata->header_page,
+		   "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+		   "\tfield: local_t commit;\toffset:8;\tsize:%u;\tsigned:1;\n"
+		   "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+		   "\tfield: char data;\toffset:%u;\tsize:%ld;\tsigned:0;\n",
+		   metadata->abi.long_size, events_at, sysconf(_SC_PAGESIZE) - events_at);
+	/* No reader looks into it. */
+	buf_puts(&metadata->header_event, "# the kernel's: 5 bits of type, 27 of time\n");
+	buf_printf(&chosen, "[%s]", clock);
+	TRY(error_first(buf_check(&metadata->header_page), buf_check(&metadata->header_event)));
+	TRY(buf_check(&chosen));
+	return metadata_add_text_option(metadata, ID_TRACECLOCK, buf_string(&chosen));
+}

@@ -1,0 +1,42 @@
+/* Events that flyrec makes up, in the kernel's form, so that every reader prints them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "format/metadata.h"
+
+/* Ids count down from the highest that KernelShark can show, and stay far above the kernel's. */
+#define OWN_LAST_ID 32767
+/* The highest few are the flight recorder's. */
+#define OWN_FIXED_IDS 2
+/* The kernel's four common fields come first. */
+#define OWN_HEADER_SIZE 8
+/* The type of a field that holds an address from the glossary. It has the kernel's long size. */
+#define OWN_STRING "const char *"
+
+struct own_field {
+	const char *type; /* such as "u64", "char", or "__data_loc char[]" */
+	const char *name; /* with "[16]" after it for an array */
+	uint32_t offset;  /* from the start of the event */
+	uint32_t size;
+	bool is_signed;
+};
+
+struct own_format {
+	const char *system;
+	const char *name;
+	const struct own_field *fields; /* ended by { 0 } */
+	const char *print;		/* what follows "print fmt: " */
+};
+
+/* Adds it to the metadata, under an id that no other event has. */
+must_check struct error *own_format_add(struct metadata *metadata, const struct own_format *format,
+					uint16_t *id);
+must_check struct error *own_format_add_as(struct metadata *metadata,
+					   const struct own_format *format, uint16_t id);
+/* Fills in the first OWN_HEADER_SIZE bytes of @event. */
+void own_event_begin(void *event, uint16_t id, pid_t pid);
+void own_event_put_string(void *field, uint64_t address, struct trace_abi abi);
+
+/* For a recording without ftrace: the layout of its pages, and the name of its clock. */
+must_check struct error *own_describe_headers(struct metadata *metadata, const char *clock);

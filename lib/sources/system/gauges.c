@@ -1,0 +1,106 @@
+/* The open files behind a group of counters. */
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+
+#include "base/quantity.h"
+#include "sources/system/groups.h"
+
+/* Far above /proc/diskstats or /proc/stat on the largest machines. */
+#define LARGEST_TEXT (16 * MiB)
+#define READ_SIZE (16 * KiB)
+/* The kernel hands most of these files over a page at a time, cut at a line. */
+#define SURELY_WHOLE (2 * KiB)
+
+bool text_is_number(const char *text, int64_t *value)
+{
+	auto_error struct error *err = parse_integer(text, INT64_MIN, INT64_MAX, value);
+
+	return !err;
+}
+
+struct error *gauges_add(struct gauges *gauges, const char *path, const char *label)
+{
+	/* A pipe or a terminal must not hold the timer up. */
+	auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "%s", path);
+
+	auto_free char *copy = strdup(label);
+	struct gauge *gauge = copy ? array_push(&gauges->list) : NULL;
+
+	if (!gauge)
+		return error_nomem();
+	*gauge = (struct gauge){ take_fd(&fd), take_ptr(&copy) };
+	return NULL;
+}
+
+struct error *gauge_read(struct gauges *gauges, const struct gauge *gauge)
+{
+	struct buf *text = &gauges->text;
+
+	for (text->len = 0; text->len < LARGEST_TEXT;) {
+		char *end = buf_reserve(text, READ_SIZE);
+		ssize_t len = end ? pread(gauge->fd, end, READ_SIZE, (off_t)text->len) : 0;
+
+		text->len = len < 0 ? 0 : text->len + len;
+		if (len < (ssize_t)SURELY_WHOLE)
+			break;
+	}
+	return buf_check(text);
+}
+
+static struct error *add_if_readable(struct gauges *gauges, const char *path, size_t label_at)
+{
+	auto_free char *label = strndup(path + label_at, strcspn(path + label_at, "/"));
+	auto_error struct error *err = label ? gauges_add(gauges, path, label) : error_nomem();
+
+	if (err)
+		return error_errno(err) == ENOMEM || error_errno(err) == EMFILE ? take_ptr(&err)
+										: NULL;
+
+	struct gauge *added = &gauges->list.items[gauges->list.count - 1];
+
+	TRY(gauge_read(gauges, added));
+	if (!gauges->text.len) {
+		close(added->fd);
+		free(added->label);
+		gauges->list.count--;
+	}
+	return NULL;
+}
+
+struct error *gauges_open(struct gauges *gauges, const struct counter_group *group)
+{
+	__attribute__((cleanup(globfree))) glob_t found = { 0 };
+
+	if (glob(group->files, 0, NULL, &found) == GLOB_NOSPACE)
+		return error_nomem();
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		TRY(add_if_readable(gauges, found.gl_pathv[i], strcspn(group->files, "*")));
+	return NULL;
+}
+
+struct error *gauges_take(struct gauges *gauges, const struct counter_group *group,
+			  struct readings *readings)
+{
+	if (!group->files)
+		return processes_take(gauges, readings);
+	array_for_each(gauge, &gauges->list) {
+		TRY(gauge_read(gauges, gauge));
+		TRY(group->parse(&gauges->text, gauge->label, readings));
+	}
+	return NULL;
+}
+
+void gauges_close(struct gauges *gauges)
+{
+	array_for_each(gauge, &gauges->list) {
+		close(gauge->fd);
+		free(gauge->label);
+	}
+	free(gauges->list.items);
+	buf_release(&gauges->text);
+	pid_list_release(&gauges->processes);
+}

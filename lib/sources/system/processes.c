@@ -1,0 +1,115 @@
+/* The group proc: the counters of the traced processes. */
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "kernel/tracing.h"
+#include "sources/system/groups.h"
+
+#define MOST_PROCESSES 1024
+/* Of /proc/PID/stat, counted as in proc(5). */
+#define STATE_FIELD 3
+#define LAST_FIELD 24
+
+struct error *process_parse_stat(struct buf *text, const char *label, struct readings *readings)
+{
+	const int64_t tick = 1000 / sysconf(_SC_CLK_TCK);
+	const struct {
+		size_t field;
+		const char *name, *unit;
+		int64_t factor;
+	} wanted[] = {
+		{ 10, "minor_faults", "count", 1 },
+		{ 12, "major_faults", "count", 1 },
+		{ 14, "user", "ms", tick },
+		{ 15, "system", "ms", tick },
+		{ 20, "threads", "tasks", 1 },
+		{ 23, "vsize", "bytes", 1 },
+		{ 24, "rss", "bytes", sysconf(_SC_PAGESIZE) },
+	};
+	const char *fields[LAST_FIELD + 1];
+
+	(void)label;
+	buf_string(text);
+	TRY(buf_check(text));
+
+	/* The name may hold spaces and parentheses. */
+	char *name = strchr(text->data, '('), *rest = strrchr(text->data, ')');
+
+	if (!name || !rest || rest < name)
+		return NULL;
+	*rest++ = '\0';
+	for (size_t field = STATE_FIELD; field <= LAST_FIELD; field++)
+		if (!(fields[field] = strtok_r(NULL, " ", &rest)))
+			return NULL;
+	if (*fields[STATE_FIELD] == 'Z')
+		return NULL;
+	TRY(readings->set_process(readings, (pid_t)strtol(text->data, NULL, 10), name + 1));
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		uint64_t value = strtoull(fields[wanted[i].field], NULL, 10) * wanted[i].factor;
+
+		TRY(readings->take(readings, "proc", NULL, wanted[i].name, (int64_t)value,
+				   wanted[i].unit));
+	}
+	return readings->set_process(readings, 0, NULL);
+}
+
+/* Leaves @text empty if the task has ended. */
+static struct error *read_if_alive(const char *path, struct buf *text)
+{
+	text->len = 0;
+
+	auto_error struct error *err = read_file(AT_FDCWD, path, text);
+
+	if (err)
+		text->len = 0;
+	return buf_check(text);
+}
+
+static struct error *add_children(struct gauges *gauges, pid_t pid, struct pid_list *family)
+{
+	auto_pid_list struct pid_list tids = { 0 };
+
+	TRY(process_list_threads(pid, &tids));
+	array_for_each(tid, &tids.list) {
+		TRY(read_if_alive(short_path("/proc/%d/task/%d/children", pid, *tid).text,
+				  &gauges->text));
+
+		const char *at = buf_string(&gauges->text);
+		char *end;
+
+		for (pid_t child; (child = (pid_t)strtol(at, &end, 10)) > 0; at = end)
+			if (family->list.count < MOST_PROCESSES && !pid_list_has(family, child))
+				TRY(pid_list_add(family, child));
+	}
+	return NULL;
+}
+
+struct error *processes_take(struct gauges *gauges, struct readings *readings)
+{
+	auto_pid_list struct pid_list family = { 0 };
+	size_t alive = 0;
+
+	array_for_each(pid, &gauges->processes.list)
+		TRY(pid_list_add(&family, *pid));
+	for (size_t i = 0; i < family.list.count; i++) {
+		pid_t pid = family.list.items[i];
+
+		TRY(read_if_alive(short_path("/proc/%d/stat", pid).text, &gauges->text));
+		if (!gauges->text.len) {
+			family.list.items[i] = 0;
+			continue;
+		}
+		TRY(process_parse_stat(&gauges->text, NULL, readings));
+		if (gauges->follows_children)
+			TRY(add_children(gauges, pid, &family));
+	}
+	/* A child that was seen once is still followed when its parent has gone. */
+	array_for_each(pid, &family.list)
+		if (*pid)
+			family.list.items[alive++] = *pid;
+	family.list.count = alive;
+	pid_list_release(&gauges->processes);
+	gauges->processes = family;
+	family = (struct pid_list){ 0 };
+	return NULL;
+}

@@ -1,0 +1,269 @@
+/* The source of system counters: one event for each reading. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "session/own/buffer.h"
+#include "session/own/events.h"
+#include "session/own/poller.h"
+#include "sources/system.h"
+#include "sources/system/groups.h"
+
+#define USUAL_INTERVAL (100 * NSEC_PER_MSEC)
+#define BUFFER_SIZE (16 * MiB)
+#define VALUE_AT OWN_HEADER_SIZE
+#define NAME_AT (VALUE_AT + sizeof(int64_t))
+
+struct system_source {
+	struct source source;
+	const struct system_config *config;
+	struct source_context context;
+	struct own_buffer *buffer;
+	uint16_t id;
+
+	struct gauges groups[COUNTER_GROUP_COUNT];
+	struct gauges files;
+	struct poller poller;
+
+	/* Of the readings being taken. */
+	struct readings readings;
+	struct buf name;
+	uint64_t ts;
+	pid_t pid;
+};
+
+static struct system_source *system_of(struct source *source)
+{
+	return container_of(source, struct system_source, source);
+}
+
+static struct error *add_event(struct system_source *system, const char *name, int64_t value,
+			       const char *unit)
+{
+	struct trace_abi abi = system->context.metadata->abi;
+	char event[NAME_AT + 2 * sizeof(uint64_t)];
+	uint64_t address;
+
+	own_event_begin(event, system->id, system->pid);
+	store_u64(event + VALUE_AT, value, false);
+	TRY(glossary_string(system->context.glossary, name, &address));
+	own_event_put_string(event + NAME_AT, address, abi);
+	TRY(glossary_string(system->context.glossary, unit, &address));
+	own_event_put_string(event + NAME_AT + abi.long_size, address, abi);
+	own_buffer_add(system->buffer, 0, system->ts, event, NAME_AT + 2 * (size_t)abi.long_size);
+	return NULL;
+}
+
+static struct error *take(struct readings *readings, const char *group, const char *middle,
+			  const char *last, int64_t value, const char *unit)
+{
+	struct system_source *system = container_of(readings, struct system_source, readings);
+	const char *parts[] = { group, middle, last };
+
+	system->name.len = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (i && parts[i])
+			buf_putc(&system->name, '.');
+		if (parts[i])
+			buf_puts(&system->name, parts[i]);
+	}
+	TRY(buf_check(&system->name));
+	return add_event(system, buf_string(&system->name), value, unit);
+}
+
+/* A counter of the whole machine is shown as the timer's own event. */
+static struct error *set_process(struct readings *readings, pid_t pid, const char *name)
+{
+	struct system_source *system = container_of(readings, struct system_source, readings);
+
+	system->pid = pid ? pid : system->source.tid;
+	return pid ? glossary_task(system->context.glossary, pid, name) : NULL;
+}
+
+static struct error *take_all(struct poller *poller, enum poll_cause cause)
+{
+	struct system_source *system = container_of(poller, struct system_source, poller);
+	clockid_t clock = system->context.shared->clock->id;
+
+	for (size_t i = 0; i < COUNTER_GROUP_COUNT; i++) {
+		/* Until its exec, the command is a copy of the recorder. */
+		if (i == GROUP_OF_PROCESSES && cause == POLL_FIRST && system->context.workload)
+			continue;
+		system->ts = clock_read_ns(clock);
+		TRY(gauges_take(&system->groups[i], &counter_groups[i], &system->readings));
+	}
+	array_for_each(file, &system->files.list) {
+		int64_t value;
+
+		system->ts = clock_read_ns(clock);
+		TRY(gauge_read(&system->files, file));
+		/* It may be between a truncation and a write. */
+		if (text_is_number(buf_string(&system->files.text), &value))
+			TRY(add_event(system, file->label, value, "count"));
+		else
+			file->misses++;
+	}
+	return NULL;
+}
+
+static struct error *choose_processes(struct system_source *system, struct gauges *gauges)
+{
+	const struct source_context *context = &system->context;
+
+	gauges->follows_children = context->shared->follows_children;
+	array_for_each(pid, &context->shared->processes.list)
+		TRY(pid_list_add(&gauges->processes, *pid));
+	if (context->workload && (context->shared->only_workload || !gauges->processes.list.count))
+		TRY(pid_list_add(&gauges->processes, context->workload));
+	return NULL;
+}
+
+static struct error *open_group(struct system_source *system, size_t index, bool *has_any)
+{
+	const struct counter_group *group = &counter_groups[index];
+	struct gauges *gauges = &system->groups[index];
+	bool is_of_processes = index == GROUP_OF_PROCESSES;
+
+	TRY(is_of_processes ? choose_processes(system, gauges) : gauges_open(gauges, group));
+	if (gauges->list.count || gauges->processes.list.count)
+		*has_any = true;
+	else
+		notify(system->context.notifier, NOTICE_WARNING, "--sys %s is left out: %s",
+		       group->name,
+		       is_of_processes ? "there is no command, and no -P" : group->lack);
+	return NULL;
+}
+
+static struct error *open_file(struct system_source *system, const struct system_file *file)
+{
+	struct gauges *files = &system->files;
+	struct error *err = gauges_add(files, file->path, file->name);
+	int64_t value;
+
+	if (err && error_errno(err) == ENOENT) {
+		warn_if_failed(system->context.notifier,
+			       error_wrap(err, "--sys-file %s is left out", file->name));
+		return NULL;
+	}
+	TRY(error_wrap(err, "--sys-file %s", file->name));
+	TRY(gauge_read(files, &files->list.items[files->list.count - 1]));
+	if (text_is_number(buf_string(&files->text), &value))
+		return NULL;
+	return error_new(ERR_USAGE, "--sys-file %s: %s holds '%.*s', not one whole number",
+			 file->name, file->path, (int)MIN(strcspn(files->text.data, "\n"), 40),
+			 files->text.data);
+}
+
+static struct error *describe(struct system_source *system)
+{
+	struct metadata *metadata = system->context.metadata;
+	uint32_t pointer = metadata->abi.long_size;
+	const struct own_field fields[] = {
+		{ "s64", "value", VALUE_AT, sizeof(int64_t), true },
+		{ OWN_STRING, "name", NAME_AT, pointer },
+		{ OWN_STRING, "unit", NAME_AT + pointer, pointer },
+		{ 0 },
+	};
+	const struct own_format format = { "flyrec", "sys_counter", fields,
+					   "\"%s=%lld %s\", REC->name, REC->value, REC->unit" };
+
+	return own_format_add(metadata, &format, &system->id);
+}
+
+static struct error *system_setup(struct source *source, const struct source_context *context)
+{
+	static const struct own_buffer_config buffer = { "sys", 1, BUFFER_SIZE };
+	struct system_source *system = system_of(source);
+	const struct system_config *config = system->config;
+	bool has_any = false;
+
+	system->context = *context;
+	for (size_t i = 0; i < COUNTER_GROUP_COUNT; i++)
+		if (config->groups >> i & 1)
+			TRY(open_group(system, i, &has_any));
+	array_for_each(file, &config->files)
+		TRY(open_file(system, file));
+	/* Other sources may still have something to record; if none has, the session says so. */
+	if (!has_any && !system->files.list.count)
+		return NULL;
+	TRY(describe(system));
+	TRY(own_buffer_open(&buffer, source, context, &system->buffer));
+	TRY(poller_create(&system->poller, "flyrec-sys"));
+	system->pid = source->tid = system->poller.worker.tid;
+	return glossary_task(context->glossary, source->tid, system->poller.worker.name);
+}
+
+static struct error *system_start(struct source *source)
+{
+	if (system_of(source)->buffer)
+		poller_start(&system_of(source)->poller);
+	return NULL;
+}
+
+static struct error *system_look_out(struct source *source, bool is_readable, struct cues *cues)
+{
+	struct own_buffer *buffer = system_of(source)->buffer;
+
+	(void)is_readable;
+	return buffer ? own_buffer_look_out(buffer, cues) : NULL;
+}
+
+static struct error *system_stop(struct source *source)
+{
+	struct system_source *system = system_of(source);
+
+	if (!system->buffer)
+		return NULL;
+	TRY(error_wrap(poller_stop(&system->poller), "system counters"));
+	array_for_each(file, &system->files.list)
+		if (file->misses)
+			notify(system->context.notifier, NOTICE_WARNING,
+			       "--sys-file %s held no number at %" PRIu64 " of its readings",
+			       file->label, file->misses);
+	if (system->poller.missed)
+		notify(system->context.notifier, NOTICE_WARNING,
+		       "the system counters were read too late for %" PRIu64
+		       " of their turns; a --sys-interval above %s, or -r 50, would help",
+		       system->poller.missed, describe_time(system->poller.interval_ns).text);
+	return NULL;
+}
+
+static struct error *system_destroy(struct source *source)
+{
+	struct system_source *system = system_of(source);
+
+	poller_close(&system->poller);
+	own_buffer_close(system->buffer, source);
+	for (size_t i = 0; i < COUNTER_GROUP_COUNT; i++)
+		gauges_close(&system->groups[i]);
+	gauges_close(&system->files);
+	buf_release(&system->name);
+	free(system);
+	return NULL;
+}
+
+static const struct source_ops system_ops = {
+	.setup = system_setup,
+	.start = system_start,
+	.look_out = system_look_out,
+	.stop = system_stop,
+	.destroy = system_destroy,
+};
+
+struct error *system_source_create(const struct system_config *config, struct source **out)
+{
+	struct system_source *system = malloc(sizeof(*system));
+
+	if (!system)
+		return error_nomem();
+	*system = (struct system_source){
+		.source.ops = &system_ops,
+		.config = config,
+		.poller = { take_all, config->interval_ns ? config->interval_ns : USUAL_INTERVAL,
+			    -1 },
+		.readings = { take, set_process },
+	};
+	*out = &system->source;
+	return NULL;
+}

@@ -1,0 +1,97 @@
+/* Which sources a recording has. One other than ftrace is a row of the table here. */
+#include "recording.h"
+
+static bool wants_system(const struct record_args *args)
+{
+	return system_config_is_wanted(&args->system);
+}
+
+static struct error *create_system(const struct record_args *args, struct source **out)
+{
+	return system_source_create(&args->system, out);
+}
+
+static const struct {
+	bool (*is_wanted)(const struct record_args *args);
+	struct error *(*create)(const struct record_args *args, struct source **out);
+} own_sources[] = {
+	{ wants_system, create_system },
+};
+
+static bool wants_own_source(const struct record_args *args)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(own_sources); i++)
+		if (own_sources[i].is_wanted(args))
+			return true;
+	return false;
+}
+
+static struct error *share_clock(struct record_args *args)
+{
+	struct ftrace_config *ftrace = &args->ftrace.config;
+
+	TRY(shared_clock_find(ftrace->tsc2nsec ? "tsc2nsec" : ftrace->clock,
+			      &args->session.shared.clock));
+	ftrace->clock = args->session.shared.clock->name;
+	/* They act inside the kernel, on its buffers alone. */
+	if (ftrace->start_on.event)
+		return error_new(ERR_USAGE,
+				 "--start-on starts only the kernel's events, and the other "
+				 "sources would not wait for it; leave one of them out");
+	/* A trigger needs ftrace, even with no event to record. */
+	if (!ftrace_config_records(ftrace) &&
+	    (ftrace->cues.count || ftrace->cues_on_halt || ftrace->stop_on.event))
+		ftrace->top.tracer = "nop";
+	return NULL;
+}
+
+/* Every -P, whichever buffer it is for. */
+static struct error *list_processes(struct record_args *args)
+{
+	const struct ftrace_config *ftrace = &args->ftrace.config;
+
+	array_for_each(pid, &ftrace->top.pids)
+		TRY(pid_list_add(&args->session.shared.processes, *pid));
+	array_for_each(instance, &ftrace->instances)
+		array_for_each(pid, &instance->pids)
+			if (!pid_list_has(&args->session.shared.processes, *pid))
+				TRY(pid_list_add(&args->session.shared.processes, *pid));
+	array_for_each(pid, &args->session.shared.processes.list)
+		if (process_has_ended(*pid))
+			return error_new(ERR_USAGE, "-P: there is no process %d", *pid);
+	return NULL;
+}
+
+struct error *sources_settle(struct record_args *args)
+{
+	const struct ftrace_config *ftrace = &args->ftrace.config;
+
+	TRY(system_config_check(&args->system));
+	args->session.shared.keeping = ftrace->keeping;
+	if (!wants_own_source(args))
+		return NULL;
+	args->session.shared.only_workload = ftrace->only_workload;
+	args->session.shared.follows_children = ftrace->follow_children;
+	args->session.shared.buffer_size = ftrace->top.size;
+	TRY(share_clock(args));
+	args->session.shared.stores_date = ftrace->date;
+	return list_processes(args);
+}
+
+struct error *sources_add(const struct record_args *args, struct session *session)
+{
+	struct source *source;
+
+	/* With no source at all, ftrace is the one to say what is missing. */
+	if (ftrace_config_records(&args->ftrace.config) || !wants_own_source(args)) {
+		TRY(ftrace_source_create(&args->ftrace.config, &source));
+		TRY(session_add_source(session, source));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(own_sources); i++) {
+		if (!own_sources[i].is_wanted(args))
+			continue;
+		TRY(own_sources[i].create(args, &source));
+		TRY(session_add_source(session, source));
+	}
+	return NULL;
+}
