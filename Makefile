@@ -7,7 +7,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-PACKAGES := libtracefs libtraceevent zlib libzstd
+PACKAGES := libtracefs libtraceevent zlib libzstd libelf
 # Optional, for small targets; LIBBPF=no leaves it out even where it is installed.
 LIBBPF ?= $(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf && echo yes)
 ifeq ($(LIBBPF),yes)
