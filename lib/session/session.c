@@ -28,7 +28,6 @@ struct session {
 	struct sink *sink;
 	struct metadata metadata;
 	struct glossary glossary;
-	bool lacks_ftrace; /* which would describe the pages, and name every task */
 	struct source_context source_context;
 	struct sink_context sink_context;
 	struct readers *readers;
@@ -45,6 +44,7 @@ struct session {
 	bool stopped;
 	uint64_t next_checkpoint;
 	bool warned_of_checkpoint;
+	bool lacks_ftrace; /* which would describe the pages, and name every task */
 };
 
 struct error *session_create(const struct session_config *config, struct session **out)

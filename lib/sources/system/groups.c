@@ -176,8 +176,9 @@ static struct error *parse_disks(struct buf *text, const char *label, struct rea
 	for (char *line; (line = lines_next(&lines));) {
 		char *rest = line;
 
-		if (!strtok_r(NULL, " ", &rest) || !strtok_r(NULL, " ", &rest))
-			continue;
+		/* The device's two numbers. */
+		for (int word = 0; word < 2; word++)
+			strtok_r(NULL, " ", &rest);
 
 		const char *name = strtok_r(NULL, " ", &rest);
 		struct row row = read_row(rest);
