@@ -1,5 +1,6 @@
 /* A recording, wherever it goes: from holding the command to its exit status. */
 #include "base/clock.h"
+#include "base/lines.h"
 #include "file-holder.h"
 #include "recording.h"
 
@@ -175,6 +176,11 @@ static struct error *conclude(struct recording *r, uint64_t elapsed)
 {
 	if (!r->has_begun)
 		notify(&r->notifier, NOTICE_WARNING, NEVER_STARTED);
+
+	struct lines summary = lines_of(session_summary(r->session));
+
+	for (const char *line; (line = lines_next(&summary));)
+		record_say(r->args, line);
 	if (r->destination->flight)
 		return saves_conclude(r);
 	if (!r->destination->has_seen_enough)

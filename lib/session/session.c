@@ -28,6 +28,7 @@ struct session {
 	struct sink *sink;
 	struct metadata metadata;
 	struct glossary glossary;
+	struct buf summary;
 	struct source_context source_context;
 	struct sink_context sink_context;
 	struct readers *readers;
@@ -64,7 +65,8 @@ struct error *session_create(const struct session_config *config, struct session
 		.metadata.abi.long_size = sizeof(long),
 		.glossary = EMPTY_GLOSSARY,
 		.source_context = { &session->metadata, config->notifier, config->workload,
-				    .shared = &config->shared, .glossary = &session->glossary },
+				    .shared = &config->shared, .glossary = &session->glossary,
+				    .summary = &session->summary },
 		.sink_context = { .metadata = &session->metadata, .notifier = config->notifier },
 		.alarm_fd = take_fd(&alarm_fd),
 	};
@@ -517,6 +519,11 @@ struct error *session_count(struct session *session, struct tally *tally)
 	return NULL;
 }
 
+struct buf *session_summary(struct session *session)
+{
+	return &session->summary;
+}
+
 struct error *session_restore(struct session *session)
 {
 	struct error *err = session_halt(session);
@@ -544,6 +551,7 @@ struct error *session_close(struct session *session)
 
 	metadata_release(&session->metadata);
 	glossary_release(&session->glossary);
+	buf_release(&session->summary);
 	metadata_release(&session->late);
 	close(session->alarm_fd);
 	free(session->sink_context.streams);

@@ -92,6 +92,8 @@ must_check struct error *session_halt(struct session *session);
 must_check struct error *session_stop(struct session *session);
 /* At any time after the setup. Replaces the contents of @tally. */
 must_check struct error *session_count(struct session *session, struct tally *tally);
+/* The lines, such as totals, that the sources left at the stop. */
+struct buf *session_summary(struct session *session);
 
 /* Ends the sink and the sources, which restores the machine. A tally stays good. */
 must_check struct error *session_restore(struct session *session);

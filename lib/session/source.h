@@ -111,6 +111,7 @@ struct source_context {
 	bool is_watched; /* what events need must be known by the next checkpoint, not the end */
 	const struct shared_request *shared;
 	struct glossary *glossary;
+	struct buf *summary; /* finish() may append whole lines, which the user is shown at exit */
 };
 
 struct source;
