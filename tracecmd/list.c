@@ -4,6 +4,7 @@
 #include "format/compression.h"
 #include "kernel/inventory.h"
 #include "output/plugin-list.h"
+#include "sources/perf.h"
 #include "sources/system.h"
 
 /* In the order of printing. */
@@ -18,6 +19,7 @@ enum part {
 	PART_CLOCKS,
 	PART_SYSTEMS,
 	PART_COMPRESSIONS,
+	PART_PERF_COUNTERS,
 	PART_SYSTEM_COUNTERS,
 	PART_LIMIT,
 };
@@ -74,6 +76,7 @@ static const struct {
 	[PART_CLOCKS] = { .of_kernel = inventory_clocks },
 	[PART_SYSTEMS] = { .of_kernel = inventory_systems },
 	[PART_COMPRESSIONS] = { .of_flyrec = list_compressions },
+	[PART_PERF_COUNTERS] = { .of_flyrec = perf_list_counters },
 	[PART_SYSTEM_COUNTERS] = { .of_flyrec = system_list_counters },
 };
 
@@ -147,6 +150,7 @@ static const struct cli_option options[] = {
 	{ 'P', NULL, WANT(PART_PLUGINS), "the plugins that report loads" },
 	{ 'O', NULL, WANT(PART_PLUGIN_OPTIONS), "what report -O takes" },
 	{ 'c', NULL, WANT(PART_COMPRESSIONS), "compression algorithms" },
+	{ 0, "counters", WANT(PART_PERF_COUNTERS), "the perf counters of record --counter" },
 	{ 0, "sys", WANT(PART_SYSTEM_COUNTERS),
 	  "the system counters of record --sys, with their units" },
 	{ 0, "debug", &cli_refused, 0, NULL, "debugging output" },

@@ -1,6 +1,26 @@
 /* Which sources a recording has. One other than ftrace is a row of the table here. */
 #include "recording.h"
 
+static bool wants_counters(const struct record_args *args)
+{
+	return args->perf.counters.list.count;
+}
+
+static struct error *create_counters(const struct record_args *args, struct source **out)
+{
+	return counter_source_create(&args->perf, out);
+}
+
+static bool wants_samples(const struct record_args *args)
+{
+	return args->perf.sample_hz;
+}
+
+static struct error *create_samples(const struct record_args *args, struct source **out)
+{
+	return sample_source_create(&args->perf, out);
+}
+
 static bool wants_system(const struct record_args *args)
 {
 	return system_config_is_wanted(&args->system);
@@ -15,6 +35,8 @@ static const struct {
 	bool (*is_wanted)(const struct record_args *args);
 	struct error *(*create)(const struct record_args *args, struct source **out);
 } own_sources[] = {
+	{ wants_counters, create_counters },
+	{ wants_samples, create_samples },
 	{ wants_system, create_system },
 };
 
@@ -66,6 +88,9 @@ struct error *sources_settle(struct record_args *args)
 {
 	const struct ftrace_config *ftrace = &args->ftrace.config;
 
+	if (args->perf.reads_at_switches && !wants_counters(args))
+		return error_new(ERR_USAGE,
+				 "--counter-on-switch needs counters, as with --counter cycles");
 	TRY(system_config_check(&args->system));
 	args->session.shared.keeping = ftrace->keeping;
 	if (!wants_own_source(args))

@@ -6,11 +6,13 @@
 #include "session/flight.h"
 #include "session/housekeeping.h"
 #include "session/session.h"
+#include "sources/perf.h"
 #include "sources/system.h"
 
 struct record_args {
 	struct ftrace_args ftrace;
 	struct system_config system;
+	struct perf_config perf;
 	struct session_config session;
 	struct housekeeping housekeeping;
 	struct verbosity verbosity;
@@ -64,6 +66,9 @@ void recording_note_progress(struct recording *recording);
 
 /* system-options.c. These fill a struct system_config. */
 extern const struct cli_option system_options[];
+
+/* perf-options.c. These fill a struct perf_config. */
+extern const struct cli_option perf_options[];
 
 /* flight-options.c. These fill a struct flight_args. */
 struct flight_args {

@@ -1,0 +1,51 @@
+/* The rings that the kernel writes perf records to, read as one, in the order of time. */
+#pragma once
+
+#include "base/cursor.h"
+#include "session/own/buffer.h"
+#include "sources/perf/event.h"
+
+/* How often they are read, if none fills up sooner. */
+#define RING_PERIOD (20 * NSEC_PER_MSEC)
+
+struct perf_ring {
+	struct perf_event_mmap_page *control; /* NULL if it is not mapped */
+	void *owner;
+	uint64_t lost; /* as far as its records have told */
+};
+
+struct perf_record {
+	struct perf_ring *ring;
+	struct perf_event_header header;
+	pid_t pid, tid;
+	uint32_t cpu;
+	uint64_t ts;
+	size_t at; /* in the copies */
+};
+
+/* Fill in the first three. All zeroes can be closed. */
+struct perf_rings {
+	/* @body is what follows the header; in a sample, what follows the CPU. */
+	struct error *(*take)(struct perf_rings *rings, const struct perf_record *record,
+			      struct cursor body);
+	const struct source_context *context;
+	struct own_buffer *buffer; /* is told of losses */
+
+	bool is_open;
+	int poll_fd;
+	ARRAY(struct perf_ring *) mapped;
+	struct buf copies;
+	ARRAY(struct perf_record) records;
+	struct map names; /* of tasks, by tid */
+	struct arena arena;
+};
+
+must_check struct error *perf_rings_open(struct perf_rings *rings);
+void perf_rings_close(struct perf_rings *rings);
+/* Asks for the fields, the clock and the records of tasks that every ring must have. */
+void perf_rings_prepare(const struct perf_rings *rings, struct perf_event_attr *attr);
+/* @ring must not move until it is unmapped. */
+must_check struct error *perf_rings_map(struct perf_rings *rings, struct perf_ring *ring, int fd);
+void perf_rings_unmap(struct perf_rings *rings, struct perf_ring *ring);
+/* Hands over what has happened until now, and gives the glossary the names of sampled tasks. */
+must_check struct error *perf_rings_drain(struct perf_rings *rings);

@@ -1,0 +1,472 @@
+/* The source of samples. Their call chains are stored as names, which any reader can print. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/quantity.h"
+#include "event/symbols.h"
+#include "kernel/kallsyms.h"
+#include "session/own/events.h"
+#include "session/own/poller.h"
+#include "sources/perf.h"
+#include "sources/perf/spaces.h"
+
+#define BUFFER_SIZE (16 * MiB)
+/* Two of them, and the rest of the event, fit the smallest page. */
+#define LONGEST_CHAIN 1920
+#define JOINT " < "
+#define MAX_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
+
+enum chain {
+	CHAIN_KERNEL,
+	CHAIN_USER,
+	CHAIN_COUNT
+};
+
+struct sample_event {
+	char header[OWN_HEADER_SIZE];
+	uint64_t ip, period;
+	uint32_t chains[CHAIN_COUNT]; /* the length above the offset, as __data_loc has it */
+	char text[CHAIN_COUNT * (LONGEST_CHAIN + sizeof(JOINT "..."))];
+};
+
+struct sampled_cpu {
+	ARRAY(int) fds; /* the CPU's own, or one for each thread; all write to the first's ring */
+	struct perf_ring ring;
+	uint64_t enabled_ns;
+};
+
+struct sample_source {
+	struct source source;
+	const struct perf_config *config;
+	struct source_context context;
+	struct perf_scope scope;
+	struct perf_event_attr attr;
+	struct sampled_cpu *cpus;
+	ARRAY(int) to_enable; /* at the start */
+	struct perf_rings rings;
+	struct poller poller;
+	uint16_t id;
+	uint64_t next_hotplug_look;
+	uint64_t throttles;
+	bool has_started;
+
+	struct pid_list own_threads;
+	struct symbols *kernel_symbols; /* NULL if they are hidden */
+	struct spaces spaces;
+	struct buf chains[CHAIN_COUNT];
+};
+
+static struct sample_source *samples_of(struct source *source)
+{
+	return container_of(source, struct sample_source, source);
+}
+
+static struct error *add_frame(struct sample_source *self, const struct perf_record *record,
+			       enum chain chain, uint64_t address)
+{
+	struct buf *out = &self->chains[chain];
+	size_t before = out->len;
+	bool is_return = before;
+	const struct symbol *symbol = NULL;
+
+	if (is_return)
+		buf_puts(out, JOINT);
+	if (chain == CHAIN_USER)
+		return spaces_print(&self->spaces, record, address, is_return, out);
+	if (self->kernel_symbols)
+		symbol = symbols_find(self->kernel_symbols, address - is_return);
+	if (symbol)
+		buf_append(out, symbol->name, symbol->name_len);
+	else
+		buf_printf(out, "0x%" PRIx64, address);
+	return NULL;
+}
+
+static struct error *read_chains(struct sample_source *self, const struct perf_record *record,
+				 struct cursor *body, uint64_t *ip)
+{
+	uint64_t count = cursor_u64(body, "a call chain");
+	enum chain chain = CHAIN_COUNT;
+
+	self->chains[CHAIN_KERNEL].len = self->chains[CHAIN_USER].len = 0;
+	for (; count && cursor_left(body); count--) {
+		uint64_t address = cursor_u64(body, "a call chain");
+
+		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+			chain = address == (uint64_t)PERF_CONTEXT_KERNEL ? CHAIN_KERNEL
+				: address == (uint64_t)PERF_CONTEXT_USER ? CHAIN_USER
+									 : CHAIN_COUNT;
+		} else if (chain != CHAIN_COUNT && self->chains[chain].len <= LONGEST_CHAIN) {
+			*ip = *ip ? *ip : address;
+			TRY(add_frame(self, record, chain, address));
+		}
+	}
+	return cursor_check(body);
+}
+
+/* Returns where it ends. A long one loses its outermost frames. */
+static char *put_chain(char *at, struct buf *chain)
+{
+	const char *text = buf_string(chain);
+	size_t len = chain->failed ? 0 : MIN(chain->len, LONGEST_CHAIN);
+
+	while (len && len < chain->len && strncmp(text + len, JOINT, strlen(JOINT)))
+		len--;
+	/* The names come from files that anyone may have made. */
+	for (size_t i = 0; i < len; i++)
+		*at++ = (char)((unsigned char)text[i] < ' ' || text[i] == '\177' ? '_' : text[i]);
+	return stpcpy(at, len < chain->len ? JOINT "..." : "") + 1;
+}
+
+static struct error *take_record(struct perf_rings *rings, const struct perf_record *record,
+				 struct cursor body)
+{
+	struct sample_source *self = container_of(rings, struct sample_source, rings);
+
+	self->throttles += record->header.type == PERF_RECORD_THROTTLE;
+	if (record->header.type != PERF_RECORD_SAMPLE)
+		return spaces_note(&self->spaces, record, body);
+	if (pid_list_has(&self->own_threads, record->tid))
+		return NULL;
+
+	struct sample_event event = { .period = cursor_u64(&body, "a sample's period") };
+	char *at = event.text;
+
+	TRY(read_chains(self, record, &body, &event.ip));
+	for (enum chain chain = 0; chain < CHAIN_COUNT; chain++) {
+		char *end = put_chain(at, &self->chains[chain]);
+
+		TRY(buf_check(&self->chains[chain]));
+		event.chains[chain] = (end - at) << 16 | (at - (char *)&event);
+		at = end;
+	}
+	own_event_begin(&event, self->id, record->tid);
+	own_buffer_add(rings->buffer, record->cpu, record->ts, &event,
+		       roundup(at - (char *)&event, sizeof(uint32_t)));
+	return NULL;
+}
+
+static struct error *open_event(struct sample_source *self, uint32_t number,
+				const struct perf_thread *thread)
+{
+	struct sampled_cpu *cpu = &self->cpus[number];
+	struct perf_event_attr attr = self->attr;
+	auto_close int fd = -1;
+
+	if (thread)
+		perf_attr_follow(&attr, &self->scope, thread);
+	attr.disabled = !self->has_started;
+	TRY(error_wrap(perf_open(&attr, thread ? thread->tid : -1, (int)number, -1, &fd),
+		       "--sample"));
+	if (fd < 0)
+		return NULL;
+	if (!cpu->fds.count)
+		TRY(perf_rings_map(&self->rings, &cpu->ring, fd));
+	else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fds.items[0]))
+		return error_os(errno, "share a perf buffer");
+	if (attr.disabled && !attr.enable_on_exec) {
+		int *waiting = array_push(&self->to_enable);
+
+		if (!waiting)
+			return error_nomem();
+		*waiting = fd;
+	}
+
+	int *last = array_push(&cpu->fds);
+
+	if (!last)
+		return error_nomem();
+	*last = take_fd(&fd);
+	return NULL;
+}
+
+/* A task's event may be for an offline CPU, and outlives any hot-plugging. */
+static struct error *open_cpus(struct sample_source *self)
+{
+	struct cpu_set usable;
+
+	TRY(perf_cpus(self->scope.threads.count ? "present" : "online", &usable));
+	for (uint32_t cpu = 0; cpu < self->scope.cpu_count; cpu++) {
+		if (!cpu_set_has(&usable, cpu) || self->cpus[cpu].fds.count)
+			continue;
+		if (!self->scope.threads.count)
+			TRY(open_event(self, cpu, NULL));
+		array_for_each(thread, &self->scope.threads)
+			TRY(open_event(self, cpu, thread));
+	}
+	return NULL;
+}
+
+struct event_state {
+	uint64_t count, enabled_ns;
+	uint64_t lost; /* stays 0 before Linux 6.0 */
+};
+
+static struct error *read_state(int fd, struct event_state *state)
+{
+	*state = (struct event_state){ 0 };
+	return read(fd, state, sizeof(*state)) < 0 ? error_os(errno, "read a perf event") : NULL;
+}
+
+/* A ring tells of a loss only with its next record, which now will not come. */
+static struct error *count_last_losses(struct sample_source *self, uint32_t number)
+{
+	struct sampled_cpu *cpu = &self->cpus[number];
+	struct event_state state;
+	uint64_t lost = 0;
+
+	array_for_each(fd, &cpu->fds) {
+		TRY(read_state(*fd, &state));
+		lost += state.lost;
+	}
+	if (lost > cpu->ring.lost)
+		own_buffer_lose(self->rings.buffer, number, lost - cpu->ring.lost);
+	return NULL;
+}
+
+static void close_cpu(struct sample_source *self, struct sampled_cpu *cpu)
+{
+	perf_rings_unmap(&self->rings, &cpu->ring);
+	array_for_each(fd, &cpu->fds)
+		close(*fd);
+	free(cpu->fds.items);
+	*cpu = (struct sampled_cpu){ 0 };
+}
+
+/* A CPU that goes offline stops its own events for good, and only their time shows it. */
+static struct error *follow_hotplug(struct sample_source *self)
+{
+	for (uint32_t number = 0; number < self->scope.cpu_count; number++) {
+		struct sampled_cpu *cpu = &self->cpus[number];
+		struct event_state state;
+
+		if (!cpu->fds.count)
+			continue;
+		TRY(read_state(cpu->fds.items[0], &state));
+		if (state.enabled_ns != cpu->enabled_ns) {
+			cpu->enabled_ns = state.enabled_ns;
+			continue;
+		}
+		TRY(perf_rings_drain(&self->rings));
+		TRY(count_last_losses(self, number));
+		close_cpu(self, cpu);
+	}
+	return open_cpus(self);
+}
+
+static struct error *disable_and_drain(struct sample_source *self)
+{
+	for (uint32_t cpu = 0; cpu < self->scope.cpu_count; cpu++)
+		array_for_each(fd, &self->cpus[cpu].fds)
+			if (ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0))
+				return error_os(errno, "stop sampling");
+	TRY(perf_rings_drain(&self->rings));
+	for (uint32_t cpu = 0; cpu < self->scope.cpu_count; cpu++)
+		TRY(count_last_losses(self, cpu));
+	return NULL;
+}
+
+static struct error *take_samples(struct poller *poller, enum poll_cause cause)
+{
+	struct sample_source *self = container_of(poller, struct sample_source, poller);
+
+	if (cause == POLL_LAST)
+		return disable_and_drain(self);
+	TRY(perf_rings_drain(&self->rings));
+	if (self->scope.threads.count || clock_now_ns() < self->next_hotplug_look)
+		return NULL;
+	self->next_hotplug_look = clock_now_ns() + HOTPLUG_PERIOD;
+	return follow_hotplug(self);
+}
+
+static struct error *check_rate(uint32_t hz)
+{
+	auto_buf struct buf text = { 0 };
+	int64_t most;
+
+	/* Without it there is no perf, which opening an event will say. */
+	error_free(read_file(AT_FDCWD, MAX_RATE, &text));
+	if (!text.len)
+		return NULL;
+	TRY(parse_integer(buf_string(&text), 0, INT64_MAX, &most));
+	if (hz <= most)
+		return NULL;
+	return error_new(ERR_USAGE,
+			 "--sample %u is above kernel.perf_event_max_sample_rate, which is %" PRId64
+			 "; ask for less, or raise that with sysctl",
+			 hz, most);
+}
+
+static void choose_event(struct sample_source *self)
+{
+	struct perf_event_attr *attr = &self->attr;
+
+	*attr = perf_attr_of(&(struct counter_spec){ .type = PERF_TYPE_HARDWARE,
+						     .config = { PERF_COUNT_HW_CPU_CYCLES } });
+	attr->freq = attr->mmap = attr->mmap2 = true;
+	attr->sample_freq = self->config->sample_hz;
+	attr->sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN;
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST;
+	perf_rings_prepare(&self->rings, attr);
+	if (self->scope.threads.count && perf_is_user_only(*attr)) {
+		notify(self->context.notifier, NOTICE_WARNING,
+		       "only user space is sampled, since kernel.perf_event_paranoid is above 1");
+		attr->exclude_kernel = attr->exclude_hv = true;
+	}
+	if (perf_probe(*attr)) {
+		attr->type = PERF_TYPE_SOFTWARE;
+		attr->config = PERF_COUNT_SW_CPU_CLOCK;
+	}
+}
+
+static struct error *read_kernel_symbols(struct sample_source *self)
+{
+	auto_buf struct buf text = { 0 };
+	struct error *err = read_file(AT_FDCWD, "/proc/kallsyms", &text);
+
+	if (!err && !kallsyms_are_hidden(text.data, text.len))
+		return symbols_parse(&text, &self->kernel_symbols);
+	if (!err)
+		err = error_new(ERR_OS,
+				"the kernel's symbols are hidden, unless kernel.kptr_restrict "
+				"is below 2 and you have CAP_SYSLOG");
+	warn_if_failed(self->context.notifier,
+		       error_advise(err, "samples will have no names for its addresses"));
+	return NULL;
+}
+
+static struct error *describe(struct sample_source *self)
+{
+	bool is_clock = self->attr.type == PERF_TYPE_SOFTWARE;
+	const uint32_t chains = offsetof(struct sample_event, chains);
+	const struct own_field fields[] = {
+		{ "u64", "ip", offsetof(struct sample_event, ip), sizeof(uint64_t) },
+		{ "u64", "period", offsetof(struct sample_event, period), sizeof(uint64_t) },
+		{ "__data_loc char[]", "kernel", chains, sizeof(uint32_t) },
+		{ "__data_loc char[]", "user", chains + sizeof(uint32_t), sizeof(uint32_t) },
+		{ 0 },
+	};
+	struct short_path print =
+		short_path("\"%s=%%llu ip=0x%%llx kernel=[%%s] user=[%%s]\", "
+			   "REC->period, REC->ip, __get_str(kernel), __get_str(user)",
+			   is_clock ? "cpu-clock" : "cycles");
+
+	return own_format_add(self->context.metadata,
+			      &(struct own_format){ "flyrec", "sample", fields, print.text },
+			      &self->id);
+}
+
+static struct error *samples_setup(struct source *source, const struct source_context *context)
+{
+	struct sample_source *self = samples_of(source);
+
+	self->context = *context;
+	TRY(check_rate(self->config->sample_hz));
+	TRY(perf_scope_find(context, &self->scope));
+	self->cpus = calloc(self->scope.cpu_count, sizeof(*self->cpus));
+	if (!self->cpus)
+		return error_nomem();
+	choose_event(self);
+	TRY(describe(self));
+	TRY(own_buffer_open(
+		&(struct own_buffer_config){ "samples", self->scope.cpu_count, BUFFER_SIZE },
+		source, context, &self->rings.buffer));
+	TRY(perf_rings_open(&self->rings));
+	TRY(open_cpus(self));
+	if (!self->attr.exclude_kernel)
+		TRY(read_kernel_symbols(self));
+	self->poller.fd = self->rings.poll_fd;
+	TRY(poller_create(&self->poller, "flyrec-samples"));
+	source->tid = self->poller.worker.tid;
+	return NULL;
+}
+
+static struct error *samples_exclude_threads(struct source *source, const pid_t *tids, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		TRY(pid_list_add(&samples_of(source)->own_threads, tids[i]));
+	return NULL;
+}
+
+static struct error *samples_start(struct source *source)
+{
+	struct sample_source *self = samples_of(source);
+
+	if (self->has_started)
+		return NULL;
+	array_for_each(fd, &self->to_enable)
+		if (ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0))
+			return error_os(errno, "start sampling");
+	self->has_started = true;
+	poller_start(&self->poller);
+	return NULL;
+}
+
+static struct error *samples_look_out(struct source *source, bool is_readable, struct cues *cues)
+{
+	(void)is_readable;
+	return own_buffer_look_out(samples_of(source)->rings.buffer, cues);
+}
+
+static struct error *samples_stop(struct source *source)
+{
+	struct sample_source *self = samples_of(source);
+
+	TRY(error_wrap(poller_stop(&self->poller), "samples"));
+	if (self->throttles)
+		notify(self->context.notifier, NOTICE_WARNING,
+		       "the kernel paused sampling %" PRIu64
+		       " times, as it took too long; a lower --sample would help",
+		       self->throttles);
+	return NULL;
+}
+
+static struct error *samples_destroy(struct source *source)
+{
+	struct sample_source *self = samples_of(source);
+
+	poller_close(&self->poller);
+	for (uint32_t cpu = 0; self->cpus && cpu < self->scope.cpu_count; cpu++)
+		close_cpu(self, &self->cpus[cpu]);
+	perf_rings_close(&self->rings);
+	own_buffer_close(self->rings.buffer, source);
+	for (enum chain chain = 0; chain < CHAIN_COUNT; chain++)
+		buf_release(&self->chains[chain]);
+	spaces_release(&self->spaces);
+	symbols_free(self->kernel_symbols);
+	pid_list_release(&self->own_threads);
+	free(self->to_enable.items);
+	free(self->scope.threads.items);
+	free(self->cpus);
+	free(self);
+	return NULL;
+}
+
+static const struct source_ops sample_ops = {
+	.setup = samples_setup,
+	.exclude_threads = samples_exclude_threads,
+	.start = samples_start,
+	.look_out = samples_look_out,
+	.stop = samples_stop,
+	.destroy = samples_destroy,
+};
+
+struct error *sample_source_create(const struct perf_config *config, struct source **out)
+{
+	struct sample_source *self = malloc(sizeof(*self));
+
+	if (!self)
+		return error_nomem();
+	*self = (struct sample_source){
+		.source.ops = &sample_ops,
+		.config = config,
+		.rings = { take_record, &self->context },
+		.poller = { take_samples, RING_PERIOD, -1 },
+	};
+	*out = &self->source;
+	return NULL;
+}

@@ -1,0 +1,256 @@
+#include "sources/perf/spaces.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/lines.h"
+#include "kernel/tracing.h"
+#include "sources/perf/elf-symbols.h"
+
+struct object {
+	struct object *next; /* of the same hash */
+	const char *path;
+	uint64_t inode, generation;
+	bool was_read;
+	struct elf_symbols symbols;
+};
+
+struct mapping {
+	uint64_t start, end, offset;
+	struct object *object;
+};
+
+struct space {
+	ARRAY(struct mapping) mappings; /* a later one hides an earlier */
+	bool is_known;
+};
+
+static struct error *find_object(struct spaces *spaces, struct object like, struct object **out)
+{
+	uint64_t hash = map_hash_text(like.path, strlen(like.path)) ^ like.inode;
+
+	like.next = map_get(&spaces->objects, hash);
+	for (*out = like.next; *out; *out = (*out)->next)
+		if ((*out)->inode == like.inode && (*out)->generation == like.generation &&
+		    !strcmp((*out)->path, like.path))
+			return NULL;
+	like.path = arena_string(&spaces->arena, like.path, strlen(like.path));
+	*out = like.path ? arena_alloc(&spaces->arena, sizeof(like)) : NULL;
+	if (!*out)
+		return error_nomem();
+	**out = like;
+	return map_put(&spaces->objects, hash, *out);
+}
+
+static struct error *add_mapping(struct space *space, struct mapping mapping)
+{
+	size_t kept = 0;
+
+	array_for_each(old, &space->mappings)
+		if (old->start < mapping.start || old->end > mapping.end)
+			space->mappings.items[kept++] = *old;
+	space->mappings.count = kept;
+
+	struct mapping *last = array_push(&space->mappings);
+
+	if (!last)
+		return error_nomem();
+	*last = mapping;
+	return NULL;
+}
+
+/* A line is "START-END r-xp OFFSET DEVICE INODE PATH". */
+static struct error *read_maps(struct spaces *spaces, struct space *space, pid_t tid)
+{
+	auto_buf struct buf text = { 0 };
+
+	/* It may have ended, and its addresses then stay numbers. */
+	error_free(read_file(AT_FDCWD, short_path("/proc/%d/maps", tid).text, &text));
+
+	struct lines lines = lines_of(&text);
+
+	for (char *rest; (rest = lines_next(&lines));) {
+		const char *start = strsep(&rest, "-"), *end = strsep(&rest, " ");
+		const char *access = strsep(&rest, " "), *offset = strsep(&rest, " ");
+
+		strsep(&rest, " ");
+		if (!rest || !strchr(access, 'x'))
+			continue;
+
+		struct mapping mapping = { strtoull(start, NULL, 16), strtoull(end, NULL, 16),
+					   strtoull(offset, NULL, 16) };
+		struct object like = { .inode = strtoull(rest, &rest, 10) };
+
+		like.path = rest + strspn(rest, " ");
+		TRY(find_object(spaces, like, &mapping.object));
+		TRY(add_mapping(space, mapping));
+	}
+	return buf_check(&text);
+}
+
+static void forget(struct space *space)
+{
+	if (!space)
+		return;
+	free(space->mappings.items);
+	*space = (struct space){ 0 };
+}
+
+/* One that is not known is read through the thread @tid, or with 0 is taken to be empty. */
+static struct error *find_space(struct spaces *spaces, pid_t pid, pid_t tid, struct space **out)
+{
+	*out = map_get(&spaces->by_pid, pid);
+	if (!*out) {
+		*out = arena_alloc(&spaces->arena, sizeof(**out));
+		if (!*out)
+			return error_nomem();
+		TRY(map_put(&spaces->by_pid, pid, *out));
+	}
+	if ((*out)->is_known)
+		return NULL;
+	(*out)->is_known = true;
+	return tid ? read_maps(spaces, *out, tid) : NULL;
+}
+
+static struct error *note_mapping(struct spaces *spaces, const struct perf_record *record,
+				  struct cursor body)
+{
+	struct mapping mapping;
+	struct object like = { 0 };
+	struct space *space;
+
+	cursor_u64(&body, "a mapping's task");
+	mapping.start = cursor_u64(&body, "a mapping's start");
+	mapping.end = mapping.start + cursor_u64(&body, "a mapping's length");
+	mapping.offset = cursor_u64(&body, "a mapping's offset");
+	cursor_u64(&body, "a mapping's device");
+	like.inode = cursor_u64(&body, "a mapping's inode");
+	like.generation = cursor_u64(&body, "a mapping's generation");
+	cursor_u64(&body, "a mapping's flags");
+	like.path = cursor_string(&body, "a mapping's path");
+	TRY(cursor_check(&body));
+	TRY(find_object(spaces, like, &mapping.object));
+	TRY(find_space(spaces, record->pid, record->tid, &space));
+	return add_mapping(space, mapping);
+}
+
+static struct error *note_fork(struct spaces *spaces, const struct perf_record *record, pid_t pid)
+{
+	const struct space *parent = map_get(&spaces->by_pid, record->pid);
+	struct space *child;
+
+	if (pid == record->pid)
+		return NULL;
+	forget(map_get(&spaces->by_pid, pid));
+	if (!parent || !parent->is_known)
+		return NULL;
+	TRY(find_space(spaces, pid, 0, &child));
+	array_for_each(mapping, &parent->mappings)
+		TRY(add_mapping(child, *mapping));
+	return NULL;
+}
+
+static void forget_all(struct spaces *spaces)
+{
+	for (size_t i = 0; i < spaces->by_pid.capacity; i++)
+		forget(spaces->by_pid.slots[i].value);
+}
+
+struct error *spaces_note(struct spaces *spaces, const struct perf_record *record,
+			  struct cursor body)
+{
+	struct space *space;
+
+	switch (record->header.type) {
+	case PERF_RECORD_MMAP2:
+		return note_mapping(spaces, record, body);
+	case PERF_RECORD_FORK:
+		return note_fork(spaces, record, (pid_t)cursor_u32(&body, "pid"));
+	case PERF_RECORD_COMM:
+		if (!(record->header.misc & PERF_RECORD_MISC_COMM_EXEC))
+			return NULL;
+		forget(map_get(&spaces->by_pid, record->pid));
+		return find_space(spaces, record->pid, 0, &space);
+	case PERF_RECORD_EXIT:
+		if (record->pid == record->tid)
+			forget(map_get(&spaces->by_pid, record->pid));
+		return NULL;
+	case PERF_RECORD_LOST:
+		/* Any of the above may have been among them. */
+		forget_all(spaces);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+/* The path may by now be another file's, even a device's, which must not be opened. */
+static int open_object(const struct object *object, const char *path)
+{
+	auto_close int found = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+
+	if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode) ||
+	    status.st_ino != object->inode)
+		return -1;
+	return open(short_path("/proc/self/fd/%d", found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static struct error *read_object(struct object *object, pid_t tid)
+{
+	auto_buf struct buf rooted = { 0 };
+
+	object->was_read = true;
+	/* The task may be in a container, or have ended. */
+	buf_printf(&rooted, "/proc/%d/root%s", tid, object->path);
+
+	auto_close int fd = open_object(object, buf_string(&rooted));
+
+	if (fd < 0)
+		fd = open_object(object, object->path);
+	return fd < 0 ? NULL : elf_symbols_read(fd, &object->symbols);
+}
+
+struct error *spaces_print(struct spaces *spaces, const struct perf_record *sample,
+			   uint64_t address, bool is_return, struct buf *out)
+{
+	struct space *space;
+
+	TRY(find_space(spaces, sample->pid, sample->tid, &space));
+	for (size_t i = space->mappings.count; i--;) {
+		const struct mapping *mapping = &space->mappings.items[i];
+		uint64_t offset = address - mapping->start + mapping->offset;
+		struct object *object = mapping->object;
+
+		if (address < mapping->start || address >= mapping->end)
+			continue;
+		if (!object->inode)
+			break;
+		if (!object->was_read)
+			TRY(read_object(object, sample->tid));
+
+		/* A call that never returns may be the last thing in its function. */
+		const char *name = elf_symbols_find(&object->symbols, offset - is_return);
+
+		if (name)
+			buf_puts(out, name);
+		else
+			buf_printf(out, "%s+0x%" PRIx64, basename(object->path), offset);
+		return NULL;
+	}
+	buf_printf(out, "0x%" PRIx64, address);
+	return NULL;
+}
+
+void spaces_release(struct spaces *spaces)
+{
+	forget_all(spaces);
+	for (size_t i = 0; i < spaces->objects.capacity; i++)
+		for (struct object *one = spaces->objects.slots[i].value; one; one = one->next)
+			elf_symbols_release(&one->symbols);
+	map_release(&spaces->by_pid);
+	map_release(&spaces->objects);
+	arena_release(&spaces->arena);
+}

@@ -1,0 +1,19 @@
+/* What code each process has mapped, kept up to date by perf's records, to name its addresses. */
+#pragma once
+
+#include "sources/perf/rings.h"
+
+/* All zeroes knows none. */
+struct spaces {
+	struct map by_pid;
+	struct map objects; /* the files, by a hash of their identity */
+	struct arena arena;
+};
+
+/* Takes any record, in the order of time. */
+must_check struct error *spaces_note(struct spaces *spaces, const struct perf_record *record,
+				     struct cursor body);
+/* Appends the function at @address in the task of @sample; or FILE+OFFSET, or the address. */
+must_check struct error *spaces_print(struct spaces *spaces, const struct perf_record *sample,
+				      uint64_t address, bool is_return, struct buf *out);
+void spaces_release(struct spaces *spaces);

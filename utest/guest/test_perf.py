@@ -1,0 +1,146 @@
+"""perf's counters and samples, on work of a known size. The guests have no PMU."""
+import re
+
+import pytest
+
+from harness.ftrace import GETPPID
+from harness.programs import helper
+
+PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+CPU1 = "/sys/devices/system/cpu/cpu1/online"
+NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+
+
+def total(text, name="page-faults"):
+    return int(re.search(rf"(?m)^ *(\d+) {re.escape(name)}$", text)[1])
+
+
+def reading(event):
+    name, value, delta = re.fullmatch(r"(\S+)=(\d+) delta=(\d+)", event.text).groups()
+    return name, int(value), int(delta)
+
+
+def test_counts_are_exact_and_in_order_with_ftrace(machine, flyrec):
+    burst = "fault=700 sleep=200 mark sleep=100"
+    result = machine.run(f"""
+        record -e {GETPPID} --counter page-faults,cs --counter-on-switch -F \
+            known-work fault=1 sleep=200 mark sleep=100 {burst} {burst} {burst}""")
+    events = machine.events()
+    last, at_marks = {}, []
+    for event in events:
+        if event.name == GETPPID:
+            at_marks.append(dict(last))
+        elif event.text.startswith("page-faults"):
+            assert event.comm == "known-work" or not at_marks
+            _, value, delta = reading(event)
+            assert value - last.get(event.name, 0) == delta
+            last[event.name] = value
+    for kind in "perf_counter", "perf_switch":
+        counts = [seen[kind] for seen in at_marks]
+        assert [b - a for a, b in zip(counts[1:], counts[2:])] == [700, 700]
+    assert total(result.stderr) == last["perf_counter"]
+    switches = [reading(e)[1] for e in events if e.name == "perf_switch" and e.text[:3] == "cs="]
+    assert len(switches) == total(result.stderr, "cs") >= 8
+    path = machine.dir / "trace.dat"
+    assert flyrec("report", path).stdout == machine.report()
+    assert helper("kshark-events")(path).stdout.count("perf_switch") == 2 * len(switches)
+
+
+def test_totals_follow_what_was_asked_and_agree_with_perf_stat(machine):
+    machine.run("""
+        work='known-work fault=1000 thread=2000 child=4000'
+        perf stat -x, -o stat -e page-faults $work
+        record --counter page-faults,software/config=2,name=raw/ -F -c $work 2>family
+        record --counter page-faults -F $work 2>process
+        mkfifo /run/perf-go
+        (read </run/perf-go; exec $work) &
+        flyrec record --counter page-faults -P $! -c --session p --armed --daemonize -o armed.dat
+        flyrec session start p
+        echo >/run/perf-go; wait $!; rm /run/perf-go
+        while flyrec session list | grep -qw p; do sleep 0.1; done""")
+    family = total(machine.text("family"))
+    stat = int(re.search(r"(?m)^(\d+),", machine.text("stat"))[1])
+    # Where the stack and the libraries land changes the faults of starting up.
+    assert 7000 < family < 7500 and abs(family - stat) <= 20
+    assert total(machine.text("family"), "raw") == family
+    assert 4000 <= family - total(machine.text("process")) < 4100
+    assert 7000 < reading(machine.events("armed")[-1])[1] < 7600
+
+
+def test_a_cpu_is_counted_and_sampled_whenever_it_is_online(machine):
+    result = machine.run(f"""
+        echo 0 >{CPU1}
+        record --counter page-faults --counter-on-switch --sample 200 -C boot sh -c '
+            for pages in 3000 5000; do
+                echo 1 >{CPU1}; sleep 0.5
+                taskset -c 1 known-work fault=$pages spin=100
+                echo 0 >{CPU1}
+            done' || failed=1
+        echo 1 >{CPU1}; [[ ! $failed ]]""", before="failed=")
+    events = machine.events()
+    last = {int(e.cpu): reading(e)[1] for e in events if e.name == "perf_counter"}
+    assert last[1] > 8000 and sum(last.values()) == total(result.stderr)
+    turns, sampled = {}, set()
+    for event in events:
+        if event.comm == "known-work" and int(event.cpu) == 1:
+            if event.name == "perf_switch":
+                turns[event.pid] = turns.get(event.pid, 0) + reading(event)[2]
+            elif "spin_inner" in event.text:
+                sampled.add(event.pid)
+    assert [count // 1000 for count in turns.values()] == [3, 5]
+    assert sampled == set(turns)
+
+
+def test_samples_have_names_once_the_program_is_gone(machine, flyrec):
+    machine.run("""
+        cp $(command -v known-work) /run/gone
+        record --sample 500 -F -c sh -c '/run/gone spin=400 fault=20000 sleep=100; true'
+        rm /run/gone""", symbols=True)
+    samples = [event.text for event in machine.events() if event.comm == "gone"]
+    # A busy host takes time from the guest, and samples with it.
+    assert 40 < sum("user=[spin_inner < spin_outer" in text for text in samples) <= 220
+    assert any(re.search(r"kernel=\[.*handle_mm_fault < .*exc_page_fault\] user=\[fault", text)
+               for text in samples)
+    assert all(text.startswith("cpu-clock=2000000 ") for text in samples)
+    assert flyrec("report", machine.dir / "trace.dat").stdout == machine.report()
+
+
+@pytest.mark.either_kernel
+def test_samples_are_in_order_with_ftrace_and_losses_are_counted(machine):
+    machine.run(f"""
+        record -e {GETPPID} --sample 500 -F known-work mark spin=100 mark fault=3000 mark
+        record -o lost.dat --counter cs --counter-on-switch -F \
+            bash -c 'kill -STOP $PPID; exec 3<> <(:)
+                     for ((i = 0; i < 5000; i++)); do read -t 0.0003 -u 3; done
+                     kill -CONT $PPID; sleep 0.3' 2>lost""")
+    marks, spun = 0, set()
+    for event in machine.events():
+        marks += event.name == GETPPID
+        if "spin_inner" in event.text:
+            spun.add(marks)
+    assert (marks, spun) == (3, {1})
+    dropped = sum(map(int, re.findall(r"(\d+) EVENTS DROPPED", machine.report(name="lost"))))
+    kept = sum(event.name == "perf_switch" for event in machine.events("lost"))
+    assert dropped and kept + dropped == total(machine.text("lost"), "cs")
+
+
+@pytest.mark.either_kernel
+def test_refusals_say_what_would_work(machine):
+    result = machine.run(f"""
+        refused --counter page-faults,cycles true
+        flyrec list --counters >list
+        mkdir -m 777 /run/any; cp $(command -v flyrec known-work) /run/any; was=$(<{PARANOID})
+        nobody() {{ {NOBODY} /run/any/flyrec record -o /run/any/t.dat "$@" 2>&1 || true; }}
+        echo 3 >{PARANOID}; nobody --sample 99 -F /bin/true
+        echo 2 >{PARANOID}; nobody --counter cs /bin/true
+        nobody --counter cs -P 1
+        nobody --counter faults --sample 99 -F /run/any/known-work fault=1000
+        echo $was >{PARANOID}; rm -r /run/any""")
+    for words in ("--counter cycles: this machine has no PMU", "software counters would work",
+                  "perf_event_paranoid is 3, which forbids all use of perf",
+                  "following a command with -F would work", "process 1 is not yours",
+                  "only user space is sampled"):
+        assert words in result.stdout
+    assert 1000 < total(result.stdout, "faults:u") < 1400
+    assert "page-faults software\n" in machine.text("list")
+    assert "hardware" not in machine.text("list")
