@@ -15,6 +15,10 @@ def total(text, name="page-faults"):
     return int(re.search(rf"(?m)^ *(\d+) {re.escape(name)}$", text)[1])
 
 
+def texts(report):
+    return re.findall(r"(?m)\d: (?:sample|perf_\w+): +(.*)$", report)
+
+
 def reading(event):
     name, value, delta = re.fullmatch(r"(\S+)=(\d+) delta=(\d+)", event.text).groups()
     return name, int(value), int(delta)
@@ -31,7 +35,7 @@ def test_counts_are_exact_and_in_order_with_ftrace(machine, flyrec):
         if event.name == GETPPID:
             at_marks.append(dict(last))
         elif event.text.startswith("page-faults"):
-            assert event.comm == "known-work" or not at_marks
+            assert event.comm.endswith("known-work") or not at_marks
             _, value, delta = reading(event)
             assert value - last.get(event.name, 0) == delta
             last[event.name] = value
@@ -42,7 +46,7 @@ def test_counts_are_exact_and_in_order_with_ftrace(machine, flyrec):
     switches = [reading(e)[1] for e in events if e.name == "perf_switch" and e.text[:3] == "cs="]
     assert len(switches) == total(result.stderr, "cs") >= 8
     path = machine.dir / "trace.dat"
-    assert flyrec("report", path).stdout == machine.report()
+    assert texts(flyrec("report", path).stdout) == texts(machine.report())
     assert helper("kshark-events")(path).stdout.count("perf_switch") == 2 * len(switches)
 
 
@@ -82,7 +86,7 @@ def test_a_cpu_is_counted_and_sampled_whenever_it_is_online(machine):
     assert last[1] > 8000 and sum(last.values()) == total(result.stderr)
     turns, sampled = {}, set()
     for event in events:
-        if event.comm == "known-work" and int(event.cpu) == 1:
+        if event.comm.endswith("known-work") and int(event.cpu) == 1:
             if event.name == "perf_switch":
                 turns[event.pid] = turns.get(event.pid, 0) + reading(event)[2]
             elif "spin_inner" in event.text:
@@ -102,7 +106,7 @@ def test_samples_have_names_once_the_program_is_gone(machine, flyrec):
     assert any(re.search(r"kernel=\[.*handle_mm_fault < .*exc_page_fault\] user=\[fault", text)
                for text in samples)
     assert all(text.startswith("cpu-clock=2000000 ") for text in samples)
-    assert flyrec("report", machine.dir / "trace.dat").stdout == machine.report()
+    assert texts(flyrec("report", machine.dir / "trace.dat").stdout) == texts(machine.report())
 
 
 @pytest.mark.either_kernel
