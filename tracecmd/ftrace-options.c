@@ -40,17 +40,25 @@ static struct error *set_once(const char **field, const char *text, const char *
 	return NULL;
 }
 
+struct ftrace_event_config *ftrace_args_add_event(struct ftrace_args *args, const char *text)
+{
+	struct ftrace_event_config *event = array_push(&current_buffer(args)->events);
+
+	if (event)
+		event->pattern = text;
+	return event;
+}
+
 static struct error *add_event(const char *text, void *field)
 {
 	struct ftrace_args *args = field;
 
 	TRY(check_not_blank(text));
 
-	struct ftrace_event_config *event = array_push(&current_buffer(args)->events);
+	struct ftrace_event_config *event = ftrace_args_add_event(args, text);
 
 	if (!event)
 		return error_nomem();
-	event->pattern = text;
 	event->excluded = args->excluding;
 	return NULL;
 }

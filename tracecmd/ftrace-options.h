@@ -11,12 +11,16 @@ struct ftrace_args {
 	bool excluding; /* -v was given for that buffer */
 };
 
+/* To the buffer that options now apply to. NULL with no memory. */
+struct ftrace_event_config *ftrace_args_add_event(struct ftrace_args *args, const char *text);
+
 extern const struct cli_option ftrace_event_options[];
 extern const struct cli_option ftrace_task_options[];
 extern const struct cli_option ftrace_tracer_options[];
 extern const struct cli_option ftrace_timing_options[];
 extern const struct cli_option ftrace_buffer_options[];
 /* Only for commands that save a recording. */
+extern const struct cli_option probe_options[];
 extern const struct cli_option ftrace_window_options[];
 extern const struct cli_option ftrace_record_options[];
 
@@ -32,6 +36,7 @@ extern const struct cli_option ftrace_record_options[];
 
 #define FTRACE_RECORD_GROUPS(offset) \
 	FTRACE_SETUP_GROUPS(offset), \
+	{ "Probes", probe_options, offset }, \
 	{ "From one event to another", ftrace_window_options, offset }, \
 	{ "What is saved, and what is left behind", ftrace_record_options, offset }
 /* clang-format on */

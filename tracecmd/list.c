@@ -3,6 +3,8 @@
 #include "control.h"
 #include "format/compression.h"
 #include "kernel/inventory.h"
+#include "kernel/probes/binary.h"
+#include "kernel/probes/functions.h"
 #include "output/plugin-list.h"
 #include "sources/perf.h"
 #include "sources/system.h"
@@ -15,6 +17,7 @@ enum part {
 	PART_PLUGINS,
 	PART_PLUGIN_OPTIONS,
 	PART_FUNCTIONS,
+	PART_KPROBES,
 	PART_INSTANCES,
 	PART_CLOCKS,
 	PART_SYSTEMS,
@@ -28,6 +31,8 @@ struct list_args {
 	bool wanted[PART_LIMIT];
 	struct event_query events;
 	const char *functions;
+	const char *kprobes;
+	const char *binary;
 	const char **last_pattern; /* of the last -e or -f: where an operand goes */
 };
 
@@ -41,6 +46,12 @@ static struct error *list_functions(const struct tracing *tracing, const struct 
 				    struct buf *out)
 {
 	return inventory_functions(tracing, args->functions, out);
+}
+
+static struct error *list_kprobes(const struct tracing *tracing, const struct list_args *args,
+				  struct buf *out)
+{
+	return probe_functions_list(tracing, args->kprobes, out);
 }
 
 static struct error *list_options(const struct tracing *tracing, struct buf *out)
@@ -72,6 +83,7 @@ static const struct {
 	[PART_PLUGINS] = { .of_flyrec = plugin_list_files },
 	[PART_PLUGIN_OPTIONS] = { .of_flyrec = plugin_list_options },
 	[PART_FUNCTIONS] = { .search = list_functions },
+	[PART_KPROBES] = { .search = list_kprobes },
 	[PART_INSTANCES] = { .of_kernel = inventory_instances },
 	[PART_CLOCKS] = { .of_kernel = inventory_clocks },
 	[PART_SYSTEMS] = { .of_kernel = inventory_systems },
@@ -128,6 +140,15 @@ static struct error *want_functions(const char *text, void *context)
 	return text ? take_pattern(text, args) : NULL;
 }
 
+static struct error *want_kprobes(const char *text, void *context)
+{
+	struct list_args *args = context;
+
+	args->wanted[PART_KPROBES] = true;
+	args->last_pattern = &args->kprobes;
+	return text ? take_pattern(text, args) : NULL;
+}
+
 #define FIELD(name) offsetof(struct list_args, name)
 #define WANT(part) &cli_flag, FIELD(wanted[part]), NULL
 
@@ -145,6 +166,10 @@ static const struct cli_option options[] = {
 	{ 'o', NULL, WANT(PART_OPTIONS), "trace options, as NAME or noNAME" },
 	{ 'f', NULL, CLI_ACTION(CLI_OPTIONAL_VALUE, want_functions), 0, " REGEX",
 	  "functions that can be traced: all, or those that match" },
+	{ 0, "kprobes", CLI_ACTION(CLI_OPTIONAL_VALUE, want_kprobes), 0, " REGEX",
+	  "functions for record --kprobe, with their prototypes" },
+	{ 0, "uprobes", &cli_string, FIELD(binary), "FILE",
+	  "the functions of a program or library, for record --uprobe" },
 	{ 'B', NULL, WANT(PART_INSTANCES), "instances" },
 	{ 'C', NULL, WANT(PART_CLOCKS), "clocks, with the top buffer's in brackets" },
 	{ 'P', NULL, WANT(PART_PLUGINS), "the plugins that report loads" },
@@ -176,6 +201,14 @@ static struct error *print_part(struct control *control, const struct list_args 
 	return control_print(&text);
 }
 
+static struct error *print_binary(const char *path)
+{
+	auto_buf struct buf text = { 0 };
+
+	TRY(binary_list(path, &text));
+	return control_print(&text);
+}
+
 static struct error *run(void *context, char **operands, int *status)
 {
 	auto_control struct control control = CONTROL_CLOSED;
@@ -192,6 +225,8 @@ static struct error *run(void *context, char **operands, int *status)
 	for (enum part part = 0; part < PART_LIMIT; part++)
 		if (args->wanted[part])
 			TRY(print_part(&control, args, "", part));
+	if (args->binary)
+		return print_binary(args->binary);
 	if (memchr(args->wanted, true, sizeof(args->wanted)))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(overview); i++)

@@ -46,14 +46,36 @@ struct error *event_list_parse(struct event_list *list, struct buf *text)
 	return buf_check(text);
 }
 
+static struct short_path own_name(const struct tracing *tracing, const char *purpose)
+{
+	struct short_path name =
+		short_path(OWN_PREFIX "%s_%s", purpose, journal_name(tracing->journal));
+
+	for (char *dash; (dash = strchr(name.text, '-'));)
+		*dash = '_';
+	return name;
+}
+
+struct short_path event_own_system(const struct tracing *tracing)
+{
+	return own_name(tracing, "probes");
+}
+
+static bool is_reserved(const struct event_name *event, const struct tracing *tracing)
+{
+	if (!strcmp(event->system, SYNTHETIC_SYSTEM))
+		return !strncmp(event->name, OWN_PREFIX, strlen(OWN_PREFIX));
+	return !strncmp(event->system, OWN_PREFIX, strlen(OWN_PREFIX)) &&
+	       (!tracing->journal || strcmp(event->system, event_own_system(tracing).text));
+}
+
 /* Whoever enabled one would keep it from being removed, or lose their buffer's events with it. */
-static void drop_own_events(struct event_list *list)
+static void drop_own_events(struct event_list *list, const struct tracing *tracing)
 {
 	size_t kept = 0;
 
 	array_for_each(event, &list->events)
-		if (strcmp(event->system, SYNTHETIC_SYSTEM) ||
-		    strncmp(event->name, OWN_PREFIX, strlen(OWN_PREFIX)))
+		if (!is_reserved(event, tracing))
 			list->events.items[kept++] = *event;
 	list->events.count = kept;
 }
@@ -70,7 +92,7 @@ struct error *event_list_load(struct event_list *list, const struct tracing *tra
 		if (strcmp(*name, "enable") && strcmp(*name, "filter"))
 			buf_printf(&text, BUILT_IN_SYSTEM ":%s\n", *name);
 	TRY(event_list_parse(list, &text));
-	drop_own_events(list);
+	drop_own_events(list, tracing);
 	return NULL;
 }
 
@@ -79,9 +101,7 @@ struct error *event_create_own(struct tracing *tracing, const char *purpose,
 {
 	const char *file = "synthetic_events";
 
-	*name = short_path(OWN_PREFIX "%s_%s", purpose, journal_name(tracing->journal));
-	for (char *dash; (dash = strchr(name->text, '-'));)
-		*dash = '_';
+	*name = own_name(tracing, purpose);
 	TRY(journal_note_commands(tracing->journal, file, short_path("!%s", name->text).text));
 	return setting_append(tracing->dir, file, short_path("%s int pid", name->text).text);
 }

@@ -18,7 +18,7 @@ struct event_list {
 	struct arena strings;
 };
 
-/* All that the kernel has now, but for those of event_create_own(). */
+/* All that the kernel has now, but for those of event_create_own() and others' probes. */
 must_check struct error *event_list_load(struct event_list *list, const struct tracing *tracing);
 /* Adds the lines "SYSTEM:EVENT" of @text, which it overwrites. */
 must_check struct error *event_list_parse(struct event_list *list, struct buf *text);
@@ -36,6 +36,9 @@ returns_error struct error *event_list_explain(const struct event_list *list, co
 /* Makes a synthetic event with one field, an int, that the journal will remove. Sets @name. */
 must_check struct error *event_create_own(struct tracing *tracing, const char *purpose,
 					  struct short_path *name);
+
+/* The system for the probes of this journal, which other flyrecs leave alone. */
+struct short_path event_own_system(const struct tracing *tracing);
 
 struct short_path event_file(const struct event_name *event, const char *file);
 

@@ -164,11 +164,11 @@ struct error *instance_set_if_present(struct instance *instance, const char *fil
 }
 
 /* Replaces @entry with the last one of error_log, from its "[TIME] PLACE: error: REASON" on. */
-static void read_last_complaint(const struct instance *instance, struct buf *entry)
+static void read_last_complaint(int dir, struct buf *entry)
 {
 	auto_buf struct buf log = { 0 };
 
-	error_free(read_file(instance->dir, "error_log", &log));
+	error_free(read_file(dir, "error_log", &log));
 
 	const char *last = buf_string(&log);
 
@@ -178,13 +178,31 @@ static void read_last_complaint(const struct instance *instance, struct buf *ent
 	buf_append(entry, last, strcspn(last, "\n"));
 }
 
+struct error *command_append(int dir, const char *file, const char *line)
+{
+	auto_buf struct buf before = { 0 };
+	auto_buf struct buf after = { 0 };
+
+	read_last_complaint(dir, &before);
+
+	auto_error struct error *err = setting_append(dir, file, line);
+
+	if (!err)
+		return NULL;
+	read_last_complaint(dir, &after);
+
+	const char *reason = strstr(buf_string(&after), COMPLAINT);
+
+	if (reason && strcmp(buf_string(&before), buf_string(&after)))
+		return error_new(ERR_USAGE, "the kernel says: %s", reason + strlen(COMPLAINT));
+	return error_os(error_errno(err), "the kernel refuses it");
+}
+
 struct error *instance_add_command(struct instance *instance, const char *file, const char *line)
 {
 	struct journal *journal = instance->tracing->journal;
 	size_t mark = journal_mark(journal);
 	auto_buf struct buf removal = { 0 };
-	auto_buf struct buf before = { 0 };
-	auto_buf struct buf after = { 0 };
 
 	/* In an instance of ours too: some triggers keep it from being removed. */
 	buf_printf(&removal, "!%s", line);
@@ -193,20 +211,12 @@ struct error *instance_add_command(struct instance *instance, const char *file, 
 		error_free(setting_append(instance->dir, file, buf_string(&removal)));
 	TRY(journal_note_commands(journal, instance_path(instance, file).text,
 				  buf_string(&removal)));
-	read_last_complaint(instance, &before);
 
-	auto_error struct error *err = setting_append(instance->dir, file, line);
+	struct error *err = command_append(instance->dir, file, line);
 
-	if (!err)
-		return NULL;
-	journal_forget(journal, mark, journal_mark(journal));
-	read_last_complaint(instance, &after);
-
-	const char *reason = strstr(buf_string(&after), COMPLAINT);
-
-	if (reason && strcmp(buf_string(&before), buf_string(&after)))
-		return error_new(ERR_USAGE, "the kernel says: %s", reason + strlen(COMPLAINT));
-	return error_os(error_errno(err), "the kernel refuses it");
+	if (err)
+		journal_forget(journal, mark, journal_mark(journal));
+	return err;
 }
 
 struct error *instance_switch(struct instance *instance, bool on)

@@ -62,6 +62,8 @@ must_check struct error *instance_set_if_present(struct instance *instance, cons
 /* Appends @line to @file, and has the journal take it out. A refusal has the kernel's reason. */
 must_check struct error *instance_add_command(struct instance *instance, const char *file,
 					      const char *line);
+/* Only appends, to the @file of the buffer @dir. */
+must_check struct error *command_append(int dir, const char *file, const char *line);
 
 /* One write. */
 must_check struct error *instance_switch(struct instance *instance, bool on);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cpu-set.h"
+#include "kernel/probes/spec.h"
 #include "session/source.h"
 
 struct ftrace_words {
@@ -11,7 +12,8 @@ struct ftrace_words {
 struct ftrace_event_config {
 	/* SYSTEM:EVENT, either alone, or "all"; each part may be a glob. */
 	const char *pattern;
-	bool excluded; /* takes back what earlier ones selected; triggers still apply */
+	struct probe_spec *probe; /* its own, or NULL; the pattern is then the text that gave it */
+	bool excluded;		  /* takes back what earlier ones selected; triggers still apply */
 	struct ftrace_words filters; /* an event must pass them all */
 	struct ftrace_words triggers;
 };

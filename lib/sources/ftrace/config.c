@@ -6,6 +6,7 @@
 static void release_buffer(struct ftrace_buffer_config *buffer)
 {
 	array_for_each(event, &buffer->events) {
+		probe_spec_free(event->probe);
 		free((void *)event->filters.list.items);
 		free((void *)event->triggers.list.items);
 	}
@@ -161,6 +162,12 @@ struct error *ftrace_config_check(const struct ftrace_config *config)
 
 		if (i)
 			TRY(instance_check_name(buffer->name));
+		array_for_each(event, &buffer->events)
+			if (event->probe && config->is_private)
+				return ftrace_not_private(
+					short_path("the event of %s",
+						   probe_kind_flag(event->probe->kind))
+						.text);
 		if (buffer->tracer)
 			TRY(check_tracer(config, buffer));
 		latency_tracers += buffer->tracer && tracer_is_latency(buffer->tracer);

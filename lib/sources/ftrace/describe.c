@@ -27,7 +27,7 @@ struct error *ftrace_describe_events(struct ftrace_source *ftrace)
 		    strcmp(event->system, BUILT_IN_SYSTEM))
 			continue;
 
-		struct error *err = describe_format(ftrace->tracing.dir, event, metadata);
+		struct error *err = ftrace_describe_format(ftrace, event);
 
 		if (err && (ftrace->needs_format[i] || error_kind(err) == ERR_NOMEM))
 			return err;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/events.h"
+#include "kernel/probes/probe.h"
 #include "kernel/trace-clock.h"
 #include "sources/ftrace.h"
 #include "sources/ftrace/child-sieve.h"
@@ -60,12 +61,23 @@ struct window {
 	bool has_closed;
 };
 
+struct ftrace_probe_event {
+	const struct ftrace_event_config *request; /* the first that asked for it */
+	struct short_path pattern;		   /* that names it alone */
+};
+
+struct ftrace_probes {
+	struct probes made;
+	ARRAY(struct ftrace_probe_event) events;
+};
+
 struct ftrace_source {
 	struct source source;
 	const struct ftrace_config *config;
 	struct source_context context;
 
 	struct tracing tracing;
+	struct ftrace_probes probes;
 	struct event_list events;
 	bool *needs_format; /* for each of them */
 	ARRAY(struct ftrace_buffer) buffers;
@@ -98,7 +110,7 @@ static inline bool ftrace_is_recording(const struct ftrace_source *ftrace)
 	return ftrace->config->purpose == FTRACE_RECORD;
 }
 
-/* source.c: changes nothing, so that a mistyped name is refused at once. */
+/* source.c: changes no buffer, so that a mistyped name is refused at once. */
 must_check struct error *ftrace_resolve_request(struct ftrace_source *ftrace);
 
 /* config.c */
@@ -149,6 +161,17 @@ must_check struct error *ftrace_foresee(struct ftrace_source *ftrace, struct ftr
 					const char *command);
 must_check struct error *ftrace_read_histograms(struct ftrace_source *ftrace,
 						struct ftrace_buffer *buffer);
+
+/* probes.c */
+/* Before the kernel's events are listed. */
+must_check struct error *ftrace_create_probes(struct ftrace_source *ftrace);
+/* What selects the events of @request, be it an -e or a probe. */
+const char *ftrace_pattern_of(const struct ftrace_source *ftrace,
+			      const struct ftrace_event_config *request);
+/* Stores that of any event. */
+must_check struct error *ftrace_describe_format(struct ftrace_source *ftrace,
+						const struct event_name *event);
+void ftrace_release_probes(struct ftrace_probes *probes);
 
 /* tracers.c */
 /* The one that @buffer will run, or "". */

@@ -33,7 +33,7 @@ static struct error *select_one(struct ftrace_source *ftrace, struct ftrace_buff
 {
 	auto_free bool *matches = NULL;
 
-	TRY(match(ftrace, request->pattern, true, &matches));
+	TRY(match(ftrace, ftrace_pattern_of(ftrace, request), true, &matches));
 	for (size_t i = 0; i < ftrace->events.events.count; i++) {
 		buffer->named[i] |= matches[i];
 		if (matches[i])
@@ -79,6 +79,13 @@ static struct error *join_filters(const struct ftrace_words *filters, struct buf
 static struct error *explain_refusal(const struct ftrace_source *ftrace, struct error *err,
 				     const struct event_name *event, size_t refusals)
 {
+	const struct probe *probe = probes_find(&ftrace->probes.made, &ftrace->tracing, event);
+
+	if (probe && probe->fields.len)
+		return error_advise(err, "its fields are%.*s", (int)probe->fields.len,
+				    probe->fields.data);
+	if (probe)
+		return error_advise(err, "name the arguments that it needs, as in FUNCTION(NAME)");
 	if (refusals > 1)
 		err = error_advise(err, "no other event of its -e takes it either");
 	return error_advise(err, "its fields are in %s/%s", ftrace->tracing.path,
@@ -96,7 +103,7 @@ static struct error *set_filter_of(struct ftrace_source *ftrace, struct ftrace_b
 	size_t taken = 0, refusals = 0, unfiltered = 0;
 	bool is_overridden = false;
 
-	TRY(match(ftrace, request->pattern, false, &matches));
+	TRY(match(ftrace, ftrace_pattern_of(ftrace, request), false, &matches));
 	TRY(join_filters(&request->filters, &filter));
 	for (size_t i = 0; i < ftrace->events.events.count; i++) {
 		const struct event_name *event = &ftrace->events.events.items[i];
@@ -198,7 +205,7 @@ static struct error *set_triggers_of(struct ftrace_source *ftrace, struct ftrace
 {
 	auto_free bool *matches = NULL;
 
-	TRY(match(ftrace, request->pattern, false, &matches));
+	TRY(match(ftrace, ftrace_pattern_of(ftrace, request), false, &matches));
 	array_for_each(trigger, &request->triggers.list) {
 		TRY(ftrace_foresee(ftrace, buffer, *trigger));
 		for (size_t i = 0; i < ftrace->events.events.count; i++)
@@ -232,7 +239,7 @@ struct error *ftrace_read_histograms(struct ftrace_source *ftrace, struct ftrace
 
 	array_for_each(request, &buffer->config->events)
 		if (has_histogram(request))
-			buf_printf(&patterns, "%s,", request->pattern);
+			buf_printf(&patterns, "%s,", ftrace_pattern_of(ftrace, request));
 	TRY(buf_check(&patterns));
 	if (!patterns.len)
 		return NULL;

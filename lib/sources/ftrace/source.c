@@ -24,6 +24,7 @@ struct error *ftrace_resolve_request(struct ftrace_source *ftrace)
 	if (ftrace->config->proc_maps && !has_pids)
 		return error_new(ERR_USAGE, "--proc-map needs a command or -P");
 	TRY(tracing_open(&ftrace->tracing, ftrace->context.notifier));
+	TRY(ftrace_create_probes(ftrace));
 	TRY(event_list_load(&ftrace->events, &ftrace->tracing));
 	ftrace->needs_format = calloc(ftrace->events.events.count + 1, sizeof(bool));
 	if (!ftrace->needs_format)
@@ -360,6 +361,8 @@ static struct error *ftrace_finish(struct source *source)
 		notify(context->notifier, NOTICE_WARNING,
 		       "--proc-map: the command ended before its address map could be read");
 	ftrace_warn_of_missed_markers(ftrace);
+	if (ftrace->probes.events.count)
+		warn_if_failed(context->notifier, probes_warn_of_misses(&ftrace->tracing));
 	return error_first(ftrace_finish_latency(ftrace),
 			   task_watch_finish(&ftrace->watch, &context->metadata->cmdlines));
 }
@@ -372,6 +375,10 @@ static void keep_settings(struct ftrace_source *ftrace)
 		if (buffer->instance.is_ours && !buffer->config->name)
 			notify(ftrace->context.notifier, NOTICE_WARNING,
 			       "-k: the settings stay in the instance %s", buffer->instance.name);
+	if (ftrace->probes.events.count)
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "-k: the probes stay in the system %s",
+		       event_own_system(&ftrace->tracing).text);
 }
 
 static struct error *ftrace_destroy(struct source *source)
@@ -406,6 +413,7 @@ static struct error *ftrace_destroy(struct source *source)
 	free(ftrace->buffers.items);
 	free(ftrace->needs_format);
 	event_list_release(&ftrace->events);
+	ftrace_release_probes(&ftrace->probes);
 	buf_release(&ftrace->clock);
 	buf_release(&ftrace->modules);
 	buf_release(&ftrace->followed_modules);

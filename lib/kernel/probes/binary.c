@@ -1,0 +1,213 @@
+#include "kernel/probes/binary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "base/folder.h"
+#include "base/nearest.h"
+
+/* Goes through both tables of symbols. Start from { elf }. */
+struct symbols {
+	Elf *elf;
+	Elf_Scn *section;
+	GElf_Shdr header;
+	Elf_Data *data;
+	int index;
+	bool has_full_table;
+
+	GElf_Sym symbol;
+	const char *name;
+	size_t name_len; /* without its "@VERSION" */
+};
+
+static bool next_table(struct symbols *symbols)
+{
+	while ((symbols->section = elf_nextscn(symbols->elf, symbols->section))) {
+		if (!gelf_getshdr(symbols->section, &symbols->header) ||
+		    (symbols->header.sh_type != SHT_SYMTAB &&
+		     symbols->header.sh_type != SHT_DYNSYM))
+			continue;
+		symbols->has_full_table |= symbols->header.sh_type == SHT_SYMTAB;
+		symbols->data = elf_getdata(symbols->section, NULL);
+		symbols->index = 0;
+		return true;
+	}
+	return false;
+}
+
+static bool next_symbol(struct symbols *symbols)
+{
+	do {
+		while (!symbols->data ||
+		       !gelf_getsym(symbols->data, symbols->index++, &symbols->symbol))
+			if (!next_table(symbols))
+				return false;
+		symbols->name =
+			elf_strptr(symbols->elf, symbols->header.sh_link, symbols->symbol.st_name);
+	} while (!symbols->name || !*symbols->name);
+	symbols->name_len = strcspn(symbols->name, "@");
+	return true;
+}
+
+static bool is_function(const GElf_Sym *symbol)
+{
+	return GELF_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+}
+
+struct error *binary_open(struct binary *binary, const char *path)
+{
+	struct stat status;
+	GElf_Ehdr header;
+
+	*binary = (struct binary){ path, open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) };
+	if (binary->fd < 0 || fstat(binary->fd, &status)) {
+		struct error *err = error_os(errno, "open %s", path);
+
+		return strchr(path, '/') ? err : error_advise(err, "give the file's whole path");
+	}
+	elf_version(EV_CURRENT);
+	if (S_ISREG(status.st_mode))
+		binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
+	if (!binary->elf || !gelf_getehdr(binary->elf, &header) ||
+	    (header.e_type != ET_EXEC && header.e_type != ET_DYN))
+		return error_new(ERR_USAGE,
+				 "%s is neither an ELF program nor a shared library; for a script, "
+				 "probe its interpreter",
+				 path);
+	return NULL;
+}
+
+void binary_close(struct binary *binary)
+{
+	elf_end(binary->elf);
+	fd_leave_scope(&binary->fd);
+	*binary = BINARY_CLOSED;
+}
+
+static struct error *add_offset(const struct binary *binary, uint64_t address,
+				struct binary_offsets *offsets)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(binary->elf, i, &segment); i++) {
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
+		    address - segment.p_vaddr >= segment.p_filesz)
+			continue;
+
+		uint64_t offset = address - segment.p_vaddr + segment.p_offset;
+
+		array_for_each(known, &offsets->list)
+			if (*known == offset)
+				return NULL;
+
+		uint64_t *last = array_push(&offsets->list);
+
+		if (!last)
+			return error_nomem();
+		*last = offset;
+		return NULL;
+	}
+	return error_new(ERR_USAGE,
+			 "%s names the function but lacks its code, as a file of debugging "
+			 "symbols does; give the file that runs",
+			 binary->path);
+}
+
+static struct error *explain_absence(const struct binary *binary, const char *name)
+{
+	struct symbols symbols = { binary->elf };
+	struct nearest nearest = { .typed = name };
+	size_t len = strlen(name);
+
+	while (next_symbol(&symbols)) {
+		bool is_named = symbols.name_len == len && !memcmp(symbols.name, name, len);
+
+		if (is_named && symbols.symbol.st_shndx == SHN_UNDEF)
+			return error_new(ERR_USAGE,
+					 "%s takes %s from a shared library; probe that library, "
+					 "which ldd names",
+					 binary->path, name);
+		if (is_named)
+			return error_new(ERR_USAGE, "%s is data, not a function", name);
+		if (!is_function(&symbols.symbol))
+			continue;
+		if (!strncmp(symbols.name, name, len) && symbols.name[len] == '.')
+			return error_new(ERR_USAGE, "the compiler made %s into %s; probe that",
+					 name, symbols.name);
+		nearest_offer(&nearest, symbols.name);
+	}
+	return nearest_advise(
+		&nearest,
+		error_new(ERR_USAGE, "%s has no function '%s'; %s", binary->path, name,
+			  symbols.has_full_table
+				  ? "it may have been inlined, and 'flyrec list --uprobes FILE' "
+				    "shows the others"
+				  : "it is stripped of all but those it exports, so use a build "
+				    "that is not"));
+}
+
+struct error *binary_find(const struct binary *binary, const char *name,
+			  struct binary_offsets *offsets)
+{
+	struct symbols symbols = { binary->elf };
+	size_t len = strlen(name);
+
+	while (next_symbol(&symbols)) {
+		if (symbols.name_len != len || memcmp(symbols.name, name, len))
+			continue;
+		if (GELF_ST_TYPE(symbols.symbol.st_info) == STT_GNU_IFUNC)
+			return error_new(ERR_USAGE,
+					 "%s is an indirect function, which runs once to choose "
+					 "among versions; probe one of those, or a caller",
+					 name);
+		if (is_function(&symbols.symbol))
+			TRY(add_offset(binary, symbols.symbol.st_value, offsets));
+	}
+	return offsets->list.count ? NULL : explain_absence(binary, name);
+}
+
+const char *binary_register(const struct binary *binary, unsigned int position)
+{
+	static const struct {
+		int machine;
+		const char *names[8];
+	} conventions[] = {
+		{ EM_X86_64, { "%di", "%si", "%dx", "%cx", "%r8", "%r9" } },
+		{ EM_AARCH64, { "%x0", "%x1", "%x2", "%x3", "%x4", "%x5", "%x6", "%x7" } },
+		{ EM_RISCV, { "%a0", "%a1", "%a2", "%a3", "%a4", "%a5", "%a6", "%a7" } },
+	};
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(binary->elf, &header) || position - 1 >= ARRAY_SIZE(conventions->names))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++)
+		if (conventions[i].machine == header.e_machine)
+			return conventions[i].names[position - 1];
+	return NULL;
+}
+
+struct error *binary_list(const char *path, struct buf *out)
+{
+	auto_binary struct binary binary = BINARY_CLOSED;
+	auto_folder struct folder names = { 0 };
+
+	TRY(binary_open(&binary, path));
+	for (struct symbols symbols = { binary.elf }; next_symbol(&symbols);) {
+		if (!is_function(&symbols.symbol))
+			continue;
+
+		auto_free char *name = strndup(symbols.name, symbols.name_len);
+
+		TRY(name ? folder_add(&names, name) : error_nomem());
+	}
+	folder_sort(&names);
+	array_for_each(name, &names.names) {
+		if (name != names.names.items && !strcmp(*name, name[-1]))
+			continue;
+		buf_puts(out, *name);
+		buf_putc(out, '\n');
+	}
+	return buf_check(out);
+}

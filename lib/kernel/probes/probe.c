@@ -1,0 +1,389 @@
+#include "kernel/probes/probe.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/io.h"
+#include "base/lines.h"
+#include "base/words.h"
+#include "kernel/probes/binary.h"
+#include "kernel/probes/functions.h"
+#include "kernel/setting.h"
+
+#define KPROBES "kprobe_events"
+#define UPROBES "uprobe_events"
+/* Leaves room in an event's name for "__return" and a number. */
+#define LONGEST_STEM 50
+/* Calls that may await their return at once. The kernel's default is as few as 10. */
+#define RETURNS_AWAITED 2048
+
+/* One probe, while it is being made. */
+struct draft {
+	const struct probe_spec *spec;
+	struct probe *probe;
+	const struct prototype *prototype; /* or NULL */
+	struct binary binary;
+	struct buf fetches; /* as the kernel takes them */
+};
+
+static void draft_release(struct draft *draft)
+{
+	binary_close(&draft->binary);
+	buf_release(&draft->fetches);
+}
+
+static void fetch_release(struct probe_fetch *fetch)
+{
+	buf_release(&fetch->place);
+	buf_release(&fetch->symbols);
+}
+
+static const struct probe *find_named(const struct probes *probes, const char *name)
+{
+	array_for_each(probe, &probes->list)
+		if (!strcmp(probe->name, name))
+			return probe;
+	return NULL;
+}
+
+/* A second definition under one name would join the first. */
+static void choose_name(const struct probes *probes, const struct probe_spec *spec,
+			struct probe *probe)
+{
+	char stem[LONGEST_STEM + sizeof("__return")];
+	struct short_path name;
+
+	snprintf(stem, sizeof(stem), "%.*s%s", LONGEST_STEM, spec->function,
+		 spec->kind.is_return ? "__return" : "");
+	for (char *at = stem; *at; at++)
+		if (!isalnum((unsigned char)*at))
+			*at = '_';
+	name = short_path("%s", stem);
+	for (int number = 2; find_named(probes, name.text); number++)
+		name = short_path("%s_%d", stem, number);
+	memcpy(probe->name, name.text, MIN(strlen(name.text), sizeof(probe->name) - 1));
+}
+
+static void add_to_print_format(struct probe *probe, const char *field, struct probe_fetch *fetch)
+{
+	const char *type = fetch->type, *conversion = "%u";
+	bool is_string = strstr(type, "string");
+	/* That of a bit field is the width of its word. */
+	bool is_wide = !strcmp(strchr(type, '/') ? strchr(type, '/') + 1 : type + 1, "64");
+
+	if (is_string)
+		conversion = "\\\"%s\\\"";
+	else if (fetch->symbols.len)
+		conversion = "%s";
+	else if (!strcmp(type, "symbol"))
+		conversion = "%pS";
+	else if (!strcmp(type, "s8") || !strcmp(type, "s16"))
+		conversion = type[1] == '8' ? "%hhd" : "%hd";
+	else if (*type == 's')
+		conversion = is_wide ? "%lld" : "%d";
+	else if (*type == 'x')
+		conversion = is_wide ? "0x%llx" : "0x%x";
+	else if (is_wide)
+		conversion = "%llu";
+	buf_printf(&probe->print_text, " %s=%s", field, conversion);
+	if (fetch->symbols.len)
+		buf_printf(&probe->print_values, ", __print_symbolic(REC->%s%s)", field,
+			   buf_string(&fetch->symbols));
+	else
+		buf_printf(&probe->print_values, is_string ? ", __get_str(%s)" : ", REC->%s",
+			   field);
+}
+
+static struct error *fetch_untyped(const struct draft *draft, const struct probe_argument *argument,
+				   struct probe_fetch *fetch)
+{
+	unsigned int position = probe_argument_position(argument);
+	struct probe_kind kind = draft->spec->kind;
+
+	if (argument->member_count || (!kind.is_return && !position))
+		return error_new(ERR_USAGE,
+				 "flyrec knows no types or names of a program's arguments; give "
+				 "their positions, as in (arg1:s32, path=arg2:string)");
+	if (kind.is_return)
+		buf_puts(&fetch->place, "$retval");
+	else if (!kind.is_user)
+		buf_printf(&fetch->place, "$arg%u", position);
+	else if (binary_register(&draft->binary, position))
+		buf_puts(&fetch->place, binary_register(&draft->binary, position));
+	else
+		return error_new(ERR_UNSUPPORTED,
+				 "%s is in no register that flyrec knows on this architecture",
+				 argument->root);
+	snprintf(fetch->type, sizeof(fetch->type), "%s",
+		 argument->type ? argument->type : (sizeof(long) == 8 ? "x64" : "x32"));
+	if (strstr(fetch->type, "string"))
+		probe_fetch_follow(fetch, 0);
+	return NULL;
+}
+
+static struct error *show_prototype(const struct prototype *prototype, struct error *err)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (err)
+		prototype_print(prototype, &text);
+	return error_advise(err, "the function is %s", buf_string(&text));
+}
+
+static struct error *add_argument(struct draft *draft, const struct probe_argument *argument)
+{
+	__attribute__((cleanup(fetch_release))) struct probe_fetch fetch = { 0 };
+	const char *field = argument->member_count ? argument->members[argument->member_count - 1]
+						   : argument->root;
+	bool is_return = draft->spec->kind.is_return;
+	struct probe *probe = draft->probe;
+
+	field = argument->field ? argument->field : field;
+	if (is_return && strcmp(argument->root, PROBE_RESULT))
+		return error_new(ERR_USAGE,
+				 "at the return there is only '" PROBE_RESULT
+				 "'; record '%s' with a second probe, at the entry",
+				 argument->root);
+	if (strlen(field) > PROBE_LONGEST_FIELD || words_have(buf_string(&probe->fields), field))
+		return error_new(ERR_USAGE,
+				 "the field '%s' comes twice, or has more than %d characters; "
+				 "name it, as in NAME=%s",
+				 field, PROBE_LONGEST_FIELD, argument->root);
+	if (draft->prototype)
+		TRY(show_prototype(draft->prototype,
+				   prototype_fetch(draft->prototype, is_return, argument, &fetch)));
+	else
+		TRY(fetch_untyped(draft, argument, &fetch));
+	buf_printf(&probe->fields, " %s", field);
+	buf_printf(&draft->fetches, " %s=%s:%s", field, buf_string(&fetch.place), fetch.type);
+	add_to_print_format(probe, field, &fetch);
+	return error_first(buf_check(&fetch.place), buf_check(&fetch.symbols));
+}
+
+static struct error *add_all_parameters(struct draft *draft)
+{
+	const char *name;
+
+	if (!draft->prototype)
+		return add_argument(draft, &(struct probe_argument){ .root = "*" });
+	for (size_t i = 0; (name = prototype_parameter(draft->prototype, i)); i++) {
+		struct short_path position = short_path("arg%zu", i + 1);
+
+		TRY(add_argument(draft,
+				 &(struct probe_argument){ .root = *name ? name : position.text }));
+	}
+	return NULL;
+}
+
+static struct error *add_arguments(struct draft *draft)
+{
+	const struct probe_spec *spec = draft->spec;
+	struct probe *probe = draft->probe;
+
+	if (spec->kind.is_return && (spec->wants_all || !spec->has_list)) {
+		if (!draft->prototype || prototype_returns_value(draft->prototype))
+			TRY(add_argument(draft, &(struct probe_argument){ .root = PROBE_RESULT }));
+	} else if (spec->wants_all) {
+		TRY(add_all_parameters(draft));
+	}
+	for (size_t i = 0; i < spec->argument_count; i++)
+		TRY(add_argument(draft, &spec->arguments[i]));
+	TRY(buf_check(&draft->fetches));
+	TRY(buf_check(&probe->fields));
+	return error_first(buf_check(&probe->print_text), buf_check(&probe->print_values));
+}
+
+static bool needs_prototype(const struct probe_spec *spec)
+{
+	for (size_t i = 0; i < spec->argument_count; i++)
+		if (spec->arguments[i].member_count ||
+		    (!spec->kind.is_return && !probe_argument_position(&spec->arguments[i])))
+			return true;
+	return spec->wants_all && !spec->kind.is_return;
+}
+
+static struct error *find_prototype(struct probes *probes, const struct tracing *tracing,
+				    struct draft *draft)
+{
+	const struct probe_spec *spec = draft->spec;
+
+	if (!spec->argument_count && !spec->wants_all && !spec->kind.is_return)
+		return NULL;
+
+	auto_error struct error *err = prototypes_find(&probes->prototypes, spec->place,
+						       spec->function, &draft->prototype);
+
+	if (err && error_kind(err) != ERR_UNSUPPORTED)
+		return take_ptr(&err);
+	if (draft->prototype || !needs_prototype(spec))
+		return NULL;
+	TRY(probe_functions_explain(tracing, spec));
+	return error_advise(err ? take_ptr(&err)
+				: error_new(ERR_USAGE, "BTF does not describe %s", spec->function),
+			    "give its arguments by position, as in (arg1:s32, path=arg2:string)");
+}
+
+static struct error *define(struct tracing *tracing, struct draft *draft, const char *place)
+{
+	struct probe_kind kind = draft->spec->kind;
+	auto_buf struct buf line = { 0 };
+
+	buf_putc(&line, kind.is_return ? 'r' : 'p');
+	if (kind.is_return && !kind.is_user)
+		buf_printf(&line, "%d", RETURNS_AWAITED);
+	buf_printf(&line, ":%s/%s %s%s", event_own_system(tracing).text, draft->probe->name, place,
+		   buf_string(&draft->fetches));
+	TRY(buf_check(&line));
+	return command_append(tracing->dir, kind.is_user ? UPROBES : KPROBES, buf_string(&line));
+}
+
+static struct error *add_kprobe(struct probes *probes, struct tracing *tracing, struct draft *draft)
+{
+	const struct probe_spec *spec = draft->spec;
+	const char *module = spec->place;
+
+	/* The kernel would take any name, and wait for the module. */
+	if (module &&
+	    !setting_exists(AT_FDCWD, short_path("/sys/module/%s/initstate", module).text))
+		return error_new(
+			ERR_USAGE,
+			"no module named %s is loaded; load it, or if it is built in, give "
+			"the function alone",
+			module);
+	TRY(find_prototype(probes, tracing, draft));
+	TRY(add_arguments(draft));
+
+	struct short_path place =
+		short_path("%s%s%s", module ? module : "", module ? ":" : "", spec->function);
+	struct error *err = define(tracing, draft, place.text);
+
+	if (!err)
+		return NULL;
+	if (strstr(error_message(err), "not unique"))
+		return error_advise(err, "several functions have this name, so write "
+					 "MODULE:FUNCTION, or probe a caller");
+	if (strstr(error_message(err), "Failed to register"))
+		err = error_advise(err, "kprobes may depend on this function, so probe a caller");
+	return error_first(probe_functions_explain(tracing, spec), err);
+}
+
+static struct error *add_uprobe(struct tracing *tracing, struct draft *draft)
+{
+	struct binary_offsets offsets = { 0 };
+
+	TRY(binary_open(&draft->binary, draft->spec->place));
+	TRY(add_arguments(draft));
+
+	struct error *err = binary_find(&draft->binary, draft->spec->function, &offsets);
+
+	/* By descriptor: it is the file that was read, and the kernel takes no space in a path. */
+	for (size_t i = 0; !err && i < offsets.list.count; i++)
+		err = define(tracing, draft,
+			     short_path("/proc/self/fd/%d:0x%" PRIx64, draft->binary.fd,
+					offsets.list.items[i])
+				     .text);
+	free(offsets.list.items);
+	return err;
+}
+
+struct error *probes_add(struct probes *probes, struct tracing *tracing,
+			 const struct probe_spec *spec)
+{
+	__attribute__((cleanup(draft_release))) struct draft draft = {
+		.spec = spec,
+		.probe = array_push(&probes->list),
+		.binary = BINARY_CLOSED,
+	};
+	const char *file = spec->kind.is_user ? UPROBES : KPROBES;
+
+	if (!draft.probe)
+		return error_nomem();
+	if (!setting_exists(tracing->dir, file))
+		return error_new(ERR_UNSUPPORTED, "this kernel has no such probes (CONFIG_%s)",
+				 spec->kind.is_user ? "UPROBE_EVENTS" : "KPROBE_EVENTS");
+	draft.probe->kind = spec->kind;
+	choose_name(probes, spec, draft.probe);
+	TRY(journal_note_commands(
+		tracing->journal, file,
+		short_path("-:%s/%s", event_own_system(tracing).text, draft.probe->name).text));
+	return spec->kind.is_user ? add_uprobe(tracing, &draft)
+				  : add_kprobe(probes, tracing, &draft);
+}
+
+void probes_settle(struct probes *probes)
+{
+	prototypes_release(&probes->prototypes);
+	probes->prototypes = (struct prototypes){ 0 };
+}
+
+void probes_release(struct probes *probes)
+{
+	array_for_each(probe, &probes->list) {
+		buf_release(&probe->fields);
+		buf_release(&probe->print_text);
+		buf_release(&probe->print_values);
+	}
+	free(probes->list.items);
+	probes_settle(probes);
+}
+
+const struct probe *probes_find(const struct probes *probes, const struct tracing *tracing,
+				const struct event_name *event)
+{
+	const struct probe *probe = find_named(probes, event->name);
+
+	return probe && !strcmp(event->system, event_own_system(tracing).text) ? probe : NULL;
+}
+
+struct error *probe_read_format(const struct probe *probe, const struct tracing *tracing,
+				struct buf *out)
+{
+	struct short_path system = event_own_system(tracing);
+	struct event_name event = { system.text, probe->name };
+	bool is_return = probe->kind.is_return;
+
+	TRY(read_file(tracing->dir, event_file(&event, "format").text, out));
+
+	const char *text = buf_string(out), *print = strstr(text, "\nprint fmt: ");
+
+	if (!print)
+		return buf_check(out);
+	out->len = print - text;
+	buf_puts(out, is_return ? "\nprint fmt: \"(%lx <- %lx)" : "\nprint fmt: \"(%lx)");
+	buf_append(out, probe->print_text.data, probe->print_text.len);
+	buf_puts(out,
+		 is_return ? "\", REC->__probe_func, REC->__probe_ret_ip" : "\", REC->__probe_ip");
+	buf_append(out, probe->print_values.data, probe->print_values.len);
+	buf_putc(out, '\n');
+	return buf_check(out);
+}
+
+/* The profile names no systems, but is in the order of the definitions. */
+struct error *probes_warn_of_misses(const struct tracing *tracing)
+{
+	struct short_path system = short_path(":%s/", event_own_system(tracing).text);
+	auto_buf struct buf definitions = { 0 };
+	auto_buf struct buf profile = { 0 };
+
+	TRY(setting_read_optional(tracing->dir, KPROBES, &definitions));
+	TRY(setting_read_optional(tracing->dir, "kprobe_profile", &profile));
+
+	struct lines defined = lines_of(&definitions), counted = lines_of(&profile);
+
+	for (char *definition, *counts;
+	     (definition = lines_next(&defined)) && (counts = lines_next(&counted));) {
+		const char *name = strtok_r(NULL, " ", &counts);
+		const char *hits = strtok_r(NULL, " ", &counts);
+		uint64_t misses = hits ? strtoull(counts, NULL, 10) : 0;
+
+		if (misses && strstr(definition, short_path("%s%s ", system.text, name).text))
+			notify(tracing->notifier, NOTICE_ERROR,
+			       "the probe %s missed %" PRIu64
+			       " calls, of any task, that came inside "
+			       "another probe or while too many awaited their return",
+			       name, misses);
+	}
+	return NULL;
+}

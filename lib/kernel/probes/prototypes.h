@@ -1,0 +1,50 @@
+/* The functions of the kernel and its modules as BTF has them, and how to read their arguments. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/map.h"
+#include "kernel/probes/spec.h"
+
+/* All zeroes has read nothing yet. */
+struct prototypes {
+	struct btf *kernel;
+	ARRAY(struct btf *) modules;
+	bool has_modules;
+	struct map by_name;
+	struct arena arena;
+};
+
+struct prototype {
+	struct prototype *next; /* with the same hash */
+	const char *name;
+	const char *module; /* "" for the kernel itself */
+	const struct btf *btf;
+	const struct btf_type *type;
+};
+
+/* How the kernel is to read one value. */
+struct probe_fetch {
+	struct buf place;   /* such as "+8($arg2)" */
+	char type[32];	    /* such as "s32" */
+	struct buf symbols; /* of an enum: ", { VALUE, "NAME" }" for each */
+};
+
+/*
+ * Sets *@out, to NULL if BTF lacks the function. @module may be NULL. Fails with ERR_UNSUPPORTED
+ * if this kernel has no BTF, or this build no libbpf.
+ */
+must_check struct error *prototypes_find(struct prototypes *prototypes, const char *module,
+					 const char *function, const struct prototype **out);
+void prototypes_release(struct prototypes *prototypes);
+
+/* Appends it as C has it. */
+void prototype_print(const struct prototype *prototype, struct buf *out);
+/* From 0. NULL after the last, and "" for one with no name. */
+const char *prototype_parameter(const struct prototype *prototype, size_t index);
+bool prototype_returns_value(const struct prototype *prototype);
+must_check struct error *prototype_fetch(const struct prototype *prototype, bool is_return,
+					 const struct probe_argument *argument,
+					 struct probe_fetch *fetch);
+
+/* Has @fetch read at @offset from the address that it gives now. */
+void probe_fetch_follow(struct probe_fetch *fetch, uint32_t offset);

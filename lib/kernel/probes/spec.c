@@ -1,0 +1,167 @@
+#include "kernel/probes/spec.h"
+
+#include "base/words.h"
+
+#define SPACES " \t\r\n"
+#define DIGITS "0123456789"
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
+#define TYPES "u8 u16 u32 u64 s8 s16 s32 s64 x8 x16 x32 x64 string ustring symbol"
+
+const char *probe_kind_flag(struct probe_kind kind)
+{
+	if (kind.is_user)
+		return kind.is_return ? "--uretprobe" : "--uprobe";
+	return kind.is_return ? "--kretprobe" : "--kprobe";
+}
+
+unsigned int probe_argument_position(const struct probe_argument *argument)
+{
+	if (strncmp(argument->root, "arg", strlen("arg")))
+		return 0;
+
+	const char *digits = argument->root + strlen("arg");
+	size_t len = strspn(digits, DIGITS);
+
+	return len <= 2 && !digits[len] ? strtoul(digits, NULL, 10) : 0;
+}
+
+static char *trim(char *text)
+{
+	size_t len = strlen(text);
+
+	while (len && strchr(SPACES, text[len - 1]))
+		text[--len] = '\0';
+	return text + strspn(text, SPACES);
+}
+
+/* Ends @text at the first @mark, and returns what follows that, or NULL. */
+static char *cut(char *text, const char *mark)
+{
+	char *found = strstr(text, mark);
+
+	if (!found)
+		return NULL;
+	*found = '\0';
+	return found + strlen(mark);
+}
+
+static struct error *take_name(char *text, const char *letters, const char *what, const char **out)
+{
+	*out = text = trim(text);
+	if (!*text)
+		return error_new(ERR_USAGE, "the name of %s is missing", what);
+	if (strlen(text) > PROBE_LONGEST_NAME)
+		return error_new(ERR_LIMIT, "the name of %s has more than %d characters", what,
+				 PROBE_LONGEST_NAME);
+	if (text[strspn(text, letters)] || strchr(DIGITS, *text))
+		return error_new(ERR_USAGE, "'%s' is not the name of %s; give the name alone", text,
+				 what);
+	return NULL;
+}
+
+static struct error *parse_argument(char *text, struct probe_argument *argument)
+{
+	char *value = cut(text, "=");
+
+	if (value)
+		TRY(take_name(text, WORD, "a field", &argument->field));
+	else
+		value = text;
+
+	char *type = cut(value, ":"), *member = cut(value, "->");
+
+	argument->type = type ? trim(type) : NULL;
+	if (type && !words_have(TYPES, argument->type))
+		return error_new(ERR_USAGE, "there is no type '%s', only " TYPES, argument->type);
+	TRY(take_name(value, WORD, "an argument", &argument->root));
+	for (char *next; member; member = next) {
+		if (argument->member_count == PROBE_MOST_MEMBERS)
+			return error_new(ERR_LIMIT, "an argument may have at most %d '->'",
+					 PROBE_MOST_MEMBERS);
+		next = cut(member, "->");
+		TRY(take_name(member, WORD, "a member",
+			      &argument->members[argument->member_count++]));
+	}
+	return NULL;
+}
+
+static struct error *parse_list(char *list, struct probe_spec *spec)
+{
+	list = trim(list);
+	spec->has_list = true;
+	spec->wants_all = !strcmp(list, "*");
+	if (spec->wants_all || !*list || !strcmp(list, "void"))
+		return NULL;
+	for (char *next; list; list = next) {
+		if (spec->argument_count == PROBE_MOST_ARGUMENTS)
+			return error_new(ERR_LIMIT, "a probe may have at most %d arguments",
+					 PROBE_MOST_ARGUMENTS);
+		next = cut(list, ",");
+		TRY(parse_argument(list, &spec->arguments[spec->argument_count++]));
+	}
+	return NULL;
+}
+
+static struct error *parse_module(char *text, struct probe_spec *spec)
+{
+	text = trim(text);
+	if (strchr(text, '/'))
+		return error_new(ERR_USAGE, "%s is a file; probe a program with --uprobe", text);
+	/* modprobe takes either; the kernel knows only the underscore. */
+	for (char *dash = text; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	if (!*text || text[strspn(text, WORD)] || strlen(text) > PROBE_LONGEST_NAME)
+		return error_new(ERR_USAGE, "'%s' is not the name of a module", text);
+	spec->place = text;
+	return NULL;
+}
+
+/* From the end, since a path may hold any character. */
+static struct error *parse(char *text, struct probe_spec *spec)
+{
+	char *opening = strrchr(text, '(');
+
+	if (opening && text[strlen(text) - 1] == ')') {
+		text[strlen(text) - 1] = '\0';
+		*opening = '\0';
+		TRY(parse_list(opening + 1, spec));
+	} else if (opening && !strchr(opening, '/') && !strchr(opening, ')')) {
+		return error_new(ERR_USAGE, "the list of arguments lacks its ')'");
+	}
+
+	char *colon = strrchr(text, ':');
+
+	if (spec->kind.is_user && (!colon || colon == text))
+		return error_new(ERR_USAGE, "write FILE:FUNCTION, as in /bin/bash:readline");
+	if (spec->kind.is_user && colon[-1] == ':')
+		return error_new(ERR_USAGE, "give a C++ function by its mangled name, which "
+					    "'flyrec list --uprobes FILE' shows");
+	if (colon)
+		*colon = '\0';
+	if (spec->kind.is_user)
+		spec->place = text;
+	else if (colon)
+		TRY(parse_module(text, spec));
+	return take_name(colon ? colon + 1 : text, spec->kind.is_user ? WORD ".$/*()" : WORD ".",
+			 "a function", &spec->function);
+}
+
+struct error *probe_spec_parse(const char *text, struct probe_kind kind, struct probe_spec **out)
+{
+	scoped(probe_spec) struct probe_spec *spec = calloc(1, sizeof(*spec));
+	char *copy = spec ? arena_string(&spec->strings, text, strlen(text)) : NULL;
+
+	if (!copy)
+		return error_nomem();
+	spec->kind = kind;
+	TRY(parse(trim(copy), spec));
+	*out = take_ptr(&spec);
+	return NULL;
+}
+
+void probe_spec_free(struct probe_spec *spec)
+{
+	if (spec)
+		arena_release(&spec->strings);
+	free(spec);
+}

@@ -1,0 +1,64 @@
+/* --kprobe and its like: events that are made for the recording, and then selected as by -e. */
+#include "kernel/describe.h"
+#include "sources/ftrace/internal.h"
+
+static struct error *create_one(struct ftrace_source *ftrace,
+				const struct ftrace_event_config *request)
+{
+	struct ftrace_probes *probes = &ftrace->probes;
+
+	/* The same probe for a second buffer. */
+	if (ftrace_pattern_of(ftrace, request) != request->pattern)
+		return NULL;
+	TRY(error_wrap(probes_add(&probes->made, &ftrace->tracing, request->probe), "%s '%s'",
+		       probe_kind_flag(request->probe->kind), request->pattern));
+
+	struct ftrace_probe_event *event = array_push(&probes->events);
+
+	if (!event)
+		return error_nomem();
+	event->request = request;
+	event->pattern = short_path("%s:%s", event_own_system(&ftrace->tracing).text,
+				    probes->made.list.items[probes->made.list.count - 1].name);
+	return NULL;
+}
+
+struct error *ftrace_create_probes(struct ftrace_source *ftrace)
+{
+	array_for_each(buffer, &ftrace->buffers)
+		array_for_each(request, &buffer->config->events)
+			if (request->probe)
+				TRY(create_one(ftrace, request));
+	probes_settle(&ftrace->probes.made);
+	return NULL;
+}
+
+const char *ftrace_pattern_of(const struct ftrace_source *ftrace,
+			      const struct ftrace_event_config *request)
+{
+	if (!request->probe)
+		return request->pattern;
+	array_for_each(event, &ftrace->probes.events)
+		if (!strcmp(event->request->pattern, request->pattern) &&
+		    !memcmp(&event->request->probe->kind, &request->probe->kind,
+			    sizeof(struct probe_kind)))
+			return event->pattern.text;
+	return request->pattern;
+}
+
+struct error *ftrace_describe_format(struct ftrace_source *ftrace, const struct event_name *event)
+{
+	const struct probe *probe = probes_find(&ftrace->probes.made, &ftrace->tracing, event);
+	auto_buf struct buf text = { 0 };
+
+	if (!probe)
+		return describe_format(ftrace->tracing.dir, event, ftrace->context.metadata);
+	TRY(probe_read_format(probe, &ftrace->tracing, &text));
+	return metadata_add_format(ftrace->context.metadata, PROBE_SYSTEM, text.data, text.len);
+}
+
+void ftrace_release_probes(struct ftrace_probes *probes)
+{
+	probes_release(&probes->made);
+	free(probes->events.items);
+}

@@ -1,0 +1,123 @@
+"""--kprobe, --kretprobe and --uprobe. Machine.run checks that each is gone afterwards."""
+import re
+from collections import Counter
+
+import pytest
+
+TARGET = "target=$(command -v probe-target)\n"
+
+
+def texts(machine, event, name="trace"):
+    """Without the addresses that come first."""
+    return [re.sub(r"^\(.*?\) ?", "", one.text) for one in machine.events(name)
+            if one.name == event]
+
+
+def test_kernel_arguments_by_name(machine, flyrec):
+    machine.run(r"""
+        record -F --kprobe 'do_sys_openat2( dfd, filename, how->flags )' -f 'filename ~ "/no/*"' \
+            --kretprobe do_sys_openat2 -f 'ret == -2' \
+            --kprobe 'do_filp_open(path=pathname->name)' -f 'path ~ "/no/*"' \
+            --kprobe 'vfs_write(count, file->f_inode->i_sb->s_id)' -f 'count == 42' \
+            -B signals --kprobe 'do_send_sig_info(*)' -R 'stacktrace:1' \
+            --kprobe 'dummy:dummy_change_carrier(dev->name, new_carrier)' \
+            bash -c 'for i in 1 2 3; do : </no/$i; done 2>&-; printf %42s >/dev/null
+                     trap : USR1; kill -USR1 $$
+                     printf 0 >/sys/class/net/dummy0/carrier'
+        flyrec list --kprobes '^do_sys_openat2$\|^dummy_change_carrier' >list""",
+                before="modprobe dummy numdummies=1; echo 0x1003 >/sys/class/net/dummy0/flags",
+                after="rmmod dummy")
+    assert texts(machine, "do_sys_openat2") == [
+        f'dfd=-100 filename="/no/{n}" flags=32768' for n in (1, 2, 3)]
+    assert texts(machine, "do_filp_open") == [f'path="/no/{n}"' for n in (1, 2, 3)]
+    order = [event for event in machine.events() if event.name.startswith("do_sys_openat2")]
+    assert [after.text.split()[-1] for before, after in zip(order, order[1:])
+            if before.name == "do_sys_openat2"] == ["ret=-2"] * 3
+    assert texts(machine, "vfs_write") == ['count=42 s_id="devtmpfs"']
+    signal, = texts(machine, "do_send_sig_info")
+    assert re.fullmatch(r"sig=10 info=0xffff\w+ p=0xffff\w+ type=PIDTYPE_TGID", signal)
+    assert [event.buffer for event in machine.events() if event.name == "kernel_stack"] == [
+        "signals"]
+    assert texts(machine, "dummy_change_carrier") == ['name="dummy0" new_carrier=0']
+    assert machine.text("list").splitlines() == [
+        "long int do_sys_openat2(int dfd, const char *filename, struct open_how *how)",
+        "int dummy_change_carrier(struct net_device *dev, bool new_carrier) [dummy]"]
+    ours = flyrec("report", "-i", machine.dir / "trace.dat").stdout
+    assert all(event.text in ours for event in machine.events() if event.name != "kernel_stack")
+
+
+def test_user_functions(machine):
+    machine.run(TARGET + r"""
+        odd='/run/a #b: (c)'; cp $target "$odd"
+        libc=$(grep -om1 '/.*/libc.so.6' /proc/self/maps)
+        mkfifo /run/go /run/done
+        (read </run/go; "$odd" 7; echo >/run/done) &
+        record -F -c --uprobe "$odd:probed(n=arg1:s16, arg2:string)" \
+            --uretprobe "$odd:probed(ret:s32)" \
+            --uprobe "$libc:lseek(arg2:u64)" -f 'arg2 > 0' \
+            sh -c 'echo >/run/go; "$0" 3; count-calls 5; read x </run/done' "$odd"
+        wait; rm "$odd" /run/go /run/done""")
+    assert texts(machine, "probed") == [f'n=-{n} arg2="text"' for n in (1, 2, 3)]
+    assert texts(machine, "probed__return") == ["ret=-2", "ret=-4", "ret=-6"]
+    assert texts(machine, "lseek") == [f"arg2={n}" for n in range(1, 6)]
+
+
+def test_recordings_keep_to_their_own_probes(machine):
+    """And a killed one's are removed by the next, while a stranger's stays."""
+    machine.run(TARGET + r"""
+        begin first --uprobe $target:probed --kprobe __x64_sys_lseek; first=$recorder
+        probe-target 2
+        record -o second.dat -F -e '*:probed' -i -e '*:__x64_sys_lseek' \
+            --uprobe $target:probed probe-target 5
+        end first $first
+        begin killed --kprobe __x64_sys_lseek --uprobe $target:probed
+        grep -c flyrec_own $T/dynamic_events >defined
+        kill -KILL $recorder; release killed; wait
+        flyrec stream -F --kprobe __x64_sys_lseek count-calls 4 >streamed""",
+                before="echo p:kprobes/__x64_sys_lseek __x64_sys_lseek >>$T/kprobe_events",
+                after="echo -:kprobes/__x64_sys_lseek >>$T/kprobe_events")
+    assert Counter(event.name for event in machine.events("first"))["probed"] == 7
+    assert Counter(event.name for event in machine.events("second"))["probed"] == 5
+    assert machine.text("defined") == "2\n"
+    assert machine.text("streamed").count(" __x64_sys_lseek: ") == 4
+
+
+@pytest.mark.either_kernel
+def test_sessions_and_cues(machine):
+    machine.run(TARGET + r"""
+        record --uprobe $target:probed --session s --armed --daemonize
+        probe-target 2; flyrec session start s; probe-target 3; flyrec session stop s
+        record -o cued.dat --uprobe "$target:probed(n=arg1:s32)" --stop-on 'probed if n == -4' \
+            probe-target 9
+        mkdir saves
+        record -o saves/f.dat --last 10s --uprobe "$target:probed(n=arg1:s32)" \
+            --on 'probed if n == -2' sh -c 'probe-target 2; sleep 1'
+        cp $(ls saves/* | head -1) flight.dat""")
+    assert len(texts(machine, "probed")) == 3
+    assert texts(machine, "probed", "cued") == ["n=-1", "n=-2", "n=-3", "n=-4"]
+    assert texts(machine, "probed", "flight") == ["n=-1", "n=-2"]
+
+
+MISTAKES = {
+    "--kprobe do_sys_opnat2": "did you mean do_sys_openat2",
+    "--kprobe vfs_read --kprobe 'do_sys_openat2(name)'":
+        "no argument 'name'; the function is long int do_sys_openat2(int dfd, const char *filename",
+    "--kprobe 'vfs_read(count)' -f 'size > 1'": "its fields are count",
+    "--kprobe nosuch:vfs_read": "no module named nosuch is loaded",
+    "--uprobe /bin/true:main": "it is stripped",
+    "--uprobe $target:probd": "did you mean probed",
+    "--uprobe $target:strtol": "from a shared library",
+}
+
+
+@pytest.mark.either_kernel
+def test_mistakes(machine):
+    result = machine.run(TARGET + "".join(f"refused {flags} true; echo @@\n" for flags in MISTAKES)
+                         + r"""
+        mount -t tmpfs none /sys/kernel/btf
+        refused --kprobe 'vfs_read(count)' true
+        record -F --kprobe 'ksys_write(arg3:u64)' sh -c 'printf abc >/dev/null'
+        umount /sys/kernel/btf""")
+    for said, words in zip(result.stdout.split("@@"), [*MISTAKES.values(), "has no BTF"]):
+        assert words in said
+    assert texts(machine, "ksys_write") == ["arg3=3"]
