@@ -35,7 +35,7 @@ def test_kernel_arguments_by_name(machine, flyrec):
             if before.name == "do_sys_openat2"] == ["ret=-2"] * 3
     assert texts(machine, "vfs_write") == ['count=42 s_id="devtmpfs"']
     signal, = texts(machine, "do_send_sig_info")
-    assert re.fullmatch(r"sig=10 info=0xffff\w+ p=0xffff\w+ type=PIDTYPE_TGID", signal)
+    assert re.fullmatch(r"sig=10 info=0xff\w{14} p=0xff\w{14} type=PIDTYPE_TGID", signal)
     assert [event.buffer for event in machine.events() if event.name == "kernel_stack"] == [
         "signals"]
     assert texts(machine, "dummy_change_carrier") == ['name="dummy0" new_carrier=0']
