@@ -354,7 +354,7 @@ static struct error *choose_number(struct walk *walk, const char *name)
 struct error *prototype_fetch(const struct prototype *prototype, bool is_return,
 			      const struct probe_argument *argument, struct probe_fetch *fetch)
 {
-	struct walk walk = { .btf = prototype->btf, .fetch = fetch };
+	struct walk walk = { prototype->btf, prototype->type, fetch };
 	const char *type = argument->type, *name = argument->root;
 
 	TRY(is_return ? start_at_result(prototype, &walk)
