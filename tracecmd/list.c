@@ -6,6 +6,7 @@
 #include "kernel/probes/binary.h"
 #include "kernel/probes/functions.h"
 #include "output/plugin-list.h"
+#include "sources/bpf.h"
 #include "sources/perf.h"
 #include "sources/system.h"
 
@@ -23,6 +24,7 @@ enum part {
 	PART_SYSTEMS,
 	PART_COMPRESSIONS,
 	PART_PERF_COUNTERS,
+	PART_SCRIPTLETS,
 	PART_SYSTEM_COUNTERS,
 	PART_LIMIT,
 };
@@ -89,6 +91,7 @@ static const struct {
 	[PART_SYSTEMS] = { .of_kernel = inventory_systems },
 	[PART_COMPRESSIONS] = { .of_flyrec = list_compressions },
 	[PART_PERF_COUNTERS] = { .of_flyrec = perf_list_counters },
+	[PART_SCRIPTLETS] = { .of_flyrec = scriptlet_list_support },
 	[PART_SYSTEM_COUNTERS] = { .of_flyrec = system_list_counters },
 };
 
@@ -176,6 +179,7 @@ static const struct cli_option options[] = {
 	{ 'O', NULL, WANT(PART_PLUGIN_OPTIONS), "what report -O takes" },
 	{ 'c', NULL, WANT(PART_COMPRESSIONS), "compression algorithms" },
 	{ 0, "counters", WANT(PART_PERF_COUNTERS), "the perf counters of record --counter" },
+	{ 0, "bpf", WANT(PART_SCRIPTLETS), "what BPF scriptlets need, and whether it is here" },
 	{ 0, "sys", WANT(PART_SYSTEM_COUNTERS),
 	  "the system counters of record --sys, with their units" },
 	{ 0, "debug", &cli_refused, 0, NULL, "debugging output" },

@@ -105,5 +105,6 @@ void record_args_release(struct record_args *args)
 	ftrace_config_release(&args->ftrace.config);
 	system_config_release(&args->system);
 	free(args->perf.counters.list.items);
+	scriptlet_config_release(&args->scriptlets);
 	pid_list_release(&args->session.shared.processes);
 }

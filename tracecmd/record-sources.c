@@ -31,12 +31,23 @@ static struct error *create_system(const struct record_args *args, struct source
 	return system_source_create(&args->system, out);
 }
 
+static bool wants_scriptlets(const struct record_args *args)
+{
+	return args->scriptlets.paths.count;
+}
+
+static struct error *create_scriptlets(const struct record_args *args, struct source **out)
+{
+	return scriptlet_source_create(&args->scriptlets, out);
+}
+
 static const struct {
 	bool (*is_wanted)(const struct record_args *args);
 	struct error *(*create)(const struct record_args *args, struct source **out);
 } own_sources[] = {
 	{ wants_counters, create_counters },
 	{ wants_samples, create_samples },
+	{ wants_scriptlets, create_scriptlets },
 	{ wants_system, create_system },
 };
 
@@ -91,6 +102,7 @@ struct error *sources_settle(struct record_args *args)
 	if (args->perf.reads_at_switches && !wants_counters(args))
 		return error_new(ERR_USAGE,
 				 "--counter-on-switch needs counters, as with --counter cycles");
+	TRY(scriptlets_settle(args));
 	TRY(system_config_check(&args->system));
 	args->session.shared.keeping = ftrace->keeping;
 	if (!wants_own_source(args))

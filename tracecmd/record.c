@@ -105,6 +105,7 @@ const struct cli_command cmd_record = {
 		(const struct cli_group[]){
 			FTRACE_RECORD_GROUPS(FIELD(record.ftrace)),
 			{ "perf", perf_options, FIELD(record.perf) },
+			{ "BPF scriptlets", scriptlet_options, FIELD(record.scriptlets) },
 			{ "System counters", system_options, FIELD(record.system) },
 			{ "The file", file_options, FIELD(output) },
 			{ "How it is written", saving_options },

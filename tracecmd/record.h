@@ -6,6 +6,7 @@
 #include "session/flight.h"
 #include "session/housekeeping.h"
 #include "session/session.h"
+#include "sources/bpf.h"
 #include "sources/perf.h"
 #include "sources/system.h"
 
@@ -13,6 +14,7 @@ struct record_args {
 	struct ftrace_args ftrace;
 	struct system_config system;
 	struct perf_config perf;
+	struct scriptlet_config scriptlets;
 	struct session_config session;
 	struct housekeeping housekeeping;
 	struct verbosity verbosity;
@@ -69,6 +71,11 @@ extern const struct cli_option system_options[];
 
 /* perf-options.c. These fill a struct perf_config. */
 extern const struct cli_option perf_options[];
+
+/* scriptlet-options.c. These fill a struct scriptlet_config. */
+extern const struct cli_option scriptlet_options[];
+/* Takes each -e that names a scriptlet away from ftrace. */
+must_check struct error *scriptlets_settle(struct record_args *args);
 
 /* flight-options.c. These fill a struct flight_args. */
 struct flight_args {

@@ -153,6 +153,7 @@ const struct cli_command cmd_stream = {
 		(const struct cli_group[]){
 			FTRACE_RECORD_GROUPS(FIELD(record.ftrace)),
 			{ "perf", perf_options, FIELD(record.perf) },
+			{ "BPF scriptlets", scriptlet_options, FIELD(record.scriptlets) },
 			{ "System counters", system_options, FIELD(record.system) },
 			{ "The output", output_options, FIELD(record) },
 			{ "The recorder", recorder_options, FIELD(record) },

@@ -1,0 +1,82 @@
+/* What the parts of the source of scriptlets share. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <flyrec/scriptlet.h>
+#include <inttypes.h>
+
+#include "session/own/buffer.h"
+#include "session/own/events.h"
+#include "sources/bpf.h"
+
+#define MAX_FIELDS_SIZE 1024
+
+/* Where all scriptlets' events go. */
+struct outlet {
+	struct source_context context;
+	struct own_buffer *buffer, *readings;
+	uint32_t cpu_count;
+	pid_t tid;	       /* that readings are shown under */
+	uint64_t clock_offset; /* from BPF's clock, which is mono, to the recording's */
+	struct error *failure; /* in a callback of libbpf's */
+	uint16_t counter_id, bucket_id;
+};
+
+struct event_kind {
+	uint32_t type; /* in the object's BTF */
+	uint32_t size;
+	uint16_t id;
+};
+
+struct scriptlet_ring {
+	struct scriptlet *scriptlet;
+	uint32_t cpu;
+	int fd;
+	uint64_t lost; /* and passed on */
+};
+
+struct marked_map {
+	const struct bpf_map *map;
+	bool is_histogram;
+	struct map last_values; /* by key */
+};
+
+struct scriptlet {
+	const char *path;
+	struct outlet *outlet;
+	struct buf bytes;
+	struct bpf_object *object;
+	char *verifier_log;
+	ARRAY(struct bpf_link *) links;
+
+	/* An object made without our header has none of these. */
+	struct bpf_map *control, *processes, *losses, *ring_table;
+	struct flyrec_control settings;
+	ARRAY(struct scriptlet_ring) rings;
+	ARRAY(struct event_kind) kinds;
+	ARRAY(struct marked_map) marked;
+	struct arena arena;
+};
+
+/* object.c. Close a scriptlet at any stage. */
+must_check struct error *scriptlet_open(struct scriptlet *scriptlet,
+					const struct scriptlet_config *config);
+must_check struct error *scriptlet_load(struct scriptlet *scriptlet);
+must_check struct error *scriptlet_switch(struct scriptlet *scriptlet, bool is_on);
+void scriptlet_warn_of_misses(const struct scriptlet *scriptlet);
+void scriptlet_close(struct scriptlet *scriptlet);
+
+/* events.c */
+must_check struct error *events_describe(struct scriptlet *scriptlet);
+/* Adds its rings to *@reader, which it makes if that is NULL. */
+must_check struct error *events_open_rings(struct scriptlet *scriptlet,
+					   struct ring_buffer **reader);
+must_check struct error *events_count_losses(struct scriptlet *scriptlet);
+
+/* maps.c */
+must_check struct error *maps_find(struct scriptlet *scriptlet);
+must_check struct error *maps_read_counters(struct scriptlet *scriptlet, bool is_last);
+must_check struct error *maps_store_histograms(struct scriptlet *scriptlet, struct buf *summary);
