@@ -156,29 +156,31 @@ static struct error *read_entry(int pmu, const char *folder, const char *name, s
 	return buf_check(text);
 }
 
-static uint64_t *find_config(struct counter_spec *spec, const char *name)
+/* Its place in a counter's config, or -1. */
+static int find_config(const char *name)
 {
 	static const char *const names[] = { "config", "config1", "config2" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (!strcmp(name, names[i]))
-			return &spec->config[i];
-	return NULL;
+			return (int)i;
+	return -1;
 }
 
 /* @format is such as "config:0-7,32-35": the value's bits go there, lowest first. */
 static struct error *place_bits(struct counter_spec *spec, char *format, uint64_t value)
 {
-	uint64_t *config = find_config(spec, strsep(&format, ":"));
+	int word = find_config(strsep(&format, ":"));
 	struct cpu_set bits = { 0 };
 
-	if (!config || !format)
+	if (word < 0 || !format)
 		return error_new(ERR_UNSUPPORTED, "it is not in config, config1 or config2");
 	TRY(cpu_set_parse(&bits, trim(format)));
 	for (uint32_t bit = 0; bit < 64; bit++) {
 		if (!cpu_set_has(&bits, bit))
 			continue;
-		*config = (*config & ~(UINT64_C(1) << bit)) | (value & 1) << bit;
+		spec->config[word] &= ~(UINT64_C(1) << bit);
+		spec->config[word] |= (value & 1) << bit;
 		value >>= 1;
 	}
 	if (value)
@@ -216,7 +218,8 @@ static struct error *apply_term(struct counter_spec *spec, int pmu, char *text)
 {
 	auto_buf struct buf format = { 0 };
 	const char *term = trim(strsep(&text, "="));
-	uint64_t value = 1, *config = find_config(spec, term);
+	int word = find_config(term);
+	uint64_t value = 1;
 
 	if (text && !strcmp(term, "name")) {
 		snprintf(spec->name, LONGEST_COUNTER_NAME + 1, "%s", trim(text));
@@ -224,8 +227,8 @@ static struct error *apply_term(struct counter_spec *spec, int pmu, char *text)
 	}
 	if (text)
 		TRY(error_wrap(parse_value(trim(text), &value), "%s", term));
-	if (config) {
-		*config = value;
+	if (word >= 0) {
+		spec->config[word] = value;
 		return NULL;
 	}
 	TRY(read_entry(pmu, "format", term, &format));
