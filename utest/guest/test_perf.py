@@ -148,3 +148,14 @@ def test_refusals_say_what_would_work(machine):
     assert 1000 < total(result.stdout, "faults:u") < 1400
     assert "page-faults software\n" in machine.text("list")
     assert "hardware" not in machine.text("list")
+
+
+@pytest.mark.either_kernel
+def test_stream_and_the_flight_recorder(machine):
+    machine.run("""
+        perf='--counter page-faults --sample 500 -F known-work fault=1000 spin=100'
+        flyrec stream $perf >streamed 2>said
+        record --last 1min $perf""")
+    for text in machine.text("streamed"), machine.report():
+        assert "user=[spin_inner < spin_outer" in text
+        assert 1000 < int(re.findall(r"page-faults=(\d+)", text)[-1]) < 1400
