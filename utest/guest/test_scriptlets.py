@@ -81,7 +81,7 @@ def test_only_what_was_asked_for_is_recorded_and_losses_are_counted(machine, bui
             sh -c 'kill -STOP $PPID; count-calls 1000; kill -CONT $PPID'
         flyrec record -e unsafe.o -o refused.dat echo ACCEPTED || echo refused""")
     assert texts(machine, "seek") == [f"tiny=-2 small=-3 fd=-1 text=ab n={n}" for n in range(1, 8)]
-    assert {event.comm for event in machine.events() if event.name == "seek"} == {"count-calls"}
+    assert len(re.findall(r" count-calls-\d+ .* seek: ", machine.report())) == 7
     assert texts(machine, "bpf_histogram") == [
         f"offsets low={n} high={2 * n - 1} count={n}" for n in (1, 2, 4)]
     assert [len(texts(machine, "seek", name)) for name in ("alone", "family")] == [5, 8]
