@@ -15,7 +15,8 @@ def calls_in(paths):
 
 def test_it_exports_and_documents_exactly_what_its_headers_declare():
     symbols = Program("nm")("-D", "--defined-only", BUILD / "libflyrec.so").stdout
-    declared = calls_in(INCLUDE.glob("flyrec/*.h"))
+    # The scriptlets' header is for BPF, and links with nothing.
+    declared = calls_in(path for path in INCLUDE.glob("flyrec/*.h") if path.name != "scriptlet.h")
     assert "flyrec_session_start" in declared
     assert {re.sub(r"@@FLYREC_[\d.]+$", "", name)
             for name in re.findall(r" [^A] (\S+)", symbols)} == declared
