@@ -58,6 +58,16 @@ static struct error *parse_duration(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *parse_interval(const char *text, void *field)
+{
+	uint64_t *ns = field;
+
+	TRY(parse_time(text, NSEC_PER_MSEC, ns));
+	if (*ns < NSEC_PER_MSEC || *ns > 3600 * NSEC_PER_SEC)
+		return error_new(ERR_USAGE, "%s is not between 1ms and 1h", text);
+	return NULL;
+}
+
 static struct error *parse_cpus(const char *text, void *field)
 {
 	TRY(cpu_set_parse(field, text));
@@ -73,5 +83,6 @@ const struct cli_type cli_count = { CLI_VALUE, parse_count };
 const struct cli_type cli_kibibytes = { CLI_VALUE, parse_kibibytes };
 const struct cli_type cli_microseconds = { CLI_VALUE, parse_microseconds };
 const struct cli_type cli_duration = { CLI_VALUE, parse_duration };
+const struct cli_type cli_interval = { CLI_VALUE, parse_interval };
 const struct cli_type cli_cpus = { CLI_VALUE, parse_cpus };
 const struct cli_type cli_refused = { CLI_OPTIONAL_VALUE, NULL };

@@ -10,9 +10,9 @@
 #include "abandon.h"
 #include "file-holder.h"
 #include "messages.h"
+#include "session/workload.h"
 
 #define PID_FILE "/var/run/trace-cmd-record.pid"
-#define STATUS_SIGNALLED 128
 
 /* The daemon, for the handler of the process that waits for it. */
 static pid_t awaited;

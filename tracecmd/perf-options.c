@@ -1,5 +1,4 @@
 /* The options of perf's counters and samples. */
-#include "base/clock.h"
 #include "base/quantity.h"
 #include "record.h"
 
@@ -9,16 +8,6 @@
 static struct error *add_counters(const char *text, void *specs)
 {
 	return counter_specs_parse(specs, PMU_FOLDER, text);
-}
-
-static struct error *parse_interval(const char *text, void *field)
-{
-	uint64_t *ns = field;
-
-	TRY(parse_time(text, NSEC_PER_MSEC, ns));
-	if (*ns < NSEC_PER_MSEC || *ns > 3600 * NSEC_PER_SEC)
-		return error_new(ERR_USAGE, "%s is not between 1ms and 1h", text);
-	return NULL;
 }
 
 static struct error *parse_rate(const char *text, void *field)
@@ -40,7 +29,7 @@ static struct error *parse_rate(const char *text, void *field)
 const struct cli_option perf_options[] = {
 	{ 0, "counter", VALUE(add_counters), FIELD(counters), "NAMES",
 	  "read perf counters, such as cycles,page-faults" },
-	{ 0, "counter-interval", VALUE(parse_interval), FIELD(interval_ns), "TIME",
+	{ 0, "counter-interval", &cli_interval, FIELD(interval_ns), "TIME",
 	  "how often, in milliseconds if bare (10ms)" },
 	{ 0, "counter-on-switch", &cli_flag, FIELD(reads_at_switches), NULL,
 	  "also read them at each context switch" },

@@ -4,7 +4,6 @@
 #include "file-holder.h"
 #include "recording.h"
 
-#define STATUS_SIGNALLED 128
 #define PROGRESS_PERIOD (300 * NSEC_PER_MSEC)
 /* How long a command may take to end before we say why we are still here. */
 #define PATIENCE_MS 1000

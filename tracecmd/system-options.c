@@ -1,6 +1,4 @@
 /* The options of the system counters. */
-#include "base/clock.h"
-#include "base/quantity.h"
 #include "record.h"
 
 static struct error *add_groups(const char *text, void *config)
@@ -13,23 +11,13 @@ static struct error *add_file(const char *text, void *config)
 	return system_config_add_file(config, text);
 }
 
-static struct error *parse_interval(const char *text, void *field)
-{
-	uint64_t *ns = field;
-
-	TRY(parse_time(text, NSEC_PER_MSEC, ns));
-	if (*ns < NSEC_PER_MSEC || *ns > 3600 * NSEC_PER_SEC)
-		return error_new(ERR_USAGE, "%s is not between 1ms and 1h", text);
-	return NULL;
-}
-
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 
 const struct cli_option system_options[] = {
 	{ 0, "sys", VALUE(add_groups), 0, "GROUPS",
 	  "poll mem, cpu, net, disk, freq, thermal, psi, proc or all" },
 	{ 0, "sys-file", VALUE(add_file), 0, "NAME=PATH", "poll a file that holds a number" },
-	{ 0, "sys-interval", VALUE(parse_interval), offsetof(struct system_config, interval_ns),
-	  "TIME", "how often, in milliseconds if bare (100ms)" },
+	{ 0, "sys-interval", &cli_interval, offsetof(struct system_config, interval_ns), "TIME",
+	  "how often, in milliseconds if bare (100ms)" },
 	{ 0 },
 };

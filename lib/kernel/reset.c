@@ -154,7 +154,7 @@ static struct error *clear_function_filters(const struct reset *reset,
 {
 	/* All buffers share it. With no filter, it would bring the next tracer to a crawl. */
 	if (!reset->has_function_tracer)
-		TRY(put_back(instance, "options/func_stack_trace", "0"));
+		TRY(put_back(instance, FUNCTION_STACKS, "0"));
 	TRY(put_back(instance, "set_ftrace_filter", ""));
 	TRY(put_back(instance, "set_ftrace_notrace", ""));
 	TRY(empty_pid_list(instance, "set_ftrace_pid"));

@@ -3,6 +3,8 @@
 
 #include "kernel/instance.h"
 
+#define FUNCTION_STACKS "options/func_stack_trace"
+
 /* Those that keep only their worst case, in a buffer that they swap. */
 bool tracer_is_latency(const char *name);
 /* timerlat, osnoise and hwlat, which run threads of their own and write events. */

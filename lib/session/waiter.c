@@ -63,14 +63,12 @@ static struct error *look_out(struct waiter *waiter, bool is_readable, uint64_t 
 /* A look that finds nothing stays in this loop: it may be all that a recorder does for days. */
 static struct error *sleep_until(struct waiter *waiter, uint64_t deadline)
 {
-	uint64_t period = look_period(waiter), now = clock_now_ns();
+	uint64_t period = look_period(waiter), now;
 	int ready;
 
 	do {
 		uint64_t until = period ? MIN(deadline, waiter->next_look) : deadline;
-		uint64_t left = until - MIN(until, now);
-		struct timespec timeout = { (time_t)(left / NSEC_PER_SEC),
-					    (long)(left % NSEC_PER_SEC) };
+		struct timespec timeout = clock_time_until(until);
 
 		ready = ppoll(waiter->polls.items, waiter->polls.count, &timeout, NULL);
 		if (ready < 0 && errno != EINTR)

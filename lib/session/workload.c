@@ -18,7 +18,6 @@
 /* A shell's. */
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
-#define STATUS_SIGNALLED 128
 /* What execvp() searches when there is no PATH. */
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define GRACE (2 * NSEC_PER_SEC)

@@ -5,6 +5,9 @@
 
 #include "session/descendants.h"
 
+/* A shell's status for a process that a signal ended is this plus the signal's number. */
+#define STATUS_SIGNALLED 128
+
 struct workload {
 	_Atomic pid_t pid; /* 0 if there is none, or once it has ended */
 	int channel;	   /* to the held child; -1 after the release */

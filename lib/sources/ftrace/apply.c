@@ -8,8 +8,6 @@
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
-#define FUNCTION_STACKS "options/func_stack_trace"
-
 /* `start -b 4M -B net -e net` gives the top buffer a size, and does not start it. */
 static bool starts_afresh(const struct ftrace_source *ftrace, const struct ftrace_buffer *buffer)
 {

@@ -9,8 +9,6 @@
 #include "kernel/tracer.h"
 #include "sources/ftrace/internal.h"
 
-#define FUNCTION_STACKS "options/func_stack_trace"
-
 const char *ftrace_tracer_of(struct ftrace_buffer *buffer)
 {
 	return buffer->config->tracer ? buffer->config->tracer : buf_string(&buffer->old_tracer);
