@@ -1,22 +1,35 @@
-# make            build/flyrec and build/libflyrec.so
-# make sanitized  the program and the unit tests, under ASan and UBSan, in build/sanitized
+# make            build/flyrec, the libraries, and the hook for $(PYTHON) in build/python
+# make sanitized  the program, the unit tests and the fuzz targets, under ASan and UBSan, in build/sanitized
+# make thread-sanitized  the program under ThreadSanitizer, for scripts/stress
 # make helpers    the programs that the tests run, in build/helpers
 # make doc        the man pages, in build/man
+# make install    into $(DESTDIR)$(prefix); make uninstall; make deb: see scripts/install.mk
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+PYTHON ?= python3
 
 PACKAGES := libtracefs libtraceevent zlib libzstd libelf
-# Optional, for small targets; LIBBPF=no leaves it out even where it is installed.
+# Optional, for small targets; LIBBPF=no and OPENSSL=no leave them out even where installed.
 LIBBPF ?= $(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf && echo yes)
 ifeq ($(LIBBPF),yes)
 PACKAGES += libbpf
 FEATURES += -DHAVE_LIBBPF
 endif
+OPENSSL ?= $(shell $(PKG_CONFIG) --atleast-version=3.0 openssl && echo yes)
+ifeq ($(OPENSSL),yes)
+PACKAGES += openssl
+FEATURES += -DHAVE_OPENSSL
+endif
+# Optional too. Without Python's headers, the command that builds a hook is all that is made.
+PYTHON_HEADER := $(wildcard $(shell $(PYTHON) -c \
+	'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h)
+HOOK := $(if $(PYTHON_HEADER),$(BUILD)/python/_flyrec$(shell $(PYTHON) -c \
+	'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))'))
 # As system headers, so that our warnings are not applied to them.
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-missing-field-initializers
@@ -28,28 +41,45 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 CODE_FLAGS := -pthread -fPIC -fno-semantic-interposition
 SONAME := libflyrec.so.1
 VERSION_SCRIPT := lib/api/libflyrec.map
+ANNOTATE_SONAME := libflyrec-annotate.so.1
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
-LIBRARY_OBJECTS := $(call objects,lib/*/*.c lib/*/*/*.c)
+ANNOTATE_OBJECTS := $(call objects,lib/annotate/*.c)
+LIBRARY_OBJECTS := $(filter-out $(ANNOTATE_OBJECTS) $(BUILD)/lib/python/%, \
+	$(call objects,lib/*/*.c lib/*/*/*.c)) $(BUILD)/syscall-names.o
 API_OBJECTS := $(call objects,lib/api/*.c)
 PROGRAM_OBJECTS := $(call objects,tracecmd/*.c)
 UNIT_OBJECTS := $(call objects,utest/unit/*.c)
+FUZZ_OBJECTS := $(call objects,utest/fuzz/*.c utest/fuzz/drivers/*.c)
+FUZZ_TARGETS := $(patsubst utest/fuzz/%.c,fuzz-%,$(wildcard utest/fuzz/*.c))
+# scripts/fuzz links libFuzzer instead.
+FUZZ_DRIVER ?= replay
 HELPER_OBJECTS := $(call objects,utest/helpers/*.c)
 HELPERS := $(patsubst $(BUILD)/utest/%.o,$(BUILD)/%,$(HELPER_OBJECTS))
+# The hook's sources go with it, so that one can be built for any other interpreter.
+HOOK_FILES := $(patsubst lib/python/startup/%,$(BUILD)/python/%,$(wildcard lib/python/startup/*.py)) \
+	$(patsubst lib/%,$(BUILD)/python/src/%, \
+		$(wildcard lib/annotate/*.[ch] lib/python/native/*.[ch]) lib/include/flyrec/annotate.h)
 MAN_PAGES := $(patsubst Documentation/%.txt,$(BUILD)/man/%,$(wildcard Documentation/*.[1-8].txt))
 
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
 
-.PHONY: all sanitized helpers doc clean source-flags
-.SECONDARY: $(HELPER_OBJECTS)
+.PHONY: all sanitized thread-sanitized helpers doc clean source-flags FORCE
+.SECONDARY: $(HELPER_OBJECTS) $(FUZZ_OBJECTS)
 
-all: $(BUILD)/flyrec $(BUILD)/libflyrec.so
+all: $(BUILD)/flyrec $(BUILD)/libflyrec.so $(BUILD)/libflyrec-annotate.so \
+	$(BUILD)/libflyrec-annotate.a $(HOOK_FILES) $(HOOK)
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
-		$(BUILD)/sanitized/flyrec $(BUILD)/sanitized/unit-tests
+		$(addprefix $(BUILD)/sanitized/,flyrec unit-tests $(FUZZ_TARGETS))
+	ln -sfn ../python $(BUILD)/sanitized/python
 
-helpers: $(HELPERS)
+thread-sanitized:
+	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS='-O1 -g -fsanitize=thread' $(BUILD)/$@/flyrec
+	ln -sfn ../python $(BUILD)/$@/python
+
+helpers: $(HELPERS) $(BUILD)/helpers/fail-call.so
 
 doc: $(MAN_PAGES)
 
@@ -57,7 +87,7 @@ clean:
 	rm -rf $(BUILD)
 
 source-flags:
-	@echo $(SOURCE_FLAGS)
+	@echo $(SOURCE_FLAGS) $(addprefix -isystem ,$(dir $(PYTHON_HEADER)))
 
 $(BUILD)/flyrec: $(PROGRAM_OBJECTS) $(BUILD)/libflyrec.a
 	$(LINK)
@@ -65,12 +95,27 @@ $(BUILD)/flyrec: $(PROGRAM_OBJECTS) $(BUILD)/libflyrec.a
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(BUILD)/libflyrec.a
 	$(LINK)
 
+$(BUILD)/fuzz-%: $(BUILD)/utest/fuzz/%.o $(FUZZ_DRIVER:%=$(BUILD)/utest/fuzz/drivers/%.o) \
+		$(BUILD)/libflyrec.a
+	$(LINK)
+
 $(BUILD)/helpers/kshark-events: LDLIBS += -lkshark
+$(BUILD)/helpers/annotated $(BUILD)/helpers/annotation-cost: $(BUILD)/helpers/%: \
+		$(BUILD)/utest/helpers/%.o $(BUILD)/libflyrec-annotate.so
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $< -L$(BUILD) -Wl,-rpath,'$$ORIGIN/..' \
+		-lflyrec-annotate
 $(BUILD)/helpers/%: $(BUILD)/utest/helpers/%.o $(BUILD)/libflyrec.a
 	@mkdir -p $(@D)
 	$(LINK)
 
+$(BUILD)/helpers/fail-call.so: $(BUILD)/utest/preload/fail-call.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $<
+
 $(BUILD)/libflyrec.a: $(LIBRARY_OBJECTS)
+$(BUILD)/libflyrec-annotate.a: $(ANNOTATE_OBJECTS)
+$(BUILD)/%.a:
 	rm -f $@
 	$(AR) qcs $@ $^
 
@@ -80,14 +125,45 @@ $(BUILD)/$(SONAME): $(API_OBJECTS) $(BUILD)/libflyrec.a $(VERSION_SCRIPT)
 		-Wl,-soname,$(SONAME),--version-script,$(VERSION_SCRIPT),-z,defs,--as-needed \
 		$(PACKAGE_LIBS) $(LDLIBS)
 
-$(BUILD)/libflyrec.so: $(BUILD)/$(SONAME)
-	ln -sf $(SONAME) $@
+# It cannot be unloaded, since threads that end call into it.
+$(BUILD)/$(ANNOTATE_SONAME): $(ANNOTATE_OBJECTS) lib/annotate/libflyrec-annotate.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -shared -o $@ $(ANNOTATE_OBJECTS) \
+		-Wl,-soname,$(ANNOTATE_SONAME),--version-script,$(lastword $^),-z,defs,-z,now,-z,nodelete
 
-$(BUILD)/%.o: %.c Makefile
+$(BUILD)/%.so: $(BUILD)/%.so.1
+	ln -sf $(<F) $@
+
+$(BUILD)/python/src/%: lib/%
+	install -D -m 644 $< $@
+
+$(BUILD)/python/%.py: lib/python/startup/%.py
+	install -D -m 644 $< $@
+
+$(HOOK): $(HOOK_FILES)
+	CC='$(CC)' CFLAGS='$(WARNINGS)' $(PYTHON) $(BUILD)/python/build_hook.py
+
+# flyrec carries libbpf's headers for scriptlets inside itself.
+$(BUILD)/lib/sources/bpf/compile.o: SOURCE_FLAGS += \
+	-DLIBBPF_INCLUDEDIR='"$(shell $(PKG_CONFIG) --silence-errors --variable=includedir libbpf)"'
+
+# It changes with the flags, and only then.
+$(BUILD)/flags: export FLAGS := $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS)
+$(BUILD)/flags: FORCE
+	@mkdir -p $(@D)
+	@echo "$$FLAGS" | cmp -s - $@ || echo "$$FLAGS" >$@
+
+$(BUILD)/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/syscall-names.o: scripts/list-syscalls $(BUILD)/flags
+	$< $(CC) $(CPPFLAGS) $(CFLAGS) >$(@:.o=.c)
+	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -c -o $@ $(@:.o=.c)
 
 $(BUILD)/man/%: Documentation/%.txt
 	asciidoctor --backend manpage --attribute compat-mode --failure-level WARN --out-file $@ $<
 
--include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(PROGRAM_OBJECTS) $(UNIT_OBJECTS) $(HELPER_OBJECTS))
+include scripts/install.mk
+
+-include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(ANNOTATE_OBJECTS) $(PROGRAM_OBJECTS) \
+	$(UNIT_OBJECTS) $(FUZZ_OBJECTS) $(HELPER_OBJECTS))

@@ -9,13 +9,12 @@
 
 struct check_args {
 	struct verbosity verbosity;
-	bool no_plugins;
 };
 
 #define FIELD(name) offsetof(struct check_args, name)
 
 static const struct cli_option options[] = {
-	{ 'N', NULL, &cli_flag, FIELD(no_plugins), NULL, "not needed: no plugin is asked" },
+	{ 'N', NULL, &cli_ignored_flag, 0, NULL, "not needed: no plugin is asked" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
 	{ 0 },
 };
@@ -38,7 +37,7 @@ static struct error *read_formats(const struct notifier *notifier, struct metada
 
 static struct error *run(void *argument, char **operands, int *status)
 {
-	__attribute__((cleanup(metadata_release))) struct metadata metadata = { 0 };
+	auto_metadata struct metadata metadata = { 0 };
 	struct notifier notifier = stderr_notifier(&((struct check_args *)argument)->verbosity);
 	scoped(catalog) struct catalog *catalog = NULL;
 	auto_buf struct buf text = { 0 };

@@ -42,8 +42,8 @@ static bool is_named(const struct cli_option *option, const char *name)
 			      : option->letter == name[1];
 }
 
-static struct error *read_option(struct option_file *file, const struct cli_option *option,
-				 void *field)
+static struct error *read_option(const struct cli_command *command, struct option_file *file,
+				 const struct cli_option *option, void *args, size_t offset)
 {
 	enum cli_arity arity = option->type->arity;
 	enum option_value kind = OPTION_FLAG;
@@ -63,7 +63,7 @@ static struct error *read_option(struct option_file *file, const struct cli_opti
 		return error_new(ERR_USAGE, "needs a value, %s, on the same line", option->value);
 	buf_string(&value);
 	TRY(buf_check(&value));
-	return cli_apply(option, is_given ? keep_value(&value) : NULL, field);
+	return cli_apply(command, option, is_given ? keep_value(&value) : NULL, args, offset);
 }
 
 static struct error *read_named(const struct cli_command *command, struct option_file *file,
@@ -71,10 +71,11 @@ static struct error *read_named(const struct cli_command *command, struct option
 {
 	for (const struct cli_group *group = command->groups; group->options; group++) {
 		for (const struct cli_option *option = group->options; option->type; option++) {
-			void *field = (char *)args + group->offset + option->offset;
+			size_t offset = group->offset + option->offset;
 
 			if (is_named(option, name))
-				return error_wrap(read_option(file, option, field), "%s", name);
+				return error_wrap(read_option(command, file, option, args, offset),
+						  "%s", name);
 		}
 	}
 	return cli_explain_unknown(command, name);

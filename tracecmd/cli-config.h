@@ -4,7 +4,9 @@
 #include "cli.h"
 
 /* cli.c */
-must_check struct error *cli_apply(const struct cli_option *option, const char *text, void *field);
+must_check struct error *cli_apply(const struct cli_command *command,
+				   const struct cli_option *option, const char *text, void *args,
+				   size_t offset);
 /* @name has its dashes. */
 must_check struct error *cli_explain_unknown(const struct cli_command *command, const char *name);
 

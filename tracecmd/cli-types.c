@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/cpu-set.h"
 #include "base/quantity.h"
+#include "base/word-list.h"
 #include "cli.h"
 
 #define LONGEST_DURATION (NSEC_PER_SEC * 3600 * 24 * 3653)
@@ -29,11 +30,25 @@ static struct error *parse_strings(const char *text, void *field)
 	return last ? parse_string(text, (void *)last) : error_nomem();
 }
 
+static struct error *parse_words(const char *text, void *field)
+{
+	return word_list_split(field, text);
+}
+
 static struct error *parse_count(const char *text, void *field)
 {
 	int64_t count;
 
 	TRY(parse_integer(text, 0, INT32_MAX, &count));
+	*(uint32_t *)field = count;
+	return NULL;
+}
+
+static struct error *parse_positive(const char *text, void *field)
+{
+	int64_t count;
+
+	TRY(parse_integer(text, 1, INT32_MAX, &count));
 	*(uint32_t *)field = count;
 	return NULL;
 }
@@ -76,10 +91,21 @@ static struct error *parse_cpus(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *ignore(const char *text, void *field)
+{
+	(void)text;
+	(void)field;
+	return NULL;
+}
+
+const struct cli_type cli_ignored_flag = { CLI_NO_VALUE, ignore };
+const struct cli_type cli_ignored_value = { CLI_VALUE, ignore };
 const struct cli_type cli_flag = { CLI_NO_VALUE, parse_flag };
 const struct cli_type cli_string = { CLI_VALUE, parse_string };
 const struct cli_type cli_strings = { CLI_VALUE, parse_strings };
+const struct cli_type cli_words = { CLI_VALUE, parse_words };
 const struct cli_type cli_count = { CLI_VALUE, parse_count };
+const struct cli_type cli_positive = { CLI_VALUE, parse_positive };
 const struct cli_type cli_kibibytes = { CLI_VALUE, parse_kibibytes };
 const struct cli_type cli_microseconds = { CLI_VALUE, parse_microseconds };
 const struct cli_type cli_duration = { CLI_VALUE, parse_duration };

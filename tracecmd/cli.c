@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/nearest.h"
+#include "base/words.h"
 #include "cli-config.h"
 
 #define HELP_COLUMN 28
@@ -66,7 +67,8 @@ static struct error *build_parser(struct parser *parser)
 	for (const struct cli_group *group = parser->command->groups; group->options; group++)
 		for (const struct cli_option *option = group->options; option->type; option++)
 			TRY(add_row(parser, option, group->offset));
-	TRY(add_row(parser, &help_option, 0));
+	if (!parser->command->has_no_help)
+		TRY(add_row(parser, &help_option, 0));
 	return array_push(&parser->long_options) ? NULL : error_nomem();
 }
 
@@ -148,15 +150,37 @@ static void print_help(const struct cli_command *command)
 				print_option(option);
 	}
 	print_option(&help_option);
+	if (command->epilogue)
+		printf("\n%s", command->epilogue);
 	printf("\nSee flyrec-%s(1).\n", command->name);
 }
 
-struct error *cli_apply(const struct cli_option *option, const char *text, void *field)
+bool cli_has_option(const struct cli_command *command, const struct cli_option *option)
 {
+	for (const struct cli_group *group = command->groups; group->options; group++)
+		for (const struct cli_option *one = group->options; one->type; one++)
+			if (one == option)
+				return true;
+	return false;
+}
+
+bool cli_option_is_among(const struct cli_option *option, const char *names)
+{
+	return (option->letter && words_have_text(names, &option->letter, 1)) ||
+	       (option->name && words_have(names, option->name));
+}
+
+struct error *cli_apply(const struct cli_command *command, const struct cli_option *option,
+			const char *text, void *args, size_t offset)
+{
+	bool is_taken = false;
+
 	if (option->type == &cli_refused)
 		return error_new(ERR_USAGE, "flyrec does not have this trace-cmd option: %s",
 				 option->help);
-	return option->type->parse(text, field);
+	if (command->intercept)
+		TRY(command->intercept(args, option, text, &is_taken));
+	return is_taken ? NULL : option->type->parse(text, (char *)args + offset);
 }
 
 static int next_code(struct parser *parser, int argc, char **argv)
@@ -192,6 +216,8 @@ static struct error *parse_and_run(struct parser *parser, int argc, char **argv,
 {
 	const struct cli_command *command = parser->command;
 
+	/* An agent parses one more command line for its client. */
+	optind = 0;
 	TRY(apply_config(parser, argc, argv, args));
 	optind = 0;
 	for (int code; (code = next_code(parser, argc, argv)) >= 0;) {
@@ -205,7 +231,7 @@ static struct error *parse_and_run(struct parser *parser, int argc, char **argv,
 			print_help(command);
 			return NULL;
 		} else if (row->option->type != &cli_config) {
-			TRY(blame(cli_apply(row->option, optarg, (char *)args + row->offset), row,
+			TRY(blame(cli_apply(command, row->option, optarg, args, row->offset), row,
 				  code));
 		}
 	}

@@ -40,7 +40,9 @@ struct cli_command {
 	const char *summary;
 	const char *operands;		/* for the usage line */
 	const struct cli_group *groups; /* ended by { 0 } */
+	const char *epilogue;		/* optional: lines for --help, after the options */
 	size_t args_size;
+	bool has_no_help; /* its command line is a peer's */
 	/* Optional: sets the defaults that are not zero. */
 	void (*init)(void *args);
 	/* Optional: after the options of a cli_config, forgets what they mean for later ones. */
@@ -50,6 +52,10 @@ struct cli_command {
 	 * operand ends the options, and run() gets it and all that follows.
 	 */
 	struct error *(*operand)(const char *text, void *args);
+	/* Optional: sees each option first, and may set *@is_taken to keep it from being applied.
+	 */
+	struct error *(*intercept)(void *args, const struct cli_option *option, const char *text,
+				   bool *is_taken);
 	/* Without an error, the program exits with *@status, which starts as 0. */
 	struct error *(*run)(void *args, char **operands, int *status);
 	/* Optional: frees what parsing allocated, even if it failed. */
@@ -63,17 +69,24 @@ struct cli_strings {
 extern const struct cli_type cli_flag;	       /* bool */
 extern const struct cli_type cli_string;       /* const char *, not empty */
 extern const struct cli_type cli_strings;      /* struct cli_strings: one for each use */
+extern const struct cli_type cli_words;	       /* struct word_list: split at blanks, and added */
 extern const struct cli_type cli_count;	       /* uint32_t */
+extern const struct cli_type cli_positive;     /* uint32_t, not 0 */
 extern const struct cli_type cli_kibibytes;    /* uint64_t bytes; a bare number is KiB */
 extern const struct cli_type cli_microseconds; /* uint64_t ns; a bare number is microseconds */
 extern const struct cli_type cli_duration;     /* uint64_t ns, not 0; a bare number is seconds */
 extern const struct cli_type cli_interval;     /* uint64_t ns, 1ms to 1h; a bare number is ms */
 extern const struct cli_type cli_cpus;	       /* struct cpu_set, not empty */
+/* Options of trace-cmd's that have nothing left to do. They have no field. */
+extern const struct cli_type cli_ignored_flag, cli_ignored_value;
 /* A flag of trace-cmd's that flyrec lacks. It is refused by name, with its help as the reason. */
 extern const struct cli_type cli_refused;
 /* Names a file of options, which are applied before any of the command line's. It has no field. */
 extern const struct cli_type cli_config;
 
+bool cli_has_option(const struct cli_command *command, const struct cli_option *option);
+/* Whether its letter or its long name is one of the words in @names. */
+bool cli_option_is_among(const struct cli_option *option, const char *names);
 /* Whether the value @text is the command line's, and @earlier the file's. */
 bool cli_overrides(const char *text, const char *earlier);
 

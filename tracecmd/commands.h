@@ -7,6 +7,8 @@ extern const struct cli_command cmd_extract;
 extern const struct cli_command cmd_record;
 extern const struct cli_command cmd_report;
 extern const struct cli_command cmd_session;
+extern const struct cli_command cmd_summary;
+extern const struct cli_command cmd_export;
 extern const struct cli_command cmd_dump;
 extern const struct cli_command cmd_convert;
 extern const struct cli_command cmd_split;
@@ -24,6 +26,9 @@ extern const struct cli_command cmd_stat;
 extern const struct cli_command cmd_list;
 extern const struct cli_command cmd_stack;
 extern const struct cli_command cmd_options;
+extern const struct cli_command cmd_listen;
+extern const struct cli_command cmd_agent;
+extern const struct cli_command cmd_keygen;
 
 /* session.c: removes their sockets and, if there were any, undoes their changes to the kernel. */
 void clean_up_killed_sessions(bool may_mount);

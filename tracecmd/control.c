@@ -21,6 +21,15 @@ void control_close(struct control *control)
 	warn_if_failed(&control->notifier, tracing_close(&control->tracing));
 }
 
+void undo_killed_runs(const struct notifier *notifier)
+{
+	struct tracing tracing;
+
+	/* Opening does the work. */
+	error_free(tracing_open_unjournaled(&tracing, notifier, W_OK));
+	error_free(tracing_close(&tracing));
+}
+
 struct error *control_print(struct buf *text)
 {
 	struct text_output output = text_output_to(STDOUT_FILENO);

@@ -24,6 +24,9 @@ must_check struct error *control_open(struct control *control, int access,
 void control_close(struct control *control);
 #define auto_control __attribute__((cleanup(control_close)))
 
+/* Undoes what killed runs left in the kernel, if it can. @notifier may be NULL. */
+void undo_killed_runs(const struct notifier *notifier);
+
 /* These write to standard output. A terminal gets control characters escaped. */
 must_check struct error *control_print(struct buf *text);
 /* As it comes, so @file may be a pipe. */

@@ -3,11 +3,9 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/resource.h>
 
 #include "base/quantity.h"
-#include "base/terminal.h"
 #include "buffer-choice.h"
 #include "commands.h"
 #include "file-options.h"
@@ -30,7 +28,6 @@ struct extract_args {
 	struct session_config session;
 	struct verbosity verbosity;
 	bool quiet;
-	bool keep;
 };
 
 struct extraction {
@@ -62,7 +59,7 @@ static const struct cli_option options[] = {
 	  "lift kernel.kptr_restrict for a moment, to store the symbols" },
 	{ 0, "temp", &cli_string, FIELD(file.temp_directory), "DIR",
 	  "where an uncompressed file's pages wait" },
-	{ 'k', NULL, &cli_flag, FIELD(keep), NULL, "not needed: the settings always stay" },
+	{ 'k', NULL, &cli_ignored_flag, 0, NULL, "not needed: the settings always stay" },
 	{ 'q', "quiet", &cli_flag, FIELD(quiet), NULL, "say nothing unless something is wrong" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
 	{ 0 },
@@ -153,12 +150,9 @@ static void print_losses(const struct tally *tally)
 static void print_verdict(const struct extraction *x)
 {
 	auto_buf struct buf line = { 0 };
-	auto_buf struct buf safe = { 0 };
 
 	tally_print_verdict(&x->tally, x->args->file.path, "", &line);
-	buf_append_for_terminal(&safe, line.data, line.len);
-	puts(buf_string(&safe));
-	fflush(stdout);
+	print_line(STDOUT_FILENO, buf_string(&line));
 }
 
 static struct error *extract(struct extraction *x)

@@ -85,11 +85,20 @@ struct error *file_args_settle(struct file_args *args)
 }
 
 static struct draft_watch draft_watch;
+static struct table_folder *_Atomic watched_tables;
+
+void watch_table_drafts(struct table_folder *folder)
+{
+	watched_tables = folder;
+}
 
 static void drop_draft_and_end(int number)
 {
 	struct output_file *output = draft_watch.output;
+	struct table_folder *tables = watched_tables;
 
+	if (tables)
+		table_folder_drop_drafts(tables);
 	if (output)
 		output_file_drop_draft(output);
 	raise(number);

@@ -27,15 +27,6 @@ static struct error *parse_after(const char *text, void *field)
 	return NULL;
 }
 
-static struct error *parse_max_saves(const char *text, void *field)
-{
-	int64_t count;
-
-	TRY(parse_integer(text, 1, INT32_MAX, &count));
-	*(uint32_t *)field = count;
-	return NULL;
-}
-
 #define FIELD(name) offsetof(struct flight_args, config.name)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 
@@ -43,7 +34,7 @@ const struct cli_option flight_options[] = {
 	{ 0, "last", &cli_duration, FIELD(last_ns), "TIME",
 	  "be a flight recorder: save the last TIME when asked" },
 	{ 0, "after", VALUE(parse_after), 0, "TIME", "add the TIME that follows a trigger" },
-	{ 0, "max-saves", VALUE(parse_max_saves), FIELD(max_saves), "COUNT",
+	{ 0, "max-saves", &cli_positive, FIELD(max_saves), "COUNT",
 	  "write at most COUNT files named by -o (20)" },
 	{ 0, "one-shot", &cli_flag, FIELD(is_one_shot), NULL,
 	  "read nothing until a buffer is full, and end then" },

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "base/terminal.h"
 
 #define DEFAULT_INPUT "trace.dat"
 
@@ -83,6 +84,47 @@ const struct cli_option input_time_options[] = {
 	{ 0, "align-ts", &cli_flag, FIELD(align), NULL, "count time from the first event" },
 	{ 0 },
 };
+
+struct error *input_args_pick(const struct input_args *args, size_t index, struct input_args *out)
+{
+	*out = *args;
+	memset(&out->files, 0, sizeof(out->files));
+	memset(&out->selection.filters, 0, sizeof(out->selection.filters));
+	if (!array_push(&out->files))
+		return error_nomem();
+	out->files.items[0] = args->files.items[index];
+	array_for_each(filter, &args->selection.filters) {
+		if (filter->trace_index != EVERY_TRACE && filter->trace_index != (int)index)
+			continue;
+
+		struct filter_request *copy = array_push(&out->selection.filters);
+
+		if (!copy)
+			return error_nomem();
+		*copy = (struct filter_request){ filter->text, filter->negated, EVERY_TRACE };
+	}
+	return NULL;
+}
+
+static void spell_corrections(const struct input *file, struct buf *out)
+{
+	if (file->offset)
+		buf_printf(out, " --ts-offset=%lld", (long long)file->offset);
+	if (file->hertz)
+		buf_printf(out, " --ts2secs %llu", (unsigned long long)file->hertz);
+}
+
+void input_args_spell_timeline(const struct input_args *args, struct buf *out)
+{
+	buf_printf(out, "%s%s%s", args->raw_times ? " --raw-ts" : "",
+		   args->no_date ? " --nodate" : "", args->align ? " --align-ts" : "");
+	spell_corrections(&args->defaults, out);
+	array_for_each(file, &args->files) {
+		buf_puts(out, " -i ");
+		buf_append_shell_word(out, file->path);
+		spell_corrections(file, out);
+	}
+}
 
 void input_args_release(struct input_args *args)
 {
@@ -170,12 +212,12 @@ static struct error *check_cpus(const struct inputs *inputs, const struct cpu_se
 struct error *inputs_merge(struct inputs *inputs, const struct input_args *args, bool nanoseconds)
 {
 	struct trace *const *traces = inputs->traces.items;
-	struct timeline_options options = { .align = args->align };
+	struct timeline_options options = { .align = args->align, .progress = inputs->progress };
 	struct window_words window = { args->from, args->to, "--from", "--to" };
 
 	if (cpu_set_count(&args->cpus)) {
 		TRY(check_cpus(inputs, &args->cpus));
-		options.cpus = &args->cpus;
+		options.cpus = inputs->reads_every_cpu ? NULL : &args->cpus;
 	}
 	TRY(parse_window(&window, traces[0]->correction.in_seconds, nanoseconds, &options.window));
 	TRY(timeline_create(traces, inputs->traces.count, &options, &inputs->timeline));
@@ -184,13 +226,29 @@ struct error *inputs_merge(struct inputs *inputs, const struct input_args *args,
 			  "-F");
 }
 
+struct error *inputs_need_events(const struct inputs *inputs, const struct notifier *notifier)
+{
+	array_for_each(trace, &inputs->traces) {
+		struct trace_file *file = (*trace)->file;
+
+		if (!file->latency.offset)
+			continue;
+		if (!trace_file_has_events(file))
+			return error_new(
+				ERR_UNSUPPORTED,
+				"%s holds a latency tracer's text, and no events; 'flyrec report' prints it",
+				file->path);
+		notify(notifier, NOTICE_WARNING,
+		       "%s also holds a latency trace, which is left out; 'flyrec report --latency' prints it",
+		       file->path);
+	}
+	return NULL;
+}
+
 struct error *inputs_check_whole(const struct inputs *inputs)
 {
 	array_for_each(trace, &inputs->traces)
-		if ((*trace)->file->incomplete)
-			return error_new(ERR_DAMAGED,
-					 "%s is cut short or damaged, so events may be missing",
-					 (*trace)->file->path);
+		TRY(trace_check_whole(*trace));
 	return NULL;
 }
 

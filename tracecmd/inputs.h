@@ -29,6 +29,11 @@ extern const struct cli_option input_time_options[];
 
 /* A file named without -i. */
 must_check struct error *input_args_add_file(struct input_args *args, const char *path);
+/* The same options, for the file at @index alone. Release @out even after a failure. */
+must_check struct error *input_args_pick(const struct input_args *args, size_t index,
+					 struct input_args *out);
+/* Appends, for a shell, the options that give the same files on the same clock. */
+void input_args_spell_timeline(const struct input_args *args, struct buf *out);
 void input_args_release(struct input_args *args);
 
 /* All zeroes, before inputs_open(). */
@@ -36,6 +41,9 @@ struct inputs {
 	ARRAY(struct trace *) traces;
 	struct timeline *timeline;
 	struct selection *selection;
+	/* Optional, for inputs_merge(). */
+	struct progress progress;
+	bool reads_every_cpu; /* the caller applies --cpu itself */
 };
 
 must_check struct error *inputs_open(struct inputs *inputs, struct input_args *args,
@@ -45,6 +53,9 @@ must_check struct error *inputs_merge(struct inputs *inputs, const struct input_
 				      bool nanoseconds);
 /* Once all is read: fails if damage to a file may have hidden events. */
 must_check struct error *inputs_check_whole(const struct inputs *inputs);
+/* For a command that has no use for a latency tracer's text. */
+must_check struct error *inputs_need_events(const struct inputs *inputs,
+					    const struct notifier *notifier);
 void inputs_close(struct inputs *inputs);
 
 /* Two times as they were typed, either of which may be NULL, and what messages call them. */

@@ -12,7 +12,12 @@ static const struct cli_command *const commands[] = {
 	/* clang-format off */
 	&cmd_record,
 	&cmd_session,
+	&cmd_listen,
+	&cmd_agent,
+	&cmd_keygen,
 	&cmd_report,
+	&cmd_summary,
+	&cmd_export,
 	&cmd_dump,
 	&cmd_convert,
 	&cmd_split,
@@ -38,11 +43,19 @@ static const struct cli_command *const commands[] = {
 
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
-	"agent", "attach", "hist", "listen", "mem", "profile", "setup-guest", "sqlhist",
+	"attach", "hist", "mem", "profile", "setup-guest", "sqlhist",
 };
+
+/* Scripts written for trace-cmd take its version from this line, to choose their flags. */
+static void print_version_as_trace_cmd(FILE *to)
+{
+	if (!strcmp(program_invocation_short_name, "trace-cmd"))
+		fputs("trace-cmd version 3.3.3 (flyrec " FLYREC_VERSION ")\n", to);
+}
 
 static void print_usage(FILE *to)
 {
+	print_version_as_trace_cmd(to);
 	fputs("flyrec - record and read Linux kernel traces\n\n"
 	      "usage: flyrec COMMAND [OPTION]...\n"
 	      "       flyrec --version\n\n",
@@ -99,6 +112,7 @@ static struct error *run(int argc, char **argv, int *status)
 		   !strcmp(argv[0], "-h")) {
 		print_usage(stdout);
 	} else if (!strcmp(argv[0], "--version")) {
+		print_version_as_trace_cmd(stdout);
 		puts("flyrec " FLYREC_VERSION);
 	} else {
 		return run_command(argc, argv, status);
@@ -120,5 +134,5 @@ int main(int argc, char **argv)
 	if (!err)
 		return status;
 	print_message(error_message(err));
-	return error_kind(err) == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	return exit_status_for(err);
 }

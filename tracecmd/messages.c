@@ -1,33 +1,83 @@
 #include "messages.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <syslog.h>
 
+#include "base/io.h"
 #include "base/terminal.h"
 
-static bool logs_to_system;
+#define ERASE_LINE "\r\033[K"
+
+static struct message_route current_route;
+static _Atomic bool status_is_shown;
+
+void show_status(const char *status)
+{
+	if (status || status_is_shown)
+		fprintf(stderr, ERASE_LINE "%s", status ? status : "");
+	status_is_shown = status;
+}
+
+struct message_route messages_reroute(struct message_route route)
+{
+	SWAP(current_route, route);
+	return route;
+}
+
+static void say_to_system_log(void *context, bool is_warning, const char *line)
+{
+	(void)context;
+	syslog(is_warning ? LOG_WARNING : LOG_INFO, "%s", line);
+}
 
 void messages_to_system_log(const char *identity)
 {
 	openlog(identity, LOG_PID, LOG_DAEMON);
-	logs_to_system = true;
+	messages_reroute((struct message_route){ say_to_system_log });
 }
 
-bool log_if_daemon(int priority, const char *line)
+void message_route_say(struct message_route route, int fd, bool is_warning, const char *line)
 {
-	if (logs_to_system)
-		syslog(priority, "%s", line);
-	return logs_to_system;
+	auto_buf struct buf whole = { 0 };
+
+	show_status(NULL);
+	if (route.say) {
+		route.say(route.context, is_warning, line);
+	} else if (is_warning) {
+		fprintf(stderr, "flyrec: %s\n", line);
+	} else {
+		buf_printf(&whole, "%s\n", line);
+		if (whole.failed)
+			dprintf(fd, "%s\n", line);
+		else
+			error_free(write_all(fd, whole.data, whole.len));
+	}
+}
+
+static void print_safely(int fd, bool is_warning, const char *text)
+{
+	auto_buf struct buf safe = { 0 };
+	char plain[2048] = "";
+
+	buf_append_for_terminal(&safe, text, strlen(text));
+	buf_string(&safe);
+	/* With no memory left, the message may still say where the events are. */
+	for (size_t i = 0; safe.failed && text[i] && i < sizeof(plain) - 1; i++)
+		plain[i] = isascii(text[i]) && isprint(text[i]) ? text[i] : '?';
+	message_route_say(current_route, fd, is_warning, safe.failed ? plain : safe.data);
 }
 
 void print_message(const char *message)
 {
-	auto_buf struct buf safe = { 0 };
+	print_safely(STDERR_FILENO, true, message);
+}
 
-	buf_append_for_terminal(&safe, message, strlen(message));
-	if (!log_if_daemon(LOG_WARNING, buf_string(&safe)))
-		fprintf(stderr, "flyrec: %s\n", safe.failed ? "out of memory" : buf_string(&safe));
+void print_line(int fd, const char *line)
+{
+	print_safely(fd, false, line);
 }
 
 static struct error *parse_verbosity(const char *text, void *field)
@@ -52,7 +102,7 @@ static struct error *parse_verbosity(const char *text, void *field)
 
 const struct cli_type cli_verbosity = { CLI_OPTIONAL_VALUE, parse_verbosity };
 
-bool verbosity_shows(const struct verbosity *verbosity, enum notice_level level)
+static bool verbosity_shows(const struct verbosity *verbosity, enum notice_level level)
 {
 	return (int)level <= (verbosity->chosen ? verbosity->level : NOTICE_WARNING);
 }

@@ -23,6 +23,24 @@ static struct error *parse_rate(const char *text, void *field)
 	return NULL;
 }
 
+struct error *perf_settle(struct record_args *args)
+{
+	struct perf_config *config = &args->perf;
+
+	if (config->reads_at_switches && !config->counters.list.count)
+		return error_new(ERR_USAGE,
+				 "--counter-on-switch needs counters, as with --counter cycles");
+	if (config->interval_ns && !config->counters.list.count && !args->scriptlets.paths.count)
+		return error_new(ERR_USAGE,
+				 "--counter-interval needs counters, as with --counter cycles or a "
+				 "scriptlet; --sys has --sys-interval");
+	config->show_symbols = args->ftrace.config.show_symbols;
+	if (config->sample_hz && config->show_symbols && args->ftrace.config.is_private)
+		return error_new(ERR_USAGE, "--lift-kptr-restrict changes a setting of the whole "
+					    "machine, which --private forbids; leave one out");
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct perf_config, name)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 

@@ -11,6 +11,7 @@ static struct error *add_probe(const char *text, struct ftrace_args *args, struc
 
 	if (!event)
 		return error_nomem();
+	event->excluded = args->excluding;
 	event->probe = take_ptr(&spec);
 	return NULL;
 }

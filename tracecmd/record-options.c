@@ -65,15 +65,7 @@ const struct cli_option recorder_options[] = {
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
 	  "none, critical, error, warning, info, debug or all" },
 
-	{ 'N', NULL, &cli_refused, 0, NULL, "sending to a listener over the network" },
-	{ 'V', NULL, &cli_refused, 0, NULL, "sending to a listener over vsock" },
-	{ 't', NULL, &cli_refused, 0, NULL, "sending to a listener over TCP" },
-	{ 'A', NULL, &cli_refused, 0, NULL, "recording through an agent" },
-	{ 0, "name", &cli_refused, 0, NULL, "naming an agent" },
 	{ 0, "proxy", &cli_refused, 0, NULL, "reaching an agent through a proxy" },
-	{ 0, "tsync-interval", &cli_refused, 0, NULL, "time synchronisation with an agent" },
-	{ 0, "no-fifos", &cli_refused, 0, NULL, "choosing the transport to an agent" },
-	{ 0, "notimeout", &cli_refused, 0, NULL, "waiting for a peer without limit" },
 	{ 0, "profile", &cli_refused, 0, NULL, "profiling" },
 	{ 0, "by-comm", &cli_refused, 0, NULL, "merging a profile by task name" },
 	{ 'H', NULL, &cli_refused, 0, NULL, "event hooks for profiling" },
@@ -106,5 +98,6 @@ void record_args_release(struct record_args *args)
 	system_config_release(&args->system);
 	free(args->perf.counters.list.items);
 	scriptlet_config_release(&args->scriptlets);
+	annotation_config_release(&args->annotations);
 	pid_list_release(&args->session.shared.processes);
 }

@@ -1,6 +1,7 @@
 /* A session's answers to `flyrec session`. Documentation/sessions.md has the fields. */
 #include <inttypes.h>
 
+#include "agents.h"
 #include "base/quantity.h"
 #include "file-holder.h"
 #include "kernel/process.h"
@@ -51,25 +52,35 @@ static void begin_reply(const struct recording *r, struct control_packet *reply)
 				   : "armed");
 }
 
-static void put_path(struct control_packet *reply, const char *path)
+static void put_path(const struct recording *r, struct control_packet *reply, const char *path)
 {
-	auto_error struct error *err = control_put_path(reply, "output", path);
+	bool is_elsewhere = r->destination->is_elsewhere;
+	auto_error struct error *err =
+		is_elsewhere ? NULL : control_put_path(reply, "output", path);
 
-	if (err)
+	if (err || is_elsewhere)
 		control_put(reply, "output", "%s", path);
 }
 
 void requests_answer(struct recording *r, uint64_t ticket, struct error *failure,
 		     const char *message, const char *warning, const char *path)
 {
+	struct overseer *overseer = r->destination->overseer;
 	struct control_packet reply;
 
+	if (overseer) {
+		overseer->answer(overseer, ticket, failure, message, warning);
+		error_free(failure);
+		return;
+	}
+	if (agents_gather_answer(r, ticket, failure, message, warning))
+		return;
 	begin_reply(r, &reply);
 	failure = name_file_holder(failure, path);
 	if (failure)
 		control_put(&reply, "error", "%s", error_message(failure));
 	if (path)
-		put_path(&reply, path);
+		put_path(r, &reply, path);
 	if (message && *message)
 		control_put(&reply, "message", "%s", message);
 	if (warning && *warning)
@@ -87,6 +98,7 @@ static void tell_status(struct recording *r, uint64_t ticket)
 {
 	struct error *err = session_count(r->session, &r->tally);
 	struct stream_counts counts = r->tally.counts;
+	struct tally elsewhere = { 0 };
 	struct control_packet reply;
 
 	if (err) {
@@ -98,11 +110,13 @@ static void tell_status(struct recording *r, uint64_t ticket)
 		counts.events += counts.lost;
 		counts.lost = r->lost;
 	}
+	agents_add_totals(r->args->agents, &elsewhere);
 	begin_reply(r, &reply);
-	control_put(&reply, "events", "%" PRIu64, counts.events + counts.unread);
-	control_put(&reply, "lost", "%" PRIu64, counts.lost);
+	control_put(&reply, "events", "%" PRIu64,
+		    counts.events + counts.unread + elsewhere.counts.events);
+	control_put(&reply, "lost", "%" PRIu64, counts.lost + elsewhere.counts.lost);
 	control_put(&reply, "saves", "%u", r->saves_made);
-	put_path(&reply, r->destination->name);
+	put_path(r, &reply, r->destination->name);
 	control_server_reply(r->control, ticket, &reply);
 }
 
@@ -132,8 +146,16 @@ static struct error *save(struct recording *r, const struct control_request *req
 		return error_new(ERR_USAGE, "the path of a save must be absolute");
 	if (!r->has_begun)
 		return error_new(ERR_USAGE, "it is only armed, so there is nothing to save yet");
+	if (request->path && r->destination->is_elsewhere)
+		return error_new(ERR_USAGE, "the listener names its files; leave -o out");
+	if (agents_save_on_cue(r->args->agents))
+		return agents_save(r, request->path, request->ticket);
 	if (recording_saves_on_cue(r))
-		return saves_ask(r, "flyrec session save", request->path, request->ticket);
+		return saves_ask(r, SAVE_BY_ORDER, request->path, request->ticket);
+	if (r->args->agents)
+		return error_new(ERR_UNSUPPORTED,
+				 "with -A, only a flight recorder saves; the files of this one "
+				 "can be read at any time");
 	if (r->destination->flight)
 		return error_new(ERR_UNSUPPORTED,
 				 "--one-shot reads nothing until it ends; stop it instead");

@@ -12,6 +12,7 @@
 
 #include "abandon.h"
 #include "base/folder.h"
+#include "control.h"
 #include "format/output-file.h"
 #include "kernel/tracing.h"
 #include "recording.h"
@@ -97,12 +98,9 @@ static bool restore_machine(struct rescue *rescue)
 {
 	visit_descriptors(OWN_DESCRIPTORS, close_if_channel, NULL);
 	for (int tries = 0; tries < RESTORE_TRIES && has_journal(rescue); tries++) {
-		struct tracing tracing;
-
 		if (tries)
 			usleep(BRIEF_MS * 1000);
-		error_free(tracing_open_unjournaled(&tracing, NULL, W_OK));
-		error_free(tracing_close(&tracing));
+		undo_killed_runs(NULL);
 	}
 	return !has_journal(rescue);
 }
@@ -153,6 +151,8 @@ static void describe_output(const struct recording *r, struct buf *out)
 		buf_puts(out, "nothing was recorded");
 	else if (!name)
 		buf_puts(out, "the last events may not have been printed");
+	else if (destination->is_elsewhere || r->args->agents)
+		buf_puts(out, "a file that was on its way between machines is marked as cut");
 	else if (r->stage == STAGE_SAVED)
 		buf_printf(out, destination->flight ? "every save is complete" : "%s is complete",
 			   name);
@@ -199,6 +199,7 @@ static void rescue_recording(struct rescue *rescue)
 	run_apart(tell_user, rescue, BRIEF_MS);
 	r->failure = error_new(ERR_OS, "%s", buf_string(&rescue->message));
 	r->session = NULL;
+	r->args->agents = NULL;
 	requests_conclude(r);
 }
 

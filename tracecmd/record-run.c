@@ -1,4 +1,5 @@
 /* A recording, wherever it goes: from holding the command to its exit status. */
+#include "agents.h"
 #include "base/clock.h"
 #include "base/lines.h"
 #include "file-holder.h"
@@ -12,14 +13,28 @@
 enum {
 	POLL_SIGNALS,
 	POLL_SAVES,
-	POLL_CLIENTS
+	POLL_AGENTS,
+	POLL_OVERSEER,
+	POLL_CLIENTS = POLL_OVERSEER + MOST_OVERSEER_POLLS
 };
 
 static bool may_end_command(const struct recording *r)
 {
 	const struct flight_config *flight = r->destination->flight_config;
 
-	return r->args->duration_ns || (flight && flight->is_one_shot);
+	return r->args->duration_ns || (flight && flight->is_one_shot) ||
+	       r->destination->overseer || agents_are_one_shot(r->args->agents);
+}
+
+static struct error *hold_command(struct recording *r, char **command)
+{
+	const struct overseer *overseer = r->destination->overseer;
+	const struct record_args *args = r->args;
+
+	return workload_hold(&r->workload,
+			     &(struct workload_request){
+				     command, args->user, args->annotations.environment.items,
+				     args->daemonizes, overseer ? overseer->command_stdio : NULL });
 }
 
 static struct error *prepare(struct recording *r, char **command)
@@ -29,13 +44,13 @@ static struct error *prepare(struct recording *r, char **command)
 
 	if (args->user && !r->has_command)
 		return error_new(ERR_USAGE, "--user: there is no command to run as %s", args->user);
-	TRY(sources_settle(args));
+	args->perf.command = r->has_command ? command[0] : NULL;
+	TRY(sources_settle(args, command[0]));
 	TRY(occupy_standard_descriptors());
 	if (args->daemonizes)
 		TRY(daemon_fork(&r->daemon));
 	if (r->has_command)
-		TRY((args->daemonizes ? workload_hold_detached
-				      : workload_hold)(&r->workload, command, args->user));
+		TRY(hold_command(r, command));
 	if (args->daemonizes)
 		daemon_close_inherited();
 	if (r->has_command && may_end_command(r))
@@ -51,6 +66,7 @@ static struct error *prepare(struct recording *r, char **command)
 		TRY(requests_listen(r));
 	else if (args->daemonizes)
 		TRY(daemon_write_pid_file(&r->daemon));
+	TRY(agents_connect(r));
 	TRY(name_file_holder(r->destination->open(r->destination, r->session, &r->notifier, &sink),
 			     r->destination->name));
 	session_set_sink(r->session, sink);
@@ -66,6 +82,7 @@ struct error *recording_begin(struct recording *r)
 		r->deadline = clock_now_ns() + r->args->duration_ns;
 		watchdog_expect_end(&r->watchdog, r->deadline);
 	}
+	TRY(agents_await_start(r->args->agents));
 	if (r->has_command)
 		TRY(workload_release(&r->workload));
 	return r->destination->flight ? flight_note_start(r->destination->flight) : NULL;
@@ -76,15 +93,22 @@ static void update_progress(struct recording *r)
 	uint64_t now = clock_now_ns();
 
 	if (r->args->quiet || !r->destination->name || r->destination->flight || !r->has_begun ||
+	    r->destination->overseer || agents_save_on_cue(r->args->agents) ||
 	    now < r->next_progress || !progress_is_welcome())
 		return;
 	r->next_progress = now + PROGRESS_PERIOD;
 
 	auto_error struct error *err = session_count(r->session, &r->tally);
 
+	agents_add_totals(r->args->agents, &r->tally);
 	if (!err)
 		progress_show(&r->tally, session_elapsed(r->session));
 	r->progress_shown |= !err;
+}
+
+static bool has_lost_destination(struct recording *r)
+{
+	return r->destination->has_ended && r->destination->has_ended(r->destination);
 }
 
 static bool is_over(struct recording *r)
@@ -93,8 +117,7 @@ static bool is_over(struct recording *r)
 
 	r->is_complete |= clock_now_ns() >= r->deadline;
 	if (r->watchdog.interrupt || r->is_stop_requested || r->is_complete || r->has_met_end ||
-	    session_has_failed(r->session) ||
-	    (destination->has_ended && destination->has_ended(destination)))
+	    session_has_failed(r->session) || agents_are_over(r) || has_lost_destination(r))
 		return true;
 	if (destination->flight && flight_is_gathering(destination->flight))
 		return false;
@@ -115,18 +138,27 @@ static struct error *look_for_end(struct recording *r)
 
 static struct error *wait_and_serve(struct recording *r)
 {
+	struct overseer *overseer = r->destination->overseer;
 	struct flight *flight = r->destination->flight;
 	struct pollfd polls[POLL_CLIENTS + MAX_CONTROL_CLIENTS + 1] = {
 		[POLL_SIGNALS] = { r->signal_fd, POLLIN },
 		[POLL_SAVES] = { flight ? flight_fd(flight) : -1, POLLIN },
+		[POLL_AGENTS] = { agents_fd(r->args->agents), POLLIN },
+		[POLL_OVERSEER... POLL_CLIENTS - 1] = { -1 },
 	};
 	size_t clients = r->control ? control_server_polls(r->control, polls + POLL_CLIENTS) : 0;
 
+	if (overseer)
+		overseer->polls(overseer, polls + POLL_OVERSEER);
 	TRY(session_wait(r->session, polls, POLL_CLIENTS + clients,
 			 MIN(r->deadline, flight ? flight_deadline(flight) : UINT64_MAX)));
 	TRY(requests_serve(r, polls + POLL_CLIENTS, clients));
 	if (polls[POLL_SIGNALS].revents)
 		recording_read_signals(r);
+	if (overseer)
+		TRY(overseer->attend(overseer, r));
+	agents_serve(r);
+	saves_take_signals(r);
 	/* A command's last act may be the very event that is awaited. */
 	return flight ? saves_serve(r, polls[POLL_SIGNALS].revents || r->is_stop_requested)
 		      : look_for_end(r);
@@ -143,7 +175,7 @@ static void announce(struct recording *r)
 		buf_printf(&line, "Recording; 'flyrec session stop %s' stops.", args->name);
 	else if (args->daemonizes)
 		buf_printf(&line, "Send SIGINT to pid %d to stop recording", getpid());
-	else if (!r->has_command)
+	else if (!r->has_command && !agents_run_command(args->agents))
 		buf_puts(&line, "Recording; press Ctrl-C to stop.");
 	if (line.len)
 		record_say(args, buf_string(&line));
@@ -153,11 +185,18 @@ static void announce(struct recording *r)
 
 static struct error *keep_recording(struct recording *r)
 {
-	announce(r);
-	do {
+	struct overseer *overseer = r->destination->overseer;
+
+	if (!overseer)
+		announce(r);
+	else
+		TRY(overseer->attend(overseer, r));
+	while (!r->is_stop_requested) {
 		TRY(wait_and_serve(r));
 		update_progress(r);
-	} while (!is_over(r));
+		if (is_over(r))
+			break;
+	}
 	return NULL;
 }
 
@@ -173,7 +212,7 @@ static struct error *deliver(struct recording *r)
 
 static struct error *conclude(struct recording *r, uint64_t elapsed)
 {
-	if (!r->has_begun)
+	if (!r->has_begun && !r->destination->overseer)
 		notify(&r->notifier, NOTICE_WARNING, NEVER_STARTED);
 
 	struct lines summary = lines_of(session_summary(r->session));
@@ -191,6 +230,9 @@ static struct error *conclude(struct recording *r, uint64_t elapsed)
 /* Between the two, so that the command's end is not in the trace, nor waits for the file. */
 static struct error *stop_tracing_and_command(struct recording *r)
 {
+	/* Nobody would be left to wait for it, or to end it. */
+	if (r->destination->overseer)
+		r->is_complete = true;
 	/* A deadline that has not come is no reason to hurry a slow disk. */
 	if (r->is_stop_requested || r->is_complete)
 		watchdog_expect_end(&r->watchdog, clock_now_ns());
@@ -217,6 +259,8 @@ static struct error *record_and_save(struct recording *r)
 
 	struct error *err = keep_recording(r);
 	uint64_t elapsed = session_elapsed(r->session);
+	bool is_cut_short =
+		(err && r->has_begun) || session_has_failed(r->session) || has_lost_destination(r);
 
 	err = error_first(err, stop_tracing_and_command(r));
 	if (r->progress_shown && progress_is_welcome())
@@ -227,7 +271,9 @@ static struct error *record_and_save(struct recording *r)
 	err = error_first(session_stop(r->session), err);
 	if (!err)
 		r->stage = STAGE_SAVED;
-	err = error_wrap(err, "tracing stopped after %.1f s", (double)elapsed / NSEC_PER_SEC);
+	if (is_cut_short)
+		err = error_wrap(err, "tracing stopped after %.1f s",
+				 (double)elapsed / NSEC_PER_SEC);
 	if (r->destination->flight)
 		saves_report(r);
 	if (!err)
@@ -258,15 +304,19 @@ static void await_command(struct recording *r)
 	}
 }
 
-/* Returns the exit status that @err calls for, or 0. */
-static int report(struct recording *r, struct error *err)
+int recording_report(struct recording *r, struct error *err)
 {
+	struct overseer *overseer = r->destination->overseer;
+
 	if (!err)
 		return 0;
 
-	int status = error_kind(err) == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	int status = exit_status_for(err);
 
-	print_message(error_message(err));
+	if (overseer && overseer->fail)
+		overseer->fail(overseer, err);
+	else
+		print_message(error_message(err));
 	r->failure = error_first(r->failure, err);
 	return r->workload.failed_to_run ? r->workload.status : status;
 }
@@ -289,12 +339,13 @@ int record_run(struct record_args *args, struct destination *destination, char *
 		print_message("interrupted before the recording began");
 		status = STATUS_SIGNALLED + r.watchdog.interrupt;
 	} else {
-		status = report(&r, err ? err : record_and_save(&r));
+		status = recording_report(&r, err ? err : record_and_save(&r));
 	}
 	workload_cancel(&r.workload);
 
-	int close_status =
-		report(&r, error_first(r.restore_failure, session_close(take_ptr(&r.session))));
+	int close_status = recording_report(
+		&r, error_first(r.restore_failure, session_close(take_ptr(&r.session))));
+	int agents_status = agents_conclude(&r);
 
 	daemon_release(&r.daemon);
 	requests_conclude(&r);
@@ -302,12 +353,12 @@ int record_run(struct record_args *args, struct destination *destination, char *
 	/* Nobody wants a daemon's exit status, and no list would show it any more. */
 	if (!args->daemonizes || !r.is_stop_requested)
 		await_command(&r);
-	watchdog_stop(&r.watchdog);
+	recording_release_signals(&r);
 	workload_close(&r.workload);
-	fd_leave_scope(&r.signal_fd);
 	free(r.tally.streams.items);
 	buf_release(&r.farewell);
 	error_free(r.save_failure);
 	error_free(r.failure);
-	return status ? status : close_status ? close_status : r.workload.status;
+	status = status ? status : close_status ? close_status : agents_status;
+	return status ? status : r.workload.status;
 }

@@ -1,6 +1,7 @@
 /* What cues a flight recorder's saves, and what is said of them. */
 #include <inttypes.h>
 
+#include "agents.h"
 #include "base/quantity.h"
 #include "recording.h"
 
@@ -47,15 +48,26 @@ static struct error *act_on(struct recording *r, const struct cue *cue)
 	return cue->kind == CUE_HALT ? session_resume(r->session) : NULL;
 }
 
+static struct error *save_for_signal(struct recording *r)
+{
+	if (!r->has_begun)
+		return error_new(ERR_USAGE, "it is only armed");
+	if (agents_save_on_cue(r->args->agents))
+		return agents_save(r, NULL, 0);
+	return saves_ask(r, SAVE_BY_SIGNAL, NULL, 0);
+}
+
+void saves_take_signals(struct recording *r)
+{
+	for (; r->save_signals; r->save_signals--)
+		warn_if_failed(&r->notifier,
+			       error_wrap(save_for_signal(r), "SIGUSR1 saves nothing"));
+}
+
 struct error *saves_serve(struct recording *r, bool may_be_last)
 {
 	const struct cues *cues;
 
-	for (; r->save_signals; r->save_signals--)
-		warn_if_failed(&r->notifier,
-			       error_wrap(r->has_begun ? saves_ask(r, "SIGUSR1", NULL, 0)
-						       : error_new(ERR_USAGE, "it is only armed"),
-					  "SIGUSR1 saves nothing"));
 	TRY(session_take_cues(r->session, may_be_last, &cues));
 	array_for_each(cue, &cues->list)
 		TRY(act_on(r, cue));

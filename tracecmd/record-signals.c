@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "agents.h"
 #include "recording.h"
 
 static bool is_ignored(int number)
@@ -30,6 +31,20 @@ static void give_up(void *recording, const char *reason)
 	recording_abandon(recording, reason);
 }
 
+/* A peer that is waited for has a timeout of its own, so the wait is no stall. */
+static bool is_interrupted(void *recording)
+{
+	struct recording *r = recording;
+
+	watchdog_note_progress(&r->watchdog);
+	return r->watchdog.interrupt;
+}
+
+static bool takes_save_signal(const struct recording *r)
+{
+	return recording_saves_on_cue(r) || agents_save_on_cue(r->args->agents);
+}
+
 static void list_interrupts(const struct recording *r, sigset_t *set)
 {
 	static const int fatal_unless_ignored[] = { SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
@@ -43,7 +58,7 @@ static void list_interrupts(const struct recording *r, sigset_t *set)
 	for (size_t i = 0; i < ARRAY_SIZE(fatal_unless_ignored); i++)
 		if (!is_ignored(fatal_unless_ignored[i]))
 			sigaddset(set, fatal_unless_ignored[i]);
-	if (recording_saves_on_cue(r))
+	if (takes_save_signal(r))
 		sigdelset(set, SIGUSR1);
 }
 
@@ -61,14 +76,26 @@ struct error *recording_catch_signals(struct recording *r)
 
 	sigemptyset(&set);
 	sigaddset(&set, SIGCHLD);
-	if (recording_saves_on_cue(r))
+	if (takes_save_signal(r))
 		sigaddset(&set, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	r->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (r->signal_fd < 0)
 		return error_os(errno, "signalfd");
 	list_interrupts(r, &set);
+	if (r->args->patience) {
+		r->args->patience->is_interrupted = is_interrupted;
+		r->args->patience->context = r;
+	}
 	return watchdog_start(&r->watchdog, &set, &ops, r);
+}
+
+void recording_release_signals(struct recording *r)
+{
+	if (r->args->patience)
+		r->args->patience->is_interrupted = NULL;
+	watchdog_stop(&r->watchdog);
+	fd_leave_scope(&r->signal_fd);
 }
 
 void recording_read_signals(struct recording *r)

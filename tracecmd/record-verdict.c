@@ -7,29 +7,15 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/quantity.h"
-#include "base/terminal.h"
 #include "record.h"
 #include "tally-text.h"
 
 #define CLEAR_TO_END_OF_LINE "\033[K"
 
-/* A terminal that has hung up, or a closed pipe, is no failure of the recording. */
-static void put(int fd, const struct buf *text)
-{
-	error_free(write_all(fd, text->data, text->len));
-}
-
 void record_say(const struct record_args *args, const char *line)
 {
-	auto_buf struct buf safe = { 0 };
-
-	if (args->quiet)
-		return;
-	buf_append_for_terminal(&safe, line, strlen(line));
-	if (log_if_daemon(LOG_INFO, buf_string(&safe)))
-		return;
-	buf_putc(&safe, '\n');
-	put(args->to_stderr ? STDERR_FILENO : STDOUT_FILENO, &safe);
+	if (!args->quiet)
+		print_line(args->to_stderr ? STDERR_FILENO : STDOUT_FILENO, line);
 }
 
 bool progress_is_welcome(void)
@@ -55,7 +41,8 @@ void progress_show(const struct tally *tally, uint64_t elapsed_ns)
 	if (!ioctl(STDERR_FILENO, TIOCGWINSZ, &window) && window.ws_col)
 		line.len = MIN(line.len, window.ws_col);
 	buf_puts(&line, CLEAR_TO_END_OF_LINE "\r");
-	put(STDERR_FILENO, &line);
+	/* A terminal that has hung up is no failure of the recording. */
+	error_free(write_all(STDERR_FILENO, line.data, line.len));
 }
 
 void progress_clear(void)
@@ -91,7 +78,7 @@ static void advise(const struct record_args *args, const struct tally *tally, st
 
 	buf_puts(out, "to prevent that, enlarge the kernel's buffers with ");
 	array_for_each(stream, &tally->streams) {
-		if (stream->counts.lost)
+		if (stream->counts.lost && !stream->remedy)
 			size = MAX(size, size_to_hold(stream));
 		if (!size || (stream + 1 < end && stream[1].buffer == stream->buffer))
 			continue;
@@ -125,18 +112,30 @@ static void print_losses(const struct record_args *args, const struct destinatio
 			 const struct tally *tally, struct buf *verdict)
 {
 	auto_buf struct buf line = { 0 };
+	const char *remedy = NULL;
+	bool has_overflowed = false;
 
 	array_for_each(stream, &tally->streams) {
 		if (!stream->counts.lost)
 			continue;
+		has_overflowed |= !stream->remedy;
+		remedy = stream->remedy ? stream->remedy : remedy;
 		tally_print_loss(stream, &line);
 		say_of_loss(args, &line, verdict);
 	}
-	if (destination->was_slow)
-		buf_puts(&line,
-			 "the output did not keep up; select fewer events, or use flyrec record");
-	else
-		advise(args, tally, &line);
+	if (destination->slowness) {
+		buf_puts(&line, destination->slowness);
+		say_of_loss(args, &line, verdict);
+		return;
+	}
+	if (remedy) {
+		buf_puts(&line, remedy);
+		say_of_loss(args, &line, verdict);
+	}
+	/* A source has told of what it missed, which no larger buffer would hold. */
+	if (!has_overflowed)
+		return;
+	advise(args, tally, &line);
 	say_of_loss(args, &line, verdict);
 }
 

@@ -9,6 +9,9 @@
 
 #define NEVER_STARTED "the session was armed but never started, so it recorded nothing"
 
+#define SAVE_BY_ORDER "flyrec session save"
+#define SAVE_BY_SIGNAL "SIGUSR1"
+
 /* How far a recording has come, which decides what an abrupt end leaves. */
 enum recording_stage {
 	STAGE_SETTING_UP,
@@ -62,14 +65,17 @@ static inline bool recording_saves_on_cue(const struct recording *r)
 
 /* record-run.c: starts tracing, and lets the command go. */
 must_check struct error *recording_begin(struct recording *r);
+/* Tells of @err, which may be NULL, and takes it. Returns the exit status that it calls for. */
+int recording_report(struct recording *r, struct error *err);
 
 /* record-sources.c. The first has all sources agree on a clock and on what they follow. */
-must_check struct error *sources_settle(struct record_args *args);
+must_check struct error *sources_settle(struct record_args *args, const char *program);
 must_check struct error *sources_add(const struct record_args *args, struct session *session);
 
 /* record-signals.c */
 must_check struct error *recording_catch_signals(struct recording *r);
 void recording_read_signals(struct recording *r);
+void recording_release_signals(struct recording *r);
 
 /* record-rescue.c: ends the process from any thread but the main one, whatever the others do. */
 _Noreturn void recording_abandon(struct recording *r, const char *reason);
@@ -77,7 +83,7 @@ _Noreturn void recording_abandon(struct recording *r, const char *reason);
 /* record-requests.c: those of `flyrec session`. */
 must_check struct error *requests_listen(struct recording *r);
 must_check struct error *requests_serve(struct recording *r, struct pollfd *polls, size_t count);
-/* @warning may be NULL. Frees @failure. */
+/* Frees @failure. It and the three texts may be NULL. */
 void requests_answer(struct recording *r, uint64_t ticket, struct error *failure,
 		     const char *message, const char *warning, const char *path);
 /* With the file complete and the machine restored: frees the name, and tells who waits. */
@@ -86,6 +92,7 @@ void requests_conclude(struct recording *r);
 /* record-saves.c: those of a flight recorder. */
 must_check struct error *saves_ask(struct recording *r, const char *cause, const char *path,
 				   uint64_t ticket);
+void saves_take_signals(struct recording *r);
 /* With @may_be_last, it looks for cues even if none has woken us. */
 must_check struct error *saves_serve(struct recording *r, bool may_be_last);
 void saves_report(struct recording *r);

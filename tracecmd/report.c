@@ -179,9 +179,9 @@ static struct error *print_latency(struct inputs *inputs, const struct text_outp
 	return NULL;
 }
 
-static struct word_list words_of(const struct cli_strings *strings)
+static struct option_words words_of(const struct cli_strings *strings)
 {
-	return (struct word_list){ strings->list.items, strings->list.count };
+	return (struct option_words){ strings->list.items, strings->list.count };
 }
 
 static struct error *print_events(struct report_args *args, struct inputs *inputs,

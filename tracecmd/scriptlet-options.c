@@ -1,15 +1,11 @@
 /* The options of BPF scriptlets. */
 #include "record.h"
 
-static struct error *add_options(const char *text, void *config)
-{
-	return scriptlet_config_add_options(config, text);
-}
-
 const struct cli_option scriptlet_options[] = {
 	{ 0, "clang", &cli_string, offsetof(struct scriptlet_config, clang), "PROGRAM",
 	  "compile each -e FILE.c with this clang" },
-	{ 0, "clang-opt", CLI_ACTION(CLI_VALUE, add_options), 0, "FLAGS", "more flags for clang" },
+	{ 0, "clang-opt", &cli_words, offsetof(struct scriptlet_config, clang_options), "FLAGS",
+	  "more flags for clang" },
 	{ 0 },
 };
 
@@ -41,7 +37,7 @@ struct error *scriptlets_settle(struct record_args *args)
 	TRY(take_from(&args->ftrace.config.top, config));
 	array_for_each(instance, &args->ftrace.config.instances)
 		TRY(take_from(instance, config));
-	if (!config->paths.count && (config->clang || config->clang_options.count))
+	if (!config->paths.count && (config->clang || config->clang_options.list.count))
 		return error_new(ERR_USAGE,
 				 "--clang and --clang-opt are for a scriptlet; add -e FILE.c");
 	config->interval_ns = args->perf.interval_ns;

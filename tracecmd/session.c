@@ -4,6 +4,7 @@
 #include "base/nearest.h"
 #include "base/terminal.h"
 #include "commands.h"
+#include "control.h"
 #include "file-options.h"
 #include "kernel/tracing.h"
 #include "messages.h"
@@ -43,13 +44,11 @@ void clean_up_killed_sessions(bool may_mount)
 {
 	struct verbosity verbosity = { 0 };
 	struct notifier notifier = stderr_notifier(&verbosity);
-	struct tracing tracing;
 
 	if (!control_has_killed() || (!may_mount && !tracing_is_mounted()) || !control_sweep())
 		return;
 	error_free(occupy_standard_descriptors());
-	error_free(tracing_open_unjournaled(&tracing, &notifier, W_OK));
-	error_free(tracing_close(&tracing));
+	undo_killed_runs(&notifier);
 }
 
 static struct error *find_verb(const char *order, enum control_verb *out)
@@ -74,7 +73,7 @@ static struct error *find_verb(const char *order, enum control_verb *out)
 				      "say start, stop, save or ping and then the name, or list");
 }
 
-static void print_line(const char *text)
+static void print_reply(const char *text)
 {
 	auto_buf struct buf safe = { 0 };
 
@@ -105,7 +104,7 @@ static struct error *give_order(const struct session_args *args)
 	const char *warning = control_get(&reply, "warning");
 
 	if (message)
-		print_line(message);
+		print_reply(message);
 	if (warning)
 		print_message(warning);
 	return NULL;

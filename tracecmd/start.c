@@ -11,11 +11,10 @@ struct start_args {
 	struct verbosity verbosity;
 	const char *user;
 	bool forks;
-	bool ignored;
 };
 
 #define FIELD(name) offsetof(struct start_args, name)
-#define IGNORED &cli_flag, FIELD(ignored), NULL
+#define IGNORED &cli_ignored_flag, 0, NULL
 #define REFUSED &cli_refused, 0, NULL
 
 static const struct cli_option other_options[] = {
@@ -64,7 +63,7 @@ static struct error *apply_and_run(struct start_args *args, struct workload *wor
 	const struct ftrace_config *config = &args->ftrace.config;
 
 	if (*command)
-		TRY(workload_hold(workload, command, args->user));
+		TRY(workload_hold(workload, &(struct workload_request){ command, args->user }));
 	TRY(apply_unbroken(config, workload->pid, &notifier));
 	if (!*command)
 		return NULL;

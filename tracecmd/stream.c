@@ -29,6 +29,12 @@ static const struct cli_option output_options[] = {
 	{ 0, "compression", &cli_refused, 0, NULL, "a file's compression; stream writes no file" },
 	{ 'm', NULL, &cli_refused, 0, NULL, "a file's size; stream writes no file" },
 	{ 0, "temp", &cli_refused, 0, NULL, "a place for spool files; stream needs none" },
+	{ 'N', NULL, &cli_refused, 0, NULL, "a listener; use record" },
+	{ 'V', NULL, &cli_refused, 0, NULL, "a listener; use record" },
+	{ 't', NULL, &cli_refused, 0, NULL, "a listener; use record" },
+	{ 'A', NULL, &cli_refused, 0, NULL, "an agent; use record" },
+	{ 0, "name", &cli_refused, 0, NULL, "an agent's name; use record" },
+	{ 0, "tsync-interval", &cli_refused, 0, NULL, "an agent's clock; use record" },
 	{ 0 },
 };
 
@@ -86,7 +92,9 @@ static struct error *deliver(struct destination *destination, struct recording *
 
 	await_printer(args->printer, recording);
 	TRY(stream_printer_stop(args->printer, &outcome));
-	destination->was_slow = relay_was_full(args->relay);
+	if (relay_was_full(args->relay))
+		destination->slowness =
+			"the output did not keep up; select fewer events, or use flyrec record";
 	destination->has_seen_enough = outcome.reader_left;
 	if (!outcome.lines_abandoned)
 		return NULL;
@@ -151,10 +159,7 @@ const struct cli_command cmd_stream = {
 	.operands = "[COMMAND [ARGUMENT]...]",
 	.groups =
 		(const struct cli_group[]){
-			FTRACE_RECORD_GROUPS(FIELD(record.ftrace)),
-			{ "perf", perf_options, FIELD(record.perf) },
-			{ "BPF scriptlets", scriptlet_options, FIELD(record.scriptlets) },
-			{ "System counters", system_options, FIELD(record.system) },
+			SOURCE_GROUPS(FIELD(record)),
 			{ "The output", output_options, FIELD(record) },
 			{ "The recorder", recorder_options, FIELD(record) },
 			{ 0 },

@@ -4,6 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __has_feature
+#define UNDER_ASAN __has_feature(address_sanitizer)
+#else
+#define UNDER_ASAN __SANITIZE_ADDRESS__
+#endif
+
+/* ASan sees only whole blocks, unless it is told of a gap after each allocation. */
+#if UNDER_ASAN
+#include <sanitizer/asan_interface.h>
+#define GAP_SIZE 16
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define GAP_SIZE 0
+#endif
+
 #define FIRST_BLOCK_SIZE (1 * KiB)
 #define LARGEST_BLOCK_SIZE (256 * KiB)
 
@@ -14,13 +29,15 @@ struct arena_block {
 	alignas(max_align_t) char bytes[];
 };
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_alloc(struct arena *arena, size_t wanted)
 {
 	struct arena_block *block = arena->newest;
 
-	if (size > SIZE_MAX / 2)
+	if (wanted > SIZE_MAX / 2)
 		return NULL;
-	size = roundup(size, alignof(max_align_t));
+
+	size_t size = roundup(wanted + GAP_SIZE, alignof(max_align_t));
+
 	if (!block || size > block->size - block->used) {
 		size_t usual = block ? MIN(block->size * 2, LARGEST_BLOCK_SIZE) : FIRST_BLOCK_SIZE;
 
@@ -31,8 +48,12 @@ void *arena_alloc(struct arena *arena, size_t size)
 		block->older = arena->newest;
 		arena->newest = block;
 	}
+
+	char *start = block->bytes + block->used;
+
 	block->used += size;
-	return block->bytes + block->used - size;
+	ASAN_POISON_MEMORY_REGION(start + wanted, size - wanted);
+	return start;
 }
 
 char *arena_string(struct arena *arena, const char *text, size_t len)

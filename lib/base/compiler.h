@@ -14,6 +14,12 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define SWAP(a, b)                    \
+	do {                          \
+		typeof(a) was_ = (a); \
+		(a) = (b);            \
+		(b) = was_;           \
+	} while (0)
 
 #define KiB UINT64_C(1024)
 #define MiB (1024 * KiB)

@@ -12,15 +12,21 @@
 
 #define DIGITS_ROOM 32
 
-/* The eight decimal digits of @value as bytes 0 to 9, the first one in the lowest byte. */
+extern const char four_digit_table[];
+
+/* The four decimal digits of @value as bytes 0 to 9, the first one in the lowest byte. */
+static inline uint64_t spread_four(uint32_t value)
+{
+	uint32_t digits;
+
+	memcpy(&digits, four_digit_table + sizeof(digits) * value, sizeof(digits));
+	return le32toh(digits);
+}
+
+/* The same for eight. */
 static inline uint64_t spread_decimal(uint32_t value)
 {
-	uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-	uint64_t hundreds = (fours * 10486 >> 20) & UINT64_C(0x0000007f0000007f);
-	uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
-	uint64_t tens = (twos * 103 >> 10) & UINT64_C(0x000f000f000f000f);
-
-	return tens | (twos - tens * 10) << 8;
+	return spread_four(value / 10000) | spread_four(value % 10000) << 32;
 }
 
 /* The same for eight hexadecimal digits. */
@@ -57,19 +63,9 @@ static inline char *put_decimal_fixed(char *at, uint32_t value, unsigned int cou
 	return put_last_of_eight(at, spread_decimal(value) + EIGHT_ZEROS, count);
 }
 
-/* The same for a @value below 10,000, in fewer steps. Most numbers in a trace are. */
-static inline uint64_t spread_small_decimal(uint32_t value)
-{
-	uint32_t hundreds = value * 5243 >> 19;
-	uint32_t twos = hundreds | (value - hundreds * 100) << 16;
-	uint32_t tens = (twos * 103 >> 10) & 0x000f000f;
-
-	return (uint64_t)(tens | (twos - tens * 10) << 8) << 32;
-}
-
 static inline char *put_short_decimal(char *at, uint32_t value)
 {
-	uint64_t spread = value < 10000 ? spread_small_decimal(value) : spread_decimal(value);
+	uint64_t spread = value < 10000 ? spread_four(value) << 32 : spread_decimal(value);
 
 	return put_last_of_eight(at, spread + EIGHT_ZEROS, significant_digits(spread));
 }

@@ -43,11 +43,12 @@ static struct error *reword(struct error *err, const char *left, const char *joi
 {
 	char *message;
 
-	if (err != &out_of_memory && left && right &&
-	    asprintf(&message, "%s%s%s", left, joint, right) >= 0) {
-		free(err->message);
-		err->message = message;
-	}
+	if (!left || !right || asprintf(&message, "%s%s%s", left, joint, right) < 0)
+		return err;
+	if (err == &out_of_memory)
+		return create(ERR_NOMEM, ENOMEM, message);
+	free(err->message);
+	err->message = message;
 	return err;
 }
 
@@ -60,7 +61,7 @@ struct error *error_os(int errnum, const char *format, ...)
 {
 	struct error *err = create(ERR_OS, errnum, FORMAT_ARGUMENTS(format));
 
-	return reword(err, err->message, ": ", strerror(errnum));
+	return err == &out_of_memory ? err : reword(err, err->message, ": ", strerror(errnum));
 }
 
 struct error *error_refusal(int errnum, const char *format, ...)
@@ -73,7 +74,12 @@ struct error *error_coded(int errnum, const char *format, ...)
 	return create(ERR_OS, errnum, FORMAT_ARGUMENTS(format));
 }
 
-struct error *error_nomem(void)
+struct error *error_copy(const struct error *err)
+{
+	return err ? create(err->kind, err->errnum, strdup(err->message)) : NULL;
+}
+
+struct error *(error_nomem)(void)
 {
 	return (struct error *)&out_of_memory;
 }

@@ -28,6 +28,10 @@ returns_error printf_like(2) struct error *error_coded(int errnum, const char *f
 /* An ERR_USAGE that a caller can tell from others by @errnum. */
 returns_error printf_like(2) struct error *error_refusal(int errnum, const char *format, ...);
 returns_error struct error *error_nomem(void);
+#ifdef __clang_analyzer__
+/* It overlooks returns_nonnull. */
+#define error_nomem() (error_nomem() ?: (abort(), NULL))
+#endif
 
 /* Puts "CONTEXT: " in front. NULL stays NULL. */
 must_check printf_like(2) struct error *error_wrap(struct error *err, const char *format, ...);
@@ -35,6 +39,9 @@ must_check printf_like(2) struct error *error_wrap(struct error *err, const char
 must_check printf_like(2) struct error *error_advise(struct error *err, const char *format, ...);
 /* For clean-up that goes on after a failure: keeps the earlier error and frees the other. */
 must_check struct error *error_first(struct error *earlier, struct error *later);
+
+/* NULL stays NULL. */
+must_check struct error *error_copy(const struct error *err);
 
 enum error_kind error_kind(const struct error *err);
 /* 0 unless a system call or an allocation failed, or the error was made with one. */

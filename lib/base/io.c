@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 
 #define READ_STEP (16 * KiB)
 
@@ -38,6 +39,11 @@ struct error *write_all(int fd, const void *data, size_t len)
 	for (size_t done = 0; done < len;) {
 		ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, len - done));
 
+		/* Another process, such as ssh, may have made a shared pipe non-blocking. */
+		if (put < 0 && errno == EAGAIN && fcntl(fd, F_GETFL) & O_NONBLOCK) {
+			poll(&(struct pollfd){ fd, POLLOUT }, 1, -1);
+			continue;
+		}
 		if (put <= 0)
 			return error_os(put ? errno : EIO, "write");
 		done += put;

@@ -7,3 +7,5 @@
  * escaped, and each byte that is not part of valid UTF-8 becomes U+FFFD.
  */
 void buf_append_json(struct buf *out, const char *text, size_t len);
+
+bool is_json_number(const char *text, size_t len);

@@ -19,7 +19,7 @@ struct pipeline {
 
 	pthread_mutex_t fill_lock;
 	uint64_t filled;
-	bool exhausted;
+	_Atomic bool exhausted;
 
 	pthread_mutex_t turn_lock;
 	pthread_cond_t turn_passed;
@@ -52,15 +52,26 @@ static bool bide_time(const struct pipeline *p, void *slice, uint64_t deadline)
 	return clock_now_ns() < deadline;
 }
 
+static void sleep_until_after(struct pipeline *p, uint64_t turn)
+{
+	pthread_mutex_lock(&p->turn_lock);
+	while (p->emitted == turn && !p->exhausted)
+		pthread_cond_wait(&p->turn_passed, &p->turn_lock);
+	pthread_mutex_unlock(&p->turn_lock);
+}
+
+/* Not asleep on the lock: a holder that takes it again at once would keep it from ever helping. */
 static void lock_fill(struct pipeline *p, void *slice)
 {
 	uint64_t deadline = clock_now_ns() + PATIENCE;
 
-	while (pthread_mutex_trylock(&p->fill_lock))
-		if (!bide_time(p, slice, deadline)) {
-			pthread_mutex_lock(&p->fill_lock);
-			return;
-		}
+	for (uint64_t turn = p->emitted; pthread_mutex_trylock(&p->fill_lock);) {
+		if (p->emitted == turn && bide_time(p, slice, deadline))
+			continue;
+		sleep_until_after(p, turn);
+		turn = p->emitted;
+		deadline = clock_now_ns() + PATIENCE;
+	}
 }
 
 /* False if there is no more to do. */
@@ -68,12 +79,12 @@ static bool fill(struct pipeline *p, void *slice, uint64_t *ticket, struct error
 {
 	lock_fill(p, slice);
 
-	bool got = !p->exhausted;
+	bool got = !p->exhausted, is_last = false;
 
 	if (got) {
 		*ticket = p->filled++;
-		*err = p->ops->fill(p->context, slice, &p->exhausted);
-		p->exhausted |= !!*err;
+		*err = p->ops->fill(p->context, slice, &is_last);
+		p->exhausted = is_last || *err;
 	}
 	pthread_mutex_unlock(&p->fill_lock);
 	return got;

@@ -16,8 +16,8 @@
 	struct name
 
 /* scoped(catalog) struct catalog *catalog = NULL; */
-#define scoped(name) __attribute__((cleanup(name##_leave_scope)))
-#define auto_free __attribute__((cleanup(memory_leave_scope)))
+#define scoped(name) __attribute__((unused, cleanup(name##_leave_scope)))
+#define auto_free __attribute__((unused, cleanup(memory_leave_scope)))
 #define auto_close __attribute__((cleanup(fd_leave_scope)))
 
 #define take_ptr(address)                               \

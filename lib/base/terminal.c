@@ -3,6 +3,8 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "base/utf8.h"
+
 void buf_append_for_terminal(struct buf *out, const char *text, size_t len)
 {
 	for (const char *end = text + len; text < end;) {
@@ -17,4 +19,20 @@ void buf_append_for_terminal(struct buf *out, const char *text, size_t len)
 			buf_printf(out, "\\x%02x", (unsigned char)*text++);
 		}
 	}
+}
+
+void buf_append_shell_word(struct buf *out, const char *word)
+{
+	static const char bare[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%";
+	auto_buf struct buf escaped = { 0 };
+	size_t len = strlen(word);
+
+	if (len && strspn(word, bare) == len) {
+		buf_puts(out, word);
+		return;
+	}
+	buf_append_visible(&escaped, word, len, "'\\");
+	buf_printf(out, "%s'%s'", escaped.len == len ? "" : "$", buf_string(&escaped));
+	out->failed |= escaped.failed;
 }

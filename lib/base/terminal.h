@@ -7,3 +7,6 @@
  * printable in the current locale pass; every other byte becomes \xNN.
  */
 void buf_append_for_terminal(struct buf *out, const char *text, size_t len);
+
+/* Appends @word so that a person may paste it into a shell, which will take it as it is. */
+void buf_append_shell_word(struct buf *out, const char *word);

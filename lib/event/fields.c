@@ -177,6 +177,21 @@ static struct error *find_uses(const char *print_fmt, struct trace_abi abi, stru
 	return buf_check(text);
 }
 
+struct error *find_field_conversions(const struct event_format *format, struct trace_abi abi,
+				     struct conversion *out)
+{
+	auto_buf struct buf text = { 0 };
+	struct uses uses = { 0 };
+	struct error *err = find_uses(format->print_fmt, abi, &text, &uses);
+
+	array_for_each(use, &uses.list)
+		for (uint32_t i = 0; use->field.kind == TOKEN_WORD && i < format->field_count; i++)
+			if (!out[i].letter && token_is(use->field, format->fields[i].name))
+				out[i] = use->conversion;
+	free(uses.list.items);
+	return err;
+}
+
 /* As trace-cmd searches: onwards from the last find and around, until one ends the format. */
 static const struct use *next_use(struct uses *uses, const struct event_field *field)
 {

@@ -7,6 +7,12 @@
 void print_bare_fields(const struct event_format *format, bool swap, const struct record *record,
 		       struct buf *out);
 
+struct conversion;
+
+/* Sets @out[i] for each field i that the print format shows directly, to its first conversion. */
+must_check struct error *find_field_conversions(const struct event_format *format,
+						struct trace_abi abi, struct conversion *out);
+
 /* report -R: the same, but a number that the print format shows directly keeps its conversion. */
 struct raw_fields;
 

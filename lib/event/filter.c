@@ -1,9 +1,9 @@
 #include "event/filter.h"
 
 #include <ctype.h>
-#include <regex.h>
 
 #include "base/array.h"
+#include "base/expression.h"
 #include "base/nearest.h"
 #include "event/filter/condition.h"
 
@@ -76,25 +76,13 @@ static char *trim(char *text)
 static struct error *compile_pattern(const char *pattern, regex_t *out)
 {
 	auto_buf struct buf anchored = { 0 };
-	char why[128];
 
 	buf_printf(&anchored, "^%s$", pattern);
 
 	const char *text = buf_string(&anchored);
 
 	TRY(buf_check(&anchored));
-
-	int failure = regcomp(out, text, REG_ICASE | REG_NOSUB);
-
-	if (!failure)
-		return NULL;
-	regerror(failure, out, why, sizeof(why));
-	return error_new(ERR_USAGE, "'%s': %s", pattern, why);
-}
-
-static bool matches(const regex_t *regex, const char *name)
-{
-	return !regexec(regex, name, 0, NULL, 0);
+	return error_wrap(expression_compile(out, text, REG_ICASE | REG_NOSUB), "'%s'", pattern);
 }
 
 static struct error *no_such_event(const struct choice *choice, const char *system,
@@ -133,18 +121,21 @@ static struct error *choose_one(struct choice *choice, char *name, struct error 
 	TRY(compile_pattern(*system ? system : ".*", &systems));
 
 	struct error *err = compile_pattern(*event ? event : ".*", &events);
+	bool has_events = !err;
 
 	for (size_t i = 0; !err && i < choice->count; i++) {
-		bool by_system = matches(&systems, choice->formats[i]->system);
-		bool by_event = matches(&events, choice->formats[i]->name);
+		bool by_system = false, by_event = false;
 
+		err = error_first(
+			expression_match(&systems, choice->formats[i]->system, NULL, &by_system),
+			expression_match(&events, choice->formats[i]->name, NULL, &by_event));
 		if (slash ? by_system && by_event : by_system || by_event)
 			found = choice->chosen[i] = true;
 	}
 	regfree(&systems);
-	if (err)
-		return err;
-	regfree(&events);
+	if (has_events)
+		regfree(&events);
+	TRY(err);
 	if (!found && !*unmatched)
 		*unmatched = no_such_event(choice, slash ? system : NULL, event);
 	return NULL;
@@ -346,4 +337,9 @@ bool filter_shows(struct filter *filter, const struct event_format *format,
 		shows = true;
 	}
 	return shows;
+}
+
+bool filter_has_failed(const struct filter *filter)
+{
+	return filter && filter->scratch.failed;
 }

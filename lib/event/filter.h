@@ -23,3 +23,5 @@ must_check struct error *filter_add(struct filter *filter, const char *text, boo
 /* @comm is the name of the event's task, for COMM. */
 bool filter_shows(struct filter *filter, const struct event_format *format,
 		  const struct record *record, const char *comm);
+/* Whether memory ran out in filter_shows(), whose answer is then worthless. @filter may be NULL. */
+bool filter_has_failed(const struct filter *filter);

@@ -1,12 +1,14 @@
 /*
  * libtraceevent trusts its input, and a file deserves no trust. So it never sees the file's text,
  * only field lists written here, and its plugins read a copy of each event that is padded as far
- * as any field can point.
+ * as any field can point. Nor does it survive a failed allocation, hence the checks of headroom.
  */
 #include "event/plugins.h"
 
 #include <event-parse.h>
 #include <pthread.h>
+
+#include "base/headroom.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -43,6 +45,8 @@ static char *resolve_symbol(void *context, unsigned long long *address, char **m
 
 struct error *plugins_load(struct catalog *catalog, bool only_local, struct plugins **out)
 {
+	TRY(headroom_check());
+
 	struct trace_abi abi = catalog_abi(catalog);
 	struct plugins *plugins = calloc(1, sizeof(*plugins));
 
@@ -134,6 +138,8 @@ static void take_text(struct trace_seq *text, struct buf *out)
 
 struct error *plugins_describe(struct buf *files, struct buf *options)
 {
+	TRY(headroom_check());
+
 	struct tep_handle *tep = tep_alloc();
 	struct trace_seq text;
 
@@ -218,6 +224,7 @@ struct error *plugins_find(struct plugins *plugins, const struct event_format *f
 	if (!plugins->loaded || !describe_format(&text, format))
 		return NULL;
 	TRY(buf_check(&text));
+	TRY(headroom_check());
 
 	struct error *err = NULL;
 
@@ -259,6 +266,7 @@ bool plugins_print(struct plugins *plugins, struct tep_event *event, const struc
 	bool is_whole = is_safe_for_plugin(event, &copy) &&
 			!event->handler(&plugins->text, &copy, event, event->context);
 
+	out->failed |= plugins->text.state != TRACE_SEQ__GOOD;
 	/* The kvm plugin ends some of its texts with a NUL. */
 	buf_append(out, plugins->text.buffer, strnlen(plugins->text.buffer, plugins->text.len));
 	memset(copy.data, 0, copy.size);

@@ -82,12 +82,8 @@ static void reverse_aliases(struct symbol *list, size_t count)
 	for (size_t first = 0, end; first < count; first = end) {
 		for (end = first + 1; end < count && list[end].address == list[first].address;)
 			end++;
-		for (size_t low = first, high = end - 1; low < high; low++, high--) {
-			struct symbol swapped = list[low];
-
-			list[low] = list[high];
-			list[high] = swapped;
-		}
+		for (size_t low = first, high = end - 1; low < high; low++, high--)
+			SWAP(list[low], list[high]);
 	}
 }
 

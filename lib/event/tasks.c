@@ -2,6 +2,9 @@
 
 #include "base/lines.h"
 
+const struct task_name idle_task_name = { (const char[TASK_NAME_PADDED]){ "<idle>" }, 6 };
+const struct task_name unknown_task_name = { (const char[TASK_NAME_PADDED]){ "<...>" }, 5 };
+
 struct error *tasks_set(struct tasks *tasks, int32_t pid, const char *text, size_t len)
 {
 	len = MIN(len, TASK_NAME_MAX);
@@ -38,17 +41,4 @@ void tasks_release(struct tasks *tasks)
 {
 	map_release(&tasks->by_pid);
 	arena_release(&tasks->names);
-}
-
-const struct task_name *tasks_name(const struct tasks *tasks, int32_t pid)
-{
-	static const char texts[][TASK_NAME_PADDED] = { "<idle>", "<...>" };
-	static const struct task_name idle = { texts[0], 6 }, unknown = { texts[1], 5 };
-
-	if (!pid)
-		return &idle;
-
-	const struct task_name *name = map_get(&tasks->by_pid, (uint32_t)pid);
-
-	return name ? name : &unknown;
 }

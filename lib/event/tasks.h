@@ -15,6 +15,8 @@ struct task_name {
 	size_t len;
 };
 
+extern const struct task_name idle_task_name, unknown_task_name;
+
 struct tasks {
 	struct map by_pid;
 	struct arena names;
@@ -32,4 +34,12 @@ static inline bool tasks_know(const struct tasks *tasks, int32_t pid)
 }
 
 /* "<idle>" for pid 0, and "<...>" for one that is not known. */
-const struct task_name *tasks_name(const struct tasks *tasks, int32_t pid);
+static inline const struct task_name *tasks_name(const struct tasks *tasks, int32_t pid)
+{
+	if (!pid)
+		return &idle_task_name;
+
+	const struct task_name *name = map_get(&tasks->by_pid, (uint32_t)pid);
+
+	return name ? name : &unknown_task_name;
+}

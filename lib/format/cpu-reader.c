@@ -5,13 +5,6 @@
 /* More would bury the first, which is usually the cause of the rest. */
 #define FLAWS_REPORTED 3
 
-static void add_loss(struct record *record, int64_t lost)
-{
-	if (lost == LOST_UNCOUNTED || record->lost == LOST_UNCOUNTED ||
-	    __builtin_add_overflow(record->lost, lost, &record->lost))
-		record->lost = LOST_UNCOUNTED;
-}
-
 static struct error *name_cpu(const struct cpu_reader *reader, struct error *err)
 {
 	const char *instance = reader->buffer->info.name;
@@ -24,7 +17,7 @@ static bool survive(struct cpu_reader *reader, struct error *err)
 {
 	if (!err)
 		return true;
-	add_loss(&reader->record, LOST_UNCOUNTED);
+	reader->record.lost = LOST_UNCOUNTED;
 	if (++reader->flaws > FLAWS_REPORTED && error_kind(err) != ERR_NOMEM) {
 		error_free(err);
 		return true;
@@ -68,7 +61,7 @@ static struct error *open_page(struct cpu_reader *reader)
 		reader->page.end = MAX(page + present, reader->page.at);
 		reader->page.damaged = true;
 	}
-	add_loss(&reader->record, reader->page.lost);
+	reader->record.lost = join_losses(reader->record.lost, reader->page.lost);
 	return NULL;
 }
 

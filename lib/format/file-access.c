@@ -1,13 +1,20 @@
 #include "format/file-access.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/quantity.h"
 
 static bool is_within(const struct trace_file *file, uint64_t offset, uint64_t len)
 {
-	return offset <= file->size && len <= file->size - offset;
+	struct stat now;
+
+	if (offset <= file->size && len <= file->size - offset)
+		return true;
+	/* A recording that is under way may have grown since it was opened. */
+	return !fstat(file->fd, &now) && offset <= (uint64_t)now.st_size &&
+	       len <= (uint64_t)now.st_size - offset;
 }
 
 static struct error *past_the_end(const char *what, uint64_t offset)

@@ -159,6 +159,9 @@ struct error *file_read_v6(struct scanner *s)
 				 file->cpu_count, MAX_CPUS);
 	if (!memcmp(word, V6_OPTIONS, sizeof(word))) {
 		TRY(read_options(s, &instances));
+		/* What it sends to a peer stops here. */
+		if (file->may_be_unfinished && s->pos == file->size)
+			return NULL;
 		scan_bytes(s, word, sizeof(word), "the start of the data");
 		TRY(scan_check(s));
 	}

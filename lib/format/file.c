@@ -200,6 +200,17 @@ static struct error *check_finished(const struct trace_file *file)
 		spool->data + directory, file->path);
 }
 
+/* It is no damage: all that the file holds can be read. */
+static void warn_if_cut(const struct trace_file *file)
+{
+	const struct trace_option *cut = trace_file_option(file, ID_CUT);
+
+	if (cut && !file->may_be_unfinished)
+		notify(file->notifier, NOTICE_WARNING,
+		       "%s: the recording is cut, and holds only what had arrived: %.200s",
+		       file->path, cut->data);
+}
+
 static struct error *read_magic(struct scanner *s)
 {
 	char magic[TRACE_MAGIC_SIZE];
@@ -237,6 +248,7 @@ static struct error *read_layout(struct trace_file *file)
 	TRY(file_add_buffer(file, "", "", file->page_size, &top));
 	TRY(file->version == 7 ? file_read_v7(&s) : file_read_v6(&s));
 	TRY(trace_file_lost(file, check_finished(file)));
+	warn_if_cut(file);
 	array_for_each(buffer, &file->buffers)
 		TRY(trace_file_lost(file, order_cpus(file, buffer)));
 	return trace_file_lost(file, error_advise(read_kernel_long_size(file),
@@ -244,12 +256,13 @@ static struct error *read_layout(struct trace_file *file)
 						  file->abi.long_size * 8));
 }
 
-static struct error *open_regular(struct trace_file *file)
+static struct error *open_regular(struct trace_file *file, int fd)
 {
 	struct stat status;
 
 	/* Without O_NONBLOCK, opening a FIFO waits for a writer. */
-	file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	file->fd = fd < 0 ? open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+			  : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (file->fd < 0 || fstat(file->fd, &status))
 		return error_os(errno, "cannot open it");
 	if (S_ISDIR(status.st_mode))
@@ -262,7 +275,7 @@ static struct error *open_regular(struct trace_file *file)
 	return NULL;
 }
 
-static struct error *open_file(const char *path, const struct notifier *notifier,
+static struct error *open_file(const char *path, int fd, const struct notifier *notifier,
 			       bool may_be_unfinished, struct trace_file **out)
 {
 	scoped(trace_file) struct trace_file *file = malloc(sizeof(*file));
@@ -273,7 +286,7 @@ static struct error *open_file(const char *path, const struct notifier *notifier
 	file->may_be_unfinished = may_be_unfinished;
 	if (!file->path)
 		return error_nomem();
-	TRY(error_wrap(open_regular(file), "%s", path));
+	TRY(error_wrap(open_regular(file, fd), "%s", path));
 	TRY(error_wrap(read_layout(file), "%s", path));
 	*out = take_ptr(&file);
 	return NULL;
@@ -282,13 +295,19 @@ static struct error *open_file(const char *path, const struct notifier *notifier
 struct error *trace_file_open(const char *path, const struct notifier *notifier,
 			      struct trace_file **out)
 {
-	return open_file(path, notifier, false, out);
+	return open_file(path, -1, notifier, false, out);
 }
 
 struct error *trace_file_open_unfinished(const char *path, const struct notifier *notifier,
 					 struct trace_file **out)
 {
-	return open_file(path, notifier, true, out);
+	return open_file(path, -1, notifier, true, out);
+}
+
+struct error *trace_file_open_fd(int fd, const char *name, const struct notifier *notifier,
+				 struct trace_file **out)
+{
+	return open_file(name, fd, notifier, true, out);
 }
 
 bool trace_file_is_live(const struct trace_file *file)

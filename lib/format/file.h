@@ -72,8 +72,21 @@ must_check struct error *trace_file_open(const char *path, const struct notifier
 must_check struct error *trace_file_open_unfinished(const char *path,
 						    const struct notifier *notifier,
 						    struct trace_file **out);
+/* The same, for the file that the borrowed @fd has open. Messages call it @name. */
+must_check struct error *trace_file_open_fd(int fd, const char *name,
+					    const struct notifier *notifier,
+					    struct trace_file **out);
 void trace_file_close(struct trace_file *file);
 DEFINE_SCOPED(trace_file, trace_file_close);
+
+/*
+ * memory_used only grows, as reading allocates. Whoever reads one file again and again sets it back
+ * to what it was, once that memory is freed or is another's to answer for.
+ */
+static inline void trace_file_refund(struct trace_file *file, uint64_t earlier_memory_used)
+{
+	file->memory_used = earlier_memory_used;
+}
 
 /* The last option of that id, or NULL. */
 const struct trace_option *trace_file_option(const struct trace_file *file, enum trace_id id);

@@ -6,6 +6,7 @@
 #include "format/live-writer.h"
 
 #include <pthread.h>
+#include <zstd.h>
 
 #include "base/io.h"
 #include "format/encode.h"
@@ -14,7 +15,6 @@
 #define SECTION_ALIGNMENT 16
 /* A block header, then the header of a zstd frame that decompresses to nothing. */
 #define GAP_SIZE 16
-#define ZSTD_SKIPPABLE_MAGIC 0x184d2a50
 #define COUNT_SIZE sizeof(uint32_t)
 /* A section header and a struct chunk_run come before the chunks, and room for a gap after. */
 #define RUN_HEADER_SIZE 20
@@ -119,7 +119,7 @@ static struct error *link_run(struct live_writer *live, size_t index, uint64_t o
 	store_u32(gap, span + GAP_SIZE - BLOCK_HEADER_SIZE, live->swap);
 	store_u32(gap + 4, 0, live->swap);
 	/* zstd is little-endian in any file. */
-	store_u32(gap + 8, ZSTD_SKIPPABLE_MAGIC, HOST_IS_BIG_ENDIAN);
+	store_u32(gap + 8, ZSTD_MAGIC_SKIPPABLE_START, HOST_IS_BIG_ENDIAN);
 	store_u32(gap + 12, span, HOST_IS_BIG_ENDIAN);
 	store_u32(count, chunks, live->swap);
 	TRY(write_at(live->fd, gap, sizeof(gap), chain->tail));

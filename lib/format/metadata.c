@@ -34,11 +34,9 @@ struct error *metadata_append_buffer(struct metadata *metadata, const char *name
 
 char *metadata_clock(const struct metadata *metadata)
 {
-	const char *chosen = NULL;
+	const struct trace_option *option = metadata_option(metadata, ID_TRACECLOCK);
+	const char *chosen = option ? strchr(option->data, '[') : NULL;
 
-	array_for_each(option, &metadata->options)
-		if (option->id == ID_TRACECLOCK)
-			chosen = strchr(option->data, '[');
 	return chosen ? strndup(chosen + 1, MIN(strcspn(chosen + 1, "]"), NAME_MAX))
 		      : strdup("local");
 }
@@ -64,6 +62,16 @@ struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id 
 				       const char *text)
 {
 	return metadata_add_option(metadata, id, text, strlen(text) + 1);
+}
+
+const struct trace_option *metadata_option(const struct metadata *metadata, enum trace_id id)
+{
+	const struct trace_option *last = NULL;
+
+	array_for_each(option, &metadata->options)
+		if (option->id == id)
+			last = option;
+	return last;
 }
 
 void metadata_remove_options(struct metadata *metadata, enum trace_id id)

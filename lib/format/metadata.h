@@ -60,6 +60,8 @@ must_check struct error *metadata_add_option(struct metadata *metadata, enum tra
 /* An option that holds @text and its NUL. */
 must_check struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id id,
 						  const char *text);
+/* The last option of that id, or NULL. */
+const struct trace_option *metadata_option(const struct metadata *metadata, enum trace_id id);
 void metadata_remove_options(struct metadata *metadata, enum trace_id id);
 /* The caller adds each format once. Those of the system "ftrace" get a section of their own. */
 must_check struct error *metadata_add_format(struct metadata *metadata, const char *system,

@@ -11,10 +11,7 @@ static uint8_t *put_word(uint8_t *at, uint32_t word, struct trace_abi abi)
 
 static uint8_t *put_header(uint8_t *at, uint32_t type, uint32_t delta, struct trace_abi abi)
 {
-	uint32_t header =
-		abi_is_big_endian(abi) ? type << ENTRY_DELTA_BITS | delta : delta << 5 | type;
-
-	return put_word(at, header, abi);
+	return put_word(at, page_entry_header(type, delta, abi_is_big_endian(abi)), abi);
 }
 
 static void store_long(void *at, uint64_t value, struct trace_abi abi)
@@ -37,7 +34,7 @@ size_t page_event_size(const struct record *record, uint64_t delta)
 	       record->size;
 }
 
-void *page_put_event(void *at, const struct record *record, uint64_t delta, struct trace_abi abi)
+void *page_begin_event(void *at, const struct record *record, uint64_t delta, struct trace_abi abi)
 {
 	if (delta > DELTA_MASK) {
 		at = put_header(at, ENTRY_TIME_EXTEND, delta & DELTA_MASK, abi);
@@ -47,7 +44,12 @@ void *page_put_event(void *at, const struct record *record, uint64_t delta, stru
 	at = put_header(at, is_long(record) ? 0 : record->size / WORD_SIZE, delta, abi);
 	if (is_long(record))
 		at = put_word(at, record->size + WORD_SIZE, abi);
-	return mempcpy(at, record->data, record->size);
+	return at;
+}
+
+void *page_put_event(void *at, const struct record *record, uint64_t delta, struct trace_abi abi)
+{
+	return mempcpy(page_begin_event(at, record, delta, abi), record->data, record->size);
 }
 
 void page_seal(void *page, size_t size, size_t used, struct trace_abi abi, int64_t lost)

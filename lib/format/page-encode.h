@@ -6,10 +6,17 @@
 /* The longest time that can lie between two events of a page. */
 #define PAGE_LONGEST_DELTA ((UINT64_C(1) << (ENTRY_DELTA_BITS + 32)) - 1)
 
+static inline uint32_t page_entry_header(uint32_t type, uint32_t delta, bool is_big_endian)
+{
+	return is_big_endian ? type << ENTRY_DELTA_BITS | delta : delta << 5 | type;
+}
+
 /* The bytes that @record takes in a page, @delta after the event before it. */
 size_t page_event_size(const struct record *record, uint64_t delta);
 /* Stores those bytes at @at, and returns their end. */
 void *page_put_event(void *at, const struct record *record, uint64_t delta, struct trace_abi abi);
+/* The same, but it leaves the event's data to the caller, and returns the place for it. */
+void *page_begin_event(void *at, const struct record *record, uint64_t delta, struct trace_abi abi);
 
 /*
  * Completes a page whose header and events take @used of its @size bytes. A count of @lost events

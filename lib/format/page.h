@@ -19,6 +19,16 @@
 /* Events were lost, and the page had no room to say how many. */
 #define LOST_UNCOUNTED (-1)
 
+/* Two losses in a row, counted as in a record, as one. */
+static inline int64_t join_losses(int64_t first, int64_t second)
+{
+	int64_t sum;
+
+	return first < 0 || second < 0 || __builtin_add_overflow(first, second, &sum)
+		       ? LOST_UNCOUNTED
+		       : sum;
+}
+
 /* One event. */
 struct record {
 	uint64_t ts;

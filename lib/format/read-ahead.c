@@ -42,11 +42,7 @@ bool read_ahead_take(struct read_ahead *ahead, const struct block *block, struct
 	}
 	if (state != READY || ahead->payload_offset != block->payload_offset)
 		return false;
-
-	struct buf spent = *out;
-
-	*out = ahead->plain;
-	ahead->plain = spent;
+	SWAP(*out, ahead->plain);
 	return true;
 }
 

@@ -18,6 +18,9 @@
 /* u32 compressed size, u32 plain size: before a compressed section, and before each chunk */
 #define BLOCK_HEADER_SIZE 8
 
+/* Of the flags of ID_TIME_SHIFT. */
+#define SHIFT_INTERPOLATES 1
+
 /* Options and sections share these; an option that points at a section has the section's id. */
 enum trace_id {
 	ID_OPTIONS = 0, /* as an option: the end of the list */
@@ -50,6 +53,8 @@ enum trace_id {
 	ID_TIME_INDEX = 0xf101,	  /* see time-index.h */
 	ID_SPOOL = 0xf102,	  /* "VERSION COMPRESSION DIRECTORY": the events are still there */
 	ID_LATENCY_TEXT = 0xf103, /* the text itself, where version 6 has events in its place */
+	ID_CLOCK_DRIFT = 0xf104,  /* as ID_TIME_SHIFT, with one list for all CPUs of all buffers */
+	ID_CUT = 0xf105,	  /* text: why the end of a peer's recording never arrived */
 };
 
 /* The metadata that both versions hold, in the order of version 6 and of the ids. */

@@ -1,10 +1,15 @@
 #include "format/writer-layout.h"
 
+#include <zstd.h>
+
 #include "base/cpu-set.h"
 #include "format/encode.h"
 #include "format/file.h"
 
 #define USUAL_PAGE_SIZE 4096
+#define ZLIB_HEADER_SIZE 2
+/* A quarter of what readers allow, since their memory is counted anew each time they read it. */
+#define MOST_SHRINKING 16
 
 static const struct {
 	enum trace_id id;
@@ -24,6 +29,37 @@ static const struct {
 	{ ID_TIME_INDEX, "time index" },
 };
 
+/* A section's block is padded with what decompresses to nothing. */
+static struct error *pad_block(struct buf *block, enum compression compression, size_t least,
+			       bool swap)
+{
+	static const char empty_deflate_block[] = { 0, 0, 0, '\xff', '\xff' };
+	size_t missing = least - MIN(least, block->len - BLOCK_HEADER_SIZE);
+	size_t split =
+		compression == COMPRESSION_ZLIB ? BLOCK_HEADER_SIZE + ZLIB_HEADER_SIZE : block->len;
+	auto_buf struct buf padded = { 0 };
+
+	if (!missing)
+		return NULL;
+	buf_append(&padded, block->data, split);
+	if (compression == COMPRESSION_ZLIB) {
+		for (size_t added = 0; added < missing; added += sizeof(empty_deflate_block))
+			buf_append(&padded, empty_deflate_block, sizeof(empty_deflate_block));
+	} else {
+		/* zstd is little-endian in any file. */
+		encode_u32(&padded, ZSTD_MAGIC_SKIPPABLE_START, HOST_IS_BIG_ENDIAN);
+		encode_u32(&padded, missing, HOST_IS_BIG_ENDIAN);
+		buf_fill(&padded, 0, missing);
+	}
+	buf_append(&padded, block->data + split, block->len - split);
+	buf_release(block);
+	TRY(buf_check(&padded));
+	store_u32(padded.data, padded.len - BLOCK_HEADER_SIZE, swap);
+	*block = padded;
+	padded = (struct buf){ 0 };
+	return NULL;
+}
+
 struct error *packed_parts_refresh(struct packed_parts *parts, const struct metadata *metadata,
 				   enum trace_part part, bool *changed)
 {
@@ -38,10 +74,18 @@ struct error *packed_parts_refresh(struct packed_parts *parts, const struct meta
 		return NULL;
 	buf_release(body);
 	TRY(metadata_encode(metadata, part, &plain));
+	if (plain.len > MAX_SECTION_SIZE)
+		return error_new(ERR_LIMIT, "a section of metadata is over the limit of %d MiB",
+				 (int)(MAX_SECTION_SIZE / MiB));
 	parts->sizes_seen[part] = size;
-	if (parts->codec.compression != COMPRESSION_NONE)
-		return layout_block(body, &parts->codec, EFFORT_USUAL, plain.data, plain.len,
-				    metadata->abi.swap);
+	if (parts->codec.compression != COMPRESSION_NONE) {
+		size_t excess = plain.len - MIN(plain.len, SECTION_ALLOWANCE(0));
+
+		TRY(layout_block(body, &parts->codec, EFFORT_USUAL, plain.data, plain.len,
+				 metadata->abi.swap));
+		return pad_block(body, parts->codec.compression, howmany(excess, MOST_SHRINKING),
+				 metadata->abi.swap);
+	}
 	*body = plain;
 	plain = (struct buf){ 0 };
 	return NULL;
@@ -239,7 +283,8 @@ void layout_v7_options(struct buf *out, const struct metadata *metadata,
 		encode_u64(out, contents->parts[part], swap);
 	}
 	layout_common_options(out, metadata, ID_OPTIONS);
-	data_options(out, metadata, contents);
+	if (contents->buffers)
+		data_options(out, metadata, contents);
 	layout_option_header(out, ID_OPTIONS, sizeof(uint64_t), swap);
 	encode_u64(out, 0, swap);
 }

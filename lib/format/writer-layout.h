@@ -16,7 +16,7 @@ struct cpu_place {
 /* The offsets of the sections of a version 7 file. */
 struct v7_contents {
 	const uint64_t *parts;
-	const uint64_t *buffers;
+	const uint64_t *buffers; /* NULL if a peer is to add the data */
 	const struct cpu_place *places;
 	bool has_latency;
 	uint64_t latency;

@@ -87,7 +87,8 @@ static struct error *put_section(struct writer *w, enum trace_id id, bool compre
 static void encode_v6_table(struct buf *out, const struct metadata *metadata,
 			    const struct cpu_place *places)
 {
-	const char *clock = "";
+	const struct trace_option *option = metadata_option(metadata, ID_TRACECLOCK);
+	const char *clock = option ? option->data : "";
 	bool swap = metadata->abi.swap;
 
 	encode_string(out, V6_FLYRECORD);
@@ -95,9 +96,6 @@ static void encode_v6_table(struct buf *out, const struct metadata *metadata,
 		encode_u64(out, places ? places[cpu].offset : 0, swap);
 		encode_u64(out, places ? places[cpu].size : 0, swap);
 	}
-	array_for_each(option, &metadata->options)
-		if (option->id == ID_TRACECLOCK)
-			clock = option->data;
 	encode_u64(out, strlen(clock), swap);
 	buf_puts(out, clock);
 }
@@ -117,8 +115,8 @@ static void encode_v6_options(struct writer *w, struct buf *out)
 		buf_append(out, metadata->latency.data, metadata->latency.len);
 	}
 	for (size_t i = first_named; i < metadata->buffers.count; i++) {
-		encode_u16(out, ID_BUFFER, w->swap);
-		encode_u32(out, sizeof(uint64_t) + strlen(buffers[i].name) + 1, w->swap);
+		layout_option_header(out, ID_BUFFER, sizeof(uint64_t) + strlen(buffers[i].name) + 1,
+				     w->swap);
 		encode_u64(out, w->buffer_offsets[i], w->swap);
 		encode_string(out, buffers[i].name);
 	}

@@ -89,15 +89,21 @@ static struct error *search_types(struct btf_search *search, const struct btf *b
 	return NULL;
 }
 
-struct error *btf_search_kernel(struct btf_search *search)
+struct error *btf_read_kernel(const char *folder, struct btf **out)
 {
 	libbpf_set_print(NULL);
-	search->kernel = btf__parse_raw(short_path("%s/vmlinux", search->folder).text);
-	if (search->kernel)
-		return search_types(search, search->kernel, ORIGIN_KERNEL);
+	*out = btf__parse_raw(short_path("%s/vmlinux", folder).text);
+	if (*out)
+		return NULL;
 	if (errno == ENOENT)
 		return error_new(ERR_UNSUPPORTED, "this kernel has no BTF (CONFIG_DEBUG_INFO_BTF)");
-	return error_os(errno, "libbpf cannot read %s/vmlinux", search->folder);
+	return error_os(errno, "libbpf cannot read %s/vmlinux", folder);
+}
+
+struct error *btf_search_kernel(struct btf_search *search)
+{
+	TRY(btf_read_kernel(search->folder, &search->kernel));
+	return search_types(search, search->kernel, ORIGIN_KERNEL);
 }
 
 struct error *btf_search_modules(struct btf_search *search)
@@ -122,11 +128,17 @@ struct error *btf_search_modules(struct btf_search *search)
 
 #else
 
-struct error *btf_search_kernel(struct btf_search *search)
+struct error *btf_read_kernel(const char *folder, struct btf **out)
 {
-	(void)search;
+	(void)folder;
+	*out = NULL;
 	return error_new(ERR_UNSUPPORTED,
 			 "this flyrec cannot read BTF; build it with libbpf-dev installed");
+}
+
+struct error *btf_search_kernel(struct btf_search *search)
+{
+	return btf_read_kernel(search->folder, &search->kernel);
 }
 
 struct error *btf_search_modules(struct btf_search *search)

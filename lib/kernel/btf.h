@@ -31,10 +31,13 @@ struct btf_search {
 	struct btf *kernel;
 };
 
+/* Fails with ERR_UNSUPPORTED if this kernel has no BTF, or this build no libbpf. */
+must_check struct error *btf_read_kernel(const char *folder, struct btf **out);
+
 /* Adds a name to look for, or finds it again. */
 must_check struct error *btf_search_add(struct btf_search *search, const char *text, size_t len,
 					const struct btf_name **out);
-/* Fails with ERR_UNSUPPORTED if this kernel has no BTF, or this build no libbpf. */
+/* Fails as btf_read_kernel() does. */
 must_check struct error *btf_search_kernel(struct btf_search *search);
 /* After the kernel. A module that cannot be read is passed over: it may be on its way out. */
 must_check struct error *btf_search_modules(struct btf_search *search);

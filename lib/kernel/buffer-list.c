@@ -21,9 +21,8 @@ struct short_path buffer_title(const char *name)
 
 static int open_buffer(const struct tracing *tracing, const char *name)
 {
-	struct short_path path = *name ? short_path("instances/%s", name) : short_path(".");
-
-	return openat(tracing->dir, path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return openat(tracing->dir, buffer_path(name, ".").text,
+		      O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 bool buffer_is_held(const struct tracing *tracing, const char *name)
@@ -89,6 +88,12 @@ struct error *buffer_list_instances(const struct tracing *tracing, struct folder
 	TRY(folder_list(tracing->dir, "instances", "..?*", out));
 	folder_sort(out);
 	return NULL;
+}
+
+struct error *buffer_list_all(const struct tracing *tracing, struct folder *out)
+{
+	TRY(folder_add(out, ""));
+	return buffer_list_instances(tracing, out);
 }
 
 struct error *buffer_check_exists(const struct tracing *tracing, const char *name)

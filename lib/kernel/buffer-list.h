@@ -19,6 +19,8 @@ must_check struct error *buffer_list_chosen(struct tracing *tracing,
 					    const struct buffer_choice *choice, struct folder *out);
 /* Adds every instance, in order of name. */
 must_check struct error *buffer_list_instances(const struct tracing *tracing, struct folder *out);
+/* The same, after the top buffer. @out must be empty. */
+must_check struct error *buffer_list_all(const struct tracing *tracing, struct folder *out);
 /* Fails, naming the instances that there are, unless @name is one. */
 must_check struct error *buffer_check_exists(const struct tracing *tracing, const char *name);
 /* Whether a running flyrec records in the buffer. */
@@ -45,4 +47,3 @@ struct open_buffers {
 must_check struct error *buffers_open(struct tracing *tracing, const struct buffer_choice *choice,
 				      struct open_buffers *out);
 void buffers_close(struct open_buffers *buffers);
-#define auto_buffers __attribute__((cleanup(buffers_close)))

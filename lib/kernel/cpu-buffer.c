@@ -7,6 +7,9 @@
 #include "base/io.h"
 #include "format/page.h"
 
+#define BUSY_TRIES 10
+#define BUSY_PAUSE_US 1000
+
 static struct error *open_raw(struct cpu_buffer *buffer, const struct instance *instance,
 			      const char *name, uint32_t cpu, uint32_t page_size)
 {
@@ -44,9 +47,22 @@ static bool means_nothing_now(int errnum)
 	return errnum == EAGAIN || errnum == EBUSY || errnum == ENODEV || errnum == EINTR;
 }
 
+/* A busy buffer may hold events, and this may be the last read of it. */
+static ssize_t read_when_free(struct cpu_buffer *buffer, void *page)
+{
+	for (int tries = 1;; tries++) {
+		ssize_t len = read(buffer->fd, page, buffer->page_size);
+
+		buffer->was_busy = len < 0 && errno == EBUSY;
+		if (!buffer->was_busy || tries == BUSY_TRIES)
+			return len;
+		usleep(BUSY_PAUSE_US);
+	}
+}
+
 struct error *cpu_buffer_read_page(struct cpu_buffer *buffer, void *page, size_t *got)
 {
-	ssize_t len = read(buffer->fd, page, buffer->page_size);
+	ssize_t len = read_when_free(buffer, page);
 
 	*got = 0;
 	if (len < 0 && !means_nothing_now(errno))

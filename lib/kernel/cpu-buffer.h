@@ -3,13 +3,14 @@
 
 #include "kernel/instance.h"
 
-/* Reads consume, and never block. An offline CPU is like an idle one. */
+/* Reads consume, and never wait for events. An offline CPU is like an idle one. */
 struct cpu_buffer {
 	uint32_t cpu;
 	uint32_t page_size;
 	int fd;
 	int pipe[2]; /* made on first use */
 	bool cannot_splice;
+	bool was_busy; /* at the last read of a page, which thus does not show it empty */
 };
 
 /* The tracer and the page size cannot change until it is closed, which a failure needs too. */

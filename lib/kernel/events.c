@@ -58,7 +58,14 @@ static struct short_path own_name(const struct tracing *tracing, const char *pur
 
 struct short_path event_own_system(const struct tracing *tracing)
 {
-	return own_name(tracing, "probes");
+	return own_name(tracing, PROBE_SYSTEM);
+}
+
+const char *event_shown_system(const struct event_name *event)
+{
+	const char *prefix = OWN_PREFIX PROBE_SYSTEM "_";
+
+	return strncmp(event->system, prefix, strlen(prefix)) ? event->system : PROBE_SYSTEM;
 }
 
 static bool is_reserved(const struct event_name *event, const struct tracing *tracing)
@@ -131,10 +138,13 @@ static bool event_matches(const struct event_name *event, const char *first, con
 	/* Most take no filter or trigger, so a glob must not sweep them in. */
 	if (is_built_in(event) && strcmp(first, BUILT_IN_SYSTEM) && strcmp(first, event->name))
 		return false;
+
+	bool is_in_system =
+		!strcmp(first, event->system) || glob_matches(first, event_shown_system(event));
+
 	if (second)
-		return glob_matches(first, event->system) && glob_matches(second, event->name);
-	return !strcmp(first, "all") || glob_matches(first, event->system) ||
-	       glob_matches(first, event->name);
+		return is_in_system && glob_matches(second, event->name);
+	return !strcmp(first, "all") || is_in_system || glob_matches(first, event->name);
 }
 
 struct error *event_list_match(const struct event_list *list, const char *pattern, bool *flags,
@@ -169,7 +179,7 @@ static void qualify(const struct event_list *list, struct nearest *nearest,
 		array_for_each(event, &list->events) {
 			if (event->name != nearest->best[i].name)
 				continue;
-			full[i] = short_path("%s:%s", event->system, event->name);
+			full[i] = short_path("%s:%s", event_shown_system(event), event->name);
 			nearest->best[i].name = full[i].text;
 		}
 	}
@@ -187,7 +197,7 @@ struct error *event_list_explain(const struct event_list *list, const char *patt
 
 	array_for_each(event, &list->events) {
 		if (!names_event)
-			nearest_offer(&nearest, event->system);
+			nearest_offer(&nearest, event_shown_system(event));
 		nearest_offer(&nearest, event->name);
 	}
 	if (!nearest.count)
@@ -195,6 +205,28 @@ struct error *event_list_explain(const struct event_list *list, const char *patt
 	if (names_event)
 		qualify(list, &nearest, full);
 	return nearest_advise(&nearest, err);
+}
+
+struct error *event_list_find_one(const struct event_list *list, const char *name,
+				  const struct event_name **event)
+{
+	size_t system_len = strcspn(name, ":/");
+	const char *own_name = name[system_len] ? name + system_len + 1 : name;
+
+	*event = NULL;
+	array_for_each(each, &list->events) {
+		if (strcmp(each->name, own_name))
+			continue;
+		if (name[system_len] &&
+		    (strncmp(each->system, name, system_len) || each->system[system_len]))
+			continue;
+		if (*event)
+			return error_new(ERR_USAGE,
+					 "there are two events '%s'; write %s:%s or %s:%s", name,
+					 (*event)->system, name, each->system, name);
+		*event = each;
+	}
+	return *event ? NULL : event_list_explain(list, name);
 }
 
 struct short_path event_file(const struct event_name *event, const char *file)

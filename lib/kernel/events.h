@@ -6,6 +6,8 @@
 /* Its events cannot be enabled: tracers, trace_marker and stack traces write them. */
 #define BUILT_IN_SYSTEM "ftrace"
 #define SYNTHETIC_SYSTEM "synthetic"
+/* What users and files call event_own_system(), whose name in the kernel differs each time. */
+#define PROBE_SYSTEM "probes"
 
 struct event_name {
 	const char *system;
@@ -30,6 +32,9 @@ void event_list_release(struct event_list *list);
  */
 must_check struct error *event_list_match(const struct event_list *list, const char *pattern,
 					  bool *flags, size_t *count);
+/* Sets *@event to the one that "SYSTEM:EVENT" or "EVENT" names. It points into @list. */
+must_check struct error *event_list_find_one(const struct event_list *list, const char *name,
+					     const struct event_name **event);
 /* The error for a @pattern that names no event, with the nearest names that do. */
 returns_error struct error *event_list_explain(const struct event_list *list, const char *pattern);
 
@@ -39,6 +44,9 @@ must_check struct error *event_create_own(struct tracing *tracing, const char *p
 
 /* The system for the probes of this journal, which other flyrecs leave alone. */
 struct short_path event_own_system(const struct tracing *tracing);
+
+/* The system of @event as users know it. */
+const char *event_shown_system(const struct event_name *event);
 
 struct short_path event_file(const struct event_name *event, const char *file);
 

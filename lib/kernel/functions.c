@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <regex.h>
 
+#include "base/expression.h"
 #include "base/io.h"
 #include "base/lines.h"
 #include "base/nearest.h"
@@ -36,8 +36,7 @@ static bool is_regex(const char *pattern)
 	return !strchr(pattern, ':') && strpbrk(pattern, "^$[]()|+{}\\");
 }
 
-/* A line of available_filter_functions is "NAME" or "NAME [MODULE]". Cuts it after the name. */
-static const char *cut_module(char *line)
+const char *function_cut_module(char *line)
 {
 	char *module = strstr(line, " [");
 
@@ -60,7 +59,7 @@ struct error *functions_check(const struct tracing *tracing, const char *pattern
 	struct lines lines = lines_of(&text);
 
 	for (char *name; (name = lines_next(&lines));) {
-		cut_module(name);
+		function_cut_module(name);
 		if (!*glob.text || !fnmatch(glob.text, name, 0))
 			return NULL;
 		nearest_offer(&nearest, name);
@@ -85,10 +84,13 @@ static struct error *list_matches(const struct tracing *tracing, const regex_t *
 	struct lines lines = lines_of(&text);
 
 	for (char *name; (name = lines_next(&lines));) {
-		const char *owner = cut_module(name);
+		const char *owner = function_cut_module(name);
+		bool matches = false;
 
 		number++;
-		if ((!module || !fnmatch(module, owner, 0)) && !regexec(regex, name, 0, NULL, 0))
+		if (!module || !fnmatch(module, owner, 0))
+			TRY(expression_match(regex, name, NULL, &matches));
+		if (matches)
 			buf_printf(numbers, "%zu ", number);
 	}
 	TRY(buf_check(&text));
@@ -99,14 +101,9 @@ static struct error *add_regex(struct instance *instance, const char *file, cons
 			       const char *module)
 {
 	auto_buf struct buf numbers = { 0 };
-	char reason[128];
 	regex_t regex;
-	int code = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB | REG_ICASE);
 
-	if (code) {
-		regerror(code, &regex, reason, sizeof(reason));
-		return error_new(ERR_USAGE, "'%s' is no regular expression: %s", pattern, reason);
-	}
+	TRY(expression_compile(&regex, pattern, REG_EXTENDED | REG_NOSUB | REG_ICASE));
 
 	struct error *err = list_matches(instance->tracing, &regex, module, &numbers);
 

@@ -18,6 +18,11 @@ must_check struct error *functions_add(struct instance *instance, enum function_
 				       const char *pattern, const char *module);
 /* Whether @pattern attaches an action, such as "schedule:stacktrace", instead of filtering. */
 bool function_is_command(const char *pattern);
+/*
+ * A @line of available_filter_functions is "NAME" or "NAME [MODULE]". Cuts it after the name, and
+ * returns the module or "".
+ */
+const char *function_cut_module(char *line);
 
 /* Fails, with the nearest names, unless @pattern matches a function that can be traced. */
 must_check struct error *functions_check(const struct tracing *tracing, const char *pattern);

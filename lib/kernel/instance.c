@@ -27,11 +27,14 @@ bool instance_exists(const struct tracing *tracing, const char *name)
 	return setting_exists(tracing->dir, short_path("instances/%s", name).text);
 }
 
+struct short_path buffer_path(const char *name, const char *file)
+{
+	return *name ? short_path("instances/%s/%s", name, file) : short_path("%s", file);
+}
+
 struct short_path instance_path(const struct instance *instance, const char *file)
 {
-	if (!*instance->name)
-		return short_path("%s", file);
-	return short_path("instances/%s/%s", instance->name, file);
+	return buffer_path(instance->name, file);
 }
 
 struct error *instance_open(struct instance *instance, struct tracing *tracing, const char *name)
@@ -277,13 +280,13 @@ struct error *instance_set_page_size(struct instance *instance, uint64_t size)
 
 struct error *instance_page_size(const struct instance *instance, uint32_t *size)
 {
-	auto_buf struct buf value = { 0 };
+	uint64_t kb;
 
 	*size = sysconf(_SC_PAGESIZE);
 	if (!setting_exists(instance->dir, PAGE_SIZE_FILE))
 		return NULL;
-	TRY(setting_read(instance->dir, PAGE_SIZE_FILE, &value));
-	*size = MAX(*size, strtoul(value.data, NULL, 10) * KiB);
+	TRY(setting_read_number(instance->dir, PAGE_SIZE_FILE, &kb));
+	*size = MAX(*size, kb * KiB);
 	return NULL;
 }
 

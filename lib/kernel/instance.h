@@ -30,7 +30,7 @@ bool instance_exists(const struct tracing *tracing, const char *name);
 
 /*
  * Makes an instance, with tracing off, that the journal will remove. Close @instance even after
- * a failure, as with the next two.
+ * a failure, as with instance_open().
  */
 must_check struct error *instance_create(struct instance *instance, struct tracing *tracing,
 					 const char *name);
@@ -51,6 +51,8 @@ void instance_close(struct instance *instance);
 
 /* The path of @file from the top of tracefs. */
 struct short_path instance_path(const struct instance *instance, const char *file);
+/* The same for the buffer with this @name, which need not be open. */
+struct short_path buffer_path(const char *name, const char *file);
 /* Has the journal restore @file. */
 must_check struct error *instance_save(struct instance *instance, const char *file);
 /* Saves and writes @file, unless it has that @value already. */

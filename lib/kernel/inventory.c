@@ -1,7 +1,6 @@
 #include "kernel/inventory.h"
 
-#include <regex.h>
-
+#include "base/expression.h"
 #include "base/io.h"
 #include "base/lines.h"
 #include "kernel/buffer-list.h"
@@ -26,27 +25,29 @@ static void expression_release(struct expression *expression)
 
 #define auto_expression __attribute__((cleanup(expression_release)))
 
-static struct error *expression_compile(struct expression *expression, const char *text, size_t len,
-					int syntax)
+static struct error *expression_init(struct expression *expression, const char *text, size_t len,
+				     int syntax)
 {
 	auto_free char *copy = strndup(text, len);
-	char reason[128];
 
 	if (!copy)
 		return error_nomem();
-
-	int code = regcomp(&expression->compiled, copy, syntax | REG_ICASE | REG_NOSUB);
-
-	expression->is_compiled = !code;
-	if (!code)
-		return NULL;
-	regerror(code, &expression->compiled, reason, sizeof(reason));
-	return error_new(ERR_USAGE, "'%s' is not a regular expression: %s", copy, reason);
+	TRY(expression_compile(&expression->compiled, copy, syntax | REG_ICASE | REG_NOSUB));
+	expression->is_compiled = true;
+	return NULL;
 }
 
-static bool expression_matches(const struct expression *expression, const char *text)
+/* A lack of memory shows in @out, the listing. */
+static bool is_listed(const struct expression *expression, const char *text, struct buf *out)
 {
-	return !expression->is_compiled || !regexec(&expression->compiled, text, 0, NULL, 0);
+	bool matches = true;
+	auto_error struct error *err =
+		expression->is_compiled
+			? expression_match(&expression->compiled, text, NULL, &matches)
+			: NULL;
+
+	out->failed |= !!err;
+	return matches;
 }
 
 typedef struct error *searcher(const struct tracing *tracing, const void *query, int syntax,
@@ -119,18 +120,18 @@ static struct error *find_events(const struct tracing *tracing, const void *cont
 	/* The colons of a class such as [[:digit:]] part nothing. */
 	while (*colon && colon > pattern && (colon[-1] == '[' || colon[1] == ']'))
 		colon = strchrnul(colon + 1, ':');
-	TRY(expression_compile(&first, pattern, colon - pattern, syntax));
+	TRY(expression_init(&first, pattern, colon - pattern, syntax));
 	if (*colon)
-		TRY(expression_compile(&second, colon + 1, strlen(colon + 1), syntax));
+		TRY(expression_init(&second, colon + 1, strlen(colon + 1), syntax));
 	TRY(event_folders_list_systems(tracing->dir, &systems));
 	array_for_each(system, &systems.names) {
 		auto_folder struct folder events = { 0 };
-		bool is_named = expression_matches(&first, *system);
+		bool is_named = is_listed(&first, *system, out);
 
 		if (is_named || !*colon)
 			TRY(event_folders_list_events(tracing->dir, *system, &events));
 		array_for_each(name, &events.names)
-			if (expression_matches(is_named ? &second : &first, *name))
+			if (is_listed(is_named ? &second : &first, *name, out))
 				TRY(add_event(tracing->dir, &(struct event_name){ *system, *name },
 					      query, out));
 	}
@@ -164,7 +165,7 @@ static struct error *find_functions(const struct tracing *tracing, const void *p
 	auto_buf struct buf text = { 0 };
 
 	if (pattern)
-		TRY(expression_compile(&expression, pattern, strlen(pattern), syntax));
+		TRY(expression_init(&expression, pattern, strlen(pattern), syntax));
 	if (!setting_exists(tracing->dir, file))
 		return error_new(
 			ERR_UNSUPPORTED,
@@ -174,7 +175,7 @@ static struct error *find_functions(const struct tracing *tracing, const void *p
 	struct lines lines = lines_of(&text);
 
 	for (const char *line; (line = lines_next(&lines));)
-		if (expression_matches(&expression, line))
+		if (is_listed(&expression, line, out))
 			buf_printf(out, "%s\n", line);
 	return buf_check(&text);
 }
@@ -229,26 +230,4 @@ struct error *inventory_clocks(const struct tracing *tracing, struct buf *out)
 	buf_append(out, clocks, strcspn(clocks, "\n"));
 	buf_puts(out, !no_scale && strstr(clocks, "x86-tsc") ? " tsc2nsec\n" : "\n");
 	return buf_check(&text);
-}
-
-struct error *event_list_find_one(const struct event_list *list, const char *name,
-				  const struct event_name **event)
-{
-	size_t system_len = strcspn(name, ":/");
-	const char *own_name = name[system_len] ? name + system_len + 1 : name;
-
-	*event = NULL;
-	array_for_each(each, &list->events) {
-		if (strcmp(each->name, own_name))
-			continue;
-		if (name[system_len] &&
-		    (strncmp(each->system, name, system_len) || each->system[system_len]))
-			continue;
-		if (*event)
-			return error_new(ERR_USAGE,
-					 "there are two events '%s'; write %s:%s or %s:%s", name,
-					 (*event)->system, name, each->system, name);
-		*event = each;
-	}
-	return *event ? NULL : event_list_explain(list, name);
 }

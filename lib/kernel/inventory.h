@@ -22,7 +22,3 @@ must_check struct error *inventory_tracers(const struct tracing *tracing, struct
 must_check struct error *inventory_options(int dir, const char *indent, struct buf *out);
 must_check struct error *inventory_instances(const struct tracing *tracing, struct buf *out);
 must_check struct error *inventory_clocks(const struct tracing *tracing, struct buf *out);
-
-/* Sets *@event to the one that "SYSTEM:EVENT" or "EVENT" names. It points into @list. */
-must_check struct error *event_list_find_one(const struct event_list *list, const char *name,
-					     const struct event_name **event);

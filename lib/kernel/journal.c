@@ -17,6 +17,7 @@
 #define SUFFIX ".journal"
 #define BOOT_ID "/proc/sys/kernel/random/boot_id"
 #define LARGEST_JOURNAL (64 * MiB)
+#define TRIES_WITHOUT_MEMORY 3
 
 /* Our own journal, or another process's. */
 struct journal_file {
@@ -66,6 +67,11 @@ static void unlock_folder(struct journal **locked)
 static bool is_ours_alone(const struct stat *status)
 {
 	return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool lacks_memory(const struct error *err)
+{
+	return err && error_errno(err) == ENOMEM;
 }
 
 static struct error *list_journals(struct journal *journal, struct folder *names)
@@ -146,6 +152,8 @@ static struct error *find_holder(struct journal *journal, const struct journal_f
 		/* Recovery has warned about one that does not load. */
 		auto_error struct error *err = load(journal, *name, holder);
 
+		if (lacks_memory(err))
+			return take_ptr(&err);
 		*hold = err ? NULL : find_hold(holder, path);
 		if (*hold)
 			break;
@@ -168,7 +176,8 @@ static struct error *undo_entry(struct journal *journal, struct journal_file *fi
 {
 	struct error *err = undo_apply(journal->tracefs, undo);
 
-	if (!err || error_errno(err) != EBUSY)
+	/* These two may pass. Any other refusal would keep the journal for ever. */
+	if (!err || (error_errno(err) != EBUSY && !lacks_memory(err)))
 		settle(file, undo);
 	return err;
 }
@@ -220,8 +229,17 @@ static struct error *undo_and_remove(struct journal *journal, struct journal_fil
 {
 	struct error *err = undo_since(journal, file, 0);
 
+	for (int tries = 1; lacks_memory(err) && tries < TRIES_WITHOUT_MEMORY; tries++) {
+		error_free(err);
+		err = undo_since(journal, file, 0);
+	}
 	if (file->fd < 0)
 		return err;
+	if (has_work(file) && lacks_memory(err)) {
+		notify(journal->notifier, NOTICE_WARNING,
+		       "some tracing settings are not restored; the next flyrec command will try again");
+		return err;
+	}
 	if (has_work(file))
 		return error_advise(err, "another program is using it; the next recording will "
 					 "try again");

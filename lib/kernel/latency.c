@@ -8,11 +8,7 @@
 
 struct error *latency_read_worst(const struct instance *instance, uint64_t *us)
 {
-	auto_buf struct buf value = { 0 };
-
-	TRY(setting_read(instance->dir, "tracing_max_latency", &value));
-	*us = strtoull(value.data, NULL, 10);
-	return NULL;
+	return setting_read_number(instance->dir, "tracing_max_latency", us);
 }
 
 struct error *latency_trace_read(const struct instance *instance, struct buf *text)

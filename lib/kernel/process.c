@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/folder.h"
+#include "base/io.h"
 #include "kernel/tracing.h"
 
 /* The kernel gives its first pid namespace this fixed inode number. */
@@ -84,8 +85,46 @@ bool process_has_ended(pid_t pid)
 	return poll(&(struct pollfd){ fd, POLLIN }, 1, 0) == 1;
 }
 
-/* False if the task has ended. */
-static bool task_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])
+/* The last number after @key, which starts with a newline, in a task's status; or 0. */
+static pid_t status_number(pid_t pid, pid_t tid, const char *key)
+{
+	auto_buf struct buf text = { 0 };
+	auto_error struct error *err =
+		read_file(AT_FDCWD, short_path("/proc/%d/task/%d/status", pid, tid).text, &text);
+	char *at = err ? NULL : strstr(buf_string(&text), key);
+	pid_t number = 0;
+
+	for (at = at ? at + strlen(key) : ""; *at == '\t';)
+		number = (pid_t)strtol(at + 1, &at, 10);
+	return number;
+}
+
+pid_t process_parent(pid_t pid)
+{
+	auto_buf struct buf line = { 0 };
+	auto_error struct error *err =
+		read_file(AT_FDCWD, short_path("/proc/%d/stat", pid).text, &line);
+	/* "PID (NAME) STATE PARENT", where the name may hold anything. */
+	const char *name_end = err ? NULL : strrchr(buf_string(&line), ')');
+
+	if (!name_end || strlen(name_end) < strlen(") S 1"))
+		return 0;
+	return strtol(name_end + strlen(") S "), NULL, 10);
+}
+
+pid_t process_find_thread(pid_t pid, pid_t inner_tid)
+{
+	auto_pid_list struct pid_list tids = { 0 };
+
+	error_free(process_list_threads(pid, &tids));
+	/* It is most likely among the newest. */
+	for (size_t i = tids.list.count; i--;)
+		if (status_number(pid, tids.list.items[i], "\nNSpid:") == inner_tid)
+			return tids.list.items[i];
+	return 0;
+}
+
+bool process_read_thread_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])
 {
 	auto_close int fd =
 		open(short_path("/proc/%d/task/%d/comm", pid, tid).text, O_RDONLY | O_CLOEXEC);
@@ -111,7 +150,7 @@ struct error *process_visit_tasks(pid_t pid, task_visitor *visit, void *context)
 
 	TRY(process_list_threads(pid, &tids));
 	array_for_each(tid, &tids.list)
-		if (task_read_name(pid, *tid, name))
+		if (process_read_thread_name(pid, *tid, name))
 			TRY(visit(context, pid, *tid, name));
 	return NULL;
 }

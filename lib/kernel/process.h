@@ -7,6 +7,8 @@
 #include "base/buf.h"
 
 #define TASK_NAME_SIZE 16
+/* The most that kernel.pid_max can be. */
+#define PID_LIMIT (4 * 1024 * 1024)
 
 struct pid_list {
 	ARRAY(pid_t) list;
@@ -27,6 +29,13 @@ must_check struct error *process_list_threads(pid_t pid, struct pid_list *tids);
 bool process_is_leader(pid_t pid);
 /* All its threads have; for the id of a later thread, that one has. */
 bool process_has_ended(pid_t pid);
+
+/* 0 if it has ended. */
+pid_t process_parent(pid_t pid);
+/* Our id for the thread that is @inner_tid in the pid namespace of @pid; 0 if it has ended. */
+pid_t process_find_thread(pid_t pid, pid_t inner_tid);
+/* If the task has ended, it returns false and leaves @name as it is. */
+bool process_read_thread_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE]);
 
 /* @name is as events show it, in TASK_NAME_SIZE bytes. */
 typedef struct error *task_visitor(void *context, pid_t pid, pid_t tid, const char *name);

@@ -107,11 +107,9 @@ static struct error *survey(struct reset *reset)
 	const struct tracing *tracing = reset->tracing;
 	auto_folder struct folder buffers = { 0 };
 
-	TRY(folder_add(&buffers, ""));
-	TRY(buffer_list_instances(tracing, &buffers));
+	TRY(buffer_list_all(tracing, &buffers));
 	array_for_each(name, &buffers.names) {
-		struct short_path file = **name ? short_path("instances/%s/current_tracer", *name)
-						: short_path("current_tracer");
+		struct short_path file = buffer_path(*name, "current_tracer");
 
 		reset->has_recording |= buffer_is_held(tracing, *name);
 		reset->has_function_tracer |= setting_is(tracing->dir, file.text, "function");

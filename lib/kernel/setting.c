@@ -8,6 +8,8 @@
 #include "base/lines.h"
 #include "base/nearest.h"
 
+#define USUAL_LINE_SIZE (4 * KiB)
+
 bool setting_exists(int dir, const char *path)
 {
 	return !faccessat(dir, path, F_OK, 0);
@@ -99,6 +101,15 @@ struct error *setting_read(int dir, const char *path, struct buf *value)
 	return buf_check(value);
 }
 
+struct error *setting_read_number(int dir, const char *path, uint64_t *number)
+{
+	auto_buf struct buf value = { 0 };
+
+	TRY(setting_read(dir, path, &value));
+	*number = strtoull(value.data, NULL, 10);
+	return NULL;
+}
+
 struct error *setting_read_optional(int dir, const char *path, struct buf *text)
 {
 	text->len = 0;
@@ -146,26 +157,36 @@ struct error *setting_check_choice(int dir, const char *path, const char *what, 
 						  what, name, buf_string(&choices)));
 }
 
-static struct error *put(int dir, const char *path, int flags, const char *text)
+/* A line of the usual size needs no memory, so that settings can be put back when none is left. */
+static struct error *put(int dir, const char *path, int flags, const char *text, size_t len)
 {
+	char usual[USUAL_LINE_SIZE];
+	auto_free char *large = len < sizeof(usual) ? NULL : malloc(len + 1);
+	char *line = len < sizeof(usual) ? usual : large;
+
+	if (!line)
+		return error_nomem();
+
 	auto_close int fd = openat(dir, path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | flags);
-	auto_buf struct buf line = { 0 };
 
 	if (fd < 0)
 		return error_os(errno, "open %s", path);
 	/* Without the newline, a list takes its last word in close(), and hides a refusal. */
-	if (*text)
-		buf_printf(&line, "%s\n", text);
-	TRY(buf_check(&line));
-	return error_wrap(write_all(fd, line.data, line.len), "%s", path);
+	*(char *)mempcpy(line, text, len) = '\n';
+	return error_wrap(write_all(fd, line, len ? len + 1 : 0), "%s", path);
 }
 
 struct error *setting_write(int dir, const char *path, const char *value)
 {
-	return put(dir, path, O_TRUNC, value);
+	return put(dir, path, O_TRUNC, value, strlen(value));
 }
 
 struct error *setting_append(int dir, const char *path, const char *line)
 {
-	return put(dir, path, O_APPEND, line);
+	return put(dir, path, O_APPEND, line, strlen(line));
+}
+
+struct error *setting_append_first_line(int dir, const char *path, const char *text)
+{
+	return put(dir, path, O_APPEND, text, strcspn(text, "\n"));
 }

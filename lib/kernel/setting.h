@@ -15,6 +15,8 @@ bool setting_exists(int dir, const char *path);
 must_check struct error *setting_read(int dir, const char *path, struct buf *value);
 /* The same, from the @text that the file printed, which it overwrites. */
 void setting_parse(const char *path, struct buf *text, struct buf *value);
+/* One that is no number, such as the size "X" of CPUs that differ, gives 0. */
+must_check struct error *setting_read_number(int dir, const char *path, uint64_t *number);
 /* Replaces @text with what the file prints. One that is absent or forbidden prints nothing. */
 must_check struct error *setting_read_optional(int dir, const char *path, struct buf *text);
 /* False too if there is no telling. */
@@ -27,3 +29,4 @@ must_check struct error *setting_check_choice(int dir, const char *path, const c
 must_check struct error *setting_write(int dir, const char *path, const char *value);
 /* Adds to a list, or gives it a command such as "!NAME". */
 must_check struct error *setting_append(int dir, const char *path, const char *line);
+must_check struct error *setting_append_first_line(int dir, const char *path, const char *text);

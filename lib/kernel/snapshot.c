@@ -6,7 +6,7 @@
 #include "kernel/setting.h"
 
 #define FREE "0"
-#define SWAP "1"
+#define SWAP_BUFFERS "1"
 #define CLEAR "2"
 
 /* In place of events, an empty snapshot shows one of these and some help. */
@@ -86,7 +86,7 @@ struct error *snapshot_change(const struct instance *instance,
 		TRY(command(instance, file.text, CLEAR));
 	if (request->free)
 		TRY(command(instance, file.text, FREE));
-	return request->take ? command(instance, file.text, SWAP) : NULL;
+	return request->take ? command(instance, file.text, SWAP_BUFFERS) : NULL;
 }
 
 bool snapshot_is_allocated(const struct instance *instance)

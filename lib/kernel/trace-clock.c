@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "kernel/cpu-buffer.h"
 
-#define WALL_OFFSET_TRIES 8
+#define TRIES 8
 
 uint64_t ticks_to_ns(struct tick_scale scale, uint64_t ticks)
 {
@@ -51,8 +51,8 @@ struct error *tick_scale_read(struct tick_scale *scale)
 }
 
 /* The stats file tells the buffer's time. The reading that took least is the most exact. */
-struct error *trace_clock_wall_offset(const struct instance *instance, struct tick_scale scale,
-				      int64_t *ns)
+struct error *trace_clock_relate(const struct instance *instance, clockid_t other,
+				 struct clock_relation *out)
 {
 	struct short_path file = short_path("per_cpu/cpu%d/stats", MAX(sched_getcpu(), 0));
 	auto_close int fd = openat(instance->dir, file.text, O_RDONLY | O_CLOEXEC);
@@ -60,23 +60,34 @@ struct error *trace_clock_wall_offset(const struct instance *instance, struct ti
 
 	if (fd < 0)
 		return error_os(errno, "open %s", file.text);
-	for (int i = 0; i < WALL_OFFSET_TRIES; i++) {
+	for (int i = 0; i < TRIES; i++) {
 		char text[512] = "";
 		struct cpu_stats stats;
-		uint64_t before = clock_read_ns(CLOCK_REALTIME);
+		uint64_t before = clock_read_ns(other);
 		ssize_t len = pread(fd, text, sizeof(text) - 1, 0);
-		uint64_t took = clock_read_ns(CLOCK_REALTIME) - before;
+		uint64_t took = clock_read_ns(other) - before;
 
 		if (len < 0)
 			return error_os(errno, "read %s", file.text);
+		if (took >= shortest)
+			continue;
+		shortest = took;
 		cpu_stats_parse(text, &stats);
-		if (!stats.now_is_ns && !scale.mult)
-			return error_new(ERR_USAGE, "the trace clock does not count nanoseconds; "
-						    "choose one that does, such as -C mono");
-		if (took < shortest) {
-			shortest = took;
-			*ns = before + took / 2 - ticks_to_ns(scale, stats.now);
-		}
+		*out = (struct clock_relation){ stats.now, stats.now_is_ns, before + took / 2,
+						took / 2 + NSEC_PER_USEC };
 	}
+	return NULL;
+}
+
+struct error *trace_clock_wall_offset(const struct instance *instance, struct tick_scale scale,
+				      int64_t *ns)
+{
+	struct clock_relation now = { 0 };
+
+	TRY(trace_clock_relate(instance, CLOCK_REALTIME, &now));
+	if (!now.is_ns && !scale.mult)
+		return error_new(ERR_USAGE, "the trace clock does not count nanoseconds; "
+					    "choose one that does, such as -C mono");
+	*ns = now.other_ns - ticks_to_ns(scale, now.ts);
 	return NULL;
 }

@@ -70,11 +70,9 @@ struct error *tracer_find_running(const struct tracing *tracing, const char *nam
 	auto_buf struct buf tracer = { 0 };
 
 	found->len = 0;
-	TRY(folder_add(&buffers, ""));
-	TRY(buffer_list_instances(tracing, &buffers));
+	TRY(buffer_list_all(tracing, &buffers));
 	array_for_each(name, &buffers.names) {
-		struct short_path file = **name ? short_path("instances/%s/current_tracer", *name)
-						: short_path("current_tracer");
+		struct short_path file = buffer_path(*name, "current_tracer");
 		/* An instance may go at any time. */
 		auto_error struct error *err = setting_read(tracing->dir, file.text, &tracer);
 

@@ -39,7 +39,10 @@ bool tracing_is_mounted(void)
 
 static struct error *open_folder(struct tracing *tracing, int access)
 {
+	errno = 0;
 	tracing->path = tracefs_tracing_dir();
+	if (!tracing->path && errno == ENOMEM)
+		return error_nomem();
 	if (!tracing->path)
 		return error_new(ERR_UNSUPPORTED, "tracefs is not mounted, and cannot be; %s",
 				 geteuid() ? "run flyrec as root, with sudo"

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/lines.h"
 #include "kernel/setting.h"
 
 #define BUSY_TRIES 10
@@ -20,23 +19,19 @@ static struct error *unless_vanished(struct error *err)
 
 static struct error *append_lines(int tracefs, const char *path, const char *commands)
 {
-	auto_buf struct buf text = { 0 };
 	struct error *first = NULL;
 
-	buf_puts(&text, commands);
+	for (const char *line = commands, *end; *line; line = end + !!*end) {
+		struct error *err = setting_append_first_line(tracefs, path, line);
 
-	struct lines lines = lines_of(&text);
-
-	for (const char *line; (line = lines_next(&lines));) {
-		struct error *err = setting_append(tracefs, path, line);
-
+		end = strchrnul(line, '\n');
 		/* This is how a list says that it has no such event, trigger or function. */
 		if (err && error_errno(err) == EINVAL)
 			error_free(err);
 		else
 			first = error_first(first, unless_vanished(err));
 	}
-	return error_first(first, buf_check(&text));
+	return first;
 }
 
 static struct error *restore_value(int tracefs, const struct undo *undo)

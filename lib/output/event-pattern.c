@@ -2,14 +2,10 @@
 
 static struct error *compile(regex_t *regex, const char *text)
 {
-	int status = regcomp(regex, text, REG_EXTENDED | REG_ICASE);
-	char reason[128];
+	struct error *err = expression_compile(regex, text, REG_EXTENDED | REG_ICASE);
 
-	if (!status)
-		return NULL;
-	regerror(status, regex, reason, sizeof(reason));
-	return error_new(ERR_USAGE, "'%s' is not a regular expression: %s; for any text, write .*",
-			 text, reason);
+	return err && error_kind(err) == ERR_USAGE ? error_advise(err, "for any text, write .*")
+						   : err;
 }
 
 struct error *event_pattern_init(struct event_pattern *pattern, const char *text,
@@ -37,19 +33,23 @@ void event_pattern_release(struct event_pattern *pattern)
 	regfree(&pattern->event);
 }
 
-static bool fits(const regex_t *regex, const char *name, enum pattern_fit fit)
+static struct error *fit_name(const regex_t *regex, const char *name, enum pattern_fit fit,
+			      bool *fits)
 {
 	regmatch_t match;
 
-	if (regexec(regex, name, 1, &match, 0))
-		return false;
-	return fit == MATCH_PART || (match.rm_so == 0 && !name[match.rm_eo]);
+	TRY(expression_match(regex, name, &match, fits));
+	*fits = *fits && (fit == MATCH_PART || (match.rm_so == 0 && !name[match.rm_eo]));
+	return NULL;
 }
 
-bool event_pattern_matches(const struct event_pattern *pattern, const struct event_format *format)
+struct error *event_pattern_match(const struct event_pattern *pattern,
+				  const struct event_format *format, bool *matches)
 {
-	bool system = fits(&pattern->system, format->system, pattern->fit);
-	bool event = fits(&pattern->event, format->name, pattern->fit);
+	bool system, event;
 
-	return pattern->has_system ? system && event : system || event;
+	TRY(fit_name(&pattern->system, format->system, pattern->fit, &system));
+	TRY(fit_name(&pattern->event, format->name, pattern->fit, &event));
+	*matches = pattern->has_system ? system && event : system || event;
+	return NULL;
 }

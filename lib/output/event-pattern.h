@@ -1,8 +1,7 @@
 /* [SYSTEM:]EVENT, where each is a regular expression. A lone one may match either name. */
 #pragma once
 
-#include <regex.h>
-
+#include "base/expression.h"
 #include "event/event-format.h"
 
 enum pattern_fit {
@@ -22,4 +21,5 @@ must_check struct error *event_pattern_init(struct event_pattern *pattern, const
 					    enum pattern_fit fit);
 void event_pattern_release(struct event_pattern *pattern);
 
-bool event_pattern_matches(const struct event_pattern *pattern, const struct event_format *format);
+must_check struct error *event_pattern_match(const struct event_pattern *pattern,
+					     const struct event_format *format, bool *matches);

@@ -15,7 +15,10 @@ static struct error *check_matches(const struct event_pattern *pattern, const ch
 			catalog_formats(traces[t]->catalog, &count);
 
 		for (size_t i = 0; i < count; i++) {
-			if (event_pattern_matches(pattern, formats[i]))
+			bool matches;
+
+			TRY(event_pattern_match(pattern, formats[i], &matches));
+			if (matches)
 				return NULL;
 			nearest_offer(&nearest, formats[i]->name);
 		}
@@ -24,7 +27,7 @@ static struct error *check_matches(const struct event_pattern *pattern, const ch
 			      error_new(ERR_USAGE, "no event of the trace matches '%s'", text));
 }
 
-static struct error *add_patterns(struct event_patterns *patterns, struct word_list words,
+static struct error *add_patterns(struct event_patterns *patterns, struct option_words words,
 				  struct trace *const *traces, size_t count)
 {
 	for (size_t i = 0; i < words.count; i++) {
@@ -47,12 +50,14 @@ static void release_patterns(struct event_patterns *patterns)
 	free(patterns->list.items);
 }
 
-static bool any_matches(const struct event_patterns *patterns, const struct event_format *format)
+static struct error *match_any(const struct event_patterns *patterns,
+			       const struct event_format *format, bool *matches)
 {
+	*matches = false;
 	array_for_each(pattern, &patterns->list)
-		if (event_pattern_matches(pattern, format))
-			return true;
-	return false;
+		if (!*matches)
+			TRY(event_pattern_match(pattern, format, matches));
+	return NULL;
 }
 
 struct error *kind_rules_init(struct kind_rules *rules, struct trace *const *traces, size_t count,
@@ -107,22 +112,21 @@ static bool is_named(const struct event_format *format, const char *system, cons
 }
 
 static struct task_fields find_task(const struct event_format *format, const char *pid,
-				    const char *comm, const char *priority)
+				    const char *priority)
 {
 	return (struct task_fields){ event_format_field(format, pid),
-				     event_format_field(format, comm),
 				     event_format_field(format, priority) };
 }
 
 static void find_scheduling(struct kind *kind, const struct event_format *format)
 {
 	if (is_named(format, "sched", "sched_switch")) {
-		kind->previous = find_task(format, "prev_pid", "prev_comm", "prev_prio");
-		kind->next = find_task(format, "next_pid", "next_comm", "next_prio");
+		kind->previous = find_task(format, "prev_pid", "prev_prio");
+		kind->next = find_task(format, "next_pid", "next_prio");
 		kind->previous_state = event_format_field(format, "prev_state");
 	} else if (is_named(format, "sched", "sched_wakeup") ||
 		   is_named(format, "sched", "sched_wakeup_new")) {
-		kind->next = find_task(format, "pid", "comm", "prio");
+		kind->next = find_task(format, "pid", "prio");
 		kind->success = event_format_field(format, "success");
 	}
 	kind->is_scheduling = kind->next.pid;
@@ -188,21 +192,29 @@ static struct error *find_graph_exit(struct kinds *kinds, struct kind *entry)
 	return NULL;
 }
 
-static enum print_style style_of(const struct kind_rules *rules, const struct event_format *format)
+static struct error *choose_style(const struct kind_rules *rules, const struct event_format *format,
+				  enum print_style *style)
 {
-	if (rules->options->raw || any_matches(&rules->raw, format))
-		return PRINT_RAW;
-	return any_matches(&rules->no_plugin, format) ? PRINT_NO_PLUGIN : PRINT_USUAL;
+	bool is_raw, has_no_plugin;
+
+	TRY(match_any(&rules->raw, format, &is_raw));
+	TRY(match_any(&rules->no_plugin, format, &has_no_plugin));
+	*style = rules->options->raw || is_raw ? PRINT_RAW
+		 : has_no_plugin	       ? PRINT_NO_PLUGIN
+					       : PRINT_USUAL;
+	return NULL;
 }
 
 static struct error *choose_form(struct kinds *kinds, struct kind *kind,
 				 const struct event_format *format)
 {
 	enum plugin_choice plugins = kinds->rules->options->plugins;
-	enum print_style style = style_of(kinds->rules, format);
 	enum kind_form form = wanted_form(format, plugins);
+	enum print_style style;
 
-	kind->teaches_names = style == PRINT_USUAL && plugins == PLUGINS_ALL;
+	TRY(choose_style(kinds->rules, format, &style));
+	if (style == PRINT_USUAL && plugins == PLUGINS_ALL)
+		kind->named = named_tasks_of(format);
 	/* Whatever its own style, an exit's fields serve to fold a leaf. */
 	if (form != FORM_PRINTER)
 		TRY(ftrace_form_init(&kind->ftrace, kinds->trace->catalog, format,

@@ -4,6 +4,7 @@
 #include "output/event-pattern.h"
 #include "output/ftrace-forms.h"
 #include "output/report.h"
+#include "timeline/names.h"
 
 /* So many bytes can be copied from any kind's heading, whatever its length. */
 #define HEADING_PADDED 32
@@ -21,14 +22,13 @@ enum kind_form {
 /* A task that a scheduler event speaks of. */
 struct task_fields {
 	const struct event_field *pid; /* NULL if the event has no such task */
-	const struct event_field *comm;
 	const struct event_field *priority;
 };
 
 struct kind {
 	enum kind_form form;
 	bool is_scheduling; /* has a next task */
-	bool teaches_names;
+	struct named_tasks named;
 	const struct printer *printer;
 	const char *heading; /* the name, its colon, and spaces up to the body */
 	size_t heading_len;

@@ -57,6 +57,23 @@ static char *put_task(char *at, const struct task_name *name, int32_t pid, bool 
 	return MAX(end, at + PID_WIDTH);
 }
 
+static char *put_kept_task(char *at, struct line_writer *writer, const struct task_name *task,
+			   int32_t pid)
+{
+	struct task_column *column = &writer->columns[(uint32_t)pid % TASK_COLUMNS_KEPT];
+
+	if (likely(column->task == task && column->pid == pid))
+		return (char *)memcpy(at, column->text, sizeof(column->text)) + column->len;
+
+	char *end = put_task(at, task, pid, writer->options->latency_format);
+
+	if (end - at <= TASK_COLUMN_PADDED) {
+		*column = (struct task_column){ task, pid, end - at };
+		memcpy(column->text, at, sizeof(column->text));
+	}
+	return end;
+}
+
 static char *put_optional_count(char *at, int64_t count)
 {
 	if (count >= 0)
@@ -77,7 +94,8 @@ static char *put_flags(char *at, const struct line *line, struct common_fields c
 	*at++ = ".123456789abcdef"[common.preempt_count & 15];
 	*at++ = ".123456789abcdef"[common.preempt_count >> 4];
 	for (size_t i = 0; unlikely(i < kind->extra_flag_count); i++)
-		at = put_optional_count(at, field_value(kind->extra_flags[i], &line->record, swap));
+		at = put_optional_count(
+			at, field_value(kind->extra_flags[i], &line->event.record, swap));
 	return at;
 }
 
@@ -105,7 +123,8 @@ static char *put_delta(char *at, const struct line *line)
 {
 	uint64_t unit = line->lane->delta_unit;
 	/* Between the times as they are shown. */
-	int64_t delta = (line->record.ts + unit / 2) / unit - (line->previous_ts + unit / 2) / unit;
+	int64_t delta =
+		(line->event.record.ts + unit / 2) / unit - (line->previous_ts + unit / 2) / unit;
 	char *end = at;
 
 	if (line->has_previous)
@@ -119,9 +138,9 @@ static char *put_delta(char *at, const struct line *line)
 static char *put_prefix(char *at, struct line_writer *writer, const struct line *line)
 {
 	const struct report_options *options = writer->options;
-	struct common_fields common = trace_common_fields(line->lane->trace, &line->record);
+	struct common_fields common = trace_common_fields(line->lane->trace, &line->event.record);
 
-	at = put_task(at, line->task, common.pid, options->latency_format);
+	at = put_kept_task(at, writer, line->task, common.pid);
 	at = put_padded(at, line->lane->cpu, line->lane->cpu_len, LANE_TEXT_PADDED);
 	if (options->raw) {
 		at = put_hex(put_literal(at, "-0x"), common.flags);
@@ -130,9 +149,9 @@ static char *put_prefix(char *at, struct line_writer *writer, const struct line 
 		at = put_flags(at + !options->latency_format, line, common);
 	}
 	if (line->lane->time.in_seconds)
-		at = put_seconds(at, writer, line->record.ts);
+		at = put_seconds(at, writer, line->event.record.ts);
 	else
-		at = put_decimal_right(at, line->record.ts, 12);
+		at = put_decimal_right(at, line->event.record.ts, 12);
 	at = put_literal(at, ": ");
 	if (options->show_deltas)
 		at = put_delta(at, line);
@@ -141,7 +160,7 @@ static char *put_prefix(char *at, struct line_writer *writer, const struct line 
 
 static void put_unknown(const struct line *line, struct buf *out)
 {
-	const struct record *record = &line->record;
+	const struct record *record = &line->event.record;
 
 	if (line->kind->id != NO_EVENT_ID)
 		buf_printf(out, "id=%u ", line->kind->id);
@@ -154,10 +173,10 @@ static void put_unknown(const struct line *line, struct buf *out)
 	}
 }
 
-static void put_body(const struct line *line, struct buf *out)
+void put_line_body(const struct line *line, struct buf *out)
 {
 	const struct kind *kind = line->kind;
-	const struct record *record = &line->record;
+	const struct record *record = &line->event.record;
 
 	switch (kind->form) {
 	case FORM_PRINTER:
@@ -205,14 +224,14 @@ void put_line(struct line_writer *writer, const struct line *line, struct buf *o
 	if (line->lane->label.len)
 		buf_append(out, line->lane->label.data, line->lane->label.len);
 	/* As in stock, a loss takes the label, and leaves its event with none. */
-	if (unlikely(line->record.lost))
-		put_loss(&line->record, out);
+	if (unlikely(line->event.record.lost))
+		put_loss(&line->event.record, out);
 
 	char *at = buf_reserve(out, PREFIX_ROOM + line->kind->heading_len + HEADING_PADDED);
 
 	if (!at)
 		return;
 	buf_commit(out, put_prefix(at, writer, line));
-	put_body(line, out);
+	put_line_body(line, out);
 	buf_putc(out, '\n');
 }

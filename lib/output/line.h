@@ -22,7 +22,7 @@ must_check struct error *lane_style_init(struct lane_style *style, const struct 
 					 const struct report_options *options);
 
 struct line {
-	struct record record;
+	struct timeline_event event;
 	const struct kind *kind;
 	const struct lane_style *lane;
 	const struct task_name *task;
@@ -34,12 +34,26 @@ struct line {
 	uint64_t previous_ts; /* of the line before, for --ts-diff */
 };
 
+#define TASK_COLUMN_PADDED 32
+#define TASK_COLUMNS_KEPT 256
+
+/* A task's name and pid, as a line starts. */
+struct task_column {
+	const struct task_name *task;
+	int32_t pid;
+	uint32_t len;
+	char text[TASK_COLUMN_PADDED];
+};
+
 /* What one thread keeps from line to line. Start from { .options = ... }. */
 struct line_writer {
 	const struct report_options *options;
 	uint64_t second;
 	char second_text[32];
 	size_t second_len;
+	struct task_column columns[TASK_COLUMNS_KEPT]; /* by the pid's low bits */
 };
 
 void put_line(struct line_writer *writer, const struct line *line, struct buf *out);
+/* Only what follows the event's name, with no newline. */
+void put_line_body(const struct line *line, struct buf *out);

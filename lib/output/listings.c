@@ -84,8 +84,12 @@ static size_t put_formats(const struct trace *trace, const struct event_pattern 
 	const char *system = NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		if (pattern ? !event_pattern_matches(pattern, formats[i])
-			    : !strcmp(formats[i]->system, "ftrace"))
+		bool is_listed = strcmp(formats[i]->system, "ftrace") != 0;
+		auto_error struct error *err =
+			pattern ? event_pattern_match(pattern, formats[i], &is_listed) : NULL;
+
+		out->failed |= !!err;
+		if (!is_listed)
 			continue;
 		if (!system || strcmp(system, formats[i]->system))
 			buf_printf(out, "\nsystem: %s\n", formats[i]->system);
@@ -109,6 +113,7 @@ struct error *list_formats(const struct trace *trace, const char *text, struct b
 	size_t listed = put_formats(trace, &pattern, out);
 
 	event_pattern_release(&pattern);
+	TRY(buf_check(out));
 	if (!listed)
 		return error_new(ERR_USAGE, "no event of %s matches '%s'; -E lists them",
 				 trace->file->path, text);

@@ -52,26 +52,10 @@ struct slice {
 	struct read_ahead_tools tools;
 };
 
-static struct error *learn_name(struct trace *trace, const struct task_fields *task,
-				const struct record *record)
-{
-	if (!task->pid || !task->comm)
-		return NULL;
-
-	int32_t pid = field_value(task->pid, record, trace->swap);
-
-	if (likely(tasks_know(&trace->tasks, pid)))
-		return NULL;
-
-	struct field_bytes name = field_text(task->comm, record, trace->swap);
-
-	return tasks_set(&trace->tasks, pid, (const char *)name.data, name.len);
-}
-
 static struct error *measure_wait(struct wakeups *wakeups, struct line *line, bool swap)
 {
 	const struct kind *kind = line->kind;
-	const struct record *record = &line->record;
+	const struct record *record = &line->event.record;
 	int32_t next = field_value(kind->next.pid, record, swap);
 
 	if (!kind->previous.pid) {
@@ -89,10 +73,7 @@ static struct error *measure_wait(struct wakeups *wakeups, struct line *line, bo
 
 static struct error *note_scheduling(struct report *report, struct trace *trace, struct line *line)
 {
-	if (line->kind->teaches_names) {
-		TRY(learn_name(trace, &line->kind->previous, &line->record));
-		TRY(learn_name(trace, &line->kind->next, &line->record));
-	}
+	TRY(names_learn(trace, &line->kind->named, &line->event.record));
 	return report->options->wakeups ? measure_wait(&report->wakeups, line, trace->swap) : NULL;
 }
 
@@ -102,7 +83,7 @@ static struct error *note_call(struct lane_state *lane, struct line *line)
 		lane->calls = calloc(1, sizeof(*lane->calls));
 	if (!lane->calls)
 		return error_nomem();
-	line->detail = call_path_enter(lane->calls, &line->kind->ftrace, &line->record);
+	line->detail = call_path_enter(lane->calls, &line->kind->ftrace, &line->event.record);
 	return NULL;
 }
 
@@ -112,7 +93,7 @@ static void fold_leaf(struct timeline *timeline, const struct lane *lane, int32_
 {
 	const struct kind *entry = line->kind, *exit = entry->graph_exit;
 	bool swap = lane->trace->swap;
-	uint64_t function = field_bits(entry->ftrace.function, &line->record, swap);
+	uint64_t function = field_bits(entry->ftrace.function, &line->event.record, swap);
 	struct timeline_event next;
 
 	if (!exit || !timeline_peek(timeline, &next))
@@ -133,13 +114,13 @@ static void fold_leaf(struct timeline *timeline, const struct lane *lane, int32_
 
 static void note_time(struct report *report, struct lane_state *lane, struct line *line)
 {
-	uint64_t ts = line->record.ts;
+	uint64_t ts = line->event.record.ts;
 
 	if (unlikely(report->options->check_order && ts < lane->latest_ts))
 		notify(report->options->notifier, NOTICE_WARNING,
 		       "WARNING: Record on cpu %u went backwards: %" PRIu64 " to %" PRIu64
 		       " delta: -%" PRIu64,
-		       line->record.cpu, lane->latest_ts, ts, lane->latest_ts - ts);
+		       line->event.record.cpu, lane->latest_ts, ts, lane->latest_ts - ts);
 	lane->latest_ts = ts;
 	line->has_previous = report->has_previous;
 	line->previous_ts = report->previous_ts;
@@ -147,14 +128,14 @@ static void note_time(struct report *report, struct lane_state *lane, struct lin
 	report->previous_ts = ts;
 }
 
-static struct error *add_line(struct report *report, struct slice *slice, struct line *line,
-			      const struct lane *from)
+static struct error *add_line(struct report *report, struct slice *slice, struct line *line)
 {
+	const struct lane *from = line->event.lane;
 	struct lane_state *lane = &report->lanes.items[from->index];
-	struct common_fields common = trace_common_fields(from->trace, &line->record);
+	struct common_fields common = trace_common_fields(from->trace, &line->event.record);
 
 	TRY(kinds_get(lane->kinds, common.id, &line->kind));
-	buf_append(&slice->data, line->record.data, line->record.size);
+	buf_append(&slice->data, line->event.record.data, line->event.record.size);
 	TRY(buf_check(&slice->data));
 	line->lane = &lane->style;
 	/* Before the event's own names are learnt, as in stock. */
@@ -176,26 +157,23 @@ static struct error *fill_slice(void *context, void *argument, bool *last)
 {
 	struct report *report = context;
 	struct slice *slice = argument;
-	struct timeline_event event;
 
 	slice->count = slice->written = slice->data.len = slice->data_written = 0;
 	while (slice->count < SLICE_LINES && slice->data.len < SLICE_DATA_SIZE) {
-		if (!timeline_next(report->timeline, &event)) {
+		struct line *line = &slice->lines[slice->count];
+		struct timeline_event *event = &line->event;
+
+		if (!timeline_next(report->timeline, event)) {
 			*last = true;
 			return timeline_check(report->timeline);
 		}
 		report->has_events = true;
-		if (unlikely(event.record.lost))
+		if (unlikely(event->record.lost))
 			wakeups_forget(&report->wakeups);
-		if (report->selection && !selection_wants(report->selection, &event)) {
-			report->hidden_losses += !!event.record.lost;
-			continue;
-		}
-
-		struct line *line = &slice->lines[slice->count];
-
-		line->record = event.record;
-		TRY(add_line(report, slice, line, event.lane));
+		if (report->selection && !selection_wants(report->selection, event))
+			report->hidden_losses += !!event->record.lost;
+		else
+			TRY(add_line(report, slice, line));
 	}
 	return NULL;
 }
@@ -206,8 +184,8 @@ static bool put_lines(struct slice *slice, struct buf *text)
 	while (slice->written < slice->count && text->len < SLICE_TEXT_SIZE) {
 		struct line *line = &slice->lines[slice->written++];
 
-		line->record.data = (const uint8_t *)slice->data.data + slice->data_written;
-		slice->data_written += line->record.size;
+		line->event.record.data = (const uint8_t *)slice->data.data + slice->data_written;
+		slice->data_written += line->event.record.size;
 		put_line(&slice->writer, line, text);
 	}
 	return slice->written == slice->count;

@@ -5,7 +5,7 @@
 #include "output/text-output.h"
 #include "timeline/selection.h"
 
-struct word_list {
+struct option_words {
 	const char *const *items;
 	size_t count;
 };
@@ -18,9 +18,9 @@ struct report_options {
 	bool show_deltas;    /* --ts-diff */
 	bool check_order;    /* --ts-check */
 	enum plugin_choice plugins;
-	struct word_list raw_events;	   /* -r */
-	struct word_list no_plugin_events; /* -n */
-	struct word_list plugin_options;   /* -O */
+	struct option_words raw_events;	      /* -r */
+	struct option_words no_plugin_events; /* -n */
+	struct option_words plugin_options;   /* -O */
 	const struct notifier *notifier;
 };
 

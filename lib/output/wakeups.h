@@ -19,7 +19,7 @@ struct wakeups {
 	struct wait_totals real_time;
 };
 
-/* @pid can run from @ts on: it was woken, or preempted. */
+/* @pid can run from @ts on: it was woken. */
 must_check struct error *wakeups_ready(struct wakeups *wakeups, int32_t pid, uint64_t ts);
 /* @pid runs from @ts on. False if it was not seen to become ready. */
 must_check bool wakeups_running(struct wakeups *wakeups, int32_t pid, int64_t priority, uint64_t ts,

@@ -1,25 +1,7 @@
 #include "session/descendants.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/prctl.h>
-
-#include "base/io.h"
-#include "kernel/tracing.h"
-
-/* 0 if it has gone. */
-static pid_t parent_of(pid_t pid)
-{
-	auto_buf struct buf line = { 0 };
-	auto_error struct error *err =
-		read_file(AT_FDCWD, short_path("/proc/%d/stat", pid).text, &line);
-	/* "PID (NAME) STATE PARENT", where the name may hold anything. */
-	const char *name_end = err ? NULL : strrchr(buf_string(&line), ')');
-
-	if (!name_end || strlen(name_end) < strlen(") S 1"))
-		return 0;
-	return strtol(name_end + strlen(") S "), NULL, 10);
-}
 
 /* After `unshare -p`, it may still show another namespace's numbers. */
 static bool proc_is_ours(void)
@@ -38,7 +20,7 @@ struct error *descendants_adopt(struct descendants *descendants, pid_t command)
 		return NULL;
 	TRY(process_list(&all));
 	array_for_each(pid, &all.list)
-		if (*pid != command && parent_of(*pid) == getpid())
+		if (*pid != command && process_parent(*pid) == getpid())
 			TRY(pid_list_add(&descendants->strangers, *pid));
 	if (prctl(PR_SET_CHILD_SUBREAPER, 1))
 		return error_os(errno, "cannot adopt the command's orphans");
@@ -57,7 +39,7 @@ struct error *descendants_list(const struct descendants *descendants, struct pid
 		return NULL;
 	TRY(process_list(&all));
 	array_for_each(pid, &all.list)
-		TRY(pid_list_add(&parents, parent_of(*pid)));
+		TRY(pid_list_add(&parents, process_parent(*pid)));
 	TRY(pid_list_add(&family, descendants->ancestor));
 	for (size_t next = 0; next < family.list.count; next++) {
 		for (size_t i = 0; i < parents.list.count; i++) {

@@ -29,4 +29,3 @@ must_check struct error *live_sink_create(const struct file_sink_config *config,
 					  struct output_file **output, struct sink **out);
 must_check struct error *spool_sink_create(const struct file_sink_config *config,
 					   struct output_file **output, struct sink **out);
-must_check struct error *null_sink_create(struct sink **out);

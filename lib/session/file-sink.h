@@ -25,3 +25,5 @@ static inline bool file_sink_spools(const struct file_sink_config *config)
  */
 must_check struct error *file_sink_create(const struct file_sink_config *config,
 					  const struct notifier *notifier, struct sink **out);
+/* Keeps nothing. */
+must_check struct error *null_sink_create(struct sink **out);

@@ -14,6 +14,16 @@
 #define FLIGHT_ALL UINT64_MAX
 #define MAX_WAITING_SAVES 64
 
+struct flight_outcome;
+
+/* Takes saves to another machine. Each kind embeds one. */
+struct shipper {
+	/* From any thread: sends the file that @fd has, and replaces the outcome's path and size.
+	 */
+	struct error *(*ship)(struct shipper *shipper, int fd, struct flight_outcome *outcome);
+	pid_t tid; /* a thread that works for it */
+};
+
 struct flight_config {
 	const char *path; /* "%n" stands for the number of the save */
 	struct file_format format;
@@ -24,6 +34,7 @@ struct flight_config {
 	/* The buffers keep their oldest events. One save, at the end, up to where the first filled.
 	 */
 	bool is_one_shot;
+	struct shipper *shipper; /* NULL to write the files here */
 };
 
 /* What became of one save. Whoever gets it releases it. */

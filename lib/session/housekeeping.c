@@ -122,3 +122,18 @@ uint32_t housekeeping_cpu_count(void)
 	read_affinity(&allowed);
 	return MAX(cpu_set_count(&allowed), 1);
 }
+
+/* `ulimit -n` lowers the hard limit too, which takes CAP_SYS_RESOURCE to raise. */
+void raise_descriptor_limit(void)
+{
+	/* The most that a kernel grants by default: fs.nr_open. */
+	const struct rlimit ample = { MiB, MiB };
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	if (limit.rlim_max < ample.rlim_max && !setrlimit(RLIMIT_NOFILE, &ample))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}

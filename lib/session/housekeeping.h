@@ -13,6 +13,9 @@ struct housekeeping {
 must_check struct error *housekeeping_enter(const struct housekeeping *housekeeping,
 					    const struct notifier *notifier);
 
+/* Each CPU of each buffer takes a few descriptors. If this fails, the limit may still do. */
+void raise_descriptor_limit(void);
+
 /* How many CPUs the calling thread may run on. */
 uint32_t housekeeping_cpu_count(void);
 

@@ -312,16 +312,16 @@ static uint64_t whole_until(const struct relay *relay)
 
 struct error *relay_next_leg(struct relay *relay, struct relay_leg *leg)
 {
-	struct trace *trace = relay->trace;
 	auto_buf struct buf names = { 0 };
 	eventfd_t legs;
 
 	eventfd_read(relay->leg_fd, &legs);
 	pthread_mutex_lock(&relay->lock);
-	*leg = (struct relay_leg){ trace, relay->timeline, NULL, relay->is_finished };
 
+	struct trace *trace = relay->trace;
 	uint64_t until = whole_until(relay);
 
+	*leg = (struct relay_leg){ trace, relay->timeline, NULL, relay->is_finished };
 	if (relay->new_catalog) {
 		leg->old_catalog = trace->catalog;
 		trace->catalog = take_ptr(&relay->new_catalog);

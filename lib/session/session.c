@@ -1,52 +1,15 @@
-#include "session/session.h"
-
 #include <errno.h>
-#include <inttypes.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
-#include <sys/resource.h>
-#include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/version.h"
 #include "session/housekeeping.h"
-#include "session/own/events.h"
-#include "session/waiter.h"
-#include "session/worker.h"
+#include "session/session-internal.h"
 
 #define REST_PERIOD (4 * NSEC_PER_SEC)
-#define MAX_SOURCES 16
+/* Each machine that is recorded through an agent is one. */
+#define MAX_SOURCES 80
 #define CHECKPOINT_PERIOD (400 * NSEC_PER_MSEC)
-/* The most that a kernel grants by default: fs.nr_open. */
-#define AMPLE_DESCRIPTORS (1024 * 1024)
-
-struct session {
-	const struct session_config *config;
-	ARRAY(struct source *) sources;
-	struct sink *sink;
-	struct metadata metadata;
-	struct glossary glossary;
-	struct buf summary;
-	struct source_context source_context;
-	struct sink_context sink_context;
-	struct readers *readers;
-	struct interim *interim;
-	int alarm_fd; /* another thread wants attention */
-
-	struct worker describer;
-	struct metadata late;
-	atomic_bool late_is_ready;
-
-	struct waiter waiter; /* knows the sources that are running */
-	uint64_t started_at;
-	uint64_t halted_ts; /* by the events' clock; 0 until then */
-	bool stopped;
-	uint64_t next_checkpoint;
-	bool warned_of_checkpoint;
-	bool lacks_ftrace; /* which would describe the pages, and name every task */
-};
 
 struct error *session_create(const struct session_config *config, struct session **out)
 {
@@ -66,12 +29,25 @@ struct error *session_create(const struct session_config *config, struct session
 		.glossary = EMPTY_GLOSSARY,
 		.source_context = { &session->metadata, config->notifier, config->workload,
 				    .shared = &config->shared, .glossary = &session->glossary,
-				    .summary = &session->summary },
+				    .summary = &session->summary, .gate = &session->gate },
 		.sink_context = { .metadata = &session->metadata, .notifier = config->notifier },
 		.alarm_fd = take_fd(&alarm_fd),
 	};
+	/* Early in a boot there may be no randomness, and this need only differ from a peer's. */
+	if (getrandom(&session->id, sizeof(session->id), GRND_NONBLOCK) != sizeof(session->id))
+		session->id = clock_read_ns(CLOCK_REALTIME);
 	*out = session;
 	return NULL;
+}
+
+uint64_t session_id(const struct session *session)
+{
+	return session->id;
+}
+
+const struct metadata *session_metadata(const struct session *session)
+{
+	return &session->metadata;
 }
 
 struct error *session_add_source(struct session *session, struct source *source)
@@ -91,74 +67,6 @@ void session_set_sink(struct session *session, struct sink *sink)
 	session->source_context.is_watched = sink->is_watched || sink->is_dormant;
 }
 
-static bool describes_early(const struct session *session)
-{
-	return session->source_context.is_watched || session->config->is_armed;
-}
-
-/*
- * Each CPU of each buffer takes a few. `ulimit -n` lowers the hard limit too, which takes
- * CAP_SYS_RESOURCE to raise. If all of this is refused, the limit may still be enough.
- */
-static void raise_descriptor_limit(void)
-{
-	const struct rlimit ample = { AMPLE_DESCRIPTORS, AMPLE_DESCRIPTORS };
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	if (limit.rlim_max < ample.rlim_max && !setrlimit(RLIMIT_NOFILE, &ample))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-static struct error *describe_without_ftrace(struct session *session)
-{
-	const struct shared_request *shared = &session->config->shared;
-	char offset[32];
-
-	session->lacks_ftrace = shared->clock && !session->metadata.header_page.len;
-	if (!session->lacks_ftrace)
-		return NULL;
-	TRY(own_describe_headers(&session->metadata, shared->clock->name));
-	if (!shared->stores_date)
-		return NULL;
-	snprintf(offset, sizeof(offset), "%" PRId64,
-		 (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_read_ns(shared->clock->id)) /
-			 (int64_t)NSEC_PER_USEC);
-	return metadata_add_text_option(&session->metadata, ID_DATE, offset);
-}
-
-static struct error *publish_glossary(struct session *session, bool *changed)
-{
-	return glossary_publish(&session->glossary, session->lacks_ftrace, &session->metadata,
-				changed);
-}
-
-static struct error *describe_recording(struct session *session)
-{
-	struct metadata *metadata = &session->metadata;
-	struct utsname system;
-	char text[sizeof(system)];
-	uint64_t id;
-
-	if (uname(&system))
-		return error_os(errno, "uname");
-	snprintf(text, sizeof(text), "%s %s %s %s", system.sysname, system.nodename, system.release,
-		 system.machine);
-	TRY(metadata_add_text_option(metadata, ID_UNAME, text));
-	TRY(metadata_add_text_option(metadata, ID_VERSION, "flyrec " FLYREC_VERSION));
-	/* Early in a boot there may be no randomness, and this need only differ from a peer's. */
-	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
-		id = clock_read_ns(CLOCK_REALTIME);
-	TRY(metadata_add_option(metadata, ID_TRACEID, &id, sizeof(id)));
-	if (!session->config->ts_offset)
-		return NULL;
-	snprintf(text, sizeof(text), "%" PRId64, session->config->ts_offset);
-	return metadata_add_text_option(metadata, ID_OFFSET, text);
-}
-
 static int compare_streams(const void *left, const void *right)
 {
 	const struct stream *a = *(struct stream *const *)left, *b = *(struct stream *const *)right;
@@ -176,7 +84,7 @@ static struct error *gather_streams(struct session *session)
 	array_for_each(source, &session->sources)
 		count += (*source)->streams.count;
 	/* A latency tracer has a buffer, but no stream. */
-	if (!session->metadata.buffers.count)
+	if (!session->metadata.buffers.count && !session->config->may_be_empty)
 		return error_new(ERR_USAGE, "there is nothing to record");
 	context->streams = calloc(count + 1, sizeof(struct stream *));
 	if (!context->streams)
@@ -194,57 +102,16 @@ static struct error *gather_streams(struct session *session)
 	return NULL;
 }
 
-static void describe_slowly(struct session *session)
-{
-	array_for_each(source, &session->sources)
-		if ((*source)->ops->describe_slowly)
-			warn_if_failed(session->config->notifier,
-				       (*source)->ops->describe_slowly(*source, &session->late));
-	session->late_is_ready = true;
-}
-
-static void describe_meanwhile(struct worker *worker)
-{
-	struct session *session = container_of(worker, struct session, describer);
-
-	housekeeping_give_way();
-	describe_slowly(session);
-	eventfd_write(session->alarm_fd, 1);
-}
-
-/* Optional metadata never costs data, so a text that there is no memory for is left out. */
-static void adopt_text(const struct session *session, struct buf *text, struct buf *late)
-{
-	buf_append(late, text->data, text->len);
-	if (late->failed) {
-		warn_if_failed(session->config->notifier,
-			       error_wrap(error_nomem(), "the kernel's symbols are left out"));
-	} else {
-		buf_release(text);
-		*text = *late;
-		*late = (struct buf){ 0 };
-	}
-	buf_release(late);
-}
-
-static bool adopt_late_metadata(struct session *session)
-{
-	if (!atomic_exchange(&session->late_is_ready, false))
-		return false;
-	adopt_text(session, &session->metadata.kallsyms, &session->late.kallsyms);
-	adopt_text(session, &session->metadata.printk_formats, &session->late.printk_formats);
-	return true;
-}
-
 static struct error *create_threads(struct session *session)
 {
-	pid_t tids[MAX_READERS + MAX_SOURCES + 5];
+	pid_t tids[MAX_READERS + 2 * MAX_SOURCES + 6];
 	size_t count = 0;
 
 	TRY(readers_create(&session->config->readers, session->sink, &session->sink_context,
 			   session->alarm_fd, &session->readers));
-	if (!describes_early(session))
-		TRY(worker_create(&session->describer, "flyrec-symbols", describe_meanwhile));
+	if (!description_is_early(session))
+		TRY(worker_create(&session->describer, "flyrec-symbols",
+				  description_gather_meanwhile));
 	if (session->config->listener.on_saved && session->sink->ops->mark) {
 		TRY(interim_create(session->sink, &session->sink_context, session->config->listener,
 				   session->alarm_fd, &session->interim));
@@ -255,11 +122,16 @@ static struct error *create_threads(struct session *session)
 		tids[count++] = session->describer.tid;
 	if (session->config->own_tid)
 		tids[count++] = session->config->own_tid;
-	array_for_each(source, &session->sources)
+	array_for_each(source, &session->sources) {
 		if ((*source)->tid)
 			tids[count++] = (*source)->tid;
+		if ((*source)->second_tid)
+			tids[count++] = (*source)->second_tid;
+	}
 	if (session->sink->tid)
 		tids[count++] = session->sink->tid;
+	if (session->sink->second_tid)
+		tids[count++] = session->sink->second_tid;
 	for (size_t lane = 0; lane < session->sink_context.lane_count; lane++)
 		tids[count++] = readers_tid(session->readers, lane);
 	array_for_each(source, &session->sources)
@@ -270,16 +142,15 @@ static struct error *create_threads(struct session *session)
 
 struct error *session_setup(struct session *session)
 {
-	raise_descriptor_limit();
+	if (!session->config->is_embedded)
+		raise_descriptor_limit();
 	array_for_each(source, &session->sources)
 		TRY((*source)->ops->setup(*source, &session->source_context));
-	TRY(describe_without_ftrace(session));
-	TRY(publish_glossary(session, &(bool){ false }));
-	TRY(describe_recording(session));
+	TRY(description_begin(session));
 	TRY(gather_streams(session));
-	if (describes_early(session)) {
-		describe_slowly(session);
-		adopt_late_metadata(session);
+	if (description_is_early(session)) {
+		description_gather_slow(session);
+		description_adopt_slow(session);
 	}
 	TRY(create_threads(session));
 	return session->sink->ops->open(session->sink, &session->sink_context);
@@ -328,6 +199,16 @@ struct error *session_read_clock(struct session *session, uint64_t *ns)
 	return first->ops->read_clock(first, ns);
 }
 
+struct error *session_relate_clock(struct session *session, clockid_t other,
+				   struct clock_relation *out)
+{
+	struct source *first = session->sources.items[0];
+
+	if (!first->ops->relate_clock)
+		return error_new(ERR_UNSUPPORTED, "this source cannot tell the time");
+	return first->ops->relate_clock(first, other, out);
+}
+
 struct error *session_publish(struct session *session)
 {
 	TRY(session->sink->ops->publish(session->sink));
@@ -336,46 +217,32 @@ struct error *session_publish(struct session *session)
 	return NULL;
 }
 
-/* Missing names are no reason to end a recording, nor to fill the screen. */
-static void warn_once(struct session *session, struct error *err)
+struct error *session_catch_up(struct session *session, uint64_t ts)
 {
-	if (session->warned_of_checkpoint) {
-		error_free(err);
-		return;
+	for (size_t i = 0; i < session->waiter.source_count; i++) {
+		struct source *source = session->sources.items[i];
+
+		if (source->ops->catch_up)
+			TRY(source->ops->catch_up(source, ts));
 	}
-	session->warned_of_checkpoint = err;
-	warn_if_failed(session->config->notifier, error_advise(err, "recording goes on"));
-}
-
-static bool describe_news(struct session *session)
-{
-	bool any_changed = adopt_late_metadata(session);
-
-	array_for_each(source, &session->sources) {
-		bool changed = false;
-
-		if ((*source)->ops->checkpoint)
-			warn_once(session, (*source)->ops->checkpoint(*source, &changed));
-		any_changed |= changed;
-	}
-	warn_once(session, publish_glossary(session, &any_changed));
-	return any_changed;
-}
-
-void session_describe(struct session *session)
-{
-	describe_news(session);
+	return NULL;
 }
 
 struct error *session_save(struct session *session, const char *path, uint64_t ticket)
 {
+	if (!session->sink->ops->mark)
+		return error_new(ERR_UNSUPPORTED,
+				 "its events are on another machine, where their file can be read "
+				 "at any time");
 	if (!session->interim || !session->waiter.source_count)
 		return error_new(ERR_UNSUPPORTED, "this recording cannot be saved now");
+	if (session->config->shared.clock)
+		TRY(session_catch_up(session, clock_read_ns(session->config->shared.clock->id)));
 	readers_catch_up(session->readers);
 	if (session_has_failed(session))
 		return error_new(ERR_OS, "the recording has failed, and is ending");
 	worker_join(&session->describer);
-	describe_news(session);
+	description_renew(session);
 	TRY(session->sink->ops->checkpoint(session->sink));
 	return interim_ask(session->interim, path, ticket);
 }
@@ -385,7 +252,8 @@ static struct error *rest(struct session *session)
 	session->next_checkpoint = clock_now_ns() + REST_PERIOD;
 	array_for_each(source, &session->sources)
 		if ((*source)->ops->rest)
-			warn_once(session, (*source)->ops->rest(*source));
+			description_warn_once(session, (*source)->ops->rest(*source));
+	description_warn_once(session, description_add_glossary(session, &(bool){ true }));
 	return session->sink->is_dormant ? session->sink->ops->checkpoint(session->sink) : NULL;
 }
 
@@ -397,8 +265,9 @@ static struct error *checkpoint(struct session *session)
 		return rest(session);
 	session->next_checkpoint =
 		clock_now_ns() + (is_watched ? WATCHED_PERIOD : CHECKPOINT_PERIOD);
-	return describe_news(session) || is_watched ? session->sink->ops->checkpoint(session->sink)
-						    : NULL;
+	return description_renew(session) || is_watched
+		       ? session->sink->ops->checkpoint(session->sink)
+		       : NULL;
 }
 
 struct error *session_wait(struct session *session, struct pollfd *polls, size_t count,
@@ -459,6 +328,8 @@ struct error *session_halt(struct session *session)
 
 		err = error_first(err, source->ops->stop(source));
 	}
+	if (was_running && session->sink->ops->hurry)
+		session->sink->ops->hurry(session->sink);
 	/* Ending the command may take seconds, which must not count as part of a last window. */
 	if (was_running && session->sink->is_dormant) {
 		error_free(session_read_clock(session, &now));
@@ -475,11 +346,11 @@ struct error *session_stop(struct session *session)
 	session->stopped = true;
 	interim_attend(session->interim, true);
 	worker_join(&session->describer);
-	adopt_late_metadata(session);
+	description_adopt_slow(session);
 	array_for_each(source, &session->sources)
 		if ((*source)->ops->finish)
 			err = error_first(err, (*source)->ops->finish(*source));
-	err = error_first(err, publish_glossary(session, &(bool){ false }));
+	err = error_first(err, description_add_glossary(session, &(bool){ true }));
 
 	struct error *sink_err = session->sink->ops->finish(session->sink);
 
@@ -509,6 +380,7 @@ struct error *session_count(struct session *session, struct tally *tally)
 			.cpu = stream->cpu,
 			.capacity = stream->capacity,
 			.is_sized_as_top = stream->is_sized_as_top,
+			.remedy = stream->remedy,
 			.bytes = session->stopped ? readers_bytes(session->readers, i) : 0,
 		};
 		TRY(stream->ops->count(stream, &one->counts));
@@ -516,6 +388,8 @@ struct error *session_count(struct session *session, struct tally *tally)
 		tally->counts.lost += one->counts.lost;
 		tally->counts.unread += one->counts.unread;
 	}
+	array_for_each(source, &session->sources)
+		tally->counts.lost += (*source)->missed;
 	return NULL;
 }
 

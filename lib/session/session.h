@@ -17,6 +17,8 @@ struct session_config {
 	pid_t workload;	   /* the held command, or 0 */
 	pid_t own_tid;	   /* a thread of the caller's to leave out of the trace, or 0 */
 	bool is_armed;	   /* the start may be long in coming, so leave nothing slow until then */
+	bool may_be_empty; /* its sources record other machines */
+	bool is_embedded;  /* in another's program, whose limits are not ours to change */
 	const struct notifier *notifier;
 	struct interim_listener listener; /* optional; session_save() needs it */
 };
@@ -26,6 +28,7 @@ struct stream_tally {
 	uint32_t cpu;
 	uint64_t capacity;
 	bool is_sized_as_top;
+	const char *remedy;
 	uint64_t bytes; /* of its pages; known once the session has stopped */
 	struct stream_counts counts;
 };
@@ -43,11 +46,15 @@ struct session;
 
 /* @config is borrowed. */
 must_check struct error *session_create(const struct session_config *config, struct session **out);
+/* The number by which other machines' files refer to its own. */
+uint64_t session_id(const struct session *session);
+/* The sources fill it in as they are set up. */
+const struct metadata *session_metadata(const struct session *session);
 /* These take their argument, even if they fail. A source with the top buffer comes first. */
 must_check struct error *session_add_source(struct session *session, struct source *source);
 void session_set_sink(struct session *session, struct sink *sink);
 
-/* Raises the process's limit on descriptors. No existing file is changed yet. */
+/* Raises the process's limit on descriptors, unless embedded. No existing file is changed yet. */
 must_check struct error *session_setup(struct session *session);
 must_check struct error *session_start(struct session *session);
 /* Soon after the start or, if armed, before; once the recording is sure to be wanted: it replaces
@@ -73,6 +80,11 @@ void session_ignore_cues(struct session *session);
 must_check struct error *session_resume(struct session *session);
 /* The first source's. For a dormant sink, it stands still once the sources have stopped. */
 must_check struct error *session_read_clock(struct session *session, uint64_t *ns);
+/* The first source's, whatever it counts. */
+must_check struct error *session_relate_clock(struct session *session, clockid_t other,
+					      struct clock_relation *out);
+/* Has the sources complete their streams for a save that ends at @ts. */
+must_check struct error *session_catch_up(struct session *session, uint64_t ts);
 /* Brings the metadata up to date for a dormant sink. */
 void session_describe(struct session *session);
 /*

@@ -56,6 +56,8 @@ struct sink_ops {
 	/* Writes each stream up to @mark, beside take() and checkpoint(). */
 	struct error *(*copy)(struct sink *sink, const struct sink_mark *mark,
 			      struct writer *writer);
+	/* Optional. The sources have stopped, so take() must no longer wait for room. */
+	void (*hurry)(struct sink *sink);
 	/* After the last take(), even one that failed: saves all that it can. */
 	struct error *(*finish)(struct sink *sink);
 	/* At any time after open(). */
@@ -77,5 +79,7 @@ struct sink {
 	 * The metadata is whole before open(), and checkpoint() comes every few seconds.
 	 */
 	bool is_dormant;
-	pid_t tid; /* a thread that works for it, to be left out of the trace; or 0 */
+	bool describes_once; /* it may have no use for a checkpoint(), so open() needs all */
+	pid_t tid;	     /* a thread that works for it, to be left out of the trace; or 0 */
+	pid_t second_tid;
 };

@@ -5,11 +5,13 @@
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "base/notice.h"
 #include "format/metadata.h"
 #include "kernel/process.h"
+#include "kernel/trace-clock.h"
 #include "session/own/clock.h"
 #include "session/own/glossary.h"
 
@@ -46,6 +48,7 @@ struct stream {
 	uint64_t capacity; /* bytes that it holds before it loses events */
 	int poll_fd;	   /* readable when it is filling up, or -1; it is also read on a timer */
 	bool is_sized_as_top; /* it has no instance to name, so the top buffer's size is its own */
+	const char *remedy;   /* for its losses, if that is not a larger buffer */
 };
 
 enum cue_kind {
@@ -103,6 +106,15 @@ struct shared_request {
 	bool stores_date;
 };
 
+/*
+ * A start that the kernel decides is learnt of late. So the other sources run meanwhile, hand
+ * nothing over while this is shut, and forget what is older than the last look that found it so.
+ */
+struct start_gate {
+	atomic_bool is_shut;
+	_Atomic uint64_t last_seen_shut; /* by the shared clock */
+};
+
 /* What a source is told in setup. All of it outlives the source's last operation but destroy(). */
 struct source_context {
 	struct metadata *metadata;
@@ -112,6 +124,7 @@ struct source_context {
 	const struct shared_request *shared;
 	struct glossary *glossary;
 	struct buf *summary; /* finish() may append whole lines, which the user is shown at exit */
+	struct start_gate *gate;
 };
 
 struct source;
@@ -145,10 +158,18 @@ struct source_ops {
 	 * read: the least that it must do to keep up. This may go on for weeks.
 	 */
 	struct error *(*rest)(struct source *source);
+	/*
+	 * Optional. A save that ends at @ts, by the shared clock, is about to read the streams.
+	 * Puts into them what it has yet to fetch, and what it would else store only at the stop.
+	 */
+	struct error *(*catch_up)(struct source *source, uint64_t ts);
 	/* Optional. When one of its cue_fds @is_readable, and once every cue_period_ns. */
 	struct error *(*look_out)(struct source *source, bool is_readable, struct cues *cues);
 	/* Optional. The time that an event would get now. Fails unless that is in nanoseconds. */
 	struct error *(*read_clock)(struct source *source, uint64_t *ns);
+	/* Optional. The same in any unit, beside the time by an @other clock. */
+	struct error *(*relate_clock)(struct source *source, clockid_t other,
+				      struct clock_relation *out);
 	/* Optional, and asked only of the first. Whether all that it was to follow has ended. */
 	bool (*has_ended)(struct source *source);
 	/* No event is recorded once this returns. The streams are then drained. */
@@ -165,5 +186,8 @@ struct source {
 	ARRAY(struct stream *) streams;
 	ARRAY(int) cue_fds;
 	uint64_t cue_period_ns; /* or 0 */
-	pid_t tid;		/* a thread that works for it, to be left out of the trace; or 0 */
+	uint64_t missed; /* events that were lost before they reached any stream; known at the stop
+			  */
+	pid_t tid;	 /* a thread that works for it, to be left out of the trace; or 0 */
+	pid_t second_tid;
 };

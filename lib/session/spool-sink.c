@@ -10,6 +10,8 @@
 #include "session/file-sink-internal.h"
 #include "session/spool.h"
 
+#define SPOOLS_REMAIN "the events remain in %s, and 'flyrec restore %s' puts them together"
+
 struct spool_sink {
 	struct sink sink;
 	struct live_file file;
@@ -21,7 +23,8 @@ struct spool_sink {
 	bool keep_spools; /* they hold events that no other file does */
 	ARRAY(struct spool) spools;
 	ARRAY(struct spool_lane) lanes;
-	int reserve_fd; /* -1 if it could not help */
+	int reserve_fd;	       /* -1 if it could not help */
+	bool has_named_spools; /* in an error */
 	uint64_t finished_size;
 };
 
@@ -323,15 +326,23 @@ static struct error *spool_finish(struct sink *sink)
 	/* This matters only if what follows is killed or fails. */
 	error_free(spool_checkpoint(sink));
 	metadata_remove_options(s->context.metadata, ID_SPOOL);
-	return error_advise(explain_write_error(assemble_somehow(s), s->file.output->path),
-			    "the events remain in %s, and 'flyrec restore %s' puts them together",
-			    s->directory, s->config->path);
+
+	struct error *err =
+		error_advise(explain_write_error(assemble_somehow(s), s->file.output->path),
+			     SPOOLS_REMAIN, s->directory, s->config->path);
+
+	/* With no memory left, an error takes no more words. */
+	s->has_named_spools = err && strstr(error_message(err), s->directory);
+	return err;
 }
 
 static void spool_destroy(struct sink *sink)
 {
 	struct spool_sink *s = spool_sink_of(sink);
 
+	if (s->keep_spools && !s->has_named_spools)
+		notify(s->file.output->notifier, NOTICE_WARNING, SPOOLS_REMAIN, s->directory,
+		       s->config->path);
 	array_for_each(spool, &s->spools) {
 		fd_leave_scope(&spool->fd);
 		if (!s->keep_spools)

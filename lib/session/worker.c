@@ -33,7 +33,8 @@ struct error *worker_create(struct worker *worker, const char *name,
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (errnum)
-		return error_os(errnum, "cannot start a thread");
+		return error_advise(error_os(errnum, "cannot start a thread"),
+				    "see the limits on memory and on processes");
 	TEMP_FAILURE_RETRY(sem_wait(&worker->ready));
 	return NULL;
 }

@@ -77,8 +77,7 @@ static int check_program(const char *path)
 	return eaccess(path, X_OK) ? errno : 0;
 }
 
-/* As execvp() would, but ahead of time: its failed tries would be in the trace. */
-static int search(const char *name, char found[PATH_MAX])
+int workload_search(const char *name, char found[PATH_MAX])
 {
 	const char *path = getenv("PATH");
 	int errnum = ENOENT;
@@ -111,19 +110,24 @@ static void tell(int channel, enum stage stage, int errnum)
 		_exit(errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-static _Noreturn void run_child(int channel, char **argv, const struct passwd *user)
+static _Noreturn void run_child(int channel, const struct workload_request *request,
+				const struct passwd *user)
 {
 	char program[PATH_MAX], go;
 	int errnum = user ? become(user) : 0;
 
 	if (errnum)
 		tell(channel, STAGE_USER, errnum);
-	errnum = search(argv[0], program);
+	for (char **setting = request->environment; setting && *setting; setting++)
+		if (putenv(*setting))
+			tell(channel, STAGE_SEARCH, errno);
+	/* Ahead of time: the failed tries of execvp() would be in the trace. */
+	errnum = workload_search(request->argv[0], program);
 	tell(channel, errnum ? STAGE_SEARCH : STAGE_READY, errnum);
 	/* The end of the stream means that the recorder gave up, or was killed. */
 	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
 		/* Not execv(): a script with no #! line goes to the shell. */
-		execvp(program, argv);
+		execvp(program, request->argv);
 		tell(channel, STAGE_EXEC, errno);
 	}
 	_exit(STATUS_CANNOT_RUN);
@@ -178,16 +182,15 @@ static void leave_pipes_and_terminal(void)
 			dup2(nowhere, fd);
 }
 
-static struct error *hold(struct workload *workload, char **argv, const char *user,
-			  bool is_detached)
+struct error *workload_hold(struct workload *workload, const struct workload_request *request)
 {
 	const struct passwd *account = NULL;
 	struct sigaction inherited;
 	int ends[2];
 
-	*workload = (struct workload){ .channel = -1, .name = argv[0] };
-	if (user)
-		TRY(find_user(user, &account));
+	*workload = (struct workload){ .channel = -1, .name = request->argv[0] };
+	if (request->user)
+		TRY(find_user(request->user, &account));
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return error_os(errno, "socketpair");
 
@@ -206,24 +209,16 @@ static struct error *hold(struct workload *workload, char **argv, const char *us
 	if (!pid) {
 		close(ours);
 		sigaction(SIGCHLD, &inherited, NULL);
-		if (is_detached)
+		if (request->is_detached)
 			leave_pipes_and_terminal();
-		run_child(theirs, argv, account);
+		for (int fd = 0; request->stdio && fd <= STDERR_FILENO; fd++)
+			dup2(request->stdio[fd], fd);
+		run_child(theirs, request, account);
 	}
 	close(take_fd(&theirs));
 	workload->pid = pid;
 	workload->channel = take_fd(&ours);
 	return hear(workload);
-}
-
-struct error *workload_hold(struct workload *workload, char **argv, const char *user)
-{
-	return hold(workload, argv, user, false);
-}
-
-struct error *workload_hold_detached(struct workload *workload, char **argv, const char *user)
-{
-	return hold(workload, argv, user, true);
 }
 
 struct error *workload_adopt_orphans(struct workload *workload)
@@ -234,7 +229,10 @@ struct error *workload_adopt_orphans(struct workload *workload)
 struct error *workload_release(struct workload *workload)
 {
 	if (send(workload->channel, "", 1, MSG_NOSIGNAL) < 0)
-		return error_new(ERR_OS, "%s was killed before it could start", workload->name);
+		return errno == EPIPE || errno == ECONNRESET
+			       ? error_new(ERR_OS, "%s was killed before it could start",
+					   workload->name)
+			       : error_os(errno, "cannot release %s", workload->name);
 	TRY(hear(workload));
 	close(take_fd(&workload->channel));
 	return NULL;

@@ -1,6 +1,7 @@
 /* The command that a recording is made of: forked early, and held until tracing is on. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "session/descendants.h"
@@ -18,15 +19,23 @@ struct workload {
 	struct descendants descendants;
 };
 
+struct workload_request {
+	char **argv;
+	const char *user;   /* or NULL */
+	char **environment; /* NAME=VALUE to add, ended by NULL; or NULL */
+	bool is_detached;   /* of its standard descriptors, all but files become /dev/null */
+	const int *stdio;   /* three descriptors for it, in the place of ours; or NULL */
+};
+
+/* Finds the program @name as execvp() would. Returns 0, or an errno. */
+int workload_search(const char *name, char found[PATH_MAX]);
 /*
- * Forks, and checks that @argv can be run, as @user if that is not NULL. The command gets the
- * descriptors, signal state, limits and scheduling that the caller has now, so call this before
- * changing any, and before starting a thread. It stops the caller from ignoring SIGCHLD.
+ * Forks, and checks that the command can be run. It gets the descriptors, signal state, limits and
+ * scheduling that the caller has now, so call this before changing any, and before starting a
+ * thread. It stops the caller from ignoring SIGCHLD.
  */
-must_check struct error *workload_hold(struct workload *workload, char **argv, const char *user);
-/* The same for a daemon's: of its standard descriptors, all but files become /dev/null. */
-must_check struct error *workload_hold_detached(struct workload *workload, char **argv,
-						const char *user);
+must_check struct error *workload_hold(struct workload *workload,
+				       const struct workload_request *request);
 /* While it is held. Without this, workload_end() finds none of the processes that it starts. */
 must_check struct error *workload_adopt_orphans(struct workload *workload);
 /* Returns once the command runs. */

@@ -1,25 +1,21 @@
 /* BPF scriptlets: small programs, in C or compiled, whose events and maps join the recording. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/word-list.h"
 #include "session/source.h"
 
 /* All zeroes is the default. */
 struct scriptlet_config {
 	ARRAY(const char *) paths;
 	const char *clang;
-	ARRAY(const char *) clang_options;
+	struct word_list clang_options;
 	uint64_t interval_ns; /* of the counters; or 0 */
-	struct arena strings;
 };
 
 /* By its ending, .c or .o. */
 bool path_is_scriptlet(const char *path);
 /* Borrows @path. */
 must_check struct error *scriptlet_config_add(struct scriptlet_config *config, const char *path);
-/* Splits @text at blanks that are not in quotes. */
-must_check struct error *scriptlet_config_add_options(struct scriptlet_config *config,
-						      const char *text);
 void scriptlet_config_release(struct scriptlet_config *config);
 
 /* Borrows @config. */

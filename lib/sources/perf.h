@@ -10,6 +10,8 @@ struct perf_config {
 	uint64_t interval_ns; /* 0 for the default */
 	bool reads_at_switches;
 	uint32_t sample_hz;
+	const char *command; /* as it was typed, or NULL */
+	bool show_symbols;   /* lift kernel.kptr_restrict while kallsyms is opened */
 };
 
 /* @config is borrowed. */

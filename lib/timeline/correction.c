@@ -4,8 +4,6 @@
 #include "base/cpu-set.h"
 #include "base/cursor.h"
 
-#define SHIFT_INTERPOLATES 1
-
 static int compare_samples(const void *left, const void *right)
 {
 	const struct shift_sample *a = left, *b = right;
@@ -74,11 +72,13 @@ static struct error *read_time_shift(struct correction *correction, struct curso
 
 static struct error *load_time_shift(struct correction *correction, struct trace_file *file)
 {
-	const struct trace_option *option = trace_file_option(file, ID_TIME_SHIFT);
+	const struct trace_option *drift = trace_file_option(file, ID_CLOCK_DRIFT);
+	const struct trace_option *option = drift ? drift : trace_file_option(file, ID_TIME_SHIFT);
 	struct error *err;
 
 	if (!option)
 		return NULL;
+	correction->shifts_all = drift;
 	err = read_time_shift(correction, cursor_over(option->data, option->size, file->abi.swap));
 	if (err)
 		correction_release(correction);
@@ -152,14 +152,31 @@ void correction_release(struct correction *correction)
 	memset(&correction->shifts, 0, sizeof(correction->shifts));
 }
 
-const struct cpu_shift *correction_shift(const struct correction *correction, uint32_t cpu)
+const struct cpu_shift *correction_shift(const struct correction *correction, bool is_top,
+					 uint32_t cpu)
 {
+	if (correction->shifts_all)
+		cpu = 0;
+	else if (!is_top)
+		return NULL;
 	if (cpu >= correction->shifts.count || !correction->shifts.items[cpu].samples.count)
 		return NULL;
 	return &correction->shifts.items[cpu];
 }
 
-static uint64_t apply_shift(const struct cpu_shift *shift, bool interpolate, uint64_t ts)
+/* Stock readers' product wraps over a long @span. TIME_SHIFT means what they make of it. */
+static int64_t share_of_drift(const struct correction *correction, int64_t drift, int64_t elapsed,
+			      int64_t span)
+{
+	double exact = (double)elapsed * (double)drift / (double)span;
+
+	if (correction->shifts_all && exact > -0x1p62 && exact < 0x1p62)
+		return (int64_t)exact;
+	return (int64_t)((uint64_t)elapsed * drift + span / 2) / span;
+}
+
+static uint64_t apply_shift(const struct correction *correction, const struct cpu_shift *shift,
+			    uint64_t ts)
 {
 	const struct shift_sample *a = shift->samples.items;
 
@@ -174,11 +191,9 @@ static uint64_t apply_shift(const struct cpu_shift *shift, bool interpolate, uin
 	uint64_t offset = a->offset;
 	int64_t span = b->time - a->time;
 
-	if (interpolate && span > 0) {
-		uint64_t drift = (uint64_t)b->offset - a->offset;
-
-		offset += (int64_t)((ts - a->time) * drift + span / 2) / span;
-	}
+	if (correction->interpolate && span > 0)
+		offset += share_of_drift(correction, (uint64_t)b->offset - a->offset, ts - a->time,
+					 span);
 	return (ts * a->scaling >> a->fraction_bits) + offset;
 }
 
@@ -196,7 +211,7 @@ uint64_t correction_scale(const struct correction *correction, const struct cpu_
 			  uint64_t ts)
 {
 	if (shift)
-		ts = apply_shift(shift, correction->interpolate, ts);
+		ts = apply_shift(correction, shift, ts);
 	if (correction->hertz)
 		return ticks_to_nanoseconds(ts, correction->hertz);
 	if (correction->multiplier)

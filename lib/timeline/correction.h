@@ -25,6 +25,7 @@ struct cpu_shift {
 
 struct correction {
 	ARRAY(struct cpu_shift) shifts; /* TIME_SHIFT, by CPU */
+	bool shifts_all;		/* the first is for every CPU of every buffer */
 	bool interpolate;
 	uint32_t multiplier; /* TSC2NSEC, unless 0 */
 	uint32_t shift;
@@ -37,8 +38,9 @@ must_check struct error *correction_init(struct correction *correction, struct t
 					 const struct correction_options *options);
 void correction_release(struct correction *correction);
 
-/* The samples for @cpu of the top buffer, or NULL. Instances are never shifted. */
-const struct cpu_shift *correction_shift(const struct correction *correction, uint32_t cpu);
+/* The samples for @cpu of a buffer, or NULL. TIME_SHIFT has none for an instance. */
+const struct cpu_shift *correction_shift(const struct correction *correction, bool is_top,
+					 uint32_t cpu);
 
 uint64_t correction_scale(const struct correction *correction, const struct cpu_shift *shift,
 			  uint64_t ts);

@@ -48,3 +48,11 @@ static inline void heap_pop(struct heap *heap)
 	heap->count--;
 	heap_replace_first(heap, heap->entries[heap->count]);
 }
+
+/* The time of the entry that follows the first, or @latest if that is earlier. */
+static inline uint64_t heap_second_ts(const struct heap *heap, uint64_t latest)
+{
+	for (uint32_t child = 1; child < MIN(heap->count, 3); child++)
+		latest = MIN(latest, heap->entries[child].ts);
+	return latest;
+}

@@ -1,19 +1,12 @@
 #include "timeline/live-trace.h"
 
-#include "base/cursor.h"
-
-static struct error *add_formats(struct catalog *catalog, const struct event_system *system)
+static struct error *add_formats(struct catalog *catalog, const struct metadata *metadata,
+				 const struct event_system *system)
 {
-	struct cursor c =
-		cursor_over(system->formats.data, system->formats.len, catalog_abi(catalog).swap);
-
-	for (uint32_t i = 0; i < system->count; i++) {
-		uint64_t len = cursor_u64(&c, "the list of event formats");
-		const char *text = cursor_take(&c, len, "an event format");
-
-		TRY(cursor_check(&c));
-
-		struct error *err = catalog_add_format(catalog, system->name, text, len);
+	TRY(buf_check(&system->formats));
+	for (struct format_text format = { 0 }; metadata_next_format(metadata, system, &format);) {
+		struct error *err =
+			catalog_add_format(catalog, system->name, format.text, format.len);
 
 		if (err && error_kind(err) == ERR_NOMEM)
 			return err;
@@ -33,7 +26,7 @@ struct error *live_catalog_create(struct metadata *metadata, struct catalog **ou
 	TRY(catalog_create(metadata->abi, buf_string(&metadata->kallsyms), buf_string(&strings),
 			   &catalog));
 	array_for_each(system, &metadata->systems)
-		TRY(add_formats(catalog, system));
+		TRY(add_formats(catalog, metadata, system));
 	*out = take_ptr(&catalog);
 	return NULL;
 }

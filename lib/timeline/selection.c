@@ -10,6 +10,7 @@ struct trace_filters {
 };
 
 struct selection {
+	struct timeline *timeline;
 	ARRAY(struct trace_filters) traces;
 	bool *last_was_wanted; /* by lane */
 	uint8_t hidden_flags;
@@ -38,8 +39,7 @@ static struct error *add_filter(struct selection *selection, struct trace *const
 	return filter_check(request->text, catalogs, count);
 }
 
-struct error *selection_create(struct trace *const *traces, size_t count,
-			       const struct timeline *timeline,
+struct error *selection_create(struct trace *const *traces, size_t count, struct timeline *timeline,
 			       const struct selection_options *options, struct selection **out)
 {
 	*out = NULL;
@@ -50,6 +50,7 @@ struct error *selection_create(struct trace *const *traces, size_t count,
 
 	if (!selection)
 		return error_nomem();
+	selection->timeline = timeline;
 	selection->hidden_flags = (options->hide_hardirq ? TRACE_FLAG_HARDIRQ : 0) |
 				  (options->hide_softirq ? TRACE_FLAG_SOFTIRQ : 0);
 	selection->last_was_wanted = calloc(timeline_lane_count(timeline) + 1, sizeof(bool));
@@ -108,5 +109,12 @@ static bool passes(const struct selection *selection, const struct timeline_even
 
 bool selection_wants(struct selection *selection, const struct timeline_event *event)
 {
-	return selection->last_was_wanted[event->lane->index] = passes(selection, event);
+	const struct trace_filters *filters = &selection->traces.items[event->lane->trace_index];
+	bool is_wanted = passes(selection, event);
+
+	if (unlikely(filter_has_failed(filters->wanted) || filter_has_failed(filters->unwanted))) {
+		timeline_fail(selection->timeline, error_nomem());
+		return false;
+	}
+	return selection->last_was_wanted[event->lane->index] = is_wanted;
 }

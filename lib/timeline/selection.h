@@ -24,11 +24,14 @@ struct selection;
  * has is an error. @timeline was made of @traces, which must outlive the selection.
  */
 must_check struct error *selection_create(struct trace *const *traces, size_t count,
-					  const struct timeline *timeline,
+					  struct timeline *timeline,
 					  const struct selection_options *options,
 					  struct selection **out);
 void selection_free(struct selection *selection);
 DEFINE_SCOPED(selection, selection_free);
 
-/* Ask about every event, in order: a stack is wanted along with the event that it follows. */
+/*
+ * Ask about every event, in order: a stack is wanted along with the event that it follows. If a
+ * filter runs out of memory, the timeline ends with that error.
+ */
 bool selection_wants(struct selection *selection, const struct timeline_event *event);

@@ -95,8 +95,8 @@ static struct error *add_strand(struct splitter *s, uint32_t buffer, const struc
 	if (!strand)
 		return error_nomem();
 	strand->buffer = buffer;
-	if (origin == file->buffers.items)
-		strand->shift = correction_shift(&s->trace->correction, data->cpu);
+	strand->shift =
+		correction_shift(&s->trace->correction, origin == file->buffers.items, data->cpu);
 	TRY(cpu_reader_init(&strand->reader, file, origin, data));
 	if (from)
 		TRY(cpu_reader_seek(&strand->reader, is_before_start,
@@ -219,8 +219,9 @@ static struct error *measure_piece(struct splitter *s)
 static uint64_t time_to_store(const struct splitter *s, const struct strand *strand)
 {
 	struct correction shift_only = { .interpolate = s->trace->correction.interpolate };
+	bool loses_shift = strand->buffer && !s->trace->correction.shifts_all;
 
-	return correction_apply(&shift_only, strand->buffer ? strand->shift : NULL,
+	return correction_apply(&shift_only, loses_shift ? strand->shift : NULL,
 				strand->reader.record.ts);
 }
 

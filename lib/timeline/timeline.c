@@ -1,7 +1,8 @@
 /*
  * Two levels of heaps: each buffer's lanes, then the buffers. That leaves a buffer's own next
  * event at hand for timeline_peek(). A lane moves on only at the call after the one that handed
- * out its event, since moving on may overwrite the data.
+ * out its event, since moving on may overwrite the data. While one lane has all the earliest
+ * events, a streak, the heaps are left alone.
  */
 #include "timeline/timeline.h"
 
@@ -10,6 +11,7 @@
 
 /* Reading ahead doubles the memory that a lane takes. */
 #define MOST_LANES_READ_AHEAD 256
+#define EVENTS_BETWEEN_PROGRESS 65536
 
 struct feed {
 	struct lane lane;
@@ -18,6 +20,7 @@ struct feed {
 	const struct cpu_shift *shift;
 	uint32_t buffer_index;
 	uint64_t origin; /* what counts as time 0 */
+	uint64_t start;	 /* in the file, of the window */
 	bool has_event;	 /* and so a place in the heap of its buffer */
 };
 
@@ -30,8 +33,12 @@ struct timeline {
 	struct time_window window;
 	struct heap *current; /* the buffer of the last event handed out */
 	bool spent;	      /* the first lane of that buffer has yet to move on */
+	struct feed *streak;  /* that lane, if no other can be due before streak_end */
+	uint64_t streak_end;
 	bool is_live;
 	struct error *failure;
+	struct progress progress;
+	uint32_t handed_out;
 };
 
 static always_inline uint64_t corrected(const struct feed *feed, uint64_t ts)
@@ -63,7 +70,7 @@ static struct error *add_buffer(struct timeline *timeline, struct trace *trace,
 			.lane = { trace, buffer, data->cpu, trace_index,
 				  timeline->feeds.count - 1 },
 			.data = data,
-			.shift = is_top ? correction_shift(&trace->correction, data->cpu) : NULL,
+			.shift = correction_shift(&trace->correction, is_top, data->cpu),
 			.buffer_index = timeline->feeds_by_buffer.count - 1,
 		};
 	}
@@ -146,14 +153,16 @@ static struct error *start_feed(struct timeline *timeline, struct feed *feed)
 	TRY(open_reader(feed, reader));
 	if (from.ts)
 		TRY(cpu_reader_seek(reader, is_before, &from));
+	feed->start = reader->chunks.next.offset;
 	if (timeline->aheads)
 		reader->chunks.ahead = &timeline->aheads[feed->lane.index];
 	while (cpu_reader_next(reader)) {
 		if (corrected(feed, reader->record.ts) >= from.ts) {
 			enter_feed(timeline, feed);
-			break;
+			return NULL;
 		}
 	}
+	reader->record = (struct record){ 0 };
 	return take_ptr(&reader->failure);
 }
 
@@ -186,6 +195,7 @@ struct error *timeline_create(struct trace *const *traces, size_t count,
 	if (!timeline)
 		return error_nomem();
 	timeline->window = options->window;
+	timeline->progress = options->progress;
 	TRY(add_buffers(timeline, traces, count));
 	if (options->align)
 		TRY(align_to_first_event(timeline));
@@ -257,34 +267,51 @@ const struct lane *timeline_lane(const struct timeline *timeline, size_t index)
 	return &timeline->feeds.items[index].lane;
 }
 
+const struct record *timeline_lane_record(const struct timeline *timeline, size_t index)
+{
+	return &timeline->feeds.items[index].reader.record;
+}
+
+static always_inline struct feed *first_feed(const struct timeline *timeline)
+{
+	return &timeline->feeds.items[timeline->current->entries[0].index];
+}
+
 static always_inline void move_on(struct timeline *timeline)
 {
 	if (!timeline->spent)
 		return;
 
 	struct heap *heap = timeline->current;
-	uint32_t index = heap->entries[0].index;
-	struct feed *feed = &timeline->feeds.items[index];
+	struct feed *feed = timeline->streak ? timeline->streak : first_feed(timeline);
 
 	timeline->spent = false;
 	if (likely(cpu_reader_next(&feed->reader))) {
-		heap_replace_first(heap, (struct heap_entry){
-						 corrected(feed, feed->reader.record.ts), index });
+		uint64_t ts = corrected(feed, feed->reader.record.ts);
+
+		if (timeline->streak && ts < timeline->streak_end) {
+			heap->entries[0].ts = ts;
+			return;
+		}
+		heap_replace_first(heap, (struct heap_entry){ ts, feed->lane.index });
 	} else {
 		heap_pop(heap);
 		feed->has_event = false;
+		/* A live lane keeps a loss that has no event yet, for the next one to come. */
+		if (!timeline->is_live)
+			feed->reader.record = (struct record){ 0 };
 		timeline->failure = error_first(timeline->failure, take_ptr(&feed->reader.failure));
 	}
+	timeline->streak = NULL;
 }
 
 static always_inline void show_first(const struct timeline *timeline, struct timeline_event *event)
 {
-	const struct heap_entry *first = timeline->current->entries;
-	const struct feed *feed = &timeline->feeds.items[first->index];
+	const struct feed *feed = timeline->streak ? timeline->streak : first_feed(timeline);
 	const struct record *record = &feed->reader.record;
 
 	/* Field by field: a wide copy would stall on the narrow stores that have just set them. */
-	event->record.ts = first->ts;
+	event->record.ts = timeline->current->entries[0].ts;
 	event->record.data = record->data;
 	event->record.size = record->size;
 	event->record.cpu = feed->lane.cpu;
@@ -292,11 +319,28 @@ static always_inline void show_first(const struct timeline *timeline, struct tim
 	event->lane = &feed->lane;
 }
 
-bool timeline_next(struct timeline *timeline, struct timeline_event *event)
+/* By bytes, or by time where the window ends before the data. */
+static void show_progress(const struct timeline *timeline, uint64_t ts)
+{
+	const struct time_window *window = &timeline->window;
+	double read = 0, all = 1, elapsed = 0;
+
+	array_for_each(feed, &timeline->feeds) {
+		const struct chunk_reader *chunks = &feed->reader.chunks;
+
+		read += (double)(chunks->next.offset - feed->start);
+		all += (double)(chunks->extent.offset + chunks->extent.size - feed->start);
+	}
+	if (window->from && ts > window->from)
+		elapsed = (double)(ts - window->from) / (double)(window->to - window->from);
+	timeline->progress.show(timeline->progress.context, MIN(MAX(read / all, elapsed), 1));
+}
+
+/* False if no lane has an event left in the window. */
+static always_inline bool start_streak(struct timeline *timeline)
 {
 	struct heap *buffers = &timeline->buffers, *current = timeline->current;
 
-	move_on(timeline);
 	if (likely(current && current->count))
 		heap_replace_first(buffers, (struct heap_entry){ current->entries[0].ts,
 								 buffers->entries[0].index });
@@ -306,8 +350,22 @@ bool timeline_next(struct timeline *timeline, struct timeline_event *event)
 	if (!buffers->count || buffers->entries[0].ts > timeline->window.to || timeline->failure)
 		return false;
 	timeline->current = &timeline->feeds_by_buffer.items[buffers->entries[0].index];
+	timeline->streak = first_feed(timeline);
+	timeline->streak_end =
+		heap_second_ts(timeline->current, heap_second_ts(buffers, timeline->window.to));
+	return true;
+}
+
+bool timeline_next(struct timeline *timeline, struct timeline_event *event)
+{
+	move_on(timeline);
+	if (!timeline->streak && !start_streak(timeline))
+		return false;
 	timeline->spent = true;
 	show_first(timeline, event);
+	if (unlikely(++timeline->handed_out % EVENTS_BETWEEN_PROGRESS == 0) &&
+	    timeline->progress.show)
+		show_progress(timeline, event->record.ts);
 	return true;
 }
 
@@ -331,6 +389,12 @@ bool timeline_read_ahead(const struct timeline *timeline, struct read_ahead_tool
 		if (read_ahead_help(&timeline->aheads[i], tools))
 			return true;
 	return false;
+}
+
+void timeline_fail(struct timeline *timeline, struct error *err)
+{
+	timeline->failure = error_first(timeline->failure, err);
+	timeline->streak = NULL;
 }
 
 struct error *timeline_check(struct timeline *timeline)

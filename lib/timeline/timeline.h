@@ -17,10 +17,17 @@ struct time_window {
 
 #define ALL_TIME ((struct time_window){ 0, UINT64_MAX })
 
+/* Told now and then, on the thread that calls timeline_next(), how far from 0 to 1 it has come. */
+struct progress {
+	void (*show)(void *context, double fraction);
+	void *context;
+};
+
 struct timeline_options {
 	const struct cpu_set *cpus; /* NULL for all */
 	bool align;		    /* count time from the first event of all */
 	struct time_window window;  /* of corrected and aligned times */
+	struct progress progress;   /* optional */
 };
 
 /* One CPU of one buffer. */
@@ -63,6 +70,11 @@ void timeline_extend(struct timeline *timeline, uint64_t until);
 bool timeline_has_window(const struct timeline *timeline);
 size_t timeline_lane_count(const struct timeline *timeline);
 const struct lane *timeline_lane(const struct timeline *timeline, size_t index);
+/*
+ * Where the lane keeps the event that it will hand out next, or is handing out; all zeroes once it
+ * has no more. The time there is not corrected.
+ */
+const struct record *timeline_lane_record(const struct timeline *timeline, size_t index);
 
 /* False at the end; then ask timeline_check(). The data lasts until any further call. */
 must_check bool timeline_next(struct timeline *timeline, struct timeline_event *event);
@@ -74,6 +86,8 @@ void timeline_skip_peeked(struct timeline *timeline);
 /* The one call that any thread may make, at any time. False if there was nothing to do. */
 bool timeline_read_ahead(const struct timeline *timeline, struct read_ahead_tools *tools);
 
+/* Ends it early, with @err for timeline_check(). */
+void timeline_fail(struct timeline *timeline, struct error *err);
 /* Why the timeline ended early, if it did. Damage is no reason: it is reported and stepped over. */
 must_check struct error *timeline_check(struct timeline *timeline);
 

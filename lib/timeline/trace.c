@@ -29,3 +29,12 @@ void trace_close(struct trace *trace)
 	trace_file_close(trace->file);
 	free(trace);
 }
+
+struct error *trace_check_whole(const struct trace *trace)
+{
+	if (trace->file->incomplete)
+		return error_new(ERR_DAMAGED,
+				 "%s is cut short or damaged, so events may be missing",
+				 trace->file->path);
+	return NULL;
+}

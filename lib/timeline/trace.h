@@ -28,6 +28,9 @@ must_check struct error *trace_open(const char *path, const struct correction_op
 void trace_close(struct trace *trace);
 DEFINE_SCOPED(trace, trace_close);
 
+/* The failure to end with, if reading has met damage that may hide events. */
+must_check struct error *trace_check_whole(const struct trace *trace);
+
 /* The eight bytes that every kernel's events start with. */
 struct common_fields {
 	uint32_t id;

@@ -9,7 +9,7 @@ static struct error *compile(char **argv)
 #ifdef HAVE_LIBBPF
 	struct scriptlet_config config = { 0 };
 	auto_buf struct buf object = { 0 };
-	struct error *err = scriptlet_config_add_options(&config, argv[3] ? argv[3] : "");
+	struct error *err = word_list_split(&config.clang_options, argv[3] ? argv[3] : "");
 
 	if (!err)
 		err = scriptlet_compile(&config, argv[2], argv[1], NULL, &object);

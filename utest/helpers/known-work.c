@@ -59,6 +59,9 @@ static void step(const char *name, size_t count)
 		spin_outer(count);
 	} else if (!strcmp(name, "sleep")) {
 		usleep(count * 1000);
+	} else if (!strcmp(name, "naps")) {
+		while (count--)
+			usleep(100);
 	} else if (!strcmp(name, "mark")) {
 		getppid();
 	} else {
@@ -66,7 +69,7 @@ static void step(const char *name, size_t count)
 	}
 }
 
-/* known-work fault=PAGES thread=PAGES child=PAGES spin=MS sleep=MS mark */
+/* known-work fault=PAGES thread=PAGES child=PAGES spin=MS sleep=MS naps=COUNT mark */
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {

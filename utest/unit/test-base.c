@@ -143,7 +143,7 @@ TEST(errors_gather_context)
 	CHECK_TEXT(error_message(err), "instance 1: open x: No such file or directory; try y");
 	CHECK_EQ(error_errno(err), 2);
 	CHECK(!error_wrap(NULL, "nothing"));
-	CHECK_FAILS(error_wrap(error_nomem(), "context"), "out of memory");
+	CHECK_FAILS(error_wrap(error_nomem(), "context"), "context: out of memory");
 }
 
 TEST(a_buffer_that_cannot_grow_says_so)

@@ -120,7 +120,7 @@ TEST(filter_errors)
 	CHECK_FAILS(try_filter("tick: tag == 'a"), "a closing quote is missing");
 	CHECK_FAILS(try_filter("tick: tag < 'a'"), "\"a\" is text");
 	CHECK_FAILS(try_filter("tick: tag =~ 5"), "=~ goes between a field and a pattern");
-	CHECK_FAILS(try_filter("tick: tag =~ '\\('"), "\"\\(\": ");
+	CHECK_FAILS(try_filter("tick: tag =~ '\\('"), "'\\(' is not a regular expression");
 	CHECK_FAILS(try_filter("tick: COMM == 1"), "'COMM' is not a number");
 	CHECK_FAILS(try_filter("tick: CPU == '1'"), "'CPU' is a number");
 }

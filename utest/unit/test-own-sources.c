@@ -10,6 +10,7 @@
 struct bench {
 	struct metadata metadata;
 	struct shared_request shared;
+	struct start_gate gate;
 	struct source source;
 	struct own_buffer *buffer;
 	uint64_t next, marked; /* the number of the next event to come, and the losses met */
@@ -44,7 +45,8 @@ static void read_some(struct bench *bench, bool flush)
 TEST(an_own_buffer_marks_each_loss_exactly)
 {
 	struct bench bench = { .metadata.abi.long_size = 8 };
-	const struct source_context context = { &bench.metadata, .shared = &bench.shared };
+	const struct source_context context = { &bench.metadata, .shared = &bench.shared,
+						.gate = &bench.gate };
 	const struct own_buffer_config config = { "test", 1, RING_PAGES * sysconf(_SC_PAGESIZE) };
 	struct stream_counts counts;
 	char event[400] = "";
@@ -76,6 +78,35 @@ TEST(an_own_buffer_marks_each_loss_exactly)
 	metadata_release(&bench.metadata);
 }
 
+TEST(what_came_before_the_gate_opened_is_forgotten_and_no_loss)
+{
+	struct bench bench = { .metadata.abi.long_size = 8, .gate.is_shut = true };
+	const struct source_context context = { &bench.metadata, .shared = &bench.shared,
+						.gate = &bench.gate };
+	const struct own_buffer_config config = { "test", 1, RING_PAGES * sysconf(_SC_PAGESIZE) };
+	struct stream_counts counts;
+	char event[16] = "";
+
+	CHECK_OK(shared_clock_find(NULL, &bench.shared.clock));
+	CHECK_OK(own_buffer_open(&config, &bench.source, &context, &bench.buffer));
+	for (uint64_t n = 0; n < 5050; n++) {
+		if (n == 2000 || n == 4000 || n == 5000)
+			bench.gate.last_seen_shut = n * n * 1000;
+		store_u64(event + OWN_HEADER_SIZE, n, false);
+		own_buffer_add(bench.buffer, 0, n * n * 1000, event, sizeof(event));
+		read_some(&bench, true);
+	}
+	CHECK_EQ(bench.next, 0);
+	bench.gate.is_shut = false;
+	bench.next = 5000;
+	read_some(&bench, true);
+	CHECK_EQ(bench.next, 5050);
+	CHECK_OK(bench.source.streams.items[0]->ops->count(bench.source.streams.items[0], &counts));
+	CHECK_EQ(counts.lost + counts.unread, 0);
+	own_buffer_close(bench.buffer, &bench.source);
+	metadata_release(&bench.metadata);
+}
+
 TEST(the_glossary_gives_each_text_one_address)
 {
 	struct glossary glossary = EMPTY_GLOSSARY;
@@ -89,7 +120,7 @@ TEST(the_glossary_gives_each_text_one_address)
 	CHECK_OK(glossary_string(&glossary, "Aa\"\n", &again));
 	CHECK(first != second && first == again);
 	CHECK_OK(glossary_task(&glossary, 7, " "));
-	CHECK_OK(glossary_publish(&glossary, true, &metadata, &changed));
+	CHECK_OK(glossary_publish(&glossary, false, &metadata, &changed));
 	CHECK(changed);
 	CHECK_TEXT(buf_string(&metadata.own_strings), "0x1000 : \"Aa__\"\n0x1001 : \"BB__\"\n");
 	CHECK_TEXT(buf_string(&metadata.cmdlines), "7 ?\n");
@@ -125,8 +156,8 @@ TEST(counters_are_read_from_their_texts)
 		  "cpu..user=10 ms;cpu..nice=20 ms;cpu..switches=3 count;" },
 		{ " face |bytes\n  eth0:4294967296 2\n",
 		  "net.eth0.rx_bytes=4294967296 bytes;net.eth0.rx_packets=2 packets;" },
-		{ " 7 0 loop0 0 0 0 0 0\n 8 0 sda 0 9 2 9 3\n",
-		  "disk.sda.reads=0 count;disk.sda.read_bytes=1024 bytes;disk.sda.writes=3 count;" },
+		{ "   0 9 2 9 3\n",
+		  "disk.x.reads=0 count;disk.x.read_bytes=1024 bytes;disk.x.writes=3 count;" },
 		{ "800000\n", "freq..x=800000 kHz;" },
 		{ "-1500\n", "thermal..x=-1500 mC;" },
 		{ "some avg10=0.50 total=12\n", "psi.x.some=12 us;" },

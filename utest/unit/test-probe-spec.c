@@ -43,6 +43,9 @@ TEST(probe_spec_forms)
 	check_parse("snd-pcm:f.isra.0( * )", kernel, "snd_pcm:f.isra.0(*)");
 	check_parse("/a (b):c/d:f", user, "/a (b):c/d:f()");
 	check_parse("/a:f(arg1:string)", user, "/a:f(arg1:string)");
+	check_parse("f(a->b.c->d)", kernel, "f(a->b->c->d)");
+	check_parse("/a:x.org/b-c.(*T).f", user, "/a:x.org/b-c.(*T).f()");
+	CHECK_FAILS(probe_spec_parse("vfs_*", kernel, &spec), "-l PATTERN");
 	CHECK_FAILS(probe_spec_parse("", kernel, &spec), "is missing");
 	CHECK_FAILS(probe_spec_parse("f(a", kernel, &spec), "lacks its ')'");
 	CHECK_FAILS(probe_spec_parse("f(int a)", kernel, &spec), "the name alone");

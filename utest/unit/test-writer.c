@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "format/cpu-reader.h"
+#include "format/file-access.h"
 #include "format/live-writer.h"
 #include "format/output-file.h"
 #include "format/writer.h"
@@ -279,5 +280,25 @@ TEST(writer_refuses_what_would_make_a_wrong_file)
 	CHECK_OK(writer_begin_cpu(writer, 0, 1));
 	CHECK_FAILS(writer_begin_cpu(writer, 0, 1), "out of order");
 	CHECK_FAILS(writer_add_pages(writer, "short", 5), "whole pages");
+	metadata_release(&metadata);
+}
+
+TEST(a_file_that_has_grown_since_it_was_opened_is_not_cut)
+{
+	scoped(writer) struct writer *writer = NULL;
+	auto_close int fd = memfd_create("growing", 0);
+	auto_buf struct buf bytes = { 0 };
+	struct metadata metadata;
+
+	describe(&metadata);
+	CHECK_OK(writer_create(fd, &metadata, (struct file_format){ 7 }, NULL, &writer));
+	CHECK_OK(writer_finish(writer));
+
+	scoped(trace_file) struct trace_file *file = reopen(fd);
+
+	CHECK_OK(write_at(fd, "more", 4, file->size));
+	CHECK_OK(file_read(file, file->size, 4, &bytes));
+	CHECK(!strcmp(buf_string(&bytes), "more"));
+	CHECK_FAILS(file_read(file, file->size, 5, &bytes), "cut short");
 	metadata_release(&metadata);
 }

@@ -1,9 +1,9 @@
 """Runs each C unit test in a process of its own."""
 import pytest
 
-from harness.programs import BUILD, Program
+from harness.programs import TESTED, Program
 
-unit_tests = Program(BUILD / "sanitized/unit-tests")
+unit_tests = Program(TESTED / "unit-tests")
 
 
 @pytest.mark.parametrize("name", unit_tests().stdout.split())

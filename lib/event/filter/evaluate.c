@@ -1,6 +1,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "base/expression.h"
 #include "event/filter/tree.h"
 
 const char *condition_name(const struct condition *condition, size_t slot)
@@ -105,6 +106,15 @@ static bool read_text(struct operand operand, const struct subject *subject)
 	return true;
 }
 
+static bool matches_regex(const struct node *node, const char *text, const struct subject *subject)
+{
+	bool matches;
+	auto_error struct error *err = expression_match(&node->regex, text, NULL, &matches);
+
+	subject->scratch->failed |= !!err;
+	return matches;
+}
+
 static bool compare_with_text(const struct node *node, const struct subject *subject)
 {
 	subject->scratch->len = 0;
@@ -116,7 +126,7 @@ static bool compare_with_text(const struct node *node, const struct subject *sub
 	if (node->kind == NODE_GLOB)
 		return !fnmatch(node->right->text, text, 0);
 	if (node->kind == NODE_MATCH || node->kind == NODE_MISMATCH)
-		return !regexec(&node->regex, text, 0, NULL, 0) == (node->kind == NODE_MATCH);
+		return matches_regex(node, text, subject) == (node->kind == NODE_MATCH);
 	return !strcmp(text, node->right->text) == (node->kind == NODE_EQUAL);
 }
 

@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "base/expression.h"
 #include "event/filter/tree.h"
 
 #define MAX_NESTING 64
@@ -168,13 +169,7 @@ static struct error *use_as_number(struct parser *p, const struct node *node)
 
 static struct error *compile_regex(struct parser *p, struct node *node)
 {
-	int failure = regcomp(&node->regex, node->right->text, REG_ICASE | REG_NOSUB);
-	char why[128];
-
-	if (failure) {
-		regerror(failure, &node->regex, why, sizeof(why));
-		return error_new(ERR_USAGE, "\"%.40s\": %s", node->right->text, why);
-	}
+	TRY(expression_compile(&node->regex, node->right->text, REG_ICASE | REG_NOSUB));
 	node->older_regex = p->condition->newest_regex;
 	p->condition->newest_regex = node;
 	return NULL;

@@ -1,10 +1,9 @@
 /* Calls: the tracing macros, the compiler's built-ins, and what libtraceevent's plugins supply. */
 #include "base/array.h"
+#include "base/clock.h"
 #include "event/print/helpers.h"
 #include "event/print/names.h"
 #include "event/print/parser.h"
-
-#define NS_PER_SECOND 1000000000
 
 struct function {
 	const char *names;
@@ -228,7 +227,7 @@ static struct node *parse_flags(struct parser *p, const struct function *functio
 static struct node *parse_nanoseconds(struct parser *p, const struct function *function)
 {
 	return node_binary(p->tree, function->operation, parse_assignment(p),
-			   node_number(p->tree, integer_type(8, false), NS_PER_SECOND));
+			   node_number(p->tree, integer_type(8, false), NSEC_PER_SEC));
 }
 
 static struct node *parse_first_argument(struct parser *p, const struct function *function)

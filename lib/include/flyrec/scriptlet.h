@@ -12,12 +12,16 @@
 #include <linux/types.h>
 #endif
 
-/* What a scriptlet and the recorder share. A change needs a new name for flyrec_control_v1. */
+/* What a scriptlet and the recorder share. A change needs a new name for flyrec_control_v2. */
 
 #define FLYREC_BUCKETS 65
 /* A byte for each id that a process can have. */
 #define FLYREC_PIDS_IN_BLOCK 4096
 #define FLYREC_PID_BLOCKS 1024
+
+/* The keys of flyrec_losses. Only the first kind leaves a gap among the events. */
+#define FLYREC_LOST_EVENTS 0
+#define FLYREC_LOST_VALUES 1
 
 struct flyrec_control {
 	__u32 is_on;
@@ -29,7 +33,8 @@ struct flyrec_control {
 
 struct flyrec_header {
 	__u64 ts;
-	__u32 type; /* of the fields that follow, in the object's BTF */
+	__u64 losses; /* on this CPU so far, which places each gap */
+	__u32 type;   /* of the fields that follow, in the object's BTF */
 	__u32 tid;
 	char comm[16];
 };
@@ -93,10 +98,25 @@ struct flyrec_bucket {
 		}                                                                           \
 	} while (0)
 
-#define flyrec_count_for(process, map, amount) flyrec_add_at(process, &(map), 0, amount)
-#define flyrec_count_key_for(process, map, key, amount) flyrec_add_key(process, &(map), key, amount)
-#define flyrec_observe_for(process, map, value) \
-	flyrec_add_at(process, &(map), flyrec_bucket_of(value), 1)
+/* The address of @map. One of another kind would take the call, and count wrongly. */
+#define flyrec_map_of(kind, map, key_type, value_type)                                          \
+	({                                                                                      \
+		_Static_assert(                                                                 \
+			__builtin_types_compatible_p(typeof(*(map).key), key_type) &&           \
+				__builtin_types_compatible_p(typeof(*(map).value), value_type), \
+			"declare " #map " with " #kind);                                        \
+		&(map);                                                                         \
+	})
+
+#define flyrec_count_for(process, map, amount)                                                   \
+	flyrec_add_at(process, flyrec_map_of(FLYREC_COUNTER, map, __u32, struct flyrec_counter), \
+		      0, amount)
+#define flyrec_count_key_for(process, map, key, amount)                                            \
+	flyrec_add_key(process, flyrec_map_of(FLYREC_COUNTERS, map, __s64, struct flyrec_counter), \
+		       key, amount)
+#define flyrec_observe_for(process, map, value)                                                   \
+	flyrec_add_at(process, flyrec_map_of(FLYREC_HISTOGRAM, map, __u32, struct flyrec_bucket), \
+		      flyrec_bucket_of(value), 1)
 
 /* The kernel keeps most tracing helpers for programs with such a licence. */
 char flyrec_license[] SEC("license") = "Dual MIT/GPL";
@@ -105,9 +125,9 @@ struct flyrec_pid_block {
 	__u8 is_traced[FLYREC_PIDS_IN_BLOCK];
 };
 
-FLYREC_MAP(flyrec_control_v1, BPF_MAP_TYPE_ARRAY, __u32, struct flyrec_control, 1);
+FLYREC_MAP(flyrec_control_v2, BPF_MAP_TYPE_ARRAY, __u32, struct flyrec_control, 1);
 FLYREC_MAP(flyrec_processes, BPF_MAP_TYPE_ARRAY, __u32, struct flyrec_pid_block, 1);
-FLYREC_MAP(flyrec_losses, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1);
+FLYREC_MAP(flyrec_losses, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 2);
 
 /* One for each CPU: a ring has a lock, and on PREEMPT_RT to wait for it is to sleep. */
 struct {
@@ -142,7 +162,7 @@ static __always_inline __u8 *flyrec_mark_of(__u32 process)
 /* Whether the recording is on, and takes in this process. */
 static __always_inline int flyrec_traces(__u32 process)
 {
-	const struct flyrec_control *control = flyrec_at(&flyrec_control_v1, 0);
+	const struct flyrec_control *control = flyrec_at(&flyrec_control_v2, 0);
 
 	if (!control || !control->is_on || process == control->recorder)
 		return 0;
@@ -154,12 +174,17 @@ static __always_inline int flyrec_traces(__u32 process)
 	return mark && *mark;
 }
 
-static __always_inline void flyrec_lose(void)
+static __always_inline void flyrec_count_loss(__u32 kind)
 {
-	__u64 *losses = flyrec_at(&flyrec_losses, 0);
+	__u64 *losses = flyrec_at(&flyrec_losses, kind);
 
 	if (losses)
 		__sync_fetch_and_add(losses, 1);
+}
+
+static __always_inline void flyrec_lose(void)
+{
+	flyrec_count_loss(FLYREC_LOST_VALUES);
 }
 
 static __always_inline void *flyrec_reserve(__u32 process, __u32 type, __u64 size)
@@ -172,10 +197,14 @@ static __always_inline void *flyrec_reserve(__u32 process, __u32 type, __u64 siz
 		ring ? bpf_ringbuf_reserve(ring, sizeof(*header) + size, 0) : NULL;
 
 	if (!header) {
-		flyrec_lose();
+		flyrec_count_loss(FLYREC_LOST_EVENTS);
 		return NULL;
 	}
 	header->ts = bpf_ktime_get_ns();
+
+	const __u64 *losses = flyrec_at(&flyrec_losses, FLYREC_LOST_EVENTS);
+
+	header->losses = losses ? *losses : 0;
 	header->type = type;
 	header->tid = bpf_get_current_pid_tgid();
 	bpf_get_current_comm(header->comm, sizeof(header->comm));
@@ -185,7 +214,7 @@ static __always_inline void *flyrec_reserve(__u32 process, __u32 type, __u64 siz
 /* The recorder reads on a timer. A wake-up for each event would disturb what is traced. */
 static __always_inline void flyrec_submit(void *event)
 {
-	const struct flyrec_control *control = flyrec_at(&flyrec_control_v1, 0);
+	const struct flyrec_control *control = flyrec_at(&flyrec_control_v2, 0);
 	void *ring = flyrec_at(&flyrec_rings, bpf_get_smp_processor_id());
 	__u64 flags = BPF_RB_NO_WAKEUP;
 
@@ -242,7 +271,7 @@ SEC("raw_tracepoint/sched_process_fork")
 int flyrec_on_fork(__u64 *arguments)
 {
 	const struct task_struct___flyrec *task = (void *)arguments[1];
-	const struct flyrec_control *control = flyrec_at(&flyrec_control_v1, 0);
+	const struct flyrec_control *control = flyrec_at(&flyrec_control_v2, 0);
 	const __u8 *parent = flyrec_mark_of(flyrec_process());
 	__u8 *child = flyrec_mark_of(BPF_CORE_READ(task, pid));
 

@@ -7,6 +7,12 @@
 
 #include "base/folder.h"
 #include "base/nearest.h"
+#include "base/quantity.h"
+
+/* Static functions of one name, each of which takes a probe. */
+#define MOST_NAMESAKES 1024
+/* Symbols may share their text, so a small file can have gigabytes of names. */
+#define LARGEST_LIST (256 * MiB)
 
 /* Goes through both tables of symbols. Start from { elf }. */
 struct symbols {
@@ -15,7 +21,7 @@ struct symbols {
 	GElf_Shdr header;
 	Elf_Data *data;
 	int index;
-	bool has_full_table;
+	bool has_full_table, has_dynamic_table;
 
 	GElf_Sym symbol;
 	const char *name;
@@ -29,7 +35,14 @@ static bool next_table(struct symbols *symbols)
 		    (symbols->header.sh_type != SHT_SYMTAB &&
 		     symbols->header.sh_type != SHT_DYNSYM))
 			continue;
-		symbols->has_full_table |= symbols->header.sh_type == SHT_SYMTAB;
+
+		bool *is_seen = symbols->header.sh_type == SHT_SYMTAB ? &symbols->has_full_table
+								      : &symbols->has_dynamic_table;
+
+		/* ELF allows one of each, and libelf would keep a copy of every one. */
+		if (*is_seen)
+			continue;
+		*is_seen = true;
 		symbols->data = elf_getdata(symbols->section, NULL);
 		symbols->index = 0;
 		return true;
@@ -46,7 +59,8 @@ static bool next_symbol(struct symbols *symbols)
 				return false;
 		symbols->name =
 			elf_strptr(symbols->elf, symbols->header.sh_link, symbols->symbol.st_name);
-	} while (!symbols->name || !*symbols->name);
+	} while (!symbols->name || !*symbols->name ||
+		 strnlen(symbols->name, PROBE_LONGEST_SYMBOL + 1) > PROBE_LONGEST_SYMBOL);
 	symbols->name_len = strcspn(symbols->name, "@");
 	return true;
 }
@@ -86,12 +100,22 @@ void binary_close(struct binary *binary)
 	*binary = BINARY_CLOSED;
 }
 
+/* On 32-bit Arm, the lowest bit of a symbol marks Thumb code, which the kernel cannot probe. */
+static bool is_thumb(const struct binary *binary, uint64_t address)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(binary->elf, &header) && header.e_machine == EM_ARM && address & 1;
+}
+
 static struct error *add_offset(const struct binary *binary, uint64_t address,
 				struct binary_offsets *offsets)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(binary->elf, i, &segment); i++) {
+	if (is_thumb(binary, address))
+		return error_new(ERR_UNSUPPORTED, "the kernel cannot probe Thumb code; use -marm");
+	for (int i = 0; i < PN_XNUM && gelf_getphdr(binary->elf, i, &segment); i++) {
 		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
 		    address - segment.p_vaddr >= segment.p_filesz)
 			continue;
@@ -152,11 +176,14 @@ struct error *binary_find(const struct binary *binary, const char *name,
 			  struct binary_offsets *offsets)
 {
 	struct symbols symbols = { binary->elf };
-	size_t len = strlen(name);
+	size_t len = strlen(name), namesakes = 0;
 
 	while (next_symbol(&symbols)) {
 		if (symbols.name_len != len || memcmp(symbols.name, name, len))
 			continue;
+		if (++namesakes > MOST_NAMESAKES)
+			return error_new(ERR_LIMIT, "%s has more than %d symbols of that name",
+					 binary->path, MOST_NAMESAKES);
 		if (GELF_ST_TYPE(symbols.symbol.st_info) == STT_GNU_IFUNC)
 			return error_new(ERR_USAGE,
 					 "%s is an indirect function, which runs once to choose "
@@ -166,6 +193,55 @@ struct error *binary_find(const struct binary *binary, const char *name,
 			TRY(add_offset(binary, symbols.symbol.st_value, offsets));
 	}
 	return offsets->list.count ? NULL : explain_absence(binary, name);
+}
+
+static bool has_section(const struct binary *binary, const char *wanted)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(binary->elf, &names))
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(binary->elf, names, header.sh_name)
+					   : NULL;
+
+		if (name && !strcmp(name, wanted))
+			return true;
+	}
+	return false;
+}
+
+static bool is_entry_point(const struct binary *binary, const char *name)
+{
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(binary->elf, &header) || !header.e_entry)
+		return false;
+	for (struct symbols symbols = { binary->elf }; next_symbol(&symbols);)
+		if (symbols.symbol.st_value == header.e_entry && !strcmp(symbols.name, name))
+			return true;
+	return false;
+}
+
+struct error *binary_check_probe(const struct binary *binary, const struct probe_spec *spec)
+{
+	/* Go's names start with their package; the others in its programs are C's. */
+	bool is_go = strchr(spec->function, '.') && has_section(binary, ".go.buildinfo");
+
+	if (is_go && spec->kind.is_return)
+		return error_new(ERR_UNSUPPORTED, "Go moves its stacks, so a probe of the return "
+						  "would crash the program; use --uprobe");
+	if (is_go && spec->argument_count)
+		return error_new(ERR_UNSUPPORTED, "Go passes arguments in registers of its own "
+						  "choice; give the function alone");
+	if (spec->kind.is_return && is_entry_point(binary, spec->function))
+		return error_new(ERR_USAGE,
+				 "the program starts at %s, which never returns, and the probe "
+				 "would overwrite its argc; use --uprobe",
+				 spec->function);
+	return NULL;
 }
 
 const char *binary_register(const struct binary *binary, unsigned int position)
@@ -192,11 +268,16 @@ struct error *binary_list(const char *path, struct buf *out)
 {
 	auto_binary struct binary binary = BINARY_CLOSED;
 	auto_folder struct folder names = { 0 };
+	size_t size = 0;
 
 	TRY(binary_open(&binary, path));
 	for (struct symbols symbols = { binary.elf }; next_symbol(&symbols);) {
 		if (!is_function(&symbols.symbol))
 			continue;
+		size += symbols.name_len;
+		if (size > LARGEST_LIST)
+			return error_new(ERR_LIMIT, "%s has more than %s of names", path,
+					 describe_size(LARGEST_LIST).text);
 
 		auto_free char *name = strndup(symbols.name, symbols.name_len);
 

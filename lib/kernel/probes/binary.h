@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/buf.h"
+#include "kernel/probes/spec.h"
 
 struct binary {
 	const char *path;
@@ -24,6 +25,9 @@ void binary_close(struct binary *binary);
 /* Adds the place in the file of each function with this @name, of which there is at least one. */
 must_check struct error *binary_find(const struct binary *binary, const char *name,
 				     struct binary_offsets *offsets);
+/* Refuses a probe that would crash the program, or read its arguments from the wrong place. */
+must_check struct error *binary_check_probe(const struct binary *binary,
+					    const struct probe_spec *spec);
 /* The register, as the kernel names it, of the argument at @position from 1; or NULL. */
 const char *binary_register(const struct binary *binary, unsigned int position);
 /* Appends the names of the functions that can be probed, one on a line. */

@@ -4,20 +4,10 @@
 
 #include "base/lines.h"
 #include "base/nearest.h"
+#include "kernel/functions.h"
 #include "kernel/inventory.h"
 #include "kernel/probes/prototypes.h"
 #include "kernel/setting.h"
-
-/* @line is "NAME" or "NAME [MODULE]". Cuts it after the name. */
-static const char *cut_module(char *line)
-{
-	char *module = strchr(line, '[');
-
-	if (module)
-		module[strcspn(module, "]")] = '\0';
-	line[strcspn(line, " \t")] = '\0';
-	return module ? module + 1 : "";
-}
 
 static bool has_symbol(const char *function)
 {
@@ -42,7 +32,7 @@ struct error *probe_functions_explain(const struct tracing *tracing, const struc
 	struct lines lines = lines_of(&text);
 
 	for (char *name; (name = lines_next(&lines));) {
-		const char *module = cut_module(name);
+		const char *module = function_cut_module(name);
 
 		if (!strcmp(name, function) && (!spec->place || !strcmp(module, spec->place)))
 			return NULL;
@@ -84,7 +74,7 @@ struct error *probe_functions_list(const struct tracing *tracing, const char *pa
 	struct lines lines = lines_of(&text);
 
 	for (char *name; (name = lines_next(&lines));) {
-		const char *module = cut_module(name);
+		const char *module = function_cut_module(name);
 		const struct prototype *prototype = NULL;
 		struct error *err =
 			has_btf ? prototypes_find(&prototypes, module, name, &prototype) : NULL;

@@ -5,8 +5,7 @@
 #include "kernel/probes/spec.h"
 #include "kernel/tracing.h"
 
-/* After a failure: says why the function of @spec cannot be probed, or NULL if it knows no cause.
- */
+/* After a failure: why the function of @spec cannot be probed, or NULL if that is not known. */
 must_check struct error *probe_functions_explain(const struct tracing *tracing,
 						 const struct probe_spec *spec);
 /* Appends those whose names match @pattern, a regular expression or NULL, with their prototypes. */

@@ -16,6 +16,7 @@
 #define UPROBES "uprobe_events"
 /* Leaves room in an event's name for "__return" and a number. */
 #define LONGEST_STEM 50
+#define ADDRESS_TYPE (sizeof(long) == 8 ? "x64" : "x32")
 /* Calls that may await their return at once. The kernel's default is as few as 10. */
 #define RETURNS_AWAITED 2048
 
@@ -40,7 +41,7 @@ static void fetch_release(struct probe_fetch *fetch)
 	buf_release(&fetch->symbols);
 }
 
-static const struct probe *find_named(const struct probes *probes, const char *name)
+static struct probe *find_named(const struct probes *probes, const char *name)
 {
 	array_for_each(probe, &probes->list)
 		if (!strcmp(probe->name, name))
@@ -60,6 +61,9 @@ static void choose_name(const struct probes *probes, const struct probe_spec *sp
 	for (char *at = stem; *at; at++)
 		if (!isalnum((unsigned char)*at))
 			*at = '_';
+	/* The kernel takes no digit there. */
+	if (isdigit((unsigned char)*stem))
+		*stem = '_';
 	name = short_path("%s", stem);
 	for (int number = 2; find_named(probes, name.text); number++)
 		name = short_path("%s_%d", stem, number);
@@ -91,9 +95,13 @@ static void add_to_print_format(struct probe *probe, const char *field, struct p
 	if (fetch->symbols.len)
 		buf_printf(&probe->print_values, ", __print_symbolic(REC->%s%s)", field,
 			   buf_string(&fetch->symbols));
-	else
-		buf_printf(&probe->print_values, is_string ? ", __get_str(%s)" : ", REC->%s",
+	else if (is_string)
+		/* One that could be read has at least its NUL. */
+		buf_printf(&probe->print_values,
+			   ", __get_dynamic_array_len(%s) ? __get_str(%s) : \"(fault)\"", field,
 			   field);
+	else
+		buf_printf(&probe->print_values, ", REC->%s", field);
 }
 
 static struct error *fetch_untyped(const struct draft *draft, const struct probe_argument *argument,
@@ -117,19 +125,10 @@ static struct error *fetch_untyped(const struct draft *draft, const struct probe
 				 "%s is in no register that flyrec knows on this architecture",
 				 argument->root);
 	snprintf(fetch->type, sizeof(fetch->type), "%s",
-		 argument->type ? argument->type : (sizeof(long) == 8 ? "x64" : "x32"));
+		 argument->type ? argument->type : ADDRESS_TYPE);
 	if (strstr(fetch->type, "string"))
 		probe_fetch_follow(fetch, 0);
 	return NULL;
-}
-
-static struct error *show_prototype(const struct prototype *prototype, struct error *err)
-{
-	auto_buf struct buf text = { 0 };
-
-	if (err)
-		prototype_print(prototype, &text);
-	return error_advise(err, "the function is %s", buf_string(&text));
 }
 
 static struct error *add_argument(struct draft *draft, const struct probe_argument *argument)
@@ -152,8 +151,7 @@ static struct error *add_argument(struct draft *draft, const struct probe_argume
 				 "name it, as in NAME=%s",
 				 field, PROBE_LONGEST_FIELD, argument->root);
 	if (draft->prototype)
-		TRY(show_prototype(draft->prototype,
-				   prototype_fetch(draft->prototype, is_return, argument, &fetch)));
+		TRY(prototype_fetch(draft->prototype, is_return, argument, &fetch));
 	else
 		TRY(fetch_untyped(draft, argument, &fetch));
 	buf_printf(&probe->fields, " %s", field);
@@ -170,9 +168,12 @@ static struct error *add_all_parameters(struct draft *draft)
 		return add_argument(draft, &(struct probe_argument){ .root = "*" });
 	for (size_t i = 0; (name = prototype_parameter(draft->prototype, i)); i++) {
 		struct short_path position = short_path("arg%zu", i + 1);
+		struct probe_argument argument = {
+			.root = *name ? name : position.text,
+			.type = prototype_is_buffer(draft->prototype, i) ? ADDRESS_TYPE : NULL,
+		};
 
-		TRY(add_argument(draft,
-				 &(struct probe_argument){ .root = *name ? name : position.text }));
+		TRY(add_argument(draft, &argument));
 	}
 	return NULL;
 }
@@ -219,7 +220,8 @@ static struct error *find_prototype(struct probes *probes, const struct tracing 
 		return take_ptr(&err);
 	if (draft->prototype || !needs_prototype(spec))
 		return NULL;
-	TRY(probe_functions_explain(tracing, spec));
+	if (!err)
+		TRY(probe_functions_explain(tracing, spec));
 	return error_advise(err ? take_ptr(&err)
 				: error_new(ERR_USAGE, "BTF does not describe %s", spec->function),
 			    "give its arguments by position, as in (arg1:s32, path=arg2:string)");
@@ -274,6 +276,7 @@ static struct error *add_uprobe(struct tracing *tracing, struct draft *draft)
 	struct binary_offsets offsets = { 0 };
 
 	TRY(binary_open(&draft->binary, draft->spec->place));
+	TRY(binary_check_probe(&draft->binary, draft->spec));
 	TRY(add_arguments(draft));
 
 	struct error *err = binary_find(&draft->binary, draft->spec->function, &offsets);
@@ -360,30 +363,40 @@ struct error *probe_read_format(const struct probe *probe, const struct tracing 
 	return buf_check(out);
 }
 
-/* The profile names no systems, but is in the order of the definitions. */
-struct error *probes_warn_of_misses(const struct tracing *tracing)
+static bool has_kprobes(const struct probes *probes)
 {
-	struct short_path system = short_path(":%s/", event_own_system(tracing).text);
+	array_for_each(probe, &probes->list)
+		if (!probe->kind.is_user)
+			return true;
+	return false;
+}
+
+/* The profile names no systems, but is in the order of the definitions. */
+struct error *probes_count_misses(struct probes *probes, const struct tracing *tracing)
+{
 	auto_buf struct buf definitions = { 0 };
 	auto_buf struct buf profile = { 0 };
 
+	if (!has_kprobes(probes))
+		return NULL;
+	array_for_each(probe, &probes->list)
+		probe->new_misses = 0;
 	TRY(setting_read_optional(tracing->dir, KPROBES, &definitions));
 	TRY(setting_read_optional(tracing->dir, "kprobe_profile", &profile));
 
 	struct lines defined = lines_of(&definitions), counted = lines_of(&profile);
+	struct short_path system = event_own_system(tracing);
 
 	for (char *definition, *counts;
 	     (definition = lines_next(&defined)) && (counts = lines_next(&counted));) {
 		const char *name = strtok_r(NULL, " ", &counts);
 		const char *hits = strtok_r(NULL, " ", &counts);
-		uint64_t misses = hits ? strtoull(counts, NULL, 10) : 0;
+		struct probe *probe = hits ? find_named(probes, name) : NULL;
 
-		if (misses && strstr(definition, short_path("%s%s ", system.text, name).text))
-			notify(tracing->notifier, NOTICE_ERROR,
-			       "the probe %s missed %" PRIu64
-			       " calls, of any task, that came inside "
-			       "another probe or while too many awaited their return",
-			       name, misses);
+		if (!probe || !strstr(definition, short_path(":%s/%s ", system.text, name).text))
+			continue;
+		probe->new_misses = strtoull(counts, NULL, 10) - probe->misses;
+		probe->misses += probe->new_misses;
 	}
 	return NULL;
 }

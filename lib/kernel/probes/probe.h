@@ -4,15 +4,14 @@
 #include "kernel/events.h"
 #include "kernel/probes/prototypes.h"
 
-/* What a file calls their system, whose name in the kernel differs each time. */
-#define PROBE_SYSTEM "probes"
-
 struct probe {
 	char name[64]; /* of its event */
 	struct probe_kind kind;
 	struct buf fields;	 /* their names, each after a space */
 	struct buf print_text;	 /* of the print format, after the kernel's addresses */
 	struct buf print_values; /* that go with the text */
+	uint64_t misses;	 /* calls that the kernel could not handle, when last counted */
+	uint64_t new_misses;	 /* those of them that came since the count before */
 };
 
 /* All zeroes is empty. The journal removes the probes. */
@@ -34,5 +33,5 @@ const struct probe *probes_find(const struct probes *probes, const struct tracin
 /* Appends the kernel's format, changed to print enums by name and short numbers with their sign. */
 must_check struct error *probe_read_format(const struct probe *probe, const struct tracing *tracing,
 					   struct buf *out);
-/* Says how many hits the kernel could not handle, for each kprobe that has any. */
-must_check struct error *probes_warn_of_misses(const struct tracing *tracing);
+/* Brings the misses of each up to date. Only kprobes have any. */
+must_check struct error *probes_count_misses(struct probes *probes, const struct tracing *tracing);

@@ -1,6 +1,5 @@
 #include "kernel/probes/prototypes.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,7 +21,6 @@ void probe_fetch_follow(struct probe_fetch *fetch, uint32_t offset)
 #ifdef HAVE_LIBBPF
 
 #include <bpf/btf.h>
-#include <bpf/libbpf.h>
 
 /* A larger enum prints as a number. */
 #define MOST_SYMBOLS 512
@@ -49,17 +47,6 @@ static struct error *index_functions(struct prototypes *prototypes, const struct
 		TRY(map_put(&prototypes->by_name, hash, one));
 	}
 	return NULL;
-}
-
-static struct error *load_kernel(struct prototypes *prototypes)
-{
-	libbpf_set_print(NULL);
-	prototypes->kernel = btf__parse_raw(BTF_FOLDER "/vmlinux");
-	if (prototypes->kernel)
-		return index_functions(prototypes, prototypes->kernel, "");
-	if (errno == ENOENT)
-		return error_new(ERR_UNSUPPORTED, "this kernel has no BTF (CONFIG_DEBUG_INFO_BTF)");
-	return error_os(errno, "libbpf cannot read " BTF_FOLDER "/vmlinux");
 }
 
 /* One that cannot be read is passed over: it may be on its way out. */
@@ -103,8 +90,10 @@ struct error *prototypes_find(struct prototypes *prototypes, const char *module,
 			      const char *function, const struct prototype **out)
 {
 	*out = NULL;
-	if (!prototypes->kernel)
-		TRY(load_kernel(prototypes));
+	if (!prototypes->kernel) {
+		TRY(btf_read_kernel(BTF_FOLDER, &prototypes->kernel));
+		TRY(index_functions(prototypes, prototypes->kernel, ""));
+	}
 	if (!prototypes->has_modules && !look_up(prototypes, module, function))
 		TRY(load_modules(prototypes));
 	*out = look_up(prototypes, module, function);
@@ -179,6 +168,17 @@ static const struct btf_type *bare(const struct btf *btf, uint32_t id)
 	while (btf_is_mod(type) || btf_is_typedef(type))
 		type = btf__type_by_id(btf, type->type);
 	return type;
+}
+
+bool prototype_is_buffer(const struct prototype *prototype, size_t index)
+{
+	const struct btf_param *parameters = btf_params(prototype->type);
+	const struct btf *btf = prototype->btf;
+
+	return prototype_parameter(prototype, index + 1) &&
+	       btf_is_ptr(bare(btf, parameters[index].type)) &&
+	       !strcmp(name_of(btf, btf__type_by_id(btf, parameters[index + 1].type)->name_off),
+		       "size_t");
 }
 
 /* Where the way from an argument through its members has got to. */
@@ -312,8 +312,7 @@ static const char *string_type(const struct btf *btf, uint32_t id)
 
 	if (strcmp(name, "char") && !(is_const && !strcmp(name, "unsigned char")))
 		return NULL;
-	/* Few compilers mark __user, but "string" tells by the address wherever that is possible.
-	 */
+	/* Few compilers mark __user, but "string" tells by the address where it can. */
 	return is_user ? "ustring" : "string";
 }
 
@@ -351,14 +350,23 @@ static struct error *choose_number(struct walk *walk, const char *name)
 	return NULL;
 }
 
+static struct error *show_prototype(const struct prototype *prototype, struct error *err)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (err)
+		prototype_print(prototype, &text);
+	return error_advise(err, "the function is %s", buf_string(&text));
+}
+
 struct error *prototype_fetch(const struct prototype *prototype, bool is_return,
 			      const struct probe_argument *argument, struct probe_fetch *fetch)
 {
 	struct walk walk = { prototype->btf, prototype->type, fetch };
 	const char *type = argument->type, *name = argument->root;
 
-	TRY(is_return ? start_at_result(prototype, &walk)
-		      : start_at_parameter(prototype, argument, &walk));
+	TRY(show_prototype(prototype, is_return ? start_at_result(prototype, &walk)
+						: start_at_parameter(prototype, argument, &walk)));
 	for (size_t i = 0; i < argument->member_count; i++) {
 		name = argument->members[i];
 		TRY(enter_member(&walk, name));
@@ -387,9 +395,9 @@ struct error *prototype_fetch(const struct prototype *prototype, bool is_return,
 struct error *prototypes_find(struct prototypes *prototypes, const char *module,
 			      const char *function, const struct prototype **out)
 {
-	(void)prototypes, (void)module, (void)function;
+	(void)module, (void)function;
 	*out = NULL;
-	return btf_search_kernel(NULL);
+	return btf_read_kernel(BTF_FOLDER, &prototypes->kernel);
 }
 
 /* There is never a prototype to call these with. */
@@ -405,6 +413,12 @@ const char *prototype_parameter(const struct prototype *prototype, size_t index)
 	return NULL;
 }
 
+bool prototype_is_buffer(const struct prototype *prototype, size_t index)
+{
+	(void)prototype, (void)index;
+	return false;
+}
+
 bool prototype_returns_value(const struct prototype *prototype)
 {
 	return prototype;
@@ -414,7 +428,7 @@ struct error *prototype_fetch(const struct prototype *prototype, bool is_return,
 			      const struct probe_argument *argument, struct probe_fetch *fetch)
 {
 	(void)prototype, (void)is_return, (void)argument, (void)fetch;
-	return btf_search_kernel(NULL);
+	return btf_read_kernel(BTF_FOLDER, &(struct btf *){ NULL });
 }
 
 #endif

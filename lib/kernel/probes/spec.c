@@ -45,6 +45,11 @@ static char *cut(char *text, const char *mark)
 	return found + strlen(mark);
 }
 
+static char *cut_member(char *text)
+{
+	return cut(text, text[strcspn(text, ".-")] == '.' ? "." : "->");
+}
+
 static struct error *take_name(char *text, const char *letters, const char *what, const char **out)
 {
 	*out = text = trim(text);
@@ -68,7 +73,7 @@ static struct error *parse_argument(char *text, struct probe_argument *argument)
 	else
 		value = text;
 
-	char *type = cut(value, ":"), *member = cut(value, "->");
+	char *type = cut(value, ":"), *member = cut_member(value);
 
 	argument->type = type ? trim(type) : NULL;
 	if (type && !words_have(TYPES, argument->type))
@@ -78,7 +83,7 @@ static struct error *parse_argument(char *text, struct probe_argument *argument)
 		if (argument->member_count == PROBE_MOST_MEMBERS)
 			return error_new(ERR_LIMIT, "an argument may have at most %d '->'",
 					 PROBE_MOST_MEMBERS);
-		next = cut(member, "->");
+		next = cut_member(member);
 		TRY(take_name(member, WORD, "a member",
 			      &argument->members[argument->member_count++]));
 	}
@@ -116,6 +121,18 @@ static struct error *parse_module(char *text, struct probe_spec *spec)
 	return NULL;
 }
 
+/* It is only compared with the file's names, and never reaches the kernel. */
+static struct error *parse_symbol(char *text, struct probe_spec *spec)
+{
+	spec->function = text = trim(text);
+	if (!*text)
+		return error_new(ERR_USAGE, "the name of a function is missing");
+	if (strlen(text) > PROBE_LONGEST_SYMBOL)
+		return error_new(ERR_LIMIT, "the name of a function has more than %d characters",
+				 PROBE_LONGEST_SYMBOL);
+	return NULL;
+}
+
 /* From the end, since a path may hold any character. */
 static struct error *parse(char *text, struct probe_spec *spec)
 {
@@ -138,12 +155,16 @@ static struct error *parse(char *text, struct probe_spec *spec)
 					    "'flyrec list --uprobes FILE' shows");
 	if (colon)
 		*colon = '\0';
-	if (spec->kind.is_user)
+	if (spec->kind.is_user) {
 		spec->place = text;
-	else if (colon)
+		return parse_symbol(colon + 1, spec);
+	}
+	if (colon)
 		TRY(parse_module(text, spec));
-	return take_name(colon ? colon + 1 : text, spec->kind.is_user ? WORD ".$/*()" : WORD ".",
-			 "a function", &spec->function);
+	if (strpbrk(colon ? colon + 1 : text, "*?"))
+		return error_new(ERR_USAGE, "a probe takes one function; for a pattern, use "
+					    "-p function -l PATTERN");
+	return take_name(colon ? colon + 1 : text, WORD ".", "a function", &spec->function);
 }
 
 struct error *probe_spec_parse(const char *text, struct probe_kind kind, struct probe_spec **out)

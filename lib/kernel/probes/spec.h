@@ -8,6 +8,8 @@
 #define PROBE_MOST_ARGUMENTS 32
 #define PROBE_MOST_MEMBERS 8
 #define PROBE_LONGEST_NAME 255
+/* Of a program's function: C++ and Rust put whole types into it. */
+#define PROBE_LONGEST_SYMBOL 4096
 /* The kernel's limit. */
 #define PROBE_LONGEST_FIELD 32
 #define PROBE_RESULT "ret"
@@ -17,7 +19,7 @@ struct probe_kind {
 	bool is_return;
 };
 
-/* [FIELD=]ROOT[->MEMBER]...[:TYPE] */
+/* [FIELD=]ROOT[->MEMBER]...[:TYPE], where '.' is as good as '->' */
 struct probe_argument {
 	const char *field; /* or NULL */
 	const char *root;

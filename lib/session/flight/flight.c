@@ -20,7 +20,6 @@
 struct flight {
 	struct sink sink;
 	const struct flight_config *config;
-	const struct notifier *notifier;
 	struct session *session;
 	struct metadata *metadata;
 
@@ -133,8 +132,12 @@ static struct error *gather(struct flight *flight)
 
 	flight->next_gathering = clock_now_ns() + GATHER_PERIOD;
 	TRY(session_read_clock(flight->session, &now));
-	array_for_each(save, &flight->saves)
-		is_any_due |= (*save)->state == SAVE_GATHERING && (*save)->to <= now;
+	array_for_each(save, &flight->saves) {
+		if ((*save)->state != SAVE_GATHERING || ((*save)->to > now && !is_full))
+			continue;
+		is_any_due = true;
+		TRY(session_catch_up(flight->session, MIN((*save)->to, now)));
+	}
 	/* A flush takes a whole page for a few events, so only when it is needed. */
 	TRY(read_streams(flight, is_any_due));
 	array_for_each(save, &flight->saves)
@@ -448,7 +451,8 @@ static struct error *check_output(const struct flight_config *config,
 struct error *flight_create(const struct flight_config *config, struct session *session,
 			    const struct notifier *notifier, struct flight **out)
 {
-	TRY(check_output(config, notifier));
+	if (!config->shipper)
+		TRY(check_output(config, notifier));
 
 	struct flight *flight = malloc(sizeof(*flight));
 
@@ -457,7 +461,6 @@ struct error *flight_create(const struct flight_config *config, struct session *
 	*flight = (struct flight){
 		.sink = { &flight_ops, .is_dormant = true },
 		.config = config,
-		.notifier = notifier,
 		.session = session,
 		.names.pattern = config->path,
 	};
@@ -465,6 +468,7 @@ struct error *flight_create(const struct flight_config *config, struct session *
 	struct error *err = scribe_create(&flight->scribe, config, notifier);
 
 	flight->sink.tid = flight->scribe.worker.tid;
+	flight->sink.second_tid = config->shipper ? config->shipper->tid : 0;
 	if (err)
 		flight_free(flight);
 	else

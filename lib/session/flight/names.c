@@ -1,5 +1,6 @@
 #include "session/flight/names.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 /* Returns whether @pattern has a place for the number. */
@@ -20,7 +21,7 @@ static bool expand(const char *pattern, uint32_t number, struct buf *name)
 	return is_numbered;
 }
 
-static struct error *add_number(struct buf *name, uint32_t number)
+struct error *name_add_suffix(struct buf *name, const char *suffix)
 {
 	const char *base = basename(buf_string(name));
 	const char *dot = strrchr(base, '.');
@@ -29,13 +30,14 @@ static struct error *add_number(struct buf *name, uint32_t number)
 	if (!extension)
 		return error_nomem();
 	name->len -= strlen(extension);
-	buf_printf(name, "-%u%s", number, extension);
+	buf_printf(name, "-%s%s", suffix, extension);
 	return buf_check(name);
 }
 
 struct error *save_names_next(struct save_names *names, struct buf *name)
 {
 	struct stat status;
+	char digits[16];
 
 	do {
 		uint32_t number = ++names->last_number;
@@ -44,7 +46,8 @@ struct error *save_names_next(struct save_names *names, struct buf *name)
 			continue;
 		if (number == 1 || (!stat(buf_string(name), &status) && S_ISCHR(status.st_mode)))
 			break;
-		TRY(add_number(name, number));
+		snprintf(digits, sizeof(digits), "%u", number);
+		TRY(name_add_suffix(name, digits));
 	} while (!name->failed && !lstat(buf_string(name), &status));
 	return buf_check(name);
 }

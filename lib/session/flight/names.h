@@ -14,3 +14,5 @@ struct save_names {
  * first name, and gets "-2", "-3" and so on before its extension for the later ones.
  */
 must_check struct error *save_names_next(struct save_names *names, struct buf *name);
+/* Puts "-SUFFIX" before the extension of the file's @name. */
+must_check struct error *name_add_suffix(struct buf *name, const char *suffix);

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/quantity.h"
 #include "format/page-writer.h"
+#include "session/own/buffer.h"
 
 /* The next burst of events may be denser than this one. */
 #define SIZE_MARGIN 1.5
@@ -202,20 +204,18 @@ static struct error *write_stream(struct save *save, const struct history *histo
 		TRY(write_marks(save, history, &next_mark, record.ts, out));
 		TRY(page_writer_add(out, &record));
 		counts->events++;
+		counts->lost += own_losses_told_by(history->stream, &record);
 	}
 	TRY(write_marks(save, history, &next_mark, save->to + 1, out));
 	return page_writer_end(out, lost_at_end);
 }
 
-static struct error *write_file(struct save *save, struct output_file *output,
-				struct file_format format, const struct metadata *metadata,
-				struct packed_parts *parts)
+static struct error *write_file(struct save *save, int fd, struct file_format format,
+				const struct metadata *metadata, struct packed_parts *parts)
 {
 	scoped(writer) struct writer *writer = NULL;
 	struct stat status;
-	int fd;
 
-	TRY(output_file_draft(output, &fd));
 	TRY(writer_create(fd, metadata, format, parts, &writer));
 	array_for_each(history, &save->histories) {
 		scoped_page_writer struct page_writer out = { 0 };
@@ -227,7 +227,19 @@ static struct error *write_file(struct save *save, struct output_file *output,
 	TRY(writer_finish(writer));
 	if (!fstat(fd, &status))
 		save->outcome.size = status.st_size;
-	return output_file_publish(output);
+	return NULL;
+}
+
+/* Through memory, since the machine may have no disk. */
+static struct error *ship(struct save *save, const struct flight_config *config,
+			  const struct metadata *metadata, struct packed_parts *parts)
+{
+	auto_close int fd = memfd_create("flyrec-save", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "memfd_create");
+	TRY(write_file(save, fd, config->format, metadata, parts));
+	return config->shipper->ship(config->shipper, fd, &save->outcome);
 }
 
 struct error *save_write(struct save *save, const struct flight_config *config,
@@ -236,10 +248,15 @@ struct error *save_write(struct save *save, const struct flight_config *config,
 {
 	scoped(output_file) struct output_file *output = NULL;
 	const char *path = save->outcome.path;
+	int fd;
 
 	save->outcome.span_ns = save->to - MIN(save->from, save->to);
+	if (config->shipper)
+		return ship(save, config, metadata, parts);
 	TRY(output_file_open(path, config->owner, notifier, &output));
 	if (output->discards)
 		return NULL;
-	return explain_write_error(write_file(save, output, config->format, metadata, parts), path);
+	TRY(explain_write_error(output_file_draft(output, &fd), path));
+	TRY(explain_write_error(write_file(save, fd, config->format, metadata, parts), path));
+	return explain_write_error(output_file_publish(output), path);
 }

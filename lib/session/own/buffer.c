@@ -6,35 +6,48 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "format/page-encode.h"
+#include "session/own/events.h"
 
 #define FULL_PERIOD (100 * NSEC_PER_MSEC)
+#define PATIENCE_SECONDS 1
 #define LEAST_PAGES 2
 #define WORD_SIZE sizeof(uint32_t)
+#define LOSS_EVENT "flyrec_lost"
+#define LOSS_SIZE (OWN_HEADER_SIZE + sizeof(uint64_t))
 
 struct page_state {
 	uint32_t used; /* with its header */
 	uint32_t events;
 	uint64_t lost; /* before it */
+	uint64_t last_ts;
 };
 
 struct ring {
 	struct stream stream;
 	struct own_buffer *buffer;
 	pthread_mutex_t lock; /* of all that follows */
+	pthread_cond_t was_read;
+	bool is_stalled; /* a wait for the reader was in vain, and it has not come since */
 	char *pages;
 	struct page_state *states;
 	size_t page_count;
 	size_t oldest, held; /* the last that is held is still being filled */
 	uint64_t last_ts;
 	uint64_t unmarked; /* losses that the next event's page must tell of */
+	uint64_t untold;   /* those that a LOSS_EVENT must tell of */
 	bool has_woken;
 	struct stream_counts counts;
 };
 
 struct own_buffer {
+	const char *name;
+	const struct notifier *notifier;
+	uint16_t loss_id;
+	atomic_bool has_told_of_loss;
 	struct trace_abi abi;
 	enum keeping keeping;
+	const struct start_gate *gate;
+	bool waits_for_room;
 	atomic_bool is_full;
 	uint32_t ring_count;
 	struct ring rings[];
@@ -42,12 +55,25 @@ struct own_buffer {
 
 static size_t slot_of(const struct ring *ring, size_t age)
 {
-	return (ring->oldest + age) % ring->page_count;
+	size_t slot = ring->oldest + age;
+
+	return slot < ring->page_count ? slot : slot - ring->page_count;
 }
 
 static char *page_in(const struct ring *ring, size_t slot)
 {
 	return ring->pages + slot * ring->stream.page_size;
+}
+
+static struct ring *ring_of(struct own_buffer *buffer, uint32_t cpu)
+{
+	return &buffer->rings[MIN(cpu, buffer->ring_count - 1)];
+}
+
+/* Any page may come to need room for a count of losses. */
+static size_t room_in_page(const struct ring *ring)
+{
+	return ring->stream.page_size - ring->buffer->abi.long_size;
 }
 
 static void drop_oldest(struct ring *ring)
@@ -63,8 +89,38 @@ static void lose(struct ring *ring, uint64_t count)
 	ring->unmarked += count;
 }
 
+/* Returns whether the page that is being filled may go on. */
+static bool forget_before_gate(struct ring *ring)
+{
+	uint64_t floor = ring->buffer->gate->last_seen_shut;
+
+	if (!floor)
+		return true;
+	while (ring->held && ring->states[ring->oldest].last_ts < floor) {
+		ring->counts.lost -= ring->states[ring->oldest].lost;
+		drop_oldest(ring);
+	}
+	return ring->held && load_u64(page_in(ring, slot_of(ring, ring->held - 1)), false) >= floor;
+}
+
+static void wait_for_room(struct ring *ring)
+{
+	struct timespec deadline;
+
+	if (!ring->buffer->waits_for_room || ring->held < ring->page_count ||
+	    ring->buffer->gate->is_shut)
+		return;
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += PATIENCE_SECONDS;
+	while (ring->held == ring->page_count && !ring->is_stalled)
+		ring->is_stalled = pthread_cond_clockwait(&ring->was_read, &ring->lock,
+							  CLOCK_MONOTONIC, &deadline);
+}
+
 static bool make_room(struct ring *ring)
 {
+	wait_for_room(ring);
+
 	const struct page_state oldest = ring->states[ring->oldest];
 
 	if (ring->held < ring->page_count)
@@ -85,28 +141,30 @@ static void begin_page(struct ring *ring, uint64_t ts)
 
 	store_u64(page_in(ring, slot), ts, false);
 	ring->states[slot] =
-		(struct page_state){ page_header_size(ring->buffer->abi), 0, ring->unmarked };
+		(struct page_state){ page_header_size(ring->buffer->abi), 0, ring->unmarked, ts };
 	ring->unmarked = 0;
 	ring->last_ts = ts;
 	if (ring->stream.poll_fd >= 0 && !ring->has_woken && ring->held > ring->page_count / 2)
 		ring->has_woken = !eventfd_write(ring->stream.poll_fd, 1);
 }
 
-static void add(struct ring *ring, struct record *record)
+/* Returns the place for the event's data, or NULL if it is lost. */
+static void *reserve(struct ring *ring, uint64_t ts, size_t size)
 {
+	const struct record *record = &(struct record){ MAX(ts, ring->last_ts), .size = size };
 	struct trace_abi abi = ring->buffer->abi;
-	/* Any page may come to need room for a count of losses. */
-	size_t room = ring->stream.page_size - abi.long_size;
+	size_t room = room_in_page(ring);
 	uint64_t delta = record->ts - ring->last_ts;
 	bool fits =
-		ring->held && !ring->unmarked && delta <= PAGE_LONGEST_DELTA &&
+		forget_before_gate(ring) && ring->held && !ring->unmarked &&
+		delta <= PAGE_LONGEST_DELTA &&
 		ring->states[slot_of(ring, ring->held - 1)].used + page_event_size(record, delta) <=
 			room;
 
 	if (!fits) {
 		if (page_header_size(abi) + page_event_size(record, 0) > room || !make_room(ring)) {
 			lose(ring, 1);
-			return;
+			return NULL;
 		}
 		begin_page(ring, record->ts);
 	}
@@ -114,34 +172,111 @@ static void add(struct ring *ring, struct record *record)
 	size_t slot = slot_of(ring, ring->held - 1);
 	char *page = page_in(ring, slot);
 	struct page_state *state = &ring->states[slot];
+	char *data = page_begin_event(page + state->used, record, record->ts - ring->last_ts, abi);
 
-	state->used = (char *)page_put_event(page + state->used, record, record->ts - ring->last_ts,
-					     abi) -
-		      page;
+	state->used = data + size - page;
 	state->events++;
 	ring->counts.unread++;
-	ring->last_ts = record->ts;
+	ring->last_ts = state->last_ts = record->ts;
+	return data;
+}
+
+/*
+ * A buffer that is read only for a save has its marks taken for the place where it ran out of room,
+ * and every buffer's window is cut there. So a loss on the way here becomes an event instead.
+ */
+static void lose_on_the_way(struct ring *ring, uint64_t count)
+{
+	struct own_buffer *buffer = ring->buffer;
+	const char *remedy = ring->stream.remedy;
+
+	if (buffer->keeping == KEEP_FLOWING || !count) {
+		lose(ring, count);
+		return;
+	}
+	ring->untold += count;
+	if (!atomic_exchange(&buffer->has_told_of_loss, true))
+		notify(buffer->notifier, NOTICE_WARNING,
+		       "events were lost on their way to the buffer %s; the event " LOSS_EVENT
+		       " tells when and how many%s%s",
+		       buffer->name, remedy ? "; " : "", remedy ? remedy : "");
+}
+
+static void tell_of_losses(struct ring *ring, uint64_t ts)
+{
+	char *event = ring->untold ? reserve(ring, ts, LOSS_SIZE) : NULL;
+
+	if (!event)
+		return;
+	own_event_begin(event, ring->buffer->loss_id, getpid());
+	store_u64(event + OWN_HEADER_SIZE, ring->untold, false);
+	ring->untold = 0;
 }
 
 void own_buffer_add(struct own_buffer *buffer, uint32_t cpu, uint64_t ts, const void *event,
 		    size_t size)
 {
-	struct ring *ring = &buffer->rings[MIN(cpu, buffer->ring_count - 1)];
+	own_buffer_add_after_loss(buffer, cpu, 0, ts, event, size);
+}
+
+void own_buffer_add_after_loss(struct own_buffer *buffer, uint32_t cpu, uint64_t lost, uint64_t ts,
+			       const void *event, size_t size)
+{
+	struct ring *ring = ring_of(buffer, cpu);
+	void *data;
 
 	pthread_mutex_lock(&ring->lock);
+	lose_on_the_way(ring, lost);
+	tell_of_losses(ring, ts);
 	if (size % WORD_SIZE || size > ring->stream.page_size)
-		lose(ring, 1);
-	else
-		add(ring, &(struct record){ MAX(ts, ring->last_ts), event, size });
+		lose_on_the_way(ring, 1);
+	else if ((data = reserve(ring, ts, size)))
+		memcpy(data, event, size);
+	pthread_mutex_unlock(&ring->lock);
+}
+
+void *own_run_begin(struct own_run *run, uint32_t cpu, uint64_t ts, size_t size)
+{
+	struct ring *ring = ring_of(run->buffer, cpu);
+
+	own_run_end(run);
+	pthread_mutex_lock(&ring->lock);
+	tell_of_losses(ring, ts);
+
+	char *data = reserve(ring, ts, size);
+
+	if (!data) {
+		pthread_mutex_unlock(&ring->lock);
+		return NULL;
+	}
+	*run = (struct own_run){ run->buffer, data + size,
+				 page_in(ring, slot_of(ring, ring->held - 1)) + room_in_page(ring),
+				 ring->last_ts, cpu };
+	return data;
+}
+
+void own_run_end(struct own_run *run)
+{
+	if (!run->at)
+		return;
+
+	struct ring *ring = ring_of(run->buffer, run->cpu);
+	size_t slot = slot_of(ring, ring->held - 1);
+	struct page_state *state = &ring->states[slot];
+
+	state->used = take_ptr(&run->at) - page_in(ring, slot);
+	state->events += run->count;
+	ring->counts.unread += run->count;
+	ring->last_ts = state->last_ts = run->last_ts;
 	pthread_mutex_unlock(&ring->lock);
 }
 
 void own_buffer_lose(struct own_buffer *buffer, uint32_t cpu, uint64_t count)
 {
-	struct ring *ring = &buffer->rings[MIN(cpu, buffer->ring_count - 1)];
+	struct ring *ring = ring_of(buffer, cpu);
 
 	pthread_mutex_lock(&ring->lock);
-	lose(ring, count);
+	lose_on_the_way(ring, count);
 	pthread_mutex_unlock(&ring->lock);
 }
 
@@ -154,10 +289,14 @@ static struct error *ring_read(struct stream *stream, void *pages, size_t size, 
 			       size_t *got)
 {
 	struct ring *ring = container_of(stream, struct ring, stream);
+	bool is_shut = ring->buffer->gate->is_shut;
 	eventfd_t wakes;
 
 	pthread_mutex_lock(&ring->lock);
-	for (*got = 0; size - *got >= stream->page_size; *got += stream->page_size) {
+	if (flush && ring->last_ts)
+		tell_of_losses(ring, ring->last_ts);
+	forget_before_gate(ring);
+	for (*got = 0; !is_shut && size - *got >= stream->page_size; *got += stream->page_size) {
 		/* A loss with no event after it gets a page of its own. */
 		if (flush && !ring->held && ring->unmarked && !ring->buffer->is_full)
 			begin_page(ring, ring->last_ts);
@@ -172,7 +311,11 @@ static struct error *ring_read(struct stream *stream, void *pages, size_t size, 
 		ring->counts.events += state->events;
 		drop_oldest(ring);
 	}
-	if (ring->has_woken && ring->held <= ring->page_count / 2)
+	if (*got) {
+		ring->is_stalled = false;
+		pthread_cond_signal(&ring->was_read);
+	}
+	if (ring->has_woken && (is_shut || ring->held <= ring->page_count / 2))
 		ring->has_woken = eventfd_read(stream->poll_fd, &wakes);
 	pthread_mutex_unlock(&ring->lock);
 	return NULL;
@@ -183,12 +326,47 @@ static struct error *ring_count(struct stream *stream, struct stream_counts *out
 	struct ring *ring = container_of(stream, struct ring, stream);
 
 	pthread_mutex_lock(&ring->lock);
+	forget_before_gate(ring);
 	*out = ring->counts;
 	pthread_mutex_unlock(&ring->lock);
 	return NULL;
 }
 
 static const struct stream_ops ring_ops = { .read = ring_read, .count = ring_count };
+
+uint16_t own_loss_id(const struct metadata *metadata)
+{
+	static const char start[] = "name: " LOSS_EVENT "\nID: ";
+	const size_t len = sizeof(start) - 1;
+
+	array_for_each(system, &metadata->systems) {
+		struct format_text format = { 0 };
+		char digits[8] = "";
+
+		while (metadata_next_format(metadata, system, &format)) {
+			if (format.len < len + sizeof(digits) || memcmp(format.text, start, len))
+				continue;
+			memcpy(digits, format.text + len, sizeof(digits) - 1);
+			return strtoul(digits, NULL, 10);
+		}
+	}
+	return 0;
+}
+
+uint64_t own_losses_in(const struct record *record, uint16_t loss_id, bool swap)
+{
+	return loss_id && record->size == LOSS_SIZE && load_u16(record->data, swap) == loss_id
+		       ? load_u64(record->data + OWN_HEADER_SIZE, swap)
+		       : 0;
+}
+
+uint64_t own_losses_told_by(const struct stream *stream, const struct record *record)
+{
+	if (stream->ops != &ring_ops)
+		return 0;
+	return own_losses_in(record, container_of(stream, struct ring, stream)->buffer->loss_id,
+			     false);
+}
 
 static struct error *open_ring(struct ring *ring, struct source *source)
 {
@@ -207,13 +385,28 @@ static struct error *open_ring(struct ring *ring, struct source *source)
 	return ring->stream.poll_fd < 0 ? error_os(errno, "eventfd") : NULL;
 }
 
+static struct error *describe_loss(const struct source_context *context, uint16_t *id)
+{
+	static const struct own_field fields[] = {
+		{ "u64", "count", OWN_HEADER_SIZE, sizeof(uint64_t) },
+		{ 0 },
+	};
+	static const struct own_format format = { "flyrec", LOSS_EVENT, fields,
+						  "\"count=%llu\", REC->count" };
+
+	if (!context->glossary->loss_id)
+		TRY(own_format_add(context->metadata, &format, &context->glossary->loss_id));
+	*id = context->glossary->loss_id;
+	return NULL;
+}
+
 struct error *own_buffer_open(const struct own_buffer_config *config, struct source *source,
 			      const struct source_context *context, struct own_buffer **out)
 {
 	struct metadata *metadata = context->metadata;
 	/* Stock readers need all buffers to have the top one's. */
 	uint32_t page_size = metadata->buffers.count ? metadata->buffers.items[0].page_size
-						     : sysconf(_SC_PAGESIZE);
+						     : (uint32_t)sysconf(_SC_PAGESIZE);
 	uint64_t size = context->shared->buffer_size ? context->shared->buffer_size : config->size;
 	size_t page_count = MAX(MIN(size, SIZE_MAX / 2) / page_size, LEAST_PAGES);
 	struct own_buffer *buffer =
@@ -223,18 +416,25 @@ struct error *own_buffer_open(const struct own_buffer_config *config, struct sou
 	*out = buffer;
 	if (!buffer)
 		return error_nomem();
+	buffer->name = config->name;
+	buffer->notifier = context->notifier;
 	buffer->abi = metadata->abi;
 	buffer->keeping = context->shared->keeping;
+	buffer->gate = context->gate;
+	buffer->waits_for_room = config->waits_for_room && buffer->keeping == KEEP_FLOWING;
 	if (context->shared->keeping == KEEP_OLDEST)
 		source->cue_period_ns = FULL_PERIOD;
+	if (buffer->keeping != KEEP_FLOWING)
+		TRY(describe_loss(context, &buffer->loss_id));
 	TRY(metadata_add_buffer(metadata, config->name, context->shared->clock->name, page_size,
 				&index));
 	for (uint32_t cpu = 0; cpu < config->cpu_count; cpu++) {
 		buffer->rings[buffer->ring_count++] = (struct ring){
 			{ &ring_ops, index, cpu, page_size, (uint64_t)page_count * page_size, -1,
-			  true },
+			  true, config->remedy },
 			buffer,
 			PTHREAD_MUTEX_INITIALIZER,
+			PTHREAD_COND_INITIALIZER,
 			.page_count = page_count,
 		};
 		TRY(open_ring(&buffer->rings[cpu], source));
@@ -250,6 +450,7 @@ void own_buffer_close(struct own_buffer *buffer, struct source *source)
 		fd_leave_scope(&ring->stream.poll_fd);
 		free(ring->pages);
 		free(ring->states);
+		pthread_cond_destroy(&ring->was_read);
 		pthread_mutex_destroy(&ring->lock);
 	}
 	free(buffer);

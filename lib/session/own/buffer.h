@@ -4,14 +4,18 @@
  */
 #pragma once
 
+#include "format/page-encode.h"
 #include "session/source.h"
 
 struct own_buffer;
 
 struct own_buffer_config {
-	const char *name;
+	const char *name;   /* borrowed */
 	uint32_t cpu_count; /* 1 for events that belong to no CPU */
 	uint64_t size; /* for each, if none was asked for; memory is taken only as it is used */
+	/* While pages flow, adding to a full ring waits a little for the reader. */
+	bool waits_for_room;
+	const char *remedy; /* for its streams */
 };
 
 /* Adds it to the metadata, and its streams to @source. Close *@out even if it fails. */
@@ -28,7 +32,47 @@ void own_buffer_close(struct own_buffer *buffer, struct source *source);
  */
 void own_buffer_add(struct own_buffer *buffer, uint32_t cpu, uint64_t ts, const void *event,
 		    size_t size);
-/* For events that were lost on their way here. */
+/* A loss and the event after it, in one step: stock readers skip a page that has only a loss. */
+void own_buffer_add_after_loss(struct own_buffer *buffer, uint32_t cpu, uint64_t lost, uint64_t ts,
+			       const void *event, size_t size);
+
+/*
+ * For millions of events a second: it keeps a CPU's lock while it fills one page. Start from
+ * { buffer }, and end it before any other call on the buffer.
+ */
+struct own_run {
+	struct own_buffer *buffer;
+	char *at, *end; /* what is left of the page; NULL while no lock is held */
+	uint64_t last_ts;
+	uint32_t cpu;
+	uint32_t count; /* of events that the ring has yet to be told of */
+};
+
+void *own_run_begin(struct own_run *run, uint32_t cpu, uint64_t ts, size_t size);
+void own_run_end(struct own_run *run);
+
+/* Where to write an event before the next call, or NULL. @size is 4 to 112, a multiple of 4. */
+static inline void *own_run_add(struct own_run *run, uint32_t cpu, uint64_t ts, size_t size)
+{
+	uint64_t delta = ts - run->last_ts;
+	char *at = run->at;
+
+	if (unlikely(!at || cpu != run->cpu || delta >> ENTRY_DELTA_BITS ||
+		     size + sizeof(uint32_t) > (size_t)(run->end - at)))
+		return own_run_begin(run, cpu, ts, size);
+	run->at = at + sizeof(uint32_t) + size;
+	run->last_ts = ts;
+	run->count++;
+	store_u32(at, page_entry_header(size / sizeof(uint32_t), delta, HOST_IS_BIG_ENDIAN), false);
+	return at + sizeof(uint32_t);
+}
+
+/* For events that were lost on their way here. Unless pages flow, an event tells of them. */
 void own_buffer_lose(struct own_buffer *buffer, uint32_t cpu, uint64_t count);
+/* The count in such an event. 0 for any other @record of @stream, which may be any source's. */
+uint64_t own_losses_told_by(const struct stream *stream, const struct record *record);
+/* The same in two steps, for another recorder's events. The id is 0 if it has no such format. */
+uint16_t own_loss_id(const struct metadata *metadata);
+uint64_t own_losses_in(const struct record *record, uint16_t loss_id, bool swap);
 /* For a source's look_out(): gives CUE_FULL if it keeps its oldest events and has no more room. */
 must_check struct error *own_buffer_look_out(struct own_buffer *buffer, struct cues *cues);

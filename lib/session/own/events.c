@@ -21,15 +21,20 @@ static void print_fields(struct buf *out, const struct own_field *fields)
 	buf_putc(out, '\n');
 }
 
+void own_format_print(const struct own_format *format, uint16_t id, struct buf *out)
+{
+	buf_printf(out, "name: %s\nID: %u\nformat:\n", format->name, id);
+	print_fields(out, common_fields);
+	print_fields(out, format->fields);
+	buf_printf(out, "print fmt: %s\n", format->print);
+}
+
 struct error *own_format_add_as(struct metadata *metadata, const struct own_format *format,
 				uint16_t id)
 {
 	auto_buf struct buf text = { 0 };
 
-	buf_printf(&text, "name: %s\nID: %u\nformat:\n", format->name, id);
-	print_fields(&text, common_fields);
-	print_fields(&text, format->fields);
-	buf_printf(&text, "print fmt: %s\n", format->print);
+	own_format_print(format, id, &text);
 	TRY(buf_check(&text));
 	return metadata_add_format(metadata, format->system, text.data, text.len);
 }
@@ -42,21 +47,6 @@ struct error *own_format_add(struct metadata *metadata, const struct own_format 
 				 MOST_FORMATS);
 	*id = FIRST_ID - metadata->own_format_count++;
 	return own_format_add_as(metadata, format, *id);
-}
-
-void own_event_begin(void *event, uint16_t id, pid_t pid)
-{
-	store_u16(event, id, false);
-	store_u16((char *)event + 2, 0, false);
-	store_u32((char *)event + 4, pid, false);
-}
-
-void own_event_put_string(void *field, uint64_t address, struct trace_abi abi)
-{
-	if (abi.long_size == sizeof(uint64_t))
-		store_u64(field, address, false);
-	else
-		store_u32(field, address, false);
 }
 
 struct error *own_describe_headers(struct metadata *metadata, const char *clock)

@@ -29,14 +29,29 @@ struct own_format {
 	const char *print;		/* what follows "print fmt: " */
 };
 
+/* Appends the text of its `format` file. */
+void own_format_print(const struct own_format *format, uint16_t id, struct buf *out);
 /* Adds it to the metadata, under an id that no other event has. */
 must_check struct error *own_format_add(struct metadata *metadata, const struct own_format *format,
 					uint16_t *id);
 must_check struct error *own_format_add_as(struct metadata *metadata,
 					   const struct own_format *format, uint16_t id);
+
 /* Fills in the first OWN_HEADER_SIZE bytes of @event. */
-void own_event_begin(void *event, uint16_t id, pid_t pid);
-void own_event_put_string(void *field, uint64_t address, struct trace_abi abi);
+static inline void own_event_begin(void *event, uint16_t id, pid_t pid)
+{
+	store_u16(event, id, false);
+	store_u16((char *)event + 2, 0, false);
+	store_u32((char *)event + 4, pid, false);
+}
+
+static inline void own_event_put_string(void *field, uint64_t address, struct trace_abi abi)
+{
+	if (abi.long_size == sizeof(uint64_t))
+		store_u64(field, address, false);
+	else
+		store_u32(field, address, false);
+}
 
 /* For a recording without ftrace: the layout of its pages, and the name of its clock. */
 must_check struct error *own_describe_headers(struct metadata *metadata, const char *clock);

@@ -8,19 +8,23 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
+#include "base/array.h"
 #include "base/map.h"
 #include "format/metadata.h"
 
 #define MAX_GLOSSARY_STRINGS (1024 * 1024)
+#define MAX_UNTRUSTED_TEXT (32 * MiB)
 
 struct glossary {
 	pthread_mutex_t lock;
 	struct arena arena;
-	struct map strings; /* by hash */
-	size_t string_count;
+	struct map strings;	   /* by hash */
+	ARRAY(const char *) texts; /* by address */
+	size_t text_size;
 	struct buf new_strings; /* lines of the printk formats */
 	struct map tasks;	/* by pid */
 	bool tasks_changed;
+	uint16_t loss_id; /* of the one format that all own buffers share, or 0; set in setup */
 };
 
 #define EMPTY_GLOSSARY ((struct glossary){ PTHREAD_MUTEX_INITIALIZER })
@@ -31,9 +35,16 @@ struct glossary {
  */
 must_check struct error *glossary_string(struct glossary *glossary, const char *text,
 					 uint64_t *address);
-/* Used only where no source names every task. */
+/* The same, but it fails with ERR_LIMIT while there is still room for other sources' strings. */
+must_check struct error *glossary_untrusted_string(struct glossary *glossary, const char *text,
+						   uint64_t *address);
+/* It counts only for a task that ftrace does not name. */
 must_check struct error *glossary_task(struct glossary *glossary, pid_t pid, const char *name);
+/* The string at @address is its name from now on, whatever the kernel calls it. */
+must_check struct error *glossary_rename_task(struct glossary *glossary, pid_t pid,
+					      uint64_t address);
 
-must_check struct error *glossary_publish(struct glossary *glossary, bool with_tasks,
+/* *@changed also tells it whether ftrace has just replaced the names of tasks. */
+must_check struct error *glossary_publish(struct glossary *glossary, bool has_kernels_names,
 					  struct metadata *metadata, bool *changed);
 void glossary_release(struct glossary *glossary);

@@ -116,11 +116,13 @@ static struct error *write_headers(const char *folder, const char *kernel_types)
 static bool includes_unknown_files(const char *text)
 {
 	for (const char *at = text; (at = strstr(at, "include"));) {
-		bool is_directive = at > text && strchr("#- \t", at[-1]);
+		const char *before = at;
 
+		while (before > text && strchr(" \t", before[-1]))
+			before--;
 		at += strlen("include");
 		at += strspn(at, " \t");
-		if (is_directive && strchr("<\"\n", *at) && strncmp(at, "<flyrec/", 8) &&
+		if (before > text && strchr("#-", before[-1]) && strncmp(at, "<flyrec/", 8) &&
 		    strncmp(at, "<bpf/", 5))
 			return true;
 	}
@@ -133,7 +135,7 @@ static struct error *declare_types(const struct scriptlet_config *config, const 
 	auto_buf struct buf text = { 0 };
 
 	TRY(read_file(AT_FDCWD, path, &text));
-	array_for_each(option, &config->clang_options)
+	array_for_each(option, &config->clang_options.list)
 		buf_printf(&text, "\n%s\n", *option);
 	TRY(buf_check(&text));
 
@@ -166,7 +168,7 @@ static struct error *compile_in(const char *folder, const struct scriptlet_confi
 	const char *clang = config->clang ? config->clang : "clang";
 	const char *first[] = { clang, "-target", "bpf", "-O2", "-g", target, "-isystem", folder };
 	auto_free const char **argv =
-		calloc(ARRAY_SIZE(first) + config->clang_options.count + 5, sizeof(*argv));
+		calloc(ARRAY_SIZE(first) + config->clang_options.list.count + 5, sizeof(*argv));
 	auto_buf struct buf input = { 0 };
 	auto_buf struct buf output = { 0 };
 	bool succeeded = false;
@@ -180,7 +182,7 @@ static struct error *compile_in(const char *folder, const struct scriptlet_confi
 	const char *last[] = { "-c", buf_string(&input), "-o", buf_string(&output) };
 	const char **at = mempcpy(argv, first, sizeof(first));
 
-	array_for_each(option, &config->clang_options)
+	array_for_each(option, &config->clang_options.list)
 		*at++ = *option;
 	memcpy(at, last, sizeof(last));
 	TRY(run(argv, said, &succeeded));

@@ -5,6 +5,7 @@
 #include "sources/bpf.h"
 
 #define KERNEL_BTF BTF_FOLDER "/vmlinux"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* Appends the object's bytes. @types is a file of BTF. clang's warnings go to @notifier. */
 must_check struct error *scriptlet_compile(const struct scriptlet_config *config, const char *path,

@@ -1,5 +1,3 @@
-#include <ctype.h>
-
 #include "sources/bpf.h"
 
 bool path_is_scriptlet(const char *path)
@@ -24,46 +22,10 @@ struct error *scriptlet_config_add(struct scriptlet_config *config, const char *
 	return NULL;
 }
 
-static struct error *take_word(const char **text, struct buf *word)
-{
-	char quote = 0;
-
-	for (word->len = 0; **text && (quote || !isspace((unsigned char)**text)); ++*text) {
-		if (**text == quote)
-			quote = 0;
-		else if (!quote && strchr("'\"", **text))
-			quote = **text;
-		else
-			buf_putc(word, **text);
-	}
-	return quote ? error_new(ERR_USAGE, "a %c is not closed", quote) : buf_check(word);
-}
-
-struct error *scriptlet_config_add_options(struct scriptlet_config *config, const char *text)
-{
-	auto_buf struct buf word = { 0 };
-
-	while (*text) {
-		TRY(take_word(&text, &word));
-		text += *text != '\0';
-		if (!word.len)
-			continue;
-
-		const char *copy = arena_string(&config->strings, word.data, word.len);
-		const char **last = copy ? array_push(&config->clang_options) : NULL;
-
-		if (!last)
-			return error_nomem();
-		*last = copy;
-	}
-	return NULL;
-}
-
 void scriptlet_config_release(struct scriptlet_config *config)
 {
 	free((void *)config->paths.items);
-	free((void *)config->clang_options.items);
-	arena_release(&config->strings);
+	word_list_release(&config->clang_options);
 }
 
 #ifndef HAVE_LIBBPF

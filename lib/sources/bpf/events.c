@@ -2,14 +2,15 @@
 #ifdef HAVE_LIBBPF
 
 #include <stdio.h>
+#include <sys/epoll.h>
 
+#include "base/clock.h"
 #include "sources/bpf/internal.h"
 
 #define EVENT_PREFIX "flyrec_event_"
 #define USUAL_RING_SIZE (2 * MiB)
 #define USUAL_SIZE_OF_ALL_RINGS (64 * MiB)
 #define LARGEST_RING_SIZE GiB
-#define LONGEST_NAME 128
 
 static const struct btf_type *resolve(const struct btf *btf, uint32_t id)
 {
@@ -22,9 +23,10 @@ static bool is_text(const struct btf *btf, const struct btf_type *type)
 {
 	const struct btf_type *item =
 		btf_is_array(type) ? resolve(btf, btf_array(type)->type) : NULL;
+	const char *name =
+		item && btf_is_int(item) ? btf__name_by_offset(btf, item->name_off) : NULL;
 
-	return item && btf_is_int(item) &&
-	       !strcmp(btf__name_by_offset(btf, item->name_off), "char");
+	return name && !strcmp(name, "char") && btf_array(type)->nelems;
 }
 
 /* Sets the field's type, and returns its conversion; NULL if it is no number. */
@@ -58,15 +60,16 @@ static struct error *describe_field(struct scriptlet *scriptlet, const struct bt
 	const struct btf_member *member = &btf_members(event)[index];
 	const struct btf_type *type = resolve(btf, member->type);
 	const char *name = btf__name_by_offset(btf, member->name_off), *conversion = "%s";
+	int64_t size = btf__resolve_size(btf, member->type);
+	uint32_t offset = btf_member_bit_offset(event, index) / 8;
 	char declarator[LONGEST_NAME + 16];
 
-	if (!name || !*name || strlen(name) > LONGEST_NAME || !strncmp(name, "common_", 7))
-		return error_new(ERR_USAGE,
-				 "each field needs a name of up to %d letters, not common_*",
-				 LONGEST_NAME);
-	*field = (struct own_field){ "char", name,
-				     OWN_HEADER_SIZE + btf_member_bit_offset(event, index) / 8,
-				     btf__resolve_size(btf, member->type) };
+	TRY(name_check("field", name));
+	if (!strncmp(name, "common_", 7))
+		return error_new(ERR_USAGE, "rename the field %s; common_* are the kernel's", name);
+	if (size < 0 || offset + size > event->size)
+		return error_new(ERR_USAGE, "the field %s lies outside it; compile it again", name);
+	*field = (struct own_field){ "char", name, OWN_HEADER_SIZE + offset, size };
 	if (is_text(btf, type)) {
 		int len = snprintf(declarator, sizeof(declarator), "%s[%u]", name, field->size);
 
@@ -111,11 +114,24 @@ static struct error *describe_event(struct scriptlet *scriptlet, uint32_t id, co
 			      &kind->id);
 }
 
+static struct error *describe_loss(struct outlet *outlet)
+{
+	static const struct own_field fields[] = { { 0 } };
+	static const struct own_format format = { "flyrec", "bpf_gap", fields,
+						  "\"events were lost before this\"" };
+
+	return outlet->loss_id
+		       ? NULL
+		       : own_format_add(outlet->context.metadata, &format, &outlet->loss_id);
+}
+
 struct error *events_describe(struct scriptlet *scriptlet)
 {
 	const struct btf *btf = bpf_object__btf(scriptlet->object);
 
-	for (uint32_t id = 1; scriptlet->control && id < btf__type_cnt(btf); id++) {
+	if (!scriptlet->control)
+		return NULL;
+	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
 		const struct btf_type *type = btf__type_by_id(btf, id);
 		const char *name = btf__name_by_offset(btf, type->name_off);
 
@@ -123,10 +139,11 @@ struct error *events_describe(struct scriptlet *scriptlet)
 		    strncmp(name, EVENT_PREFIX, strlen(EVENT_PREFIX)))
 			continue;
 		name += strlen(EVENT_PREFIX);
+		TRY(name_claim(scriptlet, "event", name));
 		TRY(error_wrap(describe_event(scriptlet, id, name), "%s: event %s", scriptlet->path,
 			       name));
 	}
-	return NULL;
+	return describe_loss(scriptlet->outlet);
 }
 
 static const struct event_kind *find_kind(const struct scriptlet *scriptlet,
@@ -138,9 +155,19 @@ static const struct event_kind *find_kind(const struct scriptlet *scriptlet,
 	return NULL;
 }
 
+/* How many of the ring's @total losses are yet to be passed on. */
+static uint64_t take_losses(struct scriptlet_ring *ring, uint64_t total)
+{
+	uint64_t count = total - MIN(total, ring->lost);
+
+	ring->lost += count;
+	return count;
+}
+
+/* A negative result ends libbpf's loop, after this event. */
 static int take_event(void *context, void *data, size_t size)
 {
-	const struct scriptlet_ring *ring = context;
+	struct scriptlet_ring *ring = context;
 	struct outlet *outlet = ring->scriptlet->outlet;
 	const struct flyrec_header *header = data;
 	const struct event_kind *kind = find_kind(ring->scriptlet, header, size);
@@ -152,12 +179,14 @@ static int take_event(void *context, void *data, size_t size)
 	}
 	own_event_begin(event, kind->id, (pid_t)header->tid);
 	memset(mempcpy(event + OWN_HEADER_SIZE, header + 1, kind->size), 0, sizeof(uint32_t));
-	own_buffer_add(outlet->buffer, ring->cpu, header->ts + outlet->clock_offset, event,
-		       OWN_HEADER_SIZE + roundup(kind->size, sizeof(uint32_t)));
+	own_buffer_add_after_loss(outlet->buffer, ring->cpu, take_losses(ring, header->losses),
+				  header->ts + outlet->clock_offset, event,
+				  OWN_HEADER_SIZE + roundup(kind->size, sizeof(uint32_t)));
 	if (header->tid)
 		outlet->failure =
 			glossary_task(outlet->context.glossary, (pid_t)header->tid, header->comm);
-	return outlet->failure ? -ENOMEM : 0;
+	/* A ring that fills as fast as it is read must not keep the others waiting. */
+	return outlet->failure || header->ts > outlet->fetch_began ? -EAGAIN : 0;
 }
 
 /* The kernel wants a power of two, of whole pages. */
@@ -175,18 +204,19 @@ static uint32_t ring_size(const struct outlet *outlet)
 	return size;
 }
 
-static bool open_ring(struct scriptlet_ring *ring, uint32_t size, struct ring_buffer **reader)
+static bool open_ring(struct scriptlet_ring *ring, uint32_t size)
 {
+	struct epoll_event wanted = { EPOLLIN };
+
 	ring->fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "flyrec_ring", 0, 0, size, NULL);
 	if (ring->fd < 0)
 		return false;
-	if (*reader)
-		return !ring_buffer__add(*reader, ring->fd, take_event, ring);
-	*reader = ring_buffer__new(ring->fd, take_event, ring, NULL);
-	return *reader;
+	ring->reader = ring_buffer__new(ring->fd, take_event, ring, NULL);
+	return ring->reader &&
+	       !epoll_ctl(ring->scriptlet->outlet->epoll_fd, EPOLL_CTL_ADD, ring->fd, &wanted);
 }
 
-struct error *events_open_rings(struct scriptlet *scriptlet, struct ring_buffer **reader)
+struct error *events_open_rings(struct scriptlet *scriptlet)
 {
 	uint32_t size = ring_size(scriptlet->outlet);
 
@@ -201,7 +231,7 @@ struct error *events_open_rings(struct scriptlet *scriptlet, struct ring_buffer 
 		return NULL;
 	scriptlet->settings.wake_at = size / 4;
 	array_for_each(ring, &scriptlet->rings)
-		if (!open_ring(ring, size, reader) ||
+		if (!open_ring(ring, size) ||
 		    bpf_map__update_elem(scriptlet->ring_table, &ring->cpu, sizeof(ring->cpu),
 					 &ring->fd, sizeof(ring->fd), BPF_ANY))
 			return error_os(errno, "%s: cannot make a ring of %u bytes for CPU %u",
@@ -209,24 +239,68 @@ struct error *events_open_rings(struct scriptlet *scriptlet, struct ring_buffer 
 	return NULL;
 }
 
-struct error *events_count_losses(struct scriptlet *scriptlet)
+/* *@out gets a count for each CPU; free it even if this fails. */
+static struct error *read_losses(const struct scriptlet *scriptlet, uint32_t kind, uint64_t **out)
 {
-	const uint32_t key = 0;
-
-	if (!scriptlet->rings.count)
-		return NULL;
-
-	auto_free uint64_t *lost = calloc(scriptlet->rings.count, sizeof(*lost));
-
-	if (!lost)
+	*out = calloc(scriptlet->rings.count, sizeof(**out));
+	if (!*out)
 		return error_nomem();
-	if (bpf_map__lookup_elem(scriptlet->losses, &key, sizeof(key), lost,
-				 scriptlet->rings.count * sizeof(*lost), 0))
+	if (bpf_map__lookup_elem(scriptlet->losses, &kind, sizeof(kind), *out,
+				 scriptlet->rings.count * sizeof(**out), 0))
 		return error_os(errno, "%s: cannot count its losses", scriptlet->path);
+	return NULL;
+}
+
+/* Stock readers show a loss only before an event. A window would be cut at that event. */
+static void add_last_losses(struct scriptlet_ring *ring, uint64_t count)
+{
+	const struct outlet *outlet = ring->scriptlet->outlet;
+	char event[OWN_HEADER_SIZE];
+
+	own_event_begin(event, outlet->loss_id, outlet->tid);
+	if (outlet->context.shared->keeping != KEEP_FLOWING)
+		own_buffer_lose(outlet->buffer, ring->cpu, count);
+	else if (count)
+		own_buffer_add_after_loss(outlet->buffer, ring->cpu, count,
+					  outlet->fetch_began + outlet->clock_offset, event,
+					  sizeof(event));
+}
+
+struct error *events_fetch(struct scriptlet *scriptlet, bool with_last_losses)
+{
+	struct outlet *outlet = scriptlet->outlet;
+	auto_free uint64_t *lost = NULL;
+
+	if (!scriptlet->kinds.count)
+		return NULL;
+	/* Counted first, so that every event that came before these losses is fetched below. */
+	if (with_last_losses)
+		TRY(read_losses(scriptlet, FLYREC_LOST_EVENTS, &lost));
+	outlet->fetch_began = clock_now_ns();
 	array_for_each(ring, &scriptlet->rings) {
-		own_buffer_lose(scriptlet->outlet->buffer, ring->cpu, lost[ring->cpu] - ring->lost);
-		ring->lost = lost[ring->cpu];
+		if (ring_buffer__consume(ring->reader) < 0)
+			TRY(take_ptr(&outlet->failure));
+		if (lost)
+			add_last_losses(ring, take_losses(ring, lost[ring->cpu]));
 	}
+	return NULL;
+}
+
+struct error *events_warn_of_lost_values(const struct scriptlet *scriptlet)
+{
+	auto_free uint64_t *lost = NULL;
+	uint64_t total = 0;
+
+	if (!scriptlet->control)
+		return NULL;
+	TRY(read_losses(scriptlet, FLYREC_LOST_VALUES, &lost));
+	array_for_each(ring, &scriptlet->rings)
+		total += lost[ring->cpu];
+	if (total)
+		notify(scriptlet->outlet->context.notifier, NOTICE_WARNING,
+		       "%s lost %" PRIu64
+		       " values, to a full map or by flyrec_lose(); make its maps larger",
+		       scriptlet->path, total);
 	return NULL;
 }
 

@@ -13,16 +13,25 @@
 #include "sources/bpf.h"
 
 #define MAX_FIELDS_SIZE 1024
+#define LONGEST_NAME 128
+
+/* The name of an event or a map, and the scriptlet that has it. */
+struct claim {
+	const char *kind, *name, *path;
+};
 
 /* Where all scriptlets' events go. */
 struct outlet {
 	struct source_context context;
-	struct own_buffer *buffer, *readings;
+	struct own_buffer *buffer, *readings, *histograms;
 	uint32_t cpu_count;
 	pid_t tid;	       /* that readings are shown under */
 	uint64_t clock_offset; /* from BPF's clock, which is mono, to the recording's */
+	uint64_t fetch_began;  /* by BPF's clock */
 	struct error *failure; /* in a callback of libbpf's */
-	uint16_t counter_id, bucket_id;
+	int epoll_fd;	       /* of all the rings */
+	uint16_t counter_id, bucket_id, loss_id;
+	ARRAY(struct claim) claims;
 };
 
 struct event_kind {
@@ -35,7 +44,8 @@ struct scriptlet_ring {
 	struct scriptlet *scriptlet;
 	uint32_t cpu;
 	int fd;
-	uint64_t lost; /* and passed on */
+	struct ring_buffer *reader; /* NULL if the scriptlet has no events */
+	uint64_t lost;		    /* and passed on */
 };
 
 struct marked_map {
@@ -61,6 +71,12 @@ struct scriptlet {
 	struct arena arena;
 };
 
+/* names.c. @kind is a word for messages, such as "event". */
+must_check struct error *name_check(const char *kind, const char *name);
+/* Two of one name could not be told apart in the recording. */
+must_check struct error *name_claim(struct scriptlet *scriptlet, const char *kind,
+				    const char *name);
+
 /* object.c. Close a scriptlet at any stage. */
 must_check struct error *scriptlet_open(struct scriptlet *scriptlet,
 					const struct scriptlet_config *config);
@@ -69,14 +85,21 @@ must_check struct error *scriptlet_switch(struct scriptlet *scriptlet, bool is_o
 void scriptlet_warn_of_misses(const struct scriptlet *scriptlet);
 void scriptlet_close(struct scriptlet *scriptlet);
 
+/* printk.c. Returns the event's switch, or -1 if it is on already or out of reach. */
+int printk_open_if_off(void);
+bool printk_is_used(const struct scriptlet *scriptlet);
+must_check struct error *printk_switch_off(int fd);
+
 /* events.c */
 must_check struct error *events_describe(struct scriptlet *scriptlet);
-/* Adds its rings to *@reader, which it makes if that is NULL. */
-must_check struct error *events_open_rings(struct scriptlet *scriptlet,
-					   struct ring_buffer **reader);
-must_check struct error *events_count_losses(struct scriptlet *scriptlet);
+must_check struct error *events_open_rings(struct scriptlet *scriptlet);
+/* Each event tells of the losses before it. A file's end needs those after the last one too. */
+must_check struct error *events_fetch(struct scriptlet *scriptlet, bool with_last_losses);
+must_check struct error *events_warn_of_lost_values(const struct scriptlet *scriptlet);
 
 /* maps.c */
 must_check struct error *maps_find(struct scriptlet *scriptlet);
 must_check struct error *maps_read_counters(struct scriptlet *scriptlet, bool is_last);
-must_check struct error *maps_store_histograms(struct scriptlet *scriptlet, struct buf *summary);
+/* Draws them too, unless @summary is NULL. */
+must_check struct error *maps_store_histograms(struct scriptlet *scriptlet, uint64_t ts,
+					       struct buf *summary);

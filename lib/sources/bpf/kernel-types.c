@@ -10,7 +10,6 @@
 
 #include "base/words.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define BLANKS " \t\r\n"
 
 /* What libbpf's headers and ours rely on. */
@@ -22,6 +21,7 @@ static const char always_needed[] =
 struct choice {
 	struct btf *btf;
 	struct map words, tags; /* by hash */
+	struct map own_tags;	/* that the text defines: its struct key is not the kernel's */
 	bool *is_chosen;	/* by id */
 	ARRAY(uint32_t) chosen;
 };
@@ -33,10 +33,9 @@ static struct error *note_words(struct choice *choice, const char *text)
 	while (*(text += strcspn(text, NAME_CHARACTERS))) {
 		size_t len = strspn(text, NAME_CHARACTERS);
 		bool is_defined_here = text[len + strspn(text + len, BLANKS)] == '{';
+		struct map *tags = is_defined_here ? &choice->own_tags : &choice->tags;
 
-		if (!is_tag || !is_defined_here)
-			TRY(map_put(is_tag ? &choice->tags : &choice->words,
-				    map_hash_text(text, len), choice));
+		TRY(map_put(is_tag ? tags : &choice->words, map_hash_text(text, len), choice));
 		is_tag = !is_defined_here && words_have_text("struct union enum", text, len);
 		text += len;
 	}
@@ -67,6 +66,11 @@ static bool is_named(const struct choice *choice, const struct btf_type *type)
 static struct error *choose(struct choice *choice, uint32_t id)
 {
 	if (!id || id >= btf__type_cnt(choice->btf) || choice->is_chosen[id])
+		return NULL;
+
+	const struct btf_type *type = btf__type_by_id(choice->btf, id);
+
+	if (!btf_is_typedef(type) && is_among(choice, &choice->own_tags, type->name_off))
 		return NULL;
 
 	uint32_t *last = array_push(&choice->chosen);
@@ -101,6 +105,8 @@ static struct error *choose_all(struct choice *choice, const char *text)
 		return error_nomem();
 	TRY(note_words(choice, always_needed));
 	TRY(note_words(choice, text ? text : ""));
+	if (text && strstr(text, "bpf_get_current_task_btf"))
+		TRY(note_words(choice, "struct task_struct"));
 	for (uint32_t id = 1; id < btf__type_cnt(choice->btf); id++)
 		if (!text || is_named(choice, btf__type_by_id(choice->btf, id)))
 			TRY(choose(choice, id));
@@ -159,6 +165,7 @@ struct error *kernel_types_declare(const char *types, const char *text, struct b
 	free(choice.is_chosen);
 	map_release(&choice.words);
 	map_release(&choice.tags);
+	map_release(&choice.own_tags);
 	btf__free(choice.btf);
 	return err;
 }

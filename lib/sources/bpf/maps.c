@@ -10,29 +10,36 @@
 #define MOST_NUMBERS 3
 #define BAR_WIDTH 40
 
-static struct error *describe(struct outlet *outlet)
+static struct error *describe_counter(struct outlet *outlet)
 {
 	struct metadata *metadata = outlet->context.metadata;
-	const struct own_field counter[] = {
+	const struct own_field fields[] = {
 		{ "s64", "value", NUMBER_AT(0), sizeof(int64_t), true },
 		{ OWN_STRING, "name", NUMBER_AT(1), metadata->abi.long_size },
 		{ 0 },
 	};
-	const struct own_field bucket[] = {
+	const struct own_format format = { "flyrec", "bpf_counter", fields,
+					   "\"%s=%lld\", REC->name, REC->value" };
+
+	return outlet->counter_id ? NULL : own_format_add(metadata, &format, &outlet->counter_id);
+}
+
+static struct error *describe_bucket(struct outlet *outlet)
+{
+	struct metadata *metadata = outlet->context.metadata;
+	const struct own_field fields[] = {
 		{ "u64", "low", NUMBER_AT(0), sizeof(uint64_t) },
 		{ "u64", "high", NUMBER_AT(1), sizeof(uint64_t) },
 		{ "u64", "count", NUMBER_AT(2), sizeof(uint64_t) },
 		{ OWN_STRING, "name", NUMBER_AT(3), metadata->abi.long_size },
 		{ 0 },
 	};
-	const struct own_format formats[] = {
-		{ "flyrec", "bpf_counter", counter, "\"%s=%lld\", REC->name, REC->value" },
-		{ "flyrec", "bpf_histogram", bucket,
-		  "\"%s low=%llu high=%llu count=%llu\", REC->name, REC->low, REC->high, REC->count" },
+	const struct own_format format = {
+		"flyrec", "bpf_histogram", fields,
+		"\"%s low=%llu high=%llu count=%llu\", REC->name, REC->low, REC->high, REC->count"
 	};
 
-	TRY(own_format_add(metadata, &formats[0], &outlet->counter_id));
-	return own_format_add(metadata, &formats[1], &outlet->bucket_id);
+	return outlet->bucket_id ? NULL : own_format_add(metadata, &format, &outlet->bucket_id);
 }
 
 static bool has_values_of(const struct scriptlet *scriptlet, const struct bpf_map *map,
@@ -65,6 +72,8 @@ struct error *maps_find(struct scriptlet *scriptlet)
 
 		if (!is_histogram && !has_values_of(scriptlet, map, "flyrec_counter"))
 			continue;
+		TRY(name_claim(scriptlet, is_histogram ? "histogram" : "counter",
+			       bpf_map__name(map)));
 		if (is_histogram ? !is_array_of(map, FLYREC_BUCKETS)
 				 : !is_array_of(map, 1) && !is_keyed(map))
 			return error_new(ERR_USAGE,
@@ -77,17 +86,17 @@ struct error *maps_find(struct scriptlet *scriptlet)
 		if (!marked)
 			return error_nomem();
 		*marked = (struct marked_map){ map, is_histogram };
-		if (!scriptlet->outlet->counter_id)
-			TRY(describe(scriptlet->outlet));
+		TRY(is_histogram ? describe_bucket(scriptlet->outlet)
+				 : describe_counter(scriptlet->outlet));
 	}
 	return NULL;
 }
 
 /*
- * Readings have a stream of their own, after the CPUs'. On a CPU's, they would move up the times
- * of events that are still in the kernel.
+ * A stream's time never goes back, so counters have their own: on a CPU's, they would move up the
+ * events that are still in the kernel. So have histograms, which are dated back to a save's end.
  */
-static struct error *add_reading(struct outlet *outlet, uint16_t id, const char *name,
+static struct error *add_reading(struct outlet *outlet, uint16_t id, uint64_t ts, const char *name,
 				 const uint64_t *numbers, size_t count)
 {
 	struct trace_abi abi = outlet->context.metadata->abi;
@@ -98,9 +107,15 @@ static struct error *add_reading(struct outlet *outlet, uint16_t id, const char 
 	own_event_begin(event, id, outlet->tid);
 	memcpy(event + NUMBER_AT(0), numbers, count * sizeof(*numbers));
 	own_event_put_string(event + NUMBER_AT(count), address, abi);
-	own_buffer_add(outlet->readings, 0, clock_read_ns(outlet->context.shared->clock->id), event,
-		       NUMBER_AT(count) + abi.long_size);
+	own_buffer_add(id == outlet->bucket_id ? outlet->histograms : outlet->readings, 0, ts,
+		       event, NUMBER_AT(count) + abi.long_size);
 	return NULL;
+}
+
+static struct error *add_counter(struct outlet *outlet, const char *name, uint64_t value)
+{
+	return add_reading(outlet, outlet->counter_id,
+			   clock_read_ns(outlet->context.shared->clock->id), name, &value, 1);
 }
 
 static struct error *read_at_index(const struct bpf_map *map, uint32_t index, uint64_t *value)
@@ -114,7 +129,7 @@ static struct error *read_key(struct scriptlet *scriptlet, struct marked_map *ma
 			      bool is_last)
 {
 	uint64_t value, *last = map_get(&marked->last_values, key);
-	char name[256];
+	char name[LONGEST_NAME + 32];
 
 	/* The scriptlet may have deleted it. */
 	if (bpf_map__lookup_elem(marked->map, &key, sizeof(key), &value, sizeof(value), 0))
@@ -126,8 +141,8 @@ static struct error *read_key(struct scriptlet *scriptlet, struct marked_map *ma
 		TRY(last ? map_put(&marked->last_values, key, last) : error_nomem());
 	}
 	*last = value;
-	snprintf(name, sizeof(name), "%.200s.%" PRId64, bpf_map__name(marked->map), key);
-	return add_reading(scriptlet->outlet, scriptlet->outlet->counter_id, name, &value, 1);
+	snprintf(name, sizeof(name), "%s.%" PRId64, bpf_map__name(marked->map), key);
+	return add_counter(scriptlet->outlet, name, value);
 }
 
 static struct error *read_keys(struct scriptlet *scriptlet, struct marked_map *marked, bool is_last)
@@ -152,47 +167,63 @@ struct error *maps_read_counters(struct scriptlet *scriptlet, bool is_last)
 			TRY(read_keys(scriptlet, marked, is_last));
 		} else if (!marked->is_histogram) {
 			TRY(read_at_index(marked->map, 0, &value));
-			TRY(add_reading(scriptlet->outlet, scriptlet->outlet->counter_id,
-					bpf_map__name(marked->map), &value, 1));
+			TRY(add_counter(scriptlet->outlet, bpf_map__name(marked->map), value));
 		}
 	}
 	return NULL;
 }
 
-static struct error *store_histogram(struct outlet *outlet, const struct bpf_map *map,
-				     struct buf *summary)
+static uint64_t lowest_in(uint32_t bucket)
 {
-	uint64_t counts[FLYREC_BUCKETS], total = 0, most = 0, shown = 0;
+	return bucket ? UINT64_C(1) << (bucket - 1) : 0;
+}
+
+static uint64_t highest_in(uint32_t bucket)
+{
+	return bucket ? lowest_in(bucket) + (lowest_in(bucket) - 1) : 0;
+}
+
+static struct error *draw(const char *name, const uint64_t *counts, struct buf *out)
+{
+	uint64_t total = 0, most = 0, shown = 0;
 
 	for (uint32_t i = 0; i < FLYREC_BUCKETS; i++) {
-		TRY(read_at_index(map, i, &counts[i]));
 		total += counts[i];
 		most = MAX(most, counts[i]);
 	}
-	buf_printf(summary, "%s: %" PRIu64 " values\n", bpf_map__name(map), total);
+	buf_printf(out, "%s: %" PRIu64 " values\n", name, total);
 	for (uint32_t i = 0; i < FLYREC_BUCKETS && shown < total; i++) {
-		uint64_t low = i ? UINT64_C(1) << (i - 1) : 0, high = i ? low + (low - 1) : 0;
-		size_t bar = (size_t)((double)counts[i] / (double)most * BAR_WIDTH);
-
 		shown += counts[i];
 		if (!shown)
 			continue;
-		buf_printf(summary, "%12" PRIu64 " .. %-12" PRIu64 " %10" PRIu64 " |", low, high,
-			   counts[i]);
-		buf_fill(summary, '#', bar);
-		buf_putc(summary, '\n');
-		if (counts[i])
-			TRY(add_reading(outlet, outlet->bucket_id, bpf_map__name(map),
-					(uint64_t[]){ low, high, counts[i] }, MOST_NUMBERS));
+		buf_printf(out, "%12" PRIu64 " .. %-12" PRIu64 " %10" PRIu64 " |", lowest_in(i),
+			   highest_in(i), counts[i]);
+		buf_fill(out, '#', (size_t)((double)counts[i] / (double)most * BAR_WIDTH));
+		buf_putc(out, '\n');
 	}
-	return buf_check(summary);
+	return buf_check(out);
 }
 
-struct error *maps_store_histograms(struct scriptlet *scriptlet, struct buf *summary)
+static struct error *store_histogram(struct outlet *outlet, const struct bpf_map *map, uint64_t ts,
+				     struct buf *summary)
+{
+	uint64_t counts[FLYREC_BUCKETS];
+
+	for (uint32_t i = 0; i < FLYREC_BUCKETS; i++) {
+		TRY(read_at_index(map, i, &counts[i]));
+		if (counts[i])
+			TRY(add_reading(outlet, outlet->bucket_id, ts, bpf_map__name(map),
+					(uint64_t[]){ lowest_in(i), highest_in(i), counts[i] },
+					MOST_NUMBERS));
+	}
+	return summary ? draw(bpf_map__name(map), counts, summary) : NULL;
+}
+
+struct error *maps_store_histograms(struct scriptlet *scriptlet, uint64_t ts, struct buf *summary)
 {
 	array_for_each(marked, &scriptlet->marked)
 		if (marked->is_histogram)
-			TRY(store_histogram(scriptlet->outlet, marked->map, summary));
+			TRY(store_histogram(scriptlet->outlet, marked->map, ts, summary));
 	return NULL;
 }
 

@@ -50,6 +50,9 @@ static struct error *failure(const struct scriptlet *scriptlet, const char *what
 	char reason[128];
 
 	libbpf_strerror(errnum, reason, sizeof(reason));
+	/* libbpf's way of saying so. */
+	if (errnum == ESRCH)
+		snprintf(reason, sizeof(reason), "the kernel has no such function or tracepoint");
 	if (errnum == EPERM)
 		return error_coded(errnum,
 				   "%s: cannot %s: %s; BPF needs root, or CAP_BPF and CAP_PERFMON",
@@ -86,15 +89,14 @@ static struct error *find_our_maps(struct scriptlet *scriptlet)
 	const struct bpf_object *object = scriptlet->object;
 	bool is_filtered = scriptlet->settings.is_filtered;
 
-	scriptlet->control = bpf_object__find_map_by_name(object, "flyrec_control_v1");
+	scriptlet->control = bpf_object__find_map_by_name(object, "flyrec_control_v2");
 	scriptlet->processes = bpf_object__find_map_by_name(object, "flyrec_processes");
 	scriptlet->losses = bpf_object__find_map_by_name(object, "flyrec_losses");
 	scriptlet->ring_table = bpf_object__find_map_by_name(object, "flyrec_rings");
 	if (!scriptlet->control && !scriptlet->ring_table) {
-		if (is_filtered)
-			notify(scriptlet->outlet->context.notifier, NOTICE_WARNING,
-			       "%s lacks <flyrec/scriptlet.h>, so -F and -P do not apply to it",
-			       scriptlet->path);
+		notify(scriptlet->outlet->context.notifier, NOTICE_WARNING,
+		       "%s lacks <flyrec/scriptlet.h>, so it runs but has no events or maps to record%s",
+		       scriptlet->path, is_filtered ? ", and -F and -P do not apply to it" : "");
 		return NULL;
 	}
 	if (!scriptlet->control || !scriptlet->processes || !scriptlet->losses ||
@@ -176,17 +178,15 @@ static struct error *attach(struct scriptlet *scriptlet)
 			 bpf_program__section_name(program));
 		listen_to_libbpf();
 		*link = bpf_program__attach(program);
+		if (!*link && errno == EOPNOTSUPP && !*complaints)
+			return error_new(
+				ERR_USAGE,
+				"%s: cannot %s; SEC() must name the place too, as in kprobe/FUNCTION",
+				scriptlet->path, what);
 		if (!*link)
 			return failure(scriptlet, what, errno);
 	}
 	return NULL;
-}
-
-static void detach(struct scriptlet *scriptlet)
-{
-	array_for_each(link, &scriptlet->links)
-		bpf_link__destroy(*link);
-	scriptlet->links.count = 0;
 }
 
 static struct error *mark_process(const struct scriptlet *scriptlet, pid_t pid)
@@ -224,9 +224,8 @@ struct error *scriptlet_load(struct scriptlet *scriptlet)
 				 scriptlet->path, last_lines(scriptlet->verifier_log));
 	if (errnum)
 		return failure(scriptlet, "load it", errnum);
-	/* One that has no switch is attached at the start. */
 	if (!scriptlet->control)
-		return NULL;
+		return attach(scriptlet);
 	array_for_each(pid, &context->shared->processes.list)
 		TRY(mark_process(scriptlet, *pid));
 	if (context->shared->only_workload && context->workload)
@@ -239,11 +238,8 @@ struct error *scriptlet_switch(struct scriptlet *scriptlet, bool is_on)
 {
 	const uint32_t key = 0;
 
-	if (!scriptlet->control) {
-		if (!is_on)
-			detach(scriptlet);
-		return is_on && !scriptlet->links.count ? attach(scriptlet) : NULL;
-	}
+	if (!scriptlet->control)
+		return NULL;
 	scriptlet->settings.is_on = is_on;
 	scriptlet->settings.recorder = pids_are_the_kernels() ? (uint32_t)getpid() : INT32_MAX;
 	if (bpf_map__update_elem(scriptlet->control, &key, sizeof(key), &scriptlet->settings,
@@ -273,9 +269,12 @@ void scriptlet_warn_of_misses(const struct scriptlet *scriptlet)
 
 void scriptlet_close(struct scriptlet *scriptlet)
 {
-	detach(scriptlet);
-	array_for_each(ring, &scriptlet->rings)
+	array_for_each(link, &scriptlet->links)
+		bpf_link__destroy(*link);
+	array_for_each(ring, &scriptlet->rings) {
+		ring_buffer__free(ring->reader);
 		fd_leave_scope(&ring->fd);
+	}
 	array_for_each(marked, &scriptlet->marked)
 		map_release(&marked->last_values);
 	bpf_object__close(scriptlet->object);

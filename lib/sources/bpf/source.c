@@ -1,6 +1,9 @@
 /* The source of BPF scriptlets. One thread fetches the events of all, and reads their counters. */
 #ifdef HAVE_LIBBPF
 
+#include <pthread.h>
+#include <sys/epoll.h>
+
 #include "base/clock.h"
 #include "session/own/poller.h"
 #include "sources/bpf/internal.h"
@@ -9,15 +12,18 @@
 #define LONGEST_TICK (10 * NSEC_PER_MSEC)
 #define EVENTS_SIZE (8 * MiB)
 #define READINGS_SIZE (16 * MiB)
+#define HISTOGRAMS_SIZE MiB
 
 struct scriptlet_source {
 	struct source source;
 	const struct scriptlet_config *config;
 	struct outlet outlet;
 	ARRAY(struct scriptlet) scriptlets;
-	struct ring_buffer *reader; /* NULL if none has events */
+	pthread_mutex_t lock; /* of the rings, which a save fetches from too */
 	struct poller poller;
 	uint64_t ticks, ticks_in_interval;
+	uint64_t intervals; /* that had passed at the last tick */
+	int printk_switch;  /* to put back, or -1 */
 	bool has_started;
 };
 
@@ -43,20 +49,36 @@ static uint64_t offset_from_mono(clockid_t clock)
 	return offset;
 }
 
+static struct error *fetch_events(struct scriptlet_source *bpf, bool with_last_losses)
+{
+	struct error *err = NULL;
+
+	pthread_mutex_lock(&bpf->lock);
+	bpf->outlet.clock_offset = offset_from_mono(bpf->outlet.context.shared->clock->id);
+	array_for_each(scriptlet, &bpf->scriptlets)
+		err = error_first(err, events_fetch(scriptlet, with_last_losses));
+	pthread_mutex_unlock(&bpf->lock);
+	return err;
+}
+
+/* Missed ticks count too, or a busy machine would stretch the interval. */
+static bool tick_ends_interval(struct scriptlet_source *bpf)
+{
+	uint64_t before = bpf->intervals;
+
+	bpf->intervals = (++bpf->ticks + bpf->poller.missed) / bpf->ticks_in_interval;
+	return bpf->intervals > before;
+}
+
 static struct error *fetch(struct poller *poller, enum poll_cause cause)
 {
 	struct scriptlet_source *bpf = container_of(poller, struct scriptlet_source, poller);
-	bool is_due = cause == POLL_TIMER ? ++bpf->ticks % bpf->ticks_in_interval == 0
-					  : cause != POLL_READABLE;
 
-	bpf->outlet.clock_offset = offset_from_mono(bpf->outlet.context.shared->clock->id);
-	if (bpf->reader && ring_buffer__consume(bpf->reader) < 0)
-		TRY(take_ptr(&bpf->outlet.failure));
-	array_for_each(scriptlet, &bpf->scriptlets) {
-		TRY(events_count_losses(scriptlet));
-		if (is_due)
-			TRY(maps_read_counters(scriptlet, cause == POLL_LAST));
-	}
+	TRY(fetch_events(bpf, cause == POLL_LAST));
+	if (cause == POLL_READABLE || (cause == POLL_TIMER && !tick_ends_interval(bpf)))
+		return NULL;
+	array_for_each(scriptlet, &bpf->scriptlets)
+		TRY(maps_read_counters(scriptlet, cause == POLL_LAST));
 	return NULL;
 }
 
@@ -78,6 +100,7 @@ static struct error *open_all(struct scriptlet_source *bpf)
 static struct error *bpf_setup(struct source *source, const struct source_context *context)
 {
 	static const struct own_buffer_config readings = { "bpf-maps", 1, READINGS_SIZE };
+	static const struct own_buffer_config histograms = { "bpf-hist", 1, HISTOGRAMS_SIZE };
 	struct scriptlet_source *bpf = bpf_of(source);
 	struct outlet *outlet = &bpf->outlet;
 	int cpu_count = libbpf_num_possible_cpus();
@@ -85,17 +108,21 @@ static struct error *bpf_setup(struct source *source, const struct source_contex
 	if (cpu_count < 0)
 		return error_os(-cpu_count, "cannot count the CPUs");
 	*outlet = (struct outlet){ *context, .cpu_count = cpu_count };
+	outlet->epoll_fd = bpf->poller.fd = epoll_create1(EPOLL_CLOEXEC);
+	if (outlet->epoll_fd < 0)
+		return error_os(errno, "epoll_create1");
 	TRY(open_all(bpf));
+	bpf->printk_switch = printk_open_if_off();
 	array_for_each(scriptlet, &bpf->scriptlets) {
 		TRY(scriptlet_load(scriptlet));
-		TRY(events_open_rings(scriptlet, &bpf->reader));
+		TRY(events_open_rings(scriptlet));
 	}
 	TRY(own_buffer_open(&(struct own_buffer_config){ "bpf", cpu_count, EVENTS_SIZE }, source,
 			    context, &outlet->buffer));
 	if (outlet->counter_id)
 		TRY(own_buffer_open(&readings, source, context, &outlet->readings));
-	if (bpf->reader)
-		bpf->poller.fd = ring_buffer__epoll_fd(bpf->reader);
+	if (outlet->bucket_id)
+		TRY(own_buffer_open(&histograms, source, context, &outlet->histograms));
 	TRY(poller_create(&bpf->poller, "flyrec-bpf"));
 	outlet->tid = source->tid = bpf->poller.worker.tid;
 	return glossary_task(context->glossary, source->tid, bpf->poller.worker.name);
@@ -109,6 +136,16 @@ static struct error *bpf_start(struct source *source)
 		TRY(scriptlet_switch(scriptlet, true));
 	poller_start(&bpf->poller);
 	bpf->has_started = true;
+	return NULL;
+}
+
+static struct error *bpf_catch_up(struct source *source, uint64_t ts)
+{
+	struct scriptlet_source *bpf = bpf_of(source);
+
+	TRY(fetch_events(bpf, true));
+	array_for_each(scriptlet, &bpf->scriptlets)
+		TRY(maps_store_histograms(scriptlet, ts, NULL));
 	return NULL;
 }
 
@@ -132,9 +169,13 @@ static struct error *bpf_stop(struct source *source)
 	array_for_each(scriptlet, &bpf->scriptlets)
 		err = error_first(err, scriptlet_switch(scriptlet, false));
 	TRY(error_first(err, poller_stop(&bpf->poller)));
+
+	uint64_t now = clock_read_ns(bpf->outlet.context.shared->clock->id);
+
 	array_for_each(scriptlet, &bpf->scriptlets) {
+		TRY(events_warn_of_lost_values(scriptlet));
 		scriptlet_warn_of_misses(scriptlet);
-		TRY(maps_store_histograms(scriptlet, bpf->outlet.context.summary));
+		TRY(maps_store_histograms(scriptlet, now, bpf->outlet.context.summary));
 	}
 	return NULL;
 }
@@ -142,21 +183,29 @@ static struct error *bpf_stop(struct source *source)
 static struct error *bpf_destroy(struct source *source)
 {
 	struct scriptlet_source *bpf = bpf_of(source);
+	auto_close int printk_switch = bpf->printk_switch;
+	bool has_printed = false;
 
 	poller_close(&bpf->poller);
-	ring_buffer__free(bpf->reader);
-	array_for_each(scriptlet, &bpf->scriptlets)
+	fd_leave_scope(&bpf->poller.fd);
+	array_for_each(scriptlet, &bpf->scriptlets) {
+		has_printed |= printk_is_used(scriptlet);
 		scriptlet_close(scriptlet);
+	}
 	own_buffer_close(bpf->outlet.buffer, source);
 	own_buffer_close(bpf->outlet.readings, source);
+	own_buffer_close(bpf->outlet.histograms, source);
+	pthread_mutex_destroy(&bpf->lock);
+	free(bpf->outlet.claims.items);
 	free(bpf->scriptlets.items);
 	free(bpf);
-	return NULL;
+	return has_printed && printk_switch >= 0 ? printk_switch_off(printk_switch) : NULL;
 }
 
 static const struct source_ops bpf_ops = {
 	.setup = bpf_setup,
 	.start = bpf_start,
+	.catch_up = bpf_catch_up,
 	.look_out = bpf_look_out,
 	.stop = bpf_stop,
 	.destroy = bpf_destroy,
@@ -173,6 +222,8 @@ struct error *scriptlet_source_create(const struct scriptlet_config *config, str
 	*bpf = (struct scriptlet_source){
 		.source.ops = &bpf_ops,
 		.config = config,
+		.printk_switch = -1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.poller = { fetch, interval / ticks, -1 },
 		.ticks_in_interval = ticks,
 	};

@@ -1,5 +1,7 @@
 #include "sources/extract/stream.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "format/page-encode.h"
 #include "kernel/setting.h"
@@ -58,6 +60,8 @@ static struct error *take_page(struct extract_stream *s)
 		s->has_begun = true;
 		TRY(cpu_buffer_read_counted_page(&s->pages, s->page, &size));
 	}
+	if (!size && s->pages.was_busy)
+		return error_os(EBUSY, "read the buffer of CPU %u", s->stream.cpu);
 	s->page_is_held = size;
 	s->has_ended = !size;
 	if (!size)
@@ -156,7 +160,7 @@ static const struct stream_ops stream_ops = { .read = stream_read, .count = stre
 struct error *extract_stream_open(struct extract_stream *s)
 {
 	struct stream *stream = &s->stream;
-	auto_buf struct buf size = { 0 };
+	uint64_t kb;
 
 	stream->ops = &stream_ops;
 	stream->poll_fd = -1;
@@ -172,10 +176,10 @@ struct error *extract_stream_open(struct extract_stream *s)
 		TRY(cpu_buffer_open(&s->pages, s->instance, stream->cpu, stream->page_size));
 		TRY(cpu_stats_read(s->instance, stream->cpu, &s->at_start));
 	}
-	TRY(setting_read(s->instance->dir,
-			 short_path("per_cpu/cpu%u/buffer_size_kb", stream->cpu).text, &size));
+	TRY(setting_read_number(s->instance->dir,
+				short_path("per_cpu/cpu%u/buffer_size_kb", stream->cpu).text, &kb));
 
-	uint64_t room = strtoull(size.data, NULL, 10) * KiB;
+	uint64_t room = kb * KiB;
 
 	s->bytes = s->part == EXTRACT_LIVE ? MIN(s->at_start.bytes, room) : room;
 	s->pages_left = 2 * room / stream->page_size + SPARE_PAGES;

@@ -263,10 +263,10 @@ static struct error *enlarge_to_hold(struct ftrace_source *ftrace, struct instan
 	uint64_t size =
 		MIN(HOLDING_SIZE, memory / HOLDING_SHARE_OF_MEMORY / ftrace->tracing.cpu_count /
 					  ftrace->buffers.count);
-	auto_buf struct buf present = { 0 };
+	uint64_t present_kb;
 
-	TRY(setting_read(instance->dir, "buffer_size_kb", &present));
-	return strtoull(present.data, NULL, 10) * KiB < size ? resize(instance, size) : NULL;
+	TRY(setting_read_number(instance->dir, "buffer_size_kb", &present_kb));
+	return present_kb * KiB < size ? resize(instance, size) : NULL;
 }
 
 struct error *ftrace_set_keeping(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)

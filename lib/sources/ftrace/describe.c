@@ -1,8 +1,6 @@
 /* The metadata of a recording: which parts the ftrace source stores, and when. */
 #include "kernel/describe.h"
 
-#include <fcntl.h>
-
 #include "kernel/enum-names.h"
 #include "kernel/kallsyms.h"
 #include "kernel/setting.h"
@@ -63,10 +61,8 @@ struct error *ftrace_describe_time(struct ftrace_source *ftrace)
 
 struct error *ftrace_open_symbols(struct ftrace_source *ftrace)
 {
-	TRY(kallsyms_open_or_warn(&ftrace->tracing, ftrace->config->show_symbols,
-				  &ftrace->kallsyms_fd));
-	error_free(setting_read(AT_FDCWD, "/proc/modules", &ftrace->modules));
-	return NULL;
+	return kallsyms_open_or_warn(&ftrace->tracing, ftrace->config->show_symbols,
+				     &ftrace->kallsyms_fd);
 }
 
 struct error *ftrace_describe_symbols(struct ftrace_source *ftrace, struct metadata *late)
@@ -77,34 +73,6 @@ struct error *ftrace_describe_symbols(struct ftrace_source *ftrace, struct metad
 	if (are_hidden)
 		kallsyms_warn_hidden(&ftrace->tracing, ftrace->config->show_symbols,
 				     ftrace->config->is_private);
-	return NULL;
-}
-
-static void keep_longer(struct buf *kept, struct buf *newer)
-{
-	struct buf older = *kept;
-
-	if (newer->len <= older.len)
-		return;
-	*kept = *newer;
-	*newer = older;
-}
-
-struct error *ftrace_describe_new_modules(struct ftrace_source *ftrace)
-{
-	__attribute__((cleanup(metadata_release))) struct metadata now = { 0 };
-	struct metadata *metadata = ftrace->context.metadata;
-	auto_close int fd = -1;
-	bool are_hidden;
-
-	if (!setting_exists(AT_FDCWD, "/proc/modules") ||
-	    setting_is(AT_FDCWD, "/proc/modules", buf_string(&ftrace->modules)))
-		return NULL;
-	if (metadata->kallsyms.len)
-		TRY(kallsyms_open(&ftrace->tracing, ftrace->config->show_symbols, &fd));
-	TRY(describe_symbols(ftrace->tracing.dir, fd, &now, &are_hidden));
-	keep_longer(&metadata->kallsyms, &now.kallsyms);
-	keep_longer(&metadata->printk_formats, &now.printk_formats);
 	return NULL;
 }
 

@@ -93,9 +93,8 @@ struct ftrace_source {
 	bool has_started;
 
 	int kallsyms_fd;
-	bool has_symbols;	     /* they were read in setup */
-	struct buf modules;	     /* those that were loaded at the start */
-	struct buf followed_modules; /* the same at the last checkpoint, for a watched sink */
+	bool has_symbols;    /* they were read in setup */
+	struct buf modules;  /* those whose symbols are known */
 	uint64_t top_events; /* what an idle top buffer held at the start, if it is not ours */
 	bool watches_top;
 };
@@ -171,6 +170,14 @@ const char *ftrace_pattern_of(const struct ftrace_source *ftrace,
 /* Stores that of any event. */
 must_check struct error *ftrace_describe_format(struct ftrace_source *ftrace,
 						const struct event_name *event);
+/* Appends @trigger, with the kernel's name for the system of each probe that it names. */
+must_check struct error *ftrace_translate_trigger(const struct ftrace_source *ftrace,
+						  const char *trigger, struct buf *out);
+/* Just after the start, and just after the stop: only the misses between them count. */
+void ftrace_begin_misses(struct ftrace_source *ftrace);
+void ftrace_end_misses(struct ftrace_source *ftrace);
+/* Says them, and stores them with the buffers' statistics. */
+must_check struct error *ftrace_describe_misses(struct ftrace_source *ftrace);
 void ftrace_release_probes(struct ftrace_probes *probes);
 
 /* tracers.c */
@@ -246,7 +253,8 @@ bool window_is_waiting(struct ftrace_source *ftrace);
 /* For good, which with --on-stop it never does. */
 bool window_has_closed(struct ftrace_source *ftrace);
 must_check struct error *window_look(struct ftrace_source *ftrace, struct cues *cues);
-void window_warn_if_unopened(struct ftrace_source *ftrace);
+/* At the stop: one last look at the start, and a warning if it never came. */
+void window_conclude(struct ftrace_source *ftrace);
 void window_close(struct window *window);
 
 /* latency.c */
@@ -264,6 +272,5 @@ must_check struct error *ftrace_describe_time(struct ftrace_source *ftrace);
 must_check struct error *ftrace_open_symbols(struct ftrace_source *ftrace);
 must_check struct error *ftrace_describe_symbols(struct ftrace_source *ftrace,
 						 struct metadata *late);
-must_check struct error *ftrace_describe_new_modules(struct ftrace_source *ftrace);
 must_check struct error *ftrace_describe_counts(struct ftrace_source *ftrace,
 						const struct ftrace_buffer *buffer);

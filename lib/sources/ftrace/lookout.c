@@ -59,7 +59,7 @@ static struct error *await_event(struct ftrace_source *ftrace, bool *const *matc
 	struct lookout *lookout = &ftrace->lookout;
 	auto_buf struct buf what = { 0 };
 	auto_buf struct buf filter = { 0 };
-	auto_buf struct buf id = { 0 };
+	uint64_t id;
 
 	TRY(join_conditions(ftrace, matches, index, &what, &filter));
 	*enabled = what.len;
@@ -67,11 +67,11 @@ static struct error *await_event(struct ftrace_source *ftrace, bool *const *matc
 		return NULL;
 	if (filter.len)
 		TRY(event_set_filter(&lookout->instance, event, buf_string(&filter)));
-	TRY(setting_read(ftrace->tracing.dir, event_file(event, "id").text, &id));
+	TRY(setting_read_number(ftrace->tracing.dir, event_file(event, "id").text, &id));
 
 	char *text = arena_string(&lookout->arena, what.data, what.len);
 
-	return text ? map_put(&lookout->by_id, strtoul(id.data, NULL, 10), text) : error_nomem();
+	return text ? map_put(&lookout->by_id, id, text) : error_nomem();
 }
 
 static struct error *match_conditions(struct ftrace_source *ftrace, struct arena *arena,

@@ -1,4 +1,5 @@
-/* For a sink that is watched, which cannot wait until the end for a new module's symbols. */
+/* The symbols of modules that are loaded meanwhile: at the end, and as they come if it is watched.
+ */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -29,7 +30,7 @@ static struct error *list_modules(struct buf *list)
 
 struct error *ftrace_note_modules(struct ftrace_source *ftrace)
 {
-	return list_modules(&ftrace->followed_modules);
+	return list_modules(&ftrace->modules);
 }
 
 static bool has_newcomer(struct buf *before, struct buf *now)
@@ -42,14 +43,6 @@ static bool has_newcomer(struct buf *before, struct buf *now)
 	return false;
 }
 
-static void swap_texts(struct buf *a, struct buf *b)
-{
-	struct buf was_a = *a;
-
-	*a = *b;
-	*b = was_a;
-}
-
 struct error *ftrace_follow_modules(struct ftrace_source *ftrace, bool *changed)
 {
 	__attribute__((cleanup(metadata_release))) struct metadata now = { 0 };
@@ -59,15 +52,15 @@ struct error *ftrace_follow_modules(struct ftrace_source *ftrace, bool *changed)
 	bool are_hidden;
 
 	TRY(list_modules(&modules));
-	swap_texts(&ftrace->followed_modules, &modules);
-	if (!has_newcomer(&modules, &ftrace->followed_modules))
+	SWAP(ftrace->modules, modules);
+	if (!has_newcomer(&modules, &ftrace->modules))
 		return NULL;
 	if (metadata->kallsyms.len)
 		TRY(kallsyms_open(&ftrace->tracing, ftrace->config->show_symbols, &fd));
 	TRY(describe_symbols(ftrace->tracing.dir, fd, &now, &are_hidden));
 	if (!are_hidden)
-		swap_texts(&metadata->kallsyms, &now.kallsyms);
-	swap_texts(&metadata->printk_formats, &now.printk_formats);
+		SWAP(metadata->kallsyms, now.kallsyms);
+	SWAP(metadata->printk_formats, now.printk_formats);
 	metadata->symbols_edition++;
 	*changed = true;
 	return NULL;

@@ -87,11 +87,9 @@ struct error *ftrace_check_printk_move(struct ftrace_source *ftrace)
 
 	if (ftrace->config->is_private)
 		return ftrace_not_private("the destination of trace_printk()");
-	TRY(folder_add(&buffers, ""));
-	TRY(buffer_list_instances(tracing, &buffers));
+	TRY(buffer_list_all(tracing, &buffers));
 	array_for_each(name, &buffers.names) {
-		struct short_path file = **name ? short_path("instances/%s/" PRINTK_OPTION, *name)
-						: short_path(PRINTK_OPTION);
+		struct short_path file = buffer_path(*name, PRINTK_OPTION);
 		bool is_ours = false;
 
 		array_for_each(buffer, &ftrace->buffers)

@@ -1,4 +1,6 @@
 /* --kprobe and its like: events that are made for the recording, and then selected as by -e. */
+#include <inttypes.h>
+
 #include "kernel/describe.h"
 #include "sources/ftrace/internal.h"
 
@@ -55,6 +57,61 @@ struct error *ftrace_describe_format(struct ftrace_source *ftrace, const struct 
 		return describe_format(ftrace->tracing.dir, event, ftrace->context.metadata);
 	TRY(probe_read_format(probe, &ftrace->tracing, &text));
 	return metadata_add_format(ftrace->context.metadata, PROBE_SYSTEM, text.data, text.len);
+}
+
+struct error *ftrace_translate_trigger(const struct ftrace_source *ftrace, const char *trigger,
+				       struct buf *out)
+{
+	static const char *const mentions[] = { "able_event:" PROBE_SYSTEM ":",
+						"able_hist:" PROBE_SYSTEM ":",
+						"onmatch(" PROBE_SYSTEM "." };
+
+	for (size_t i = 0; ftrace->probes.events.count && i < ARRAY_SIZE(mentions); i++) {
+		for (const char *found; (found = strstr(trigger, mentions[i]));) {
+			const char *after = found + strlen(mentions[i]) - 1;
+
+			buf_append(out, trigger, after - strlen(PROBE_SYSTEM) - trigger);
+			buf_puts(out, event_own_system(&ftrace->tracing).text);
+			trigger = after;
+		}
+	}
+	buf_puts(out, trigger);
+	return buf_check(out);
+}
+
+void ftrace_begin_misses(struct ftrace_source *ftrace)
+{
+	warn_if_failed(ftrace->context.notifier,
+		       probes_count_misses(&ftrace->probes.made, &ftrace->tracing));
+}
+
+void ftrace_end_misses(struct ftrace_source *ftrace)
+{
+	struct probes *probes = &ftrace->probes.made;
+
+	warn_if_failed(ftrace->context.notifier, probes_count_misses(probes, &ftrace->tracing));
+	array_for_each(probe, &probes->list)
+		ftrace->source.missed += probe->new_misses;
+}
+
+struct error *ftrace_describe_misses(struct ftrace_source *ftrace)
+{
+	array_for_each(probe, &ftrace->probes.made.list) {
+		if (!probe->new_misses)
+			continue;
+		notify(ftrace->context.notifier, NOTICE_ERROR,
+		       "the probe %s missed %" PRIu64 " calls, of any task, that came inside "
+		       "another probe or while too many awaited their return",
+		       probe->name, probe->new_misses);
+		/* They count since the start, which says nothing of a window. */
+		if (ftrace->config->keeping != KEEP_NEWEST)
+			TRY(metadata_add_text_option(ftrace->context.metadata, ID_CPUSTAT,
+						     short_path("Probe: %s\nmissed calls: %" PRIu64
+								"\n",
+								probe->name, probe->new_misses)
+							     .text));
+	}
+	return NULL;
 }
 
 void ftrace_release_probes(struct ftrace_probes *probes)

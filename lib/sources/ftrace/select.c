@@ -206,12 +206,16 @@ static struct error *set_triggers_of(struct ftrace_source *ftrace, struct ftrace
 	auto_free bool *matches = NULL;
 
 	TRY(match(ftrace, ftrace_pattern_of(ftrace, request), false, &matches));
-	array_for_each(trigger, &request->triggers.list) {
-		TRY(ftrace_foresee(ftrace, buffer, *trigger));
+	array_for_each(typed, &request->triggers.list) {
+		auto_buf struct buf trigger = { 0 };
+
+		TRY(ftrace_translate_trigger(ftrace, *typed, &trigger));
+		TRY(ftrace_foresee(ftrace, buffer, buf_string(&trigger)));
 		for (size_t i = 0; i < ftrace->events.events.count; i++)
 			if (matches[i])
 				TRY(event_add_trigger(&buffer->instance,
-						      &ftrace->events.events.items[i], *trigger));
+						      &ftrace->events.events.items[i],
+						      buf_string(&trigger)));
 	}
 	return NULL;
 }
@@ -249,8 +253,8 @@ struct error *ftrace_read_histograms(struct ftrace_source *ftrace, struct ftrace
 
 		if (!matches[i])
 			continue;
-		buf_printf(&buffer->histograms, "the histogram of %s:%s:\n", event->system,
-			   event->name);
+		buf_printf(&buffer->histograms, "the histogram of %s:%s:\n",
+			   event_shown_system(event), event->name);
 		TRY(read_file(buffer->instance.dir, event_file(event, "hist").text,
 			      &buffer->histograms));
 	}

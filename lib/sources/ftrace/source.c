@@ -60,8 +60,7 @@ static struct error *watch_tasks(struct ftrace_source *ftrace)
 /* A function tracer slows the whole kernel down, even while tracing is off. */
 static struct error *prepare_symbols(struct ftrace_source *ftrace)
 {
-	if (ftrace->context.is_watched)
-		warn_if_failed(ftrace->context.notifier, ftrace_note_modules(ftrace));
+	warn_if_failed(ftrace->context.notifier, ftrace_note_modules(ftrace));
 	/* The kernel puts the names into a latency trace itself. */
 	if (ftrace->buffers.count == 1 && ftrace_latency_buffer(ftrace))
 		return NULL;
@@ -182,7 +181,8 @@ static struct error *ftrace_exclude_threads(struct source *source, const pid_t *
 	TRY(lookout_exclude_threads(&ftrace->lookout, &ours));
 	TRY(window_exclude_threads(ftrace, &ours));
 	array_for_each(buffer, &ftrace->buffers) {
-		if (buffer->followed.list.count)
+		/* A program that records itself through the library follows our threads too. */
+		if (buffer->followed.list.count && !pid_list_has(&buffer->followed, getpid()))
 			continue;
 		TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_EVENTS, &ours));
 		if (ftrace_buffer_traces_functions(buffer->config))
@@ -200,6 +200,8 @@ static struct error *ftrace_start(struct source *source)
 	else
 		array_for_each(buffer, &ftrace->buffers)
 			TRY(instance_switch(&buffer->instance, true));
+	if (!ftrace->has_started)
+		ftrace_begin_misses(ftrace);
 	ftrace->has_started = true;
 	return lookout_start(&ftrace->lookout);
 }
@@ -280,6 +282,12 @@ static struct error *ftrace_read_clock(struct source *source, uint64_t *ns)
 	return NULL;
 }
 
+static struct error *ftrace_relate_clock(struct source *source, clockid_t other,
+					 struct clock_relation *out)
+{
+	return trace_clock_relate(&ftrace_of(source)->buffers.items[0].instance, other, out);
+}
+
 static bool ftrace_has_ended(struct source *source)
 {
 	if (ftrace_has_hit_stop(ftrace_of(source)))
@@ -319,7 +327,8 @@ static struct error *ftrace_stop(struct source *source)
 
 	array_for_each(buffer, &ftrace->buffers)
 		err = error_first(err, stop_buffer(buffer, is_waiting, has_closed));
-	window_warn_if_unopened(ftrace);
+	ftrace_end_misses(ftrace);
+	window_conclude(ftrace);
 	/* Histograms go on counting while tracing is off. */
 	array_for_each(buffer, &ftrace->buffers)
 		err = error_first(err, ftrace_read_histograms(ftrace, buffer));
@@ -341,6 +350,7 @@ static struct error *ftrace_finish(struct source *source)
 	const struct source_context *context = &ftrace->context;
 	bool changed;
 
+	warn_if_failed(context->notifier, ftrace_describe_misses(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		show_histograms(ftrace, buffer);
 		if (buffer->was_stopped && tracer_measures_noise(ftrace_tracer_of(buffer)))
@@ -352,19 +362,17 @@ static struct error *ftrace_finish(struct source *source)
 		    ftrace->config->keeping == KEEP_FLOWING)
 			warn_if_failed(context->notifier, ftrace_describe_counts(ftrace, buffer));
 	}
-	warn_if_failed(context->notifier, context->is_watched
-						  ? ftrace_follow_modules(ftrace, &changed)
-						  : ftrace_describe_new_modules(ftrace));
+	warn_if_failed(context->notifier, ftrace_follow_modules(ftrace, &changed));
 	warn_if_failed(context->notifier, update_proc_maps(ftrace, &changed));
 	if (ftrace->config->proc_maps && context->workload &&
 	    !proc_maps_has(context->metadata, context->workload))
 		notify(context->notifier, NOTICE_WARNING,
 		       "--proc-map: the command ended before its address map could be read");
 	ftrace_warn_of_missed_markers(ftrace);
-	if (ftrace->probes.events.count)
-		warn_if_failed(context->notifier, probes_warn_of_misses(&ftrace->tracing));
-	return error_first(ftrace_finish_latency(ftrace),
-			   task_watch_finish(&ftrace->watch, &context->metadata->cmdlines));
+	return error_first(
+		error_first(ftrace_finish_latency(ftrace),
+			    task_watch_finish(&ftrace->watch, &context->metadata->cmdlines)),
+		ftrace_streams_check_drained(source));
 }
 
 static void keep_settings(struct ftrace_source *ftrace)
@@ -416,7 +424,6 @@ static struct error *ftrace_destroy(struct source *source)
 	ftrace_release_probes(&ftrace->probes);
 	buf_release(&ftrace->clock);
 	buf_release(&ftrace->modules);
-	buf_release(&ftrace->followed_modules);
 	fd_leave_scope(&ftrace->kallsyms_fd);
 	free(ftrace);
 	return err;
@@ -431,6 +438,7 @@ static const struct source_ops ftrace_ops = {
 	.rest = ftrace_rest,
 	.look_out = ftrace_look_out,
 	.read_clock = ftrace_read_clock,
+	.relate_clock = ftrace_relate_clock,
 	.has_ended = ftrace_has_ended,
 	.stop = ftrace_stop,
 	.finish = ftrace_finish,

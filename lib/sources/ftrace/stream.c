@@ -1,5 +1,6 @@
 #include "sources/ftrace/stream.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "kernel/setting.h"
@@ -105,15 +106,15 @@ static struct error *read_online_cpus(const struct tracing *tracing, struct cpu_
 static struct error *open_stream(struct ftrace_stream *stream, bool is_online)
 {
 	struct stream *base = &stream->stream;
-	auto_buf struct buf size = { 0 };
+	uint64_t kb;
 
 	TRY(cpu_buffer_open(&stream->pages, stream->instance, base->cpu, base->page_size));
 	/* Until a CPU has been online it has no buffer, and poll() returns at once with an error.
 	 */
 	base->poll_fd = is_online ? stream->pages.fd : -1;
-	TRY(setting_read(stream->instance->dir,
-			 short_path("per_cpu/cpu%u/buffer_size_kb", base->cpu).text, &size));
-	base->capacity = MAX(strtoull(size.data, NULL, 10) * KiB, base->page_size);
+	TRY(setting_read_number(stream->instance->dir,
+				short_path("per_cpu/cpu%u/buffer_size_kb", base->cpu).text, &kb));
+	base->capacity = MAX(kb * KiB, base->page_size);
 	return NULL;
 }
 
@@ -143,6 +144,14 @@ struct error *ftrace_streams_open(struct source *source, const struct instance *
 		stream->sieve = sieve;
 		TRY(open_stream(stream, cpu_set_has(&online, cpu)));
 	}
+	return NULL;
+}
+
+struct error *ftrace_streams_check_drained(struct source *source)
+{
+	array_for_each(base, &source->streams)
+		if (ftrace_stream_of(*base)->pages.was_busy)
+			return error_os(EBUSY, "read the last events of CPU %u", (*base)->cpu);
 	return NULL;
 }
 

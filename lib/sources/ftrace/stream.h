@@ -20,4 +20,6 @@ must_check struct error *ftrace_streams_open(struct source *source, const struct
 					     uint32_t buffer, uint32_t page_size,
 					     struct task_watch *watch,
 					     const struct child_sieve *sieve);
+/* After the last reads: fails if a buffer would not give up its events. */
+must_check struct error *ftrace_streams_check_drained(struct source *source);
 void ftrace_streams_close(struct source *source);

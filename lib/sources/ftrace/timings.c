@@ -92,15 +92,6 @@ static struct error *set_timing(struct ftrace_source *ftrace, const struct timed
 	return error_wrap(err, "%s", flags[timing]);
 }
 
-static struct error *read_us(const struct ftrace_source *ftrace, const char *file, uint64_t *us)
-{
-	auto_buf struct buf value = { 0 };
-
-	TRY(setting_read(ftrace->tracing.dir, file, &value));
-	*us = strtoull(value.data, NULL, 10);
-	return NULL;
-}
-
 /* The kernel refuses a runtime above the period, at each step there and back. */
 static struct error *set_duty(struct ftrace_source *ftrace, const struct timed_tracer *tracer)
 {
@@ -109,8 +100,8 @@ static struct error *set_duty(struct ftrace_source *ftrace, const struct timed_t
 
 	if (!timings[TIMING_PERIOD].is_given && !timings[TIMING_RUNTIME].is_given)
 		return NULL;
-	TRY(read_us(ftrace, tracer->files[TIMING_PERIOD], &old_period));
-	TRY(read_us(ftrace, tracer->files[TIMING_RUNTIME], &runtime));
+	TRY(setting_read_number(ftrace->tracing.dir, tracer->files[TIMING_PERIOD], &old_period));
+	TRY(setting_read_number(ftrace->tracing.dir, tracer->files[TIMING_RUNTIME], &runtime));
 	period = timings[TIMING_PERIOD].is_given ? timings[TIMING_PERIOD].value : old_period;
 	/* A shorter period keeps the share that is left to other tasks. */
 	if (timings[TIMING_RUNTIME].is_given)
@@ -138,7 +129,7 @@ static void warn_of_old_limit(const struct ftrace_source *ftrace, const struct t
 	if (timing == TIMING_PERIOD || timing == TIMING_RUNTIME ||
 	    ftrace->config->purpose == FTRACE_SET)
 		return;
-	error_free(read_us(ftrace, tracer->files[timing], &us));
+	error_free(setting_read_number(ftrace->tracing.dir, tracer->files[timing], &us));
 	if (us)
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "%s is already %" PRIu64 " us, and %s heeds it; %s 0 lifts it",

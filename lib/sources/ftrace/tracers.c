@@ -1,4 +1,4 @@
-/* Function filters, trace options, and the settings that the machine has only one of. */
+/* Tracers, function filters, trace options, and the settings that the machine has only one of. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

@@ -243,7 +243,8 @@ struct error *window_prepare(struct ftrace_source *ftrace)
 		array_for_each(buffer, &ftrace->buffers)
 			TRY(rehearse(&buffer->instance, &window->start));
 	}
-	if (is_given(&window->stop) && !goes_on)
+	ftrace->context.gate->is_shut = is_given(&window->start) && ftrace->context.shared->clock;
+	if ((is_given(&window->stop) && !goes_on) || ftrace->context.gate->is_shut)
 		ftrace->source.cue_period_ns = LOOK_PERIOD;
 	return set_switches(ftrace, &window->stop, goes_on ? "traceoff" : "traceoff:1");
 }
@@ -300,16 +301,33 @@ bool window_has_closed(struct ftrace_source *ftrace)
 	return window->has_closed;
 }
 
+static void tend_gate(struct ftrace_source *ftrace)
+{
+	struct start_gate *gate = ftrace->context.gate;
+
+	if (!gate->is_shut)
+		return;
+
+	uint64_t now = clock_read_ns(ftrace->context.shared->clock->id);
+
+	if (window_is_waiting(ftrace))
+		gate->last_seen_shut = now;
+	else
+		gate->is_shut = false;
+}
+
 struct error *window_look(struct ftrace_source *ftrace, struct cues *cues)
 {
+	tend_gate(ftrace);
 	if (ftrace->window.has_closed || !window_has_closed(ftrace))
 		return NULL;
 	return cues_add(cues, (struct cue){ CUE_END, buf_string(&ftrace->window.stop.text),
 					    .pid = getpid() });
 }
 
-void window_warn_if_unopened(struct ftrace_source *ftrace)
+void window_conclude(struct ftrace_source *ftrace)
 {
+	tend_gate(ftrace);
 	if (window_is_waiting(ftrace))
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "--start-on '%s' never fired%s, so nothing was recorded",

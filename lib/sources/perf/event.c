@@ -122,7 +122,7 @@ bool perf_is_user_only(struct perf_event_attr attr)
 	return perf_probe(attr) != EACCES;
 }
 
-bool perf_means_no_pmu(int errnum)
+static bool means_no_pmu(int errnum)
 {
 	return errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENXIO || errnum == ENODEV;
 }
@@ -131,6 +131,8 @@ static struct error *explain_denial(const struct perf_event_attr *attr, pid_t ti
 {
 	int allowing = tid < 0 ? 0 : attr->exclude_kernel ? 2 : 1;
 	auto_buf struct buf text = { 0 };
+	/* Switches are read on whole CPUs even then. */
+	bool could_follow = tid < 0 && !(attr->sample_type & PERF_SAMPLE_READ);
 	int64_t level;
 
 	TRY(read_file(AT_FDCWD, PARANOID, &text));
@@ -149,7 +151,8 @@ static struct error *explain_denial(const struct perf_event_attr *attr, pid_t ti
 		level > 2 ? "all use of perf"
 		: tid < 0 ? "watching whole CPUs"
 			  : "watching the kernel",
-		allowing, level <= 2 && tid < 0 ? "; following a command with -F would work" : "");
+		allowing,
+		level <= 2 && could_follow ? "; following a command with -F would work" : "");
 }
 
 static struct error *explain(const struct perf_event_attr *attr, pid_t tid, int errnum)
@@ -161,14 +164,14 @@ static struct error *explain(const struct perf_event_attr *attr, pid_t tid, int 
 	if (errnum == ENOSYS)
 		return error_new(ERR_UNSUPPORTED, "this kernel lacks CONFIG_PERF_EVENTS");
 	/* Before a denial, since no privilege would help. */
-	if (is_hardware && perf_means_no_pmu(perf_probe(perf_attr_of(&cycles))))
+	if (is_hardware && means_no_pmu(perf_probe(perf_attr_of(&cycles))))
 		return error_new(ERR_UNSUPPORTED,
 				 "this machine has no PMU, as is usual in a virtual one; software "
 				 "counters would work, such as cpu-clock, page-faults and "
 				 "context-switches, and flyrec list --counters shows them all");
 	if (errnum == EACCES || errnum == EPERM)
 		return explain_denial(attr, tid, errnum);
-	if (errnum != EINVAL && !perf_means_no_pmu(errnum))
+	if (errnum != EINVAL && !means_no_pmu(errnum))
 		return error_os(errnum, "perf_event_open");
 	return error_new(ERR_UNSUPPORTED,
 			 "this machine cannot count it%s; flyrec list --counters shows what it can",

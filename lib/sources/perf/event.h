@@ -41,4 +41,3 @@ must_check struct error *perf_open(struct perf_event_attr *attr, pid_t tid, int 
 int perf_probe(struct perf_event_attr attr);
 /* Whether @attr is refused only for what it would see of the kernel. */
 bool perf_is_user_only(struct perf_event_attr attr);
-bool perf_means_no_pmu(int errnum);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/io.h"
@@ -237,12 +238,32 @@ static struct error *apply_term(struct counter_spec *spec, int pmu, char *text)
 	return !text && is_raw(term, spec->config) ? NULL : refuse_term(pmu, term);
 }
 
+static struct error *read_unit(struct counter_spec *spec, int pmu, const char *event)
+{
+	auto_buf struct buf text = { 0 };
+	char *end;
+
+	TRY(read_entry(pmu, "events", short_path("%s.unit", event).text, &text));
+	snprintf(spec->unit, sizeof(spec->unit), "%s", trim(text.data));
+	spec->scale = *spec->unit ? 1 : 0;
+	TRY(read_entry(pmu, "events", short_path("%s.scale", event).text, &text));
+	if (!text.len)
+		return NULL;
+	spec->scale = strtod(trim(text.data), &end);
+	if (*end || !isnormal(spec->scale))
+		return error_new(ERR_DAMAGED, "its scale, '%s', is not a number", text.data);
+	return NULL;
+}
+
 static struct error *apply_terms(struct counter_spec *spec, int pmu, char *terms)
 {
 	auto_buf struct buf event = { 0 };
 
 	for (char *term; (term = strsep(&terms, ","));) {
-		TRY(read_entry(pmu, "events", trim(term), &event));
+		term = trim(term);
+		TRY(read_entry(pmu, "events", term, &event));
+		if (event.len)
+			TRY(read_unit(spec, pmu, term));
 		/* A named event stands for terms. One with "=?" is the user's to give. */
 		for (char *rest = event.len ? event.data : term, *one; (one = strsep(&rest, ","));)
 			if (!event.len || !strstr(one, "=?"))

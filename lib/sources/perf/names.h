@@ -12,6 +12,8 @@ struct counter_spec {
 	char name[LONGEST_COUNTER_NAME + sizeof(":u")];
 	uint32_t type;
 	uint64_t config[3];
+	double scale; /* what one count is in the unit; 0 for a plain count */
+	char unit[32];
 	bool in_user, in_kernel; /* as :u and :k ask; neither means everywhere */
 	bool has_cpus;		 /* its PMU counts on only some */
 	struct cpu_set cpus;

@@ -1,13 +1,10 @@
 #include "sources/perf/rings.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "base/io.h"
-#include "kernel/tracing.h"
 
 /* Two for each CPU are within what kernel.perf_event_mlock_kb grants anyone. */
 #define RING_SIZE (256 * KiB)
@@ -160,16 +157,25 @@ static struct error *set_name(struct perf_rings *rings, pid_t tid, const char *n
 /* Only a task that is older than the recording has to be looked up. */
 static struct error *find_name(struct perf_rings *rings, pid_t tid, const char **name)
 {
-	auto_buf struct buf text = { 0 };
+	char present[TASK_NAME_SIZE] = "";
 
 	*name = map_get(&rings->names, tid);
 	if (*name)
 		return NULL;
-	error_free(read_file(AT_FDCWD, short_path("/proc/%d/comm", tid).text, &text));
-	text.len -= text.len > 0;
-	TRY(set_name(rings, tid, buf_string(&text)));
+	process_read_thread_name(tid, tid, present);
+	TRY(set_name(rings, tid, present));
 	*name = map_get(&rings->names, tid);
 	return NULL;
+}
+
+struct error *perf_rings_name_task(struct perf_rings *rings, pid_t tid)
+{
+	const char *name;
+
+	if (tid <= 0)
+		return NULL;
+	TRY(find_name(rings, tid, &name));
+	return *name ? glossary_task(rings->context->glossary, tid, name) : NULL;
 }
 
 static struct error *note(struct perf_rings *rings, const struct perf_record *record,
@@ -180,11 +186,6 @@ static struct error *note(struct perf_rings *rings, const struct perf_record *re
 	pid_t tid;
 
 	switch (record->header.type) {
-	case PERF_RECORD_SAMPLE:
-		if (record->tid <= 0)
-			return NULL;
-		TRY(find_name(rings, record->tid, &name));
-		return *name ? glossary_task(rings->context->glossary, record->tid, name) : NULL;
 	case PERF_RECORD_COMM:
 		cursor_u32(&body, "pid");
 		tid = (pid_t)cursor_u32(&body, "tid");

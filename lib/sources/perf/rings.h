@@ -47,5 +47,7 @@ void perf_rings_prepare(const struct perf_rings *rings, struct perf_event_attr *
 /* @ring must not move until it is unmapped. */
 must_check struct error *perf_rings_map(struct perf_rings *rings, struct perf_ring *ring, int fd);
 void perf_rings_unmap(struct perf_rings *rings, struct perf_ring *ring);
-/* Hands over what has happened until now, and gives the glossary the names of sampled tasks. */
+/* Hands over what has happened until now. */
 must_check struct error *perf_rings_drain(struct perf_rings *rings);
+/* Gives the glossary the name that @tid has, as far as the records have been handed over. */
+must_check struct error *perf_rings_name_task(struct perf_rings *rings, pid_t tid);

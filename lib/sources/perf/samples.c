@@ -49,6 +49,7 @@ struct sample_source {
 	ARRAY(int) to_enable; /* at the start */
 	struct perf_rings rings;
 	struct poller poller;
+	pthread_mutex_t lock; /* held by whichever thread reads the rings */
 	uint16_t id;
 	uint64_t next_hotplug_look;
 	uint64_t throttles;
@@ -147,7 +148,7 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 	own_event_begin(&event, self->id, record->tid);
 	own_buffer_add(rings->buffer, record->cpu, record->ts, &event,
 		       roundup(at - (char *)&event, sizeof(uint32_t)));
-	return NULL;
+	return perf_rings_name_task(rings, record->tid);
 }
 
 static struct error *open_event(struct sample_source *self, uint32_t number,
@@ -270,17 +271,28 @@ static struct error *disable_and_drain(struct sample_source *self)
 	return NULL;
 }
 
-static struct error *take_samples(struct poller *poller, enum poll_cause cause)
+static struct error *take_samples(struct sample_source *self, enum poll_cause cause)
 {
-	struct sample_source *self = container_of(poller, struct sample_source, poller);
-
 	if (cause == POLL_LAST)
 		return disable_and_drain(self);
 	TRY(perf_rings_drain(&self->rings));
-	if (self->scope.threads.count || clock_now_ns() < self->next_hotplug_look)
+	if (cause != POLL_TIMER || self->scope.threads.count ||
+	    clock_now_ns() < self->next_hotplug_look)
 		return NULL;
 	self->next_hotplug_look = clock_now_ns() + HOTPLUG_PERIOD;
 	return follow_hotplug(self);
+}
+
+static struct error *poll_samples(struct poller *poller, enum poll_cause cause)
+{
+	struct sample_source *self = container_of(poller, struct sample_source, poller);
+
+	pthread_mutex_lock(&self->lock);
+
+	struct error *err = take_samples(self, cause);
+
+	pthread_mutex_unlock(&self->lock);
+	return err;
 }
 
 static struct error *check_rate(uint32_t hz)
@@ -323,17 +335,34 @@ static void choose_event(struct sample_source *self)
 	}
 }
 
+static struct error *open_lifted_kallsyms(const struct notifier *notifier, int *fd)
+{
+	struct tracing tracing;
+	struct error *err = tracing_open(&tracing, notifier);
+
+	if (!err)
+		err = kallsyms_open(&tracing, true, fd);
+	return error_wrap(error_first(err, tracing_close(&tracing)), "--lift-kptr-restrict");
+}
+
 static struct error *read_kernel_symbols(struct sample_source *self)
 {
 	auto_buf struct buf text = { 0 };
-	struct error *err = read_file(AT_FDCWD, "/proc/kallsyms", &text);
+	auto_close int lifted = -1;
+
+	if (self->config->show_symbols)
+		TRY(open_lifted_kallsyms(self->context.notifier, &lifted));
+
+	struct error *err = lifted < 0 ? read_file(AT_FDCWD, "/proc/kallsyms", &text)
+				       : read_rest(lifted, &text);
 
 	if (!err && !kallsyms_are_hidden(text.data, text.len))
 		return symbols_parse(&text, &self->kernel_symbols);
 	if (!err)
-		err = error_new(ERR_OS,
-				"the kernel's symbols are hidden, unless kernel.kptr_restrict "
-				"is below 2 and you have CAP_SYSLOG");
+		err = error_new(
+			ERR_OS,
+			"the kernel's symbols are hidden, unless you have CAP_SYSLOG and "
+			"kernel.kptr_restrict is below 2, as --lift-kptr-restrict makes it");
 	warn_if_failed(self->context.notifier,
 		       error_advise(err, "samples will have no names for its addresses"));
 	return NULL;
@@ -406,6 +435,12 @@ static struct error *samples_start(struct source *source)
 	return NULL;
 }
 
+static struct error *samples_catch_up(struct source *source, uint64_t ts)
+{
+	(void)ts;
+	return poll_samples(&samples_of(source)->poller, POLL_READABLE);
+}
+
 static struct error *samples_look_out(struct source *source, bool is_readable, struct cues *cues)
 {
 	(void)is_readable;
@@ -450,6 +485,7 @@ static const struct source_ops sample_ops = {
 	.setup = samples_setup,
 	.exclude_threads = samples_exclude_threads,
 	.start = samples_start,
+	.catch_up = samples_catch_up,
 	.look_out = samples_look_out,
 	.stop = samples_stop,
 	.destroy = samples_destroy,
@@ -465,7 +501,8 @@ struct error *sample_source_create(const struct perf_config *config, struct sour
 		.source.ops = &sample_ops,
 		.config = config,
 		.rings = { take_record, &self->context },
-		.poller = { take_samples, RING_PERIOD, -1 },
+		.poller = { poll_samples, RING_PERIOD, -1 },
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	*out = &self->source;
 	return NULL;

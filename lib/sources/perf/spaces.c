@@ -44,6 +44,16 @@ static struct error *find_object(struct spaces *spaces, struct object like, stru
 	return map_put(&spaces->objects, hash, *out);
 }
 
+static struct error *push_mapping(struct space *space, struct mapping mapping)
+{
+	struct mapping *last = array_push(&space->mappings);
+
+	if (!last)
+		return error_nomem();
+	*last = mapping;
+	return NULL;
+}
+
 static struct error *add_mapping(struct space *space, struct mapping mapping)
 {
 	size_t kept = 0;
@@ -52,13 +62,7 @@ static struct error *add_mapping(struct space *space, struct mapping mapping)
 		if (old->start < mapping.start || old->end > mapping.end)
 			space->mappings.items[kept++] = *old;
 	space->mappings.count = kept;
-
-	struct mapping *last = array_push(&space->mappings);
-
-	if (!last)
-		return error_nomem();
-	*last = mapping;
-	return NULL;
+	return push_mapping(space, mapping);
 }
 
 /* A line is "START-END r-xp OFFSET DEVICE INODE PATH". */
@@ -85,7 +89,7 @@ static struct error *read_maps(struct spaces *spaces, struct space *space, pid_t
 
 		like.path = rest + strspn(rest, " ");
 		TRY(find_object(spaces, like, &mapping.object));
-		TRY(add_mapping(space, mapping));
+		TRY(push_mapping(space, mapping));
 	}
 	return buf_check(&text);
 }
@@ -138,17 +142,18 @@ static struct error *note_mapping(struct spaces *spaces, const struct perf_recor
 
 static struct error *note_fork(struct spaces *spaces, const struct perf_record *record, pid_t pid)
 {
-	const struct space *parent = map_get(&spaces->by_pid, record->pid);
-	struct space *child;
+	struct space *parent, *child;
 
 	if (pid == record->pid)
 		return NULL;
 	forget(map_get(&spaces->by_pid, pid));
-	if (!parent || !parent->is_known)
+	/* The child may have ended by now, and so may the parent. */
+	TRY(find_space(spaces, record->pid, record->tid, &parent));
+	if (!parent->mappings.count)
 		return NULL;
 	TRY(find_space(spaces, pid, 0, &child));
 	array_for_each(mapping, &parent->mappings)
-		TRY(add_mapping(child, *mapping));
+		TRY(push_mapping(child, *mapping));
 	return NULL;
 }
 
@@ -198,19 +203,24 @@ static int open_object(const struct object *object, const char *path)
 	return open(short_path("/proc/self/fd/%d", found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-static struct error *read_object(struct object *object, pid_t tid)
+static struct error *read_object(const struct mapping *mapping, pid_t tid)
 {
+	struct object *object = mapping->object;
 	auto_buf struct buf rooted = { 0 };
 
 	object->was_read = true;
-	/* The task may be in a container, or have ended. */
+	/* The task may be in a container, or have ended; its file may have been replaced. */
 	buf_printf(&rooted, "/proc/%d/root%s", tid, object->path);
 
+	struct short_path mapped = short_path("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+					      mapping->start, mapping->end);
 	auto_close int fd = open_object(object, buf_string(&rooted));
 
 	if (fd < 0)
+		fd = open_object(object, mapped.text);
+	if (fd < 0)
 		fd = open_object(object, object->path);
-	return fd < 0 ? NULL : elf_symbols_read(fd, &object->symbols);
+	return fd < 0 ? NULL : elf_symbols_read(fd, DEBUG_FOLDER, &object->symbols);
 }
 
 struct error *spaces_print(struct spaces *spaces, const struct perf_record *sample,
@@ -226,16 +236,16 @@ struct error *spaces_print(struct spaces *spaces, const struct perf_record *samp
 
 		if (address < mapping->start || address >= mapping->end)
 			continue;
-		if (!object->inode)
+		if (!object->inode && strcmp(object->path, "[vdso]"))
 			break;
-		if (!object->was_read)
-			TRY(read_object(object, sample->tid));
+		if (object->inode && !object->was_read)
+			TRY(read_object(mapping, sample->tid));
 
 		/* A call that never returns may be the last thing in its function. */
 		const char *name = elf_symbols_find(&object->symbols, offset - is_return);
 
 		if (name)
-			buf_puts(out, name);
+			buf_append(out, name, strnlen(name, LONGEST_SYMBOL));
 		else
 			buf_printf(out, "%s+0x%" PRIx64, basename(object->path), offset);
 		return NULL;

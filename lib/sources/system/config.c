@@ -50,6 +50,16 @@ struct error *system_config_add_file(struct system_config *config, const char *t
 			"'.' and '-'",
 			text, LONGEST_NAME);
 
+	for (size_t i = 0; i < COUNTER_GROUP_COUNT; i++) {
+		const char *group = counter_groups[i].name;
+
+		if (!strncmp(text, group, strlen(group)) && text[strlen(group)] == '.')
+			return error_new(
+				ERR_USAGE,
+				"names that start with '%s.' are those of --sys %s; choose another",
+				group, group);
+	}
+
 	auto_free char *name = strndup(text, len);
 
 	array_for_each(other, &config->files)

@@ -3,14 +3,16 @@
 #include <fcntl.h>
 #include <glob.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "sources/system/groups.h"
 
-/* Far above /proc/diskstats or /proc/stat on the largest machines. */
+/* Far above /proc/net/dev or /proc/stat on the largest machines. */
 #define LARGEST_TEXT (16 * MiB)
 #define READ_SIZE (16 * KiB)
 /* The kernel hands most of these files over a page at a time, cut at a line. */
 #define SURELY_WHOLE (2 * KiB)
+#define SURVEY_PERIOD NSEC_PER_SEC
 
 bool text_is_number(const char *text, int64_t *value)
 {
@@ -36,7 +38,7 @@ struct error *gauges_add(struct gauges *gauges, const char *path, const char *la
 	return NULL;
 }
 
-struct error *gauge_read(struct gauges *gauges, const struct gauge *gauge)
+struct error *gauge_read(struct gauges *gauges, struct gauge *gauge)
 {
 	struct buf *text = &gauges->text;
 
@@ -44,6 +46,7 @@ struct error *gauge_read(struct gauges *gauges, const struct gauge *gauge)
 		char *end = buf_reserve(text, READ_SIZE);
 		ssize_t len = end ? pread(gauge->fd, end, READ_SIZE, (off_t)text->len) : 0;
 
+		gauge->errnum = len < 0 ? errno : 0;
 		text->len = len < 0 ? 0 : text->len + len;
 		if (len < (ssize_t)SURELY_WHOLE)
 			break;
@@ -51,8 +54,18 @@ struct error *gauge_read(struct gauges *gauges, const struct gauge *gauge)
 	return buf_check(text);
 }
 
-static struct error *add_if_readable(struct gauges *gauges, const char *path, size_t label_at)
+static void drop_last(struct gauges *gauges)
 {
+	struct gauge *last = &gauges->list.items[--gauges->list.count];
+
+	close(last->fd);
+	free(last->label);
+}
+
+static struct error *add_if_readable(struct gauges *gauges, const struct counter_group *group,
+				     const char *path)
+{
+	size_t label_at = strcspn(group->files, "*");
 	auto_free char *label = strndup(path + label_at, strcspn(path + label_at, "/"));
 	auto_error struct error *err = label ? gauges_add(gauges, path, label) : error_nomem();
 
@@ -60,14 +73,9 @@ static struct error *add_if_readable(struct gauges *gauges, const char *path, si
 		return error_errno(err) == ENOMEM || error_errno(err) == EMFILE ? take_ptr(&err)
 										: NULL;
 
-	struct gauge *added = &gauges->list.items[gauges->list.count - 1];
-
-	TRY(gauge_read(gauges, added));
-	if (!gauges->text.len) {
-		close(added->fd);
-		free(added->label);
-		gauges->list.count--;
-	}
+	TRY(gauge_read(gauges, &gauges->list.items[gauges->list.count - 1]));
+	if (!gauges->text.len || (group->is_used && !group->is_used(buf_string(&gauges->text))))
+		drop_last(gauges);
 	return NULL;
 }
 
@@ -75,10 +83,13 @@ struct error *gauges_open(struct gauges *gauges, const struct counter_group *gro
 {
 	__attribute__((cleanup(globfree))) glob_t found = { 0 };
 
+	while (gauges->list.count)
+		drop_last(gauges);
+	gauges->next_survey = clock_now_ns() + SURVEY_PERIOD;
 	if (glob(group->files, 0, NULL, &found) == GLOB_NOSPACE)
 		return error_nomem();
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		TRY(add_if_readable(gauges, found.gl_pathv[i], strcspn(group->files, "*")));
+		TRY(add_if_readable(gauges, group, found.gl_pathv[i]));
 	return NULL;
 }
 
@@ -87,6 +98,8 @@ struct error *gauges_take(struct gauges *gauges, const struct counter_group *gro
 {
 	if (!group->files)
 		return processes_take(gauges, readings);
+	if (group->is_used && gauges->next_survey && clock_now_ns() >= gauges->next_survey)
+		TRY(gauges_open(gauges, group));
 	array_for_each(gauge, &gauges->list) {
 		TRY(gauge_read(gauges, gauge));
 		TRY(group->parse(&gauges->text, gauge->label, readings));
@@ -96,10 +109,8 @@ struct error *gauges_take(struct gauges *gauges, const struct counter_group *gro
 
 void gauges_close(struct gauges *gauges)
 {
-	array_for_each(gauge, &gauges->list) {
-		close(gauge->fd);
-		free(gauge->label);
-	}
+	while (gauges->list.count)
+		drop_last(gauges);
 	free(gauges->list.items);
 	buf_release(&gauges->text);
 	pid_list_release(&gauges->processes);

@@ -159,7 +159,7 @@ static struct error *parse_network(struct buf *text, const char *label, struct r
 	return NULL;
 }
 
-static struct error *parse_disks(struct buf *text, const char *label, struct readings *readings)
+static struct error *parse_disk(struct buf *text, const char *label, struct readings *readings)
 {
 	static const struct column columns[] = {
 		{ 0, "reads", "count", 1 },
@@ -170,24 +170,16 @@ static struct error *parse_disks(struct buf *text, const char *label, struct rea
 		{ 9, "busy", "ms", 1 },
 		{ 0 },
 	};
-	struct lines lines = lines_of(text);
+	struct row row = read_row(buf_string(text));
 
-	(void)label;
-	for (char *line; (line = lines_next(&lines));) {
-		char *rest = line;
+	return take_columns(&row, columns, "disk", label, readings);
+}
 
-		/* The device's two numbers. */
-		for (int word = 0; word < 2; word++)
-			strtok_r(NULL, " ", &rest);
+static bool disk_is_used(const char *text)
+{
+	struct row row = read_row(text);
 
-		const char *name = strtok_r(NULL, " ", &rest);
-		struct row row = read_row(rest);
-
-		/* Most machines have dozens of loop and RAM disks that nobody has used. */
-		if (row.count > 4 && (row.numbers[0] || row.numbers[4]))
-			TRY(take_columns(&row, columns, "disk", name, readings));
-	}
-	return NULL;
+	return row.count > 4 && (row.numbers[0] || row.numbers[4]);
 }
 
 /* "some avg10=0.00 avg60=0.00 avg300=0.00 total=1234" */
@@ -230,7 +222,8 @@ const struct counter_group counter_groups[COUNTER_GROUP_COUNT] = {
 	{ "mem", "/proc/meminfo", parse_memory, "/proc is not mounted" },
 	{ "cpu", "/proc/stat", parse_cpu, "/proc is not mounted" },
 	{ "net", "/proc/net/dev", parse_network, "the kernel has no networking" },
-	{ "disk", "/proc/diskstats", parse_disks, "the kernel has no block devices" },
+	/* /proc/diskstats would print each unused loop device too, at a cost. */
+	{ "disk", "/sys/class/block/*/stat", parse_disk, NULL, disk_is_used },
 	{ "freq", "/sys/devices/system/cpu/*/cpufreq/scaling_cur_freq", parse_frequency,
 	  "no cpufreq driver is loaded, as in most virtual machines" },
 	{ "thermal", "/sys/class/thermal/thermal_*/temp", parse_temperature,

@@ -3,6 +3,8 @@
 
 #include "kernel/process.h"
 
+#define MOST_POLLED_PROCESSES 1024
+
 /* Where readings go. */
 struct readings {
 	/* The counter's name is its parts with dots between; @middle may be NULL. */
@@ -17,14 +19,17 @@ struct gauge {
 	int fd;
 	char *label;
 	uint64_t misses;
+	int errnum; /* of the last read */
 };
 
 struct gauges {
 	ARRAY(struct gauge) list;
 	struct buf text;
+	uint64_t next_survey; /* for files that have come into use */
 	/* For the group proc. */
 	struct pid_list processes;
 	bool follows_children;
+	bool has_too_many;
 };
 
 struct counter_group {
@@ -34,6 +39,8 @@ struct counter_group {
 	/* Takes the readings from one file's @text, which it may overwrite. */
 	struct error *(*parse)(struct buf *text, const char *label, struct readings *readings);
 	const char *lack; /* why a machine may have none */
+	/* Optional. Only the files in use are kept open, and all are looked at once a second. */
+	bool (*is_used)(const char *text);
 };
 
 enum {
@@ -47,7 +54,7 @@ extern const struct counter_group counter_groups[COUNTER_GROUP_COUNT];
 must_check struct error *gauges_open(struct gauges *gauges, const struct counter_group *group);
 must_check struct error *gauges_add(struct gauges *gauges, const char *path, const char *label);
 /* Replaces gauges->text. A device that has gone, or is asleep, leaves it empty. */
-must_check struct error *gauge_read(struct gauges *gauges, const struct gauge *gauge);
+must_check struct error *gauge_read(struct gauges *gauges, struct gauge *gauge);
 must_check struct error *gauges_take(struct gauges *gauges, const struct counter_group *group,
 				     struct readings *readings);
 void gauges_close(struct gauges *gauges);

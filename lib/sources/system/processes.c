@@ -5,9 +5,9 @@
 #include "kernel/tracing.h"
 #include "sources/system/groups.h"
 
-#define MOST_PROCESSES 1024
 /* Of /proc/PID/stat, counted as in proc(5). */
 #define STATE_FIELD 3
+#define THREADS_FIELD 20
 #define LAST_FIELD 24
 
 struct error *process_parse_stat(struct buf *text, const char *label, struct readings *readings)
@@ -22,7 +22,7 @@ struct error *process_parse_stat(struct buf *text, const char *label, struct rea
 		{ 12, "major_faults", "count", 1 },
 		{ 14, "user", "ms", tick },
 		{ 15, "system", "ms", tick },
-		{ 20, "threads", "tasks", 1 },
+		{ THREADS_FIELD, "threads", "tasks", 1 },
 		{ 23, "vsize", "bytes", 1 },
 		{ 24, "rss", "bytes", sysconf(_SC_PAGESIZE) },
 	};
@@ -41,10 +41,14 @@ struct error *process_parse_stat(struct buf *text, const char *label, struct rea
 	for (size_t field = STATE_FIELD; field <= LAST_FIELD; field++)
 		if (!(fields[field] = strtok_r(NULL, " ", &rest)))
 			return NULL;
-	if (*fields[STATE_FIELD] == 'Z')
+	/* The first thread is a zombie as soon as it has ended, though others may run on. */
+	bool is_zombie = *fields[STATE_FIELD] == 'Z';
+
+	if (is_zombie && !strcmp(fields[THREADS_FIELD], "1"))
 		return NULL;
 	TRY(readings->set_process(readings, (pid_t)strtol(text->data, NULL, 10), name + 1));
-	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+	for (size_t i = 0;
+	     i < ARRAY_SIZE(wanted) && !(is_zombie && wanted[i].field > THREADS_FIELD); i++) {
 		uint64_t value = strtoull(fields[wanted[i].field], NULL, 10) * wanted[i].factor;
 
 		TRY(readings->take(readings, "proc", NULL, wanted[i].name, (int64_t)value,
@@ -77,9 +81,14 @@ static struct error *add_children(struct gauges *gauges, pid_t pid, struct pid_l
 		const char *at = buf_string(&gauges->text);
 		char *end;
 
-		for (pid_t child; (child = (pid_t)strtol(at, &end, 10)) > 0; at = end)
-			if (family->list.count < MOST_PROCESSES && !pid_list_has(family, child))
+		for (pid_t child; (child = (pid_t)strtol(at, &end, 10)) > 0; at = end) {
+			if (pid_list_has(family, child))
+				continue;
+			if (family->list.count < MOST_POLLED_PROCESSES)
 				TRY(pid_list_add(family, child));
+			else
+				gauges->has_too_many = true;
+		}
 	}
 	return NULL;
 }

@@ -15,6 +15,12 @@
 #define VALUE_AT OWN_HEADER_SIZE
 #define NAME_AT (VALUE_AT + sizeof(int64_t))
 
+/* The glossary's answers for one counter. */
+struct counter_words {
+	char name[48];
+	uint64_t name_address, unit_address;
+};
+
 struct system_source {
 	struct source source;
 	const struct system_config *config;
@@ -25,10 +31,15 @@ struct system_source {
 	struct gauges groups[COUNTER_GROUP_COUNT];
 	struct gauges files;
 	struct poller poller;
+	bool follows_processes, has_read_process;
 
 	/* Of the readings being taken. */
 	struct readings readings;
 	struct buf name;
+	/* Each turn has much the same counters in the same order, and finds the CPU's cache cold.
+	 */
+	ARRAY(struct counter_words) words;
+	size_t place;
 	uint64_t ts;
 	pid_t pid;
 };
@@ -38,19 +49,37 @@ static struct system_source *system_of(struct source *source)
 	return container_of(source, struct system_source, source);
 }
 
+static struct error *find_words(struct system_source *system, const char *name, const char *unit,
+				const struct counter_words **out)
+{
+	if (system->place == system->words.count && !array_push(&system->words))
+		return error_nomem();
+
+	struct counter_words *words = &system->words.items[system->place++];
+
+	*out = words;
+	if (!strcmp(words->name, name))
+		return NULL;
+	words->name[0] = '\0';
+	TRY(glossary_string(system->context.glossary, name, &words->name_address));
+	TRY(glossary_string(system->context.glossary, unit, &words->unit_address));
+	if (strlen(name) < sizeof(words->name))
+		memcpy(words->name, name, strlen(name) + 1);
+	return NULL;
+}
+
 static struct error *add_event(struct system_source *system, const char *name, int64_t value,
 			       const char *unit)
 {
 	struct trace_abi abi = system->context.metadata->abi;
 	char event[NAME_AT + 2 * sizeof(uint64_t)];
-	uint64_t address;
+	const struct counter_words *words;
 
+	TRY(find_words(system, name, unit, &words));
 	own_event_begin(event, system->id, system->pid);
 	store_u64(event + VALUE_AT, value, false);
-	TRY(glossary_string(system->context.glossary, name, &address));
-	own_event_put_string(event + NAME_AT, address, abi);
-	TRY(glossary_string(system->context.glossary, unit, &address));
-	own_event_put_string(event + NAME_AT + abi.long_size, address, abi);
+	own_event_put_string(event + NAME_AT, words->name_address, abi);
+	own_event_put_string(event + NAME_AT + abi.long_size, words->unit_address, abi);
 	own_buffer_add(system->buffer, 0, system->ts, event, NAME_AT + 2 * (size_t)abi.long_size);
 	return NULL;
 }
@@ -77,6 +106,8 @@ static struct error *set_process(struct readings *readings, pid_t pid, const cha
 {
 	struct system_source *system = container_of(readings, struct system_source, readings);
 
+	system->ts = clock_read_ns(system->context.shared->clock->id);
+	system->has_read_process |= pid != 0;
 	system->pid = pid ? pid : system->source.tid;
 	return pid ? glossary_task(system->context.glossary, pid, name) : NULL;
 }
@@ -86,10 +117,15 @@ static struct error *take_all(struct poller *poller, enum poll_cause cause)
 	struct system_source *system = container_of(poller, struct system_source, poller);
 	clockid_t clock = system->context.shared->clock->id;
 
+	system->place = 0;
 	for (size_t i = 0; i < COUNTER_GROUP_COUNT; i++) {
 		/* Until its exec, the command is a copy of the recorder. */
 		if (i == GROUP_OF_PROCESSES && cause == POLL_FIRST && system->context.workload)
 			continue;
+		/* A disk that was first used in the last second. */
+		if (cause == POLL_LAST && counter_groups[i].is_used &&
+		    system->groups[i].next_survey)
+			TRY(gauges_open(&system->groups[i], &counter_groups[i]));
 		system->ts = clock_read_ns(clock);
 		TRY(gauges_take(&system->groups[i], &counter_groups[i], &system->readings));
 	}
@@ -116,6 +152,10 @@ static struct error *choose_processes(struct system_source *system, struct gauge
 		TRY(pid_list_add(&gauges->processes, *pid));
 	if (context->workload && (context->shared->only_workload || !gauges->processes.list.count))
 		TRY(pid_list_add(&gauges->processes, context->workload));
+	system->follows_processes = gauges->processes.list.count;
+	if (gauges->follows_children && access("/proc/thread-self/children", F_OK))
+		notify(context->notifier, NOTICE_WARNING,
+		       "--sys proc leaves children out: the kernel lacks CONFIG_PROC_CHILDREN");
 	return NULL;
 }
 
@@ -126,7 +166,7 @@ static struct error *open_group(struct system_source *system, size_t index, bool
 	bool is_of_processes = index == GROUP_OF_PROCESSES;
 
 	TRY(is_of_processes ? choose_processes(system, gauges) : gauges_open(gauges, group));
-	if (gauges->list.count || gauges->processes.list.count)
+	if (gauges->list.count || group->is_used || gauges->processes.list.count)
 		*has_any = true;
 	else
 		notify(system->context.notifier, NOTICE_WARNING, "--sys %s is left out: %s",
@@ -147,8 +187,15 @@ static struct error *open_file(struct system_source *system, const struct system
 		return NULL;
 	}
 	TRY(error_wrap(err, "--sys-file %s", file->name));
-	TRY(gauge_read(files, &files->list.items[files->list.count - 1]));
-	if (text_is_number(buf_string(&files->text), &value))
+
+	struct gauge *gauge = &files->list.items[files->list.count - 1];
+
+	TRY(gauge_read(files, gauge));
+	if (gauge->errnum)
+		return error_os(gauge->errnum, "--sys-file %s: cannot poll %s", file->name,
+				file->path);
+	/* The command may be about to write it. */
+	if (text_is_number(buf_string(&files->text), &value) || !files->text.len)
 		return NULL;
 	return error_new(ERR_USAGE, "--sys-file %s: %s holds '%.*s', not one whole number",
 			 file->name, file->path, (int)MIN(strcspn(files->text.data, "\n"), 40),
@@ -221,6 +268,13 @@ static struct error *system_stop(struct source *source)
 			notify(system->context.notifier, NOTICE_WARNING,
 			       "--sys-file %s held no number at %" PRIu64 " of its readings",
 			       file->label, file->misses);
+	if (system->follows_processes && !system->has_read_process)
+		notify(system->context.notifier, NOTICE_WARNING,
+		       "--sys proc: the command ended before its first reading; try a --sys-interval below %s",
+		       describe_time(system->poller.interval_ns).text);
+	if (system->groups[GROUP_OF_PROCESSES].has_too_many)
+		notify(system->context.notifier, NOTICE_WARNING,
+		       "--sys proc followed only %d processes at a time", MOST_POLLED_PROCESSES);
 	if (system->poller.missed)
 		notify(system->context.notifier, NOTICE_WARNING,
 		       "the system counters were read too late for %" PRIu64
@@ -239,6 +293,7 @@ static struct error *system_destroy(struct source *source)
 		gauges_close(&system->groups[i]);
 	gauges_close(&system->files);
 	buf_release(&system->name);
+	free(system->words.items);
 	free(system);
 	return NULL;
 }

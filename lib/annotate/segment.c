@@ -1,0 +1,155 @@
+#include "annotate/segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "annotate/door.h"
+
+/* Only a recorder that has left thousands of processes waiting makes a connection wait at all. */
+#define PATIENCE_SECONDS 1
+
+static bool still_has_descriptor(const struct own_segment *segment)
+{
+	struct stat status;
+
+	return segment->header && !fstat(segment->fd, &status) && status.st_ino == segment->inode &&
+	       status.st_dev == segment->device;
+}
+
+static void *extend_and_map(int fd, off_t offset, size_t size)
+{
+	struct rlimit limit;
+
+	/* Going past `ulimit -f` would kill the program. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < (rlim_t)offset + size ||
+	    ftruncate(fd, offset + size))
+		return NULL;
+
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void lock_byte(int fd, int command, off_t offset)
+{
+	fcntl(fd, command, &(struct flock){ .l_type = F_WRLCK, .l_start = offset, .l_len = 1 });
+}
+
+/* Once a recorder has gone, anyone could take its socket's name. */
+static bool is_trusted(int door)
+{
+	struct ucred peer;
+
+	return !getsockopt(door, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
+	       (!peer.uid || peer.uid == geteuid() || peer.uid == getuid());
+}
+
+static bool accept_invitation(struct own_segment *segment, const struct invitation *invitation)
+{
+	const struct timeval patience = { PATIENCE_SECONDS };
+	int door = invitation->door ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
+
+	if (door < 0)
+		return false;
+	segment->header->invitation = *invitation;
+	segment->header->recording = invitation->recording;
+	setsockopt(door, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+
+	bool is_in = door_connect(door, invitation->door) && is_trusted(door) &&
+		     door_knock(door, (struct knock){ invitation->secret }, segment->fd);
+
+	if (!is_in)
+		segment->header->recording = 0;
+	close(door);
+	return is_in;
+}
+
+static void offer(struct own_segment *segment)
+{
+	const char *text = secure_getenv(INVITATION_VARIABLE);
+	struct invitation given;
+
+	lock_byte(segment->fd, F_OFD_SETLK, LOCK_OF_LIFE);
+	if (!accept_invitation(segment, &segment->inherited) && text &&
+	    sscanf(text, INVITATION_FORMAT, &given.door, &given.secret, &given.recording,
+		   &given.clock) == 4)
+		accept_invitation(segment, &given);
+	lock_byte(segment->fd, F_SETLK, LOCK_OF_NOTICE + segment->fd);
+}
+
+static int create_memory(void)
+{
+	int fd = memfd_create("flyrec-annotate", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd;
+
+	/* A program whose stdout is closed must not print into it. */
+	int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	close(fd);
+	return higher;
+}
+
+static void inherit(struct own_segment *segment)
+{
+	if (segment->header && segment->header->recording)
+		segment->inherited = segment->header->invitation;
+}
+
+static bool create(struct own_segment *segment)
+{
+	struct segment_header *header = NULL;
+	int fd = create_memory();
+	struct stat status;
+
+	if (fd < 0)
+		return false;
+	/* Memory that shrank would kill its reader, who checks for the seal. */
+	if (!fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) && !fstat(fd, &status))
+		header = extend_and_map(fd, 0, SEGMENT_HEADER_SIZE);
+	if (!header) {
+		close(fd);
+		return false;
+	}
+	header->magic = SEGMENT_MAGIC;
+	header->pid = getpid();
+	inherit(segment);
+	*segment = (struct own_segment){ header, fd, status.st_ino, status.st_dev,
+					 segment->inherited };
+	offer(segment);
+	return true;
+}
+
+struct ring *annotate_add_ring(struct own_segment *segment)
+{
+	if (!still_has_descriptor(segment) && !create(segment))
+		return NULL;
+
+	struct segment_header *header = segment->header;
+	uint32_t count = header->ring_count;
+	struct ring *ring = count < MAX_RINGS
+				    ? extend_and_map(segment->fd, ring_offset(count), RING_STRIDE)
+				    : NULL;
+
+	if (ring)
+		header->ring_count = count + 1;
+	else
+		header->ringless++;
+	return ring;
+}
+
+void annotate_leave_segment(struct own_segment *segment)
+{
+	inherit(segment);
+	if (still_has_descriptor(segment))
+		close(segment->fd);
+	if (segment->header)
+		munmap(segment->header, SEGMENT_HEADER_SIZE);
+	segment->header = NULL;
+}

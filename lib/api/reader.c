@@ -1,0 +1,277 @@
+#include "api/reader.h"
+
+#include <errno.h>
+
+#include "event/filter.h"
+#include "output/losses.h"
+
+static void stop_reading(struct flyrec_reader *r)
+{
+	for (size_t i = 0; r->lanes && i < timeline_lane_count(r->timeline); i++) {
+		buf_release(&r->lanes[i].style.label);
+		free(r->lanes[i].calls);
+	}
+	free(take_ptr(&r->lanes));
+	selection_free(take_ptr(&r->selection));
+	timeline_free(take_ptr(&r->timeline));
+	for (size_t i = 0; i < r->traces.count; i++)
+		trace_file_refund(r->traces.items[i]->file, r->files.items[i].memory_at_open);
+	error_free(take_ptr(&r->failure));
+	r->event = (struct flyrec_event){ 0 };
+	r->losses = r->lost = 0;
+}
+
+static void release_file(struct reader_file *file)
+{
+	for (size_t i = 0; i < file->types.capacity; i++) {
+		struct event_type *type = file->types.slots[i].value;
+
+		if (type)
+			typed_fields_free(type->fields);
+		free(type);
+	}
+	map_release(&file->types);
+	kinds_release(&file->kinds);
+}
+
+void flyrec_reader_close(struct flyrec_reader *reader)
+{
+	if (!reader)
+		return;
+	stop_reading(reader);
+	array_for_each(file, &reader->files)
+		release_file(file);
+	array_for_each(trace, &reader->traces)
+		trace_close(*trace);
+	array_for_each(value, &reader->values)
+		buf_release(value);
+	for (size_t i = 0; i < ARRAY_SIZE(reader->texts); i++)
+		buf_release(&reader->texts[i]);
+	buf_release(&reader->scratch);
+	free(reader->values.items);
+	free(reader->files.items);
+	free((void *)reader->traces.items);
+	free(reader->wanted.filters.items);
+	arena_release(&reader->strings);
+	warnings_release(&reader->warnings);
+	free(reader);
+}
+DEFINE_SCOPED(flyrec_reader, flyrec_reader_close);
+
+static struct error *check_unstarted(const struct flyrec_reader *r)
+{
+	if (r->timeline)
+		return error_new(ERR_USAGE, "the reader has begun; seek before changing it");
+	return NULL;
+}
+
+static struct error *add_file(struct flyrec_reader *r, const char *path)
+{
+	scoped(trace) struct trace *trace = NULL;
+	struct stat status;
+
+	TRY(check_unstarted(r));
+	TRY(trace_open(path, &(struct correction_options){ 0 }, &r->warnings.notifier, &trace));
+	if (fstat(trace->file->fd, &status))
+		return error_os(errno, "%s", path);
+	if (trace->file->latency.offset)
+		notify(&r->warnings.notifier, NOTICE_WARNING,
+		       "%s holds a latency trace, which is text; 'flyrec report --latency' prints it",
+		       path);
+	tell_of_unmarked_losses(trace->file, &r->warnings.notifier);
+
+	struct reader_file *file = array_push(&r->files);
+	struct trace **last = file ? array_push(&r->traces) : NULL;
+
+	r->files.count = r->traces.count;
+	if (!last)
+		return error_nomem();
+	file->status = status;
+	file->memory_at_open = trace->file->memory_used;
+	*last = take_ptr(&trace);
+	return NULL;
+}
+
+struct flyrec_error *flyrec_reader_add_file(struct flyrec_reader *reader, const char *path)
+{
+	REQUIRE(reader && path);
+	return api_error(add_file(reader, path));
+}
+
+static struct error *open_reader(const char *path, struct flyrec_reader **out)
+{
+	scoped(flyrec_reader) struct flyrec_reader *r = calloc(1, sizeof(*r));
+
+	if (!r)
+		return error_nomem();
+	warnings_init(&r->warnings);
+	r->options.notifier = &r->warnings.notifier;
+	r->rules.options = r->line_writer.options = &r->options;
+	TRY(add_file(r, path));
+	*out = take_ptr(&r);
+	return NULL;
+}
+
+struct flyrec_error *flyrec_reader_open(const char *path, struct flyrec_reader **reader)
+{
+	REQUIRE(path && reader);
+	return api_error(open_reader(path, reader));
+}
+
+static struct error *add_filter(struct flyrec_reader *r, const char *text, unsigned int flags)
+{
+	auto_free struct catalog **catalogs = calloc(r->traces.count, sizeof(struct catalog *));
+
+	TRY(check_unstarted(r));
+	TRY(check_flags(flags, FLYREC_FILTER_HIDE));
+	if (!catalogs)
+		return error_nomem();
+	for (size_t i = 0; i < r->traces.count; i++)
+		catalogs[i] = r->traces.items[i]->catalog;
+	TRY(filter_check(text, catalogs, r->traces.count));
+
+	const char *copy = arena_string(&r->strings, text, strlen(text));
+	struct filter_request *request = copy ? array_push(&r->wanted.filters) : NULL;
+
+	if (!request)
+		return error_nomem();
+	*request = (struct filter_request){ copy, flags & FLYREC_FILTER_HIDE, EVERY_TRACE };
+	return NULL;
+}
+
+struct flyrec_error *flyrec_reader_add_filter(struct flyrec_reader *reader, const char *filter,
+					      unsigned int flags)
+{
+	REQUIRE(reader && filter);
+	return api_error(add_filter(reader, filter, flags));
+}
+
+struct flyrec_error *flyrec_reader_seek(struct flyrec_reader *reader, uint64_t time)
+{
+	REQUIRE(reader);
+	stop_reading(reader);
+	reader->from = time;
+	return NULL;
+}
+
+static struct error *start_reading(struct flyrec_reader *r)
+{
+	struct timeline_options options = { .window = { r->from, UINT64_MAX } };
+
+	TRY(timeline_create(r->traces.items, r->traces.count, &options, &r->timeline));
+	r->lanes = calloc(timeline_lane_count(r->timeline) + 1, sizeof(*r->lanes));
+	if (!r->lanes)
+		return error_nomem();
+	return selection_create(r->traces.items, r->traces.count, r->timeline, &r->wanted,
+				&r->selection);
+}
+
+static struct error *find_type(struct flyrec_reader *r, const struct lane *lane, uint32_t id,
+			       struct event_type **out)
+{
+	struct map *types = &r->files.items[lane->trace_index].types;
+
+	*out = map_get(types, id);
+	if (likely(*out))
+		return NULL;
+
+	auto_free struct event_type *type = calloc(1, sizeof(*type));
+
+	if (!type)
+		return error_nomem();
+	type->format = catalog_format_by_id(lane->trace->catalog, id);
+	if (type->format) {
+		type->named = named_tasks_of(type->format);
+		type->lost_count = loss_count_field(type->format);
+	}
+	TRY(map_put(types, id, type));
+	*out = take_ptr(&type);
+	return NULL;
+}
+
+static struct error *come_to(struct flyrec_reader *r, const struct timeline_event *next,
+			     struct event_type *type, int64_t told_loss)
+{
+	struct trace *trace = next->lane->trace;
+	struct common_fields common = trace_common_fields(trace, &next->record);
+	const struct task_name *task = tasks_name(&trace->tasks, common.pid);
+	struct reader_lane *lane = &r->lanes[next->lane->index];
+
+	TRY(names_learn(trace, &type->named, &next->record));
+	r->event = (struct flyrec_event){ r,	     next->lane, type, next->record,
+					  told_loss, common.pid, task };
+	r->event.record.lost = lane->hidden_loss;
+	lane->hidden_loss = 0;
+	return NULL;
+}
+
+static void count_loss(struct flyrec_reader *r, int64_t lost)
+{
+	r->losses += !!lost;
+	r->lost += MAX(lost, 0);
+}
+
+static void hold_loss(struct flyrec_reader *r, const struct lane *lane, int64_t lost)
+{
+	int64_t *held = &r->lanes[lane->index].hidden_loss;
+
+	if (unlikely(lost))
+		*held = join_losses(*held, lost);
+}
+
+static struct error *advance(struct flyrec_reader *r)
+{
+	struct timeline_event next;
+
+	r->event.reader = NULL;
+	if (!r->timeline)
+		TRY(start_reading(r));
+	while (timeline_next(r->timeline, &next)) {
+		const struct trace *trace = next.lane->trace;
+		struct event_type *type;
+
+		TRY(find_type(r, next.lane, trace_common_fields(trace, &next.record).id, &type));
+
+		int64_t told_loss =
+			type->lost_count ? field_value(type->lost_count, &next.record, trace->swap)
+					 : 0;
+
+		count_loss(r, next.record.lost);
+		count_loss(r, told_loss);
+		hold_loss(r, next.lane, next.record.lost);
+		if (!r->selection || selection_wants(r->selection, &next))
+			return come_to(r, &next, type, told_loss);
+		hold_loss(r, next.lane, told_loss);
+	}
+	TRY(timeline_check(r->timeline));
+	array_for_each(trace, &r->traces)
+		TRY(trace_check_whole(*trace));
+	return NULL;
+}
+
+struct flyrec_error *flyrec_reader_next(struct flyrec_reader *reader,
+					const struct flyrec_event **event)
+{
+	REQUIRE(reader && event);
+	if (likely(!reader->failure))
+		reader->failure = advance(reader);
+	if (unlikely(reader->failure))
+		return api_error(error_copy(reader->failure));
+	*event = reader->event.reader ? &reader->event : NULL;
+	return NULL;
+}
+
+uint64_t flyrec_reader_losses(const struct flyrec_reader *reader)
+{
+	return reader ? reader->losses : 0;
+}
+
+uint64_t flyrec_reader_lost(const struct flyrec_reader *reader)
+{
+	return reader ? reader->lost : 0;
+}
+
+const char *flyrec_reader_warnings(struct flyrec_reader *reader)
+{
+	return reader ? warnings_text(&reader->warnings) : "";
+}

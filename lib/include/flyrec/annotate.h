@@ -1,0 +1,73 @@
+/*
+ * Puts an application's own events on flyrec's timeline. With no recorder, a call does nothing.
+ * After a thread's first call, none blocks, takes a lock or makes a system call. All keep errno,
+ * and none keeps its argument. Link with -lflyrec-annotate. See libflyrec-annotate(3).
+ */
+#ifndef FLYREC_ANNOTATE_H
+#define FLYREC_ANNOTATE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+void flyrec_span_begin(const char *name);
+void flyrec_span_end(const char *name);
+void flyrec_mark(const char *name);
+void flyrec_counter(const char *name, int64_t value);
+void flyrec_counter_real(const char *name, double value);
+/* Of the calling thread, in this recording and in later ones. */
+void flyrec_thread_name(const char *name);
+
+/* The rest only saves the cost of a call while there is no recorder. */
+extern __thread const volatile uint32_t *flyrec_annotate_switch
+	__attribute__((tls_model("initial-exec")));
+
+#define FLYREC_IF_RECORDED(function, parameters, arguments)       \
+	static inline void function##_if_recorded parameters      \
+	{                                                         \
+		if (__builtin_expect(*flyrec_annotate_switch, 0)) \
+			function arguments;                       \
+	}
+
+FLYREC_IF_RECORDED(flyrec_span_begin, (const char *name), (name))
+FLYREC_IF_RECORDED(flyrec_span_end, (const char *name), (name))
+FLYREC_IF_RECORDED(flyrec_mark, (const char *name), (name))
+FLYREC_IF_RECORDED(flyrec_counter, (const char *name, int64_t value), (name, value))
+FLYREC_IF_RECORDED(flyrec_counter_real, (const char *name, double value), (name, value))
+#undef FLYREC_IF_RECORDED
+
+#define flyrec_span_begin(...) flyrec_span_begin_if_recorded(__VA_ARGS__)
+#define flyrec_span_end(...) flyrec_span_end_if_recorded(__VA_ARGS__)
+#define flyrec_mark(...) flyrec_mark_if_recorded(__VA_ARGS__)
+#define flyrec_counter(...) flyrec_counter_if_recorded(__VA_ARGS__)
+#define flyrec_counter_real(...) flyrec_counter_real_if_recorded(__VA_ARGS__)
+
+#ifdef __cplusplus
+}
+
+namespace flyrec
+{
+/* A span that lasts as long as this object, as its name must. */
+class span
+{
+      public:
+	explicit span(const char *name) : name_(name)
+	{
+		flyrec_span_begin(name_);
+	}
+	~span()
+	{
+		flyrec_span_end(name_);
+	}
+	span(const span &) = delete;
+	span &operator=(const span &) = delete;
+
+      private:
+	const char *name_;
+};
+} // namespace flyrec
+#endif
+
+#endif

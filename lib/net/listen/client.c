@@ -1,0 +1,157 @@
+#include "net/listen/client.h"
+
+#include <errno.h>
+
+#include "net/stock/listen-handshake.h"
+#include "net/stock/outlets.h"
+#include "net/transport/sockets.h"
+
+/* A control connection, whose handshake is over. */
+struct greeted {
+	struct connection connection;
+	struct stock_ports ports;
+};
+
+static void greeted_release(struct greeted *greeted)
+{
+	connection_close(&greeted->connection);
+	free(greeted->ports.list.items);
+}
+
+#define auto_greeted __attribute__((cleanup(greeted_release)))
+
+static enum data_transport transport_of(const struct listener_client_config *config)
+{
+	if (config->endpoint.is_vsock)
+		return DATA_VSOCK;
+	return config->uses_tcp ? DATA_TCP : DATA_UDP;
+}
+
+static struct error *greet(struct listener_client *client, uint32_t cpus, uint32_t page_size,
+			   bool offers_extension, struct greeted *out)
+{
+	const struct listener_client_config *config = &client->config;
+	const struct listen_offer offer = { 3, cpus, page_size, transport_of(config),
+					    offers_extension };
+	int fd;
+	struct error *err = socket_connect_to(&config->endpoint, config->patience, &fd);
+
+	if (err && error_errno(err) == ECONNREFUSED)
+		return error_advise(err, "start 'flyrec listen' there; it needs --bind to take "
+					 "clients from other machines");
+	TRY(err);
+	out->connection = connection_over(fd, fd, config->patience);
+	TRY(listen_handshake_offer(&out->connection, config->key, &offer, &out->ports));
+	if (out->ports.is_flyrec && offers_extension) {
+		link_start(client->link, &out->connection);
+		client->is_linked = true;
+	} else if (config->stock_lacks) {
+		return error_new(ERR_UNSUPPORTED,
+				 "the listener is trace-cmd's, which cannot take %s; run 'flyrec "
+				 "listen' there",
+				 config->stock_lacks);
+	} else if (out->ports.list.count != cpus) {
+		return error_new(ERR_DAMAGED, "the listener's answer does not fit the offer");
+	}
+	return NULL;
+}
+
+static struct error *open_buffer(struct listener_client *client, struct outlets *outlets,
+				 uint32_t buffer, struct greeted *greeted)
+{
+	int type = transport_of(&client->config) == DATA_UDP ? SOCK_DGRAM : SOCK_STREAM;
+	struct side_ports ports;
+
+	TRY(outlets_describe(outlets, buffer, &greeted->connection));
+	TRY(side_ports_init(&ports, greeted->connection.in));
+	for (uint32_t cpu = 0; cpu < greeted->ports.list.count; cpu++)
+		TRY(side_port_connect(&ports, type, greeted->ports.list.items[cpu],
+				      client->config.patience, outlets_fd(outlets, buffer, cpu)));
+	return outlets_adopt_control(outlets, &greeted->connection);
+}
+
+/* Each buffer becomes a file, over a control connection of its own. */
+static struct error *connect_to_stock(struct listener_client *client,
+				      const struct metadata *metadata, struct greeted *first)
+{
+	const struct listener_client_config *config = &client->config;
+	const struct outlets_config outlets_config = {
+		config->patience,	config->wishes.format,
+		config->wishes.cpu_cap, transport_of(config) == DATA_UDP,
+		config->workload,	config->workload_name,
+	};
+	struct outlets *outlets;
+
+	if (outlets_config.uses_datagrams)
+		notify(config->notifier, NOTICE_WARNING,
+		       "trace-cmd's listener does not notice pages that UDP loses; -t uses TCP");
+	if (metadata->own_format_count)
+		notify(config->notifier, NOTICE_WARNING,
+		       "trace-cmd's listener gets the annotations as a file apart, without names");
+	TRY(outlets_create(&outlets_config, metadata, &outlets));
+	client->route.carrier = outlets_carrier(outlets);
+	TRY(open_buffer(client, outlets, 0, first));
+	for (uint32_t buffer = 1; buffer < metadata->buffers.count; buffer++) {
+		auto_greeted struct greeted next = { NO_CONNECTION };
+
+		TRY(greet(client, metadata->cpu_count, metadata->buffers.items[buffer].page_size,
+			  false, &next));
+		TRY(open_buffer(client, outlets, buffer, &next));
+	}
+	return NULL;
+}
+
+/* With the metadata ready, trace-cmd's limit of five seconds between messages is no danger. */
+static struct error *connect_route(struct route *route, const struct sink_context *context)
+{
+	struct listener_client *client = container_of(route, struct listener_client, route);
+	const struct metadata *metadata = context->metadata;
+	auto_greeted struct greeted greeted = { NO_CONNECTION };
+
+	TRY(greet(client, metadata->cpu_count, metadata->buffers.items->page_size, true, &greeted));
+	if (!client->is_linked)
+		return connect_to_stock(client, metadata, &greeted);
+	return link_sender_open(client->link, client->config.wishes, 0, metadata, &route->carrier);
+}
+
+struct error *listener_client_open(struct listener_client *client,
+				   const struct listener_client_config *config)
+{
+	client->config = *config;
+	client->peer = endpoint_describe(&config->endpoint);
+	TRY(link_create(FROM_RECEIVER, config->patience, &client->link));
+	client->route =
+		(struct route){ connect_route, NULL, client->peer.text, link_tid(client->link) };
+	client->saves = link_shipper_over(client->link, config->wishes);
+	return NULL;
+}
+
+struct error *listener_client_connect_for_saves(struct listener_client *client)
+{
+	auto_greeted struct greeted greeted = { NO_CONNECTION };
+
+	return error_wrap(greet(client, 1, getpagesize(), true, &greeted), "%s", client->peer.text);
+}
+
+struct error *listener_client_check(struct listener_client *client)
+{
+	struct carrier *carrier = client->route.carrier;
+
+	return error_wrap(carrier ? carrier->ops->check(carrier) : link_check(client->link), "%s",
+			  client->peer.text);
+}
+
+struct error *listener_client_deliver(struct listener_client *client)
+{
+	struct carrier *carrier = client->route.carrier;
+
+	return error_wrap(carrier ? carrier->ops->deliver(carrier) : link_check(client->link), "%s",
+			  client->peer.text);
+}
+
+void listener_client_close(struct listener_client *client)
+{
+	if (client->route.carrier)
+		client->route.carrier->ops->destroy(client->route.carrier);
+	link_destroy(client->link);
+}

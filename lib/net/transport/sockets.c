@@ -1,0 +1,184 @@
+#include "net/transport/sockets.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+
+/* trace-cmd's, which firewalls are set up for. */
+#define FIRST_SIDE_PORT 1500
+#define LAST_SIDE_PORT 6000
+#define REFUSAL_PAUSE_US 20000
+#define DATAGRAM_BUFFER (4 * MiB)
+/* More than this, waiting in the kernel, would only hold urgent messages back. */
+#define MOST_UNSENT (256 * KiB)
+#define KEEPALIVE_SECONDS 5
+
+static bool set_option(int fd, int level, int name, int value)
+{
+	return !setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+/* vsock has none of these, and needs none. */
+static void tune_stream(int fd)
+{
+	set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
+	set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MOST_UNSENT);
+	/* trace-cmd sends no pings. The kernel's give a dead peer up after nine. */
+	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, true);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_SECONDS);
+}
+
+static struct error *open_socket(const struct address *address, int type, int *fd)
+{
+	*fd = socket(address->any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (*fd < 0 && errno == EAFNOSUPPORT && address->any.sa_family == AF_VSOCK)
+		return error_coded(errno, "this kernel has no vsock; load its transport's module");
+	return *fd < 0 ? error_os(errno, "socket") : NULL;
+}
+
+static struct error *socket_connect(const struct address *address, int type,
+				    const struct patience *patience, int *out)
+{
+	struct wait_limit limit = wait_limit_of(patience, 1);
+	auto_close int fd = -1;
+
+	TRY(open_socket(address, type, &fd));
+
+	int errnum = connect(fd, &address->any, address_size(address)) ? errno : 0;
+
+	if (errnum == EINPROGRESS) {
+		TRY(wait_until_ready(&limit, &(struct pollfd){ fd, POLLOUT }, 1));
+		getsockopt(fd, SOL_SOCKET, SO_ERROR, &errnum, &(socklen_t){ sizeof(errnum) });
+	}
+	/* This is how vsock refuses. */
+	if (errnum == ECONNRESET)
+		errnum = ECONNREFUSED;
+	if (errnum)
+		return error_os(errnum, "cannot connect");
+	if (type == SOCK_STREAM)
+		tune_stream(fd);
+	*out = take_fd(&fd);
+	return NULL;
+}
+
+struct error *socket_connect_to(const struct endpoint *endpoint, const struct patience *patience,
+				int *fd)
+{
+	struct addresses addresses = { 0 };
+	struct error *err = endpoint_resolve(endpoint, &addresses);
+	auto_free void *owned = addresses.list.items;
+
+	TRY(err);
+	array_for_each(address, &addresses.list) {
+		struct error *failure = socket_connect(address, SOCK_STREAM, patience, fd);
+
+		if (!failure) {
+			error_free(err);
+			return NULL;
+		}
+		/* A refusal tells more than an address that this machine cannot even reach. */
+		err = error_errno(failure) == ECONNREFUSED ? error_first(failure, err)
+							   : error_first(err, failure);
+	}
+	return err;
+}
+
+struct error *socket_listen(const struct address *address, int type, int *out)
+{
+	auto_close int fd = -1;
+
+	TRY(open_socket(address, type, &fd));
+	if (address->any.sa_family == AF_INET6)
+		set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
+	if (type == SOCK_STREAM) {
+		set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
+	} else {
+		/* Only root may go past net.core.rmem_max. */
+		if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, DATAGRAM_BUFFER))
+			set_option(fd, SOL_SOCKET, SO_RCVBUF, DATAGRAM_BUFFER);
+		set_option(fd, SOL_SOCKET, SO_RXQ_OVFL, true);
+	}
+	if (bind(fd, &address->any, address_size(address)) ||
+	    (type == SOCK_STREAM && listen(fd, SOMAXCONN)))
+		return error_os(errno, "cannot listen on %s", address_describe(address).text);
+	*out = take_fd(&fd);
+	return NULL;
+}
+
+int socket_accept(int listening)
+{
+	int fd = accept4(listening, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+	if (fd >= 0)
+		tune_stream(fd);
+	return fd;
+}
+
+struct error *side_ports_init(struct side_ports *ports, int control)
+{
+	ports->next = FIRST_SIDE_PORT;
+	TRY(address_of_socket(control, &ports->ours));
+	if (ports->ours.any.sa_family == AF_VSOCK)
+		ports->ours.vsock.svm_cid = VMADDR_CID_ANY;
+	return address_of_peer(control, &ports->peer);
+}
+
+struct error *side_port_open(struct side_ports *ports, int type, int *fd, uint32_t *port)
+{
+	while (ports->next <= LAST_SIDE_PORT) {
+		*port = ports->next++;
+		address_set_port(&ports->ours, *port);
+
+		struct error *err = socket_listen(&ports->ours, type, fd);
+
+		if (!err || error_errno(err) != EADDRINUSE)
+			return err;
+		error_free(err);
+	}
+	return error_new(ERR_LIMIT, "all ports from %d to %d are in use", FIRST_SIDE_PORT,
+			 LAST_SIDE_PORT);
+}
+
+int side_port_accept(const struct side_ports *ports, int listening)
+{
+	auto_close int fd = socket_accept(listening);
+	struct address peer;
+	auto_error struct error *err = address_of_peer(fd, &peer);
+
+	return !err && address_has_same_host(&peer, &ports->peer) ? take_fd(&fd) : -1;
+}
+
+struct error *side_port_await(const struct side_ports *ports, const struct wait_limit *limit,
+			      int control, int *fd)
+{
+	int accepted;
+
+	do {
+		struct pollfd polls[] = { { *fd, POLLIN }, { control, POLLRDHUP } };
+
+		TRY(wait_until_ready(limit, polls, ARRAY_SIZE(polls)));
+		if (!polls[0].revents)
+			return error_coded(ECONNRESET, "the peer hung up");
+	} while ((accepted = side_port_accept(ports, *fd)) < 0);
+	close(*fd);
+	*fd = accepted;
+	return NULL;
+}
+
+struct error *side_port_connect(const struct side_ports *ports, int type, uint32_t port,
+				const struct patience *patience, int *fd)
+{
+	uint64_t deadline = clock_now_ns() + MAX(patience->timeout_ns, USUAL_TIMEOUT);
+	struct address address = ports->peer;
+
+	address_set_port(&address, port);
+	for (;; usleep(REFUSAL_PAUSE_US)) {
+		struct error *err = socket_connect(&address, type, patience, fd);
+
+		/* trace-cmd names a port before it listens there. */
+		if (!err || error_errno(err) != ECONNREFUSED || clock_now_ns() >= deadline ||
+		    patience_is_interrupted(patience))
+			return error_wrap(err, "port %u", port);
+		error_free(err);
+	}
+}

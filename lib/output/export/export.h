@@ -1,0 +1,32 @@
+/* A timeline in the formats of other tools. */
+#pragma once
+
+#include "output/export/table-folder.h"
+#include "timeline/selection.h"
+
+/* What a format is given. All of it is borrowed. */
+struct export_job {
+	struct trace *const *traces;
+	size_t trace_count;
+	struct timeline *timeline;
+	struct selection *selection; /* NULL if every event is wanted */
+	const struct notifier *notifier;
+	int fd;			 /* written from start to end: it may be a pipe */
+	const char *output_name; /* for messages */
+};
+
+/* Writes @bytes and empties it. Fails if it could not be made in full. */
+must_check struct error *export_write(const struct export_job *job, struct buf *bytes);
+
+must_check struct error *export_folded(const struct export_job *job);
+must_check struct error *export_perfetto(const struct export_job *job);
+must_check struct error *export_jsonl(const struct export_job *job);
+/* Refuses events that need more than one table. */
+must_check struct error *export_csv(const struct export_job *job);
+
+/* These leave drafts in @folder, for the caller to publish, and do not use the job's fd. */
+must_check struct error *export_csv_tables(const struct export_job *job,
+					   struct table_folder *folder);
+/* Of one trace. With a NULL @host, the one that it names. */
+must_check struct error *export_partition(const struct export_job *job, const char *host,
+					  struct table_folder *folder);

@@ -1,0 +1,127 @@
+/* "task;outer;inner WEIGHT", a line for each stack, as flame-graph tools read them. */
+#include <inttypes.h>
+
+#include "base/utf8.h"
+#include "output/export/export.h"
+#include "output/losses.h"
+#include "output/stacks.h"
+#include "timeline/names.h"
+
+#define FLUSH_SIZE (256 * KiB)
+
+struct folder_of_stacks {
+	const struct export_job *job;
+	struct buf path;
+	struct buf text;
+};
+
+static int compare_names(const void *left, const void *right)
+{
+	const struct stack_node *const *a = left, *const *b = right;
+
+	return strcmp((*a)->name->text, (*b)->name->text);
+}
+
+static struct error *put_node(struct folder_of_stacks *self, const struct stack_node *node)
+{
+	size_t count = 0, len = self->path.len;
+
+	if (node->own && node->name) {
+		buf_append(&self->text, self->path.data, len);
+		buf_printf(&self->text, " %" PRIu64 "\n", node->own);
+	}
+	if (self->text.len >= FLUSH_SIZE)
+		TRY(export_write(self->job, &self->text));
+	for (const struct stack_node *child = node->children; child; child = child->next)
+		count++;
+
+	auto_free const struct stack_node **children = calloc(count + 1, sizeof(*children));
+
+	if (!children)
+		return error_nomem();
+	children[0] = node->children;
+	for (size_t i = 1; i < count; i++)
+		children[i] = children[i - 1]->next;
+	qsort((void *)children, count, sizeof(*children), compare_names);
+	for (size_t i = 0; i < count; i++) {
+		if (node->name)
+			buf_putc(&self->path, ';');
+		buf_append_visible(&self->path, children[i]->name->text, children[i]->name->len,
+				   ";");
+		TRY(buf_check(&self->path));
+		TRY(put_node(self, children[i]));
+		self->path.len = len;
+	}
+	return NULL;
+}
+
+static bool shows_loss(const struct timeline_event *event, uint32_t id)
+{
+	const struct event_format *format = catalog_format_by_id(event->lane->trace->catalog, id);
+
+	return event->record.lost || (format && loss_count_field(format));
+}
+
+static struct error *add_events(const struct export_job *job, struct stacks *stacks)
+{
+	auto_free struct named_tasks(*named)[EVENT_ID_COUNT] =
+		calloc(job->trace_count, sizeof(*named));
+	struct timeline_event event;
+	bool has_loss = false;
+
+	if (!named)
+		return error_nomem();
+	for (size_t i = 0, count; i < job->trace_count; i++) {
+		const struct event_format *const *formats =
+			catalog_formats(job->traces[i]->catalog, &count);
+
+		while (count--)
+			named[i][MIN(formats[count]->id, NO_EVENT_ID)] =
+				named_tasks_of(formats[count]);
+	}
+	while (timeline_next(job->timeline, &event)) {
+		struct trace *trace = event.lane->trace;
+		uint32_t id = trace_common_fields(trace, &event.record).id;
+
+		has_loss = has_loss || shows_loss(&event, id);
+		TRY(names_learn(trace, &named[event.lane->trace_index][id], &event.record));
+		if (!job->selection || selection_wants(job->selection, &event))
+			TRY(stacks_add(stacks, &event));
+	}
+	if (has_loss)
+		notify(job->notifier, NOTICE_WARNING,
+		       "events were lost while recording, so stacks may be missing; 'flyrec summary' says how many");
+	return timeline_check(job->timeline);
+}
+
+struct error *export_folded(const struct export_job *job)
+{
+	scoped(stacks) struct stacks *stacks = NULL;
+	struct folder_of_stacks self = { job };
+
+	TRY(stacks_create(job->traces, job->trace_count, job->timeline, &stacks));
+	TRY(add_events(job, stacks));
+	TRY(stacks_finish(stacks));
+
+	const struct stack_tree *tree = stacks_tree(stacks, STACKS_OF_SAMPLES);
+
+	if (!tree->root.children)
+		tree = stacks_tree(stacks, STACKS_OF_EVENTS);
+
+	if (!tree->root.children)
+		return error_new(
+			ERR_USAGE,
+			"there is no stack to fold; record some with --sample HZ, -T or --func-stack");
+	if (tree->is_cut)
+		notify(job->notifier, NOTICE_WARNING,
+		       "there are over %d frames, or %d in a stack, so some count as their callers",
+		       MAX_STACK_NODES, MAX_STACK_DEPTH);
+
+	struct error *err = put_node(&self, &tree->root);
+
+	if (!err)
+		err = export_write(job, &self.text);
+	buf_release(&self.path);
+	buf_release(&self.text);
+	return err;
+}

@@ -1,0 +1,88 @@
+/*
+ * Events that begin or end a stretch of time, name a moment, or read a counter, in one shape:
+ * function_graph, annotations, Python calls, trace_marker's B|, E|, C| and I| lines, and the
+ * counters of all flyrec's sources. For one thread at a time; a name, once made, is for any.
+ *
+ * Begins and ends nest within one task and one origin, but each CPU has its own task 0. A trace
+ * may start or stop, or lose events, between a begin and its end.
+ */
+#pragma once
+
+#include "timeline/timeline.h"
+
+/* Past these, each new name reads "(other)". */
+#define MAX_MARK_NAMES 250000
+#define MAX_MARK_TEXT (32 * MiB)
+
+enum mark_type {
+	MARK_NONE,
+	MARK_BEGIN,
+	MARK_END,
+	MARK_INSTANT,
+	MARK_COUNTER,
+};
+
+enum mark_origin {
+	ORIGIN_GRAPH, /* function_graph */
+	ORIGIN_ANNOTATION,
+	ORIGIN_PYTHON,
+	ORIGIN_MARKER, /* trace_marker */
+	ORIGIN_SYSTEM, /* --sys */
+	ORIGIN_PERF,
+	ORIGIN_PERF_SWITCH, /* --counter-on-switch: the delta is of the task that left the CPU */
+	ORIGIN_SCRIPTLET,
+	ORIGIN_COUNT
+};
+
+/* Never moves or changes. Equal names are one, in all files, so compare pointers. */
+struct mark_name {
+	uint32_t index; /* counts from 0, for state kept by name */
+	enum mark_origin origin;
+	const char *text; /* NUL-terminated, like the rest, and not trusted */
+	size_t len;
+	/* Of a Python function; otherwise "" and 0. */
+	const char *module;
+	const char *file;
+	uint32_t line;
+	/* Of a counter. */
+	const char *unit; /* "" if it has none */
+	bool is_total;	  /* it only grows, so its rate is what matters */
+};
+
+struct mark {
+	enum mark_type type;	      /* the rest is not set for MARK_NONE */
+	enum mark_origin origin;      /* the name's */
+	const struct mark_name *name; /* NULL only for a marker's end, which closes the innermost */
+	int32_t pid;		      /* the event's; for a marker's counter, the one in its text */
+	int32_t process;	      /* that a marker's text names; otherwise 0 */
+
+	/* For function_graph. An end has the kernel's own figure, unless that is 0. */
+	int32_t depth;
+	uint64_t duration;
+
+	/* For a counter. One name has a series for each CPU or task, if one of these says so. */
+	bool is_per_cpu;
+	bool is_per_task;
+	bool is_real;
+	double real;   /* always set, and finite */
+	int64_t value; /* unless is_real */
+	int64_t delta; /* for perf: since the last reading on this CPU, or of this process */
+};
+
+struct marks;
+
+/* For a timeline of @trace_count files, which must outlive it. */
+must_check struct error *marks_create(size_t trace_count, struct marks **out);
+void marks_free(struct marks *marks);
+DEFINE_SCOPED(marks, marks_free);
+
+must_check struct error *marks_decode(struct marks *marks, const struct timeline_event *event,
+				      struct mark *out);
+
+/* Whether any event of @format can be a mark, for callers that sort events by id themselves. */
+bool marks_may_come_from(const struct event_format *format);
+
+const struct mark_name *marks_name(const struct marks *marks, size_t index);
+
+/* Warns if any name had to read "(other)". */
+void marks_tell_of_limit(const struct marks *marks, const struct notifier *notifier);

@@ -1,0 +1,43 @@
+/* Stacks added up: each node is a frame, under its caller. All zeroes is an empty tree. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+
+#define MAX_STACK_NODES 1000000
+#define MAX_STACK_DEPTH 1024
+#define MAX_FRAME_NAMES_SIZE (32 * MiB)
+
+struct frame_name {
+	struct frame_name *same_hash;
+	uint32_t index;
+	uint32_t len;
+	char text[]; /* any bytes but NUL, which ends them */
+};
+
+struct stack_node {
+	const struct frame_name *name; /* NULL in the root */
+	struct stack_node *parent;
+	struct stack_node *children; /* linked by next, in no order */
+	struct stack_node *next;
+	uint64_t own; /* the weight of the stacks that end here */
+	uint32_t index;
+	uint32_t depth;
+};
+
+struct stack_tree {
+	struct stack_node root;
+	bool is_cut; /* a limit was met, so some frames are counted as their callers */
+
+	struct map names; /* by hash */
+	struct map nodes; /* by the indexes of the parent and the name */
+	uint32_t name_count;
+	size_t names_size;
+	uint64_t seed;
+	struct arena arena;
+};
+
+/* Moves *@node down to its child of that name, which it makes; or, past a limit, leaves it. */
+must_check struct error *stack_tree_descend(struct stack_tree *tree, struct stack_node **node,
+					    const char *name, size_t len);
+void stack_tree_release(struct stack_tree *tree);

@@ -1,0 +1,277 @@
+#include "output/summary/pictures.h"
+
+#include <math.h>
+
+#include "base/fingerprint.h"
+#include "output/summary/words.h"
+
+/* In pixels. */
+#define CHART_HEIGHT 80
+#define LINE_HEIGHT 18
+
+/* Percentages of a picture's width. */
+#define NARROWEST_FRAME 0.1
+#define NARROWEST_LABELLED 2.5
+#define SCENE_MARGIN 9.0
+#define LAST_AXIS_LABEL 70.0 /* but for the one at the end */
+
+void put_as_html(struct buf *words, struct buf *out)
+{
+	for (const char *at = buf_string(words); *at; at++)
+		if (strchr("<>&\"'", *at))
+			buf_printf(out, "&#%d;", *at);
+		else
+			buf_putc(out, *at);
+	out->failed |= words->failed;
+	words->len = 0;
+}
+
+static void open_picture(const char *kind, size_t height, struct buf *out)
+{
+	buf_printf(out, "<svg class=\"%s\" width=\"100%%\" height=\"%zu\" role=\"img\">", kind,
+		   height);
+}
+
+/* @text is ours, and holds no markup. */
+static void put_label(double x, size_t y, const char *text, struct buf *out)
+{
+	buf_printf(out, "<text x=\"%.2f%%\" y=\"%zu\" text-anchor=\"%s\">%s</text>", x, y,
+		   x >= 100 ? "end" : "start", text);
+}
+
+static uint64_t least_of_digits(size_t digits)
+{
+	return digits ? UINT64_C(1) << (MIN(digits, 64) - 1) : 0;
+}
+
+static double log_height(uint64_t count, uint64_t most)
+{
+	return (CHART_HEIGHT - LINE_HEIGHT) * log1p((double)count) / log1p((double)most);
+}
+
+void draw_histogram(const struct summary *summary, const struct distribution *distribution,
+		    struct buf *out)
+{
+	uint64_t counts[DOUBLING_COUNT] = { 0 }, most = 0;
+	size_t first = DOUBLING_COUNT, end = 0;
+
+	distribution_by_doubling(distribution, counts);
+	for (size_t i = 0; i < DOUBLING_COUNT; i++) {
+		first = counts[i] ? MIN(first, i) : first;
+		end = counts[i] ? i + 1 : end;
+		most = MAX(most, counts[i]);
+	}
+	open_picture("histogram", CHART_HEIGHT + LINE_HEIGHT, out);
+	put_label(100, CHART_HEIGHT + LINE_HEIGHT - 4,
+		  duration_words(least_of_digits(end), summary->in_seconds).text, out);
+	for (size_t i = first; i < end; i++) {
+		double width = 100.0 / (double)(end - first), x = (double)(i - first) * width;
+		double height = log_height(counts[i], most);
+		struct phrase from = duration_words(least_of_digits(i), summary->in_seconds);
+
+		if (!((i - first) % howmany(end - first, 4)) && x < LAST_AXIS_LABEL)
+			put_label(x, CHART_HEIGHT + LINE_HEIGHT - 4, from.text, out);
+		if (!counts[i])
+			continue;
+		buf_printf(out,
+			   "<rect x=\"%.2f%%\" width=\"%.2f%%\" y=\"%.1f\" height=\"%.1f\">"
+			   "<title>%s from %s to %s</title></rect>",
+			   x, width, CHART_HEIGHT - height, height, count_words(counts[i]).text,
+			   from.text,
+			   duration_words(least_of_digits(i + 1), summary->in_seconds).text);
+		if (end - first <= 14 || counts[i] == most || i == end - 1)
+			put_label(x, (size_t)(CHART_HEIGHT - height) - 3,
+				  real_words((double)counts[i]).text, out);
+	}
+	buf_puts(out, "</svg>\n");
+}
+
+/* False if the bin has no value that can be drawn. */
+static bool mean_of(const struct series_bin *bin, double *mean)
+{
+	*mean = bin->weight ? bin->sum / bin->weight : 0;
+	return bin->weight && isfinite(*mean);
+}
+
+static void put_time_axis(const struct summary *summary, struct time_window window, double x,
+			  size_t y, struct buf *out)
+{
+	put_label(x, y, time_words(window.from, summary->in_seconds).text, out);
+	put_label(100, y, time_words(window.to, summary->in_seconds).text, out);
+}
+
+void draw_series(const struct summary *summary, const struct series *series, double ceiling,
+		 struct buf *out)
+{
+	double bins = ldexp((double)(summary->span.to - summary->span.from) + 1, -series->shift);
+	double low = 0, high = ceiling, mean;
+
+	for (size_t i = 0; i < SERIES_BINS; i++) {
+		if (mean_of(&series->bins[i], &mean)) {
+			low = MIN(low, mean);
+			high = MAX(high, mean);
+		}
+	}
+	open_picture("series", CHART_HEIGHT + LINE_HEIGHT, out);
+	buf_printf(
+		out,
+		"<svg y=\"%d\" height=\"%d\" viewBox=\"0 0 %g 100\" preserveAspectRatio=\"none\">"
+		"<rect width=\"100%%\" height=\"100\"/><path d=\"",
+		LINE_HEIGHT, CHART_HEIGHT - LINE_HEIGHT, bins);
+	for (size_t i = 0; i < SERIES_BINS; i++)
+		if (mean_of(&series->bins[i], &mean))
+			buf_printf(out, "M%zu 100V%.1fh1V100z", i,
+				   high > low
+					   ? 98 - 98 * ((mean / 2 - low / 2) / (high / 2 - low / 2))
+					   : 98);
+	buf_puts(out, "\"/></svg>");
+	buf_printf(out, "<text y=\"%d\">%s to %s%s</text>", LINE_HEIGHT - 4, real_words(low).text,
+		   real_words(high).text, ceiling ? "%" : "");
+	put_time_axis(summary, summary->span, 0, CHART_HEIGHT + LINE_HEIGHT - 4, out);
+	buf_puts(out, "</svg>\n");
+}
+
+struct box {
+	double x, width;
+	size_t line;
+	const char *name; /* not trusted */
+	struct phrase detail;
+	unsigned int hue;
+};
+
+static unsigned int hue_of(const char *name, unsigned int least, unsigned int range)
+{
+	return least + (fingerprint_add(FINGERPRINT_START, name, strlen(name)) >> 8) % range;
+}
+
+/* An svg of its own cuts the name to the box. */
+static void put_box(const struct box *box, struct buf *out)
+{
+	auto_buf struct buf name = { 0 };
+
+	buf_printf(out, "<svg x=\"%.3f%%\" width=\"%.3f%%\" y=\"%zu\" height=\"%d\"><title>",
+		   box->x, box->width, box->line * LINE_HEIGHT, LINE_HEIGHT - 1);
+	put_name(box->name, &name);
+	put_as_html(&name, out);
+	buf_printf(
+		out,
+		": %s</title><rect width=\"100%%\" height=\"100%%\" fill=\"hsl(%u,75%%,72%%)\"/>",
+		box->detail.text, box->hue);
+	if (box->width >= NARROWEST_LABELLED) {
+		buf_printf(out, "<text class=\"box\" x=\"3\" y=\"%d\">", LINE_HEIGHT - 5);
+		put_name(box->name, &name);
+		put_as_html(&name, out);
+		buf_puts(out, "</text>");
+	}
+	buf_puts(out, "</svg>");
+}
+
+static struct box box_in_scene(const struct summary *summary, const struct worst_case *one,
+			       const struct run *run, size_t line)
+{
+	struct time_window window = one->scene_window;
+	double scale = (100 - SCENE_MARGIN) / (double)MAX(window.to - window.from, 1);
+
+	return (struct box){ SCENE_MARGIN + (double)(run->from - window.from) * scale,
+			     (double)(run->to - run->from) * scale,
+			     line,
+			     run->who.name,
+			     duration_words(run->to - run->from, summary->in_seconds),
+			     hue_of(run->who.name, 40, 260) };
+}
+
+void draw_worst_case(const struct summary *summary, const struct worst_case *one, struct buf *out)
+{
+	struct run wait = { one->wait.start.ts, one->end, one->who };
+	struct box box = box_in_scene(summary, one, &wait, 0);
+	size_t height = (one->scene_count + 1) * LINE_HEIGHT;
+
+	open_picture("scene", height + LINE_HEIGHT, out);
+	put_label(0, LINE_HEIGHT - 5, "waiting", out);
+	box.hue = 0;
+	put_box(&box, out);
+	for (size_t i = 0; i < one->scene_count; i++) {
+		buf_printf(out, "<text y=\"%zu\">CPU %u</text>", (i + 2) * LINE_HEIGHT - 5,
+			   one->scene[i].cpu);
+		array_for_each(run, &one->scene[i].runs) {
+			struct box turn = box_in_scene(summary, one, run, i + 1);
+
+			if (run->who.pid)
+				put_box(&turn, out);
+		}
+	}
+	for (int side = 0; side < 2; side++)
+		buf_printf(out, "<line x1=\"%.3f%%\" x2=\"%.3f%%\" y2=\"%zu\"/>",
+			   box.x + side * box.width, box.x + side * box.width, height);
+	put_time_axis(summary, one->scene_window, SCENE_MARGIN, height + LINE_HEIGHT - 4, out);
+	buf_puts(out, "</svg>\n");
+}
+
+struct flames {
+	uint64_t *totals; /* by a node's index */
+	double scale;
+	size_t depth;
+	struct buf *out;
+};
+
+static uint64_t add_up(struct flames *flames, const struct stack_node *node)
+{
+	uint64_t total = node->own;
+
+	for (const struct stack_node *child = node->children; child; child = child->next)
+		total += add_up(flames, child);
+	return flames->totals[node->index] = total;
+}
+
+static double width_of(const struct flames *flames, const struct stack_node *node)
+{
+	return (double)flames->totals[node->index] * flames->scale;
+}
+
+static size_t depth_drawn(const struct flames *flames, const struct stack_node *node)
+{
+	size_t depth = 0;
+
+	for (const struct stack_node *child = node->children; child; child = child->next) {
+		size_t below = width_of(flames, child) >= NARROWEST_FRAME
+				       ? 1 + depth_drawn(flames, child)
+				       : 0;
+
+		depth = MAX(depth, below);
+	}
+	return depth;
+}
+
+static void put_callees(const struct flames *flames, const struct stack_node *node, double x)
+{
+	for (const struct stack_node *child = node->children; child; child = child->next) {
+		struct box box = { x,
+				   width_of(flames, child),
+				   flames->depth - child->depth,
+				   child->name->text,
+				   counted(flames->totals[child->index], "stack", "stacks"),
+				   hue_of(child->name->text, 5, 50) };
+
+		if (box.width >= NARROWEST_FRAME) {
+			put_box(&box, flames->out);
+			put_callees(flames, child, x);
+		}
+		x += box.width;
+	}
+}
+
+void draw_flames(const struct stack_tree *tree, struct buf *out)
+{
+	auto_free uint64_t *totals = calloc(tree->nodes.count + 1, sizeof(*totals));
+	struct flames flames = { totals, .out = out };
+
+	if (!totals) {
+		out->failed = true;
+		return;
+	}
+	flames.scale = 100 / (double)add_up(&flames, &tree->root);
+	flames.depth = depth_drawn(&flames, &tree->root);
+	open_picture("flames", flames.depth * LINE_HEIGHT, out);
+	put_callees(&flames, &tree->root, 0);
+	buf_puts(out, "</svg>\n");
+}

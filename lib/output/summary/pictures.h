@@ -1,0 +1,17 @@
+/* The page's charts, as SVG that is as wide as its place. The page has their style, and no script.
+ */
+#pragma once
+
+#include "output/summary/prose.h"
+
+/* Moves @words to @out as HTML's text, which is also safe in a quoted attribute. */
+void put_as_html(struct buf *words, struct buf *out);
+
+/* One bar for each doubling, on a logarithmic scale so that a rare delay shows. */
+void draw_histogram(const struct summary *summary, const struct distribution *distribution,
+		    struct buf *out);
+/* Over the whole trace. The top is @ceiling, or if that is 0, the highest value. */
+void draw_series(const struct summary *summary, const struct series *series, double ceiling,
+		 struct buf *out);
+void draw_worst_case(const struct summary *summary, const struct worst_case *one, struct buf *out);
+void draw_flames(const struct stack_tree *tree, struct buf *out);

@@ -1,0 +1,157 @@
+#include "output/summary/prose.h"
+
+#include "base/quantity.h"
+#include "base/utf8.h"
+#include "output/summary/words.h"
+
+void put_name(const char *name, struct buf *out)
+{
+	buf_append_visible(out, name, strlen(name), "");
+}
+
+void put_row_label(const struct summary *summary, enum topic topic, const struct row *row,
+		   struct buf *out)
+{
+	put_name(row->cells[COL_NAME].text, out);
+	if (topic == TOPIC_COUNTERS && row_has(row, COL_PID))
+		buf_printf(out, " (pid %d)", (int)row->cells[COL_PID].id);
+	if (topic == TOPIC_COUNTERS && row_has(row, COL_CPU))
+		buf_printf(out, " (CPU %d)", (int)row->cells[COL_CPU].id);
+	if (summary->machines.count > 1) {
+		buf_puts(out, " in ");
+		put_name(basename(row->cells[COL_FILE].text), out);
+	}
+}
+
+void put_cell_words(const struct summary *summary, const struct row *row, enum column column,
+		    struct buf *out)
+{
+	union cell cell = row->cells[column];
+
+	if (!row_has(row, column))
+		return;
+	switch (column_infos[column].type) {
+	case CELL_TEXT:
+		put_name(cell.text, out);
+		break;
+	case CELL_ID:
+		buf_printf(out, "%lld", (long long)cell.id);
+		break;
+	case CELL_PRIORITY:
+		buf_puts(out, priority_words(cell.id).text);
+		break;
+	case CELL_COUNT:
+		buf_puts(out, count_words(cell.amount).text);
+		break;
+	case CELL_BYTES:
+		buf_puts(out, describe_size(cell.amount).text);
+		break;
+	case CELL_DURATION:
+		buf_puts(out, duration_words(cell.amount, summary->in_seconds).text);
+		break;
+	case CELL_TIME:
+		buf_puts(out, time_words(cell.amount, summary->in_seconds).text);
+		break;
+	case CELL_PERCENT:
+		buf_printf(out, "%.1f%%", cell.real);
+		break;
+	case CELL_REAL:
+		buf_puts(out, real_words(cell.real).text);
+	}
+}
+
+void put_headline(const struct summary *summary, struct buf *out)
+{
+	array_for_each(machine, &summary->machines) {
+		buf_puts(out, machine == summary->machines.items ? "" : ", ");
+		put_name(machine->trace->file->path, out);
+	}
+	buf_printf(out, ": %s", counted(summary->events, "event", "events").text);
+	if (summary->events)
+		buf_printf(
+			out, " over %s",
+			duration_words(summary->span.to - summary->span.from, summary->in_seconds)
+				.text);
+}
+
+static void put_task(const struct who *who, int priority, struct buf *out)
+{
+	put_name(who->name, out);
+	if (who->pid && priority == NORMAL_PRIORITY)
+		buf_printf(out, " (pid %d)", who->pid);
+	else if (who->pid)
+		buf_printf(out, " (pid %d, %s)", who->pid, priority_words(priority).text);
+}
+
+void put_who_waited(const struct summary *summary, const struct row *row, struct buf *out)
+{
+	const struct worst_case *one = row->worst;
+	const struct rival *chief = one->rivals;
+	uint64_t length = row->cells[COL_MAX].amount;
+	bool chief_has_most = one->rival_count && chief->time > length / 2;
+
+	put_task(&one->who, one->wait.priority, out);
+	buf_printf(out, " waited %s on CPU %u", duration_words(length, summary->in_seconds).text,
+		   one->cpu->number);
+	if (summary->machines.count > 1) {
+		buf_puts(out, " of ");
+		put_name(basename(row->cells[COL_FILE].text), out);
+	}
+	if (one->wait.queued_on && one->wait.queued_on != one->cpu)
+		buf_printf(out, ", at first on CPU %u,", one->wait.queued_on->number);
+	if (chief_has_most && !chief->who.pid) {
+		buf_puts(out, " with the CPU idle");
+	} else if (chief_has_most) {
+		buf_puts(out, " behind ");
+		put_task(&chief->who, chief->who.priority, out);
+	} else if (one->unknown_time < length / 2) {
+		buf_printf(out, " behind %s",
+			   counted(one->rival_count + one->other_rivals, "task", "tasks").text);
+	} else {
+		buf_puts(out, " for a reason that is not known");
+	}
+	buf_puts(out, one->is_unfinished ? ", and was still waiting at the end." : ".");
+}
+
+void put_who_woke(const struct summary *summary, const struct row *row, struct buf *out)
+{
+	const struct waker *waker = &row->worst->wait.waker;
+
+	buf_printf(out, "Woken at %s by ", time_words(waker->ts, summary->in_seconds).text);
+	if (waker->flags & TRACE_FLAG_HARDIRQ) {
+		put_name(waker->handler ? waker->handler->name : "an interrupt", out);
+	} else {
+		buf_puts(out, waker->flags & TRACE_FLAG_SOFTIRQ ? "a softirq in " : "");
+		put_task(&row->worst->waker, NORMAL_PRIORITY, out);
+	}
+	buf_printf(out, " on CPU %u", waker->cpu);
+	/* The wait counts from sched_wakeup, which may come long after sched_waking. */
+	if (row->cells[COL_FROM].amount - waker->ts > row->cells[COL_MAX].amount / 10)
+		buf_printf(out, ", and queued at %s",
+			   time_words(row->cells[COL_FROM].amount, summary->in_seconds).text);
+	buf_putc(out, '.');
+}
+
+void put_what_ran(const struct summary *summary, const struct row *row, struct buf *out)
+{
+	const struct worst_case *one = row->worst;
+	bool in_seconds = summary->in_seconds;
+
+	if (!one->rival_count)
+		return;
+	for (size_t i = 0; i < one->rival_count; i++) {
+		buf_puts(out, i ? ", " : " Ran instead: ");
+		put_name(one->rivals[i].who.name, out);
+		buf_printf(out, " %s", duration_words(one->rivals[i].time, in_seconds).text);
+	}
+	if (one->other_rivals)
+		buf_printf(out, ", %s %s", counted(one->other_rivals, "other", "others").text,
+			   duration_words(one->other_time, in_seconds).text);
+	if (one->unknown_time)
+		buf_printf(out, ", not known %s",
+			   duration_words(one->unknown_time, in_seconds).text);
+	if (one->interrupt_time)
+		buf_printf(out, "; interrupts took %s of that",
+			   duration_words(one->interrupt_time, in_seconds).text);
+	buf_putc(out, '.');
+}

@@ -1,0 +1,158 @@
+/* The summary for programs: JSON and CSV. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/csv.h"
+#include "base/json.h"
+#include "output/summary/worst.h"
+
+/* False, with nothing appended, for a number that neither format can hold. */
+static bool put_number(union cell cell, enum cell_type type, struct buf *out)
+{
+	if (type == CELL_ID || type == CELL_PRIORITY)
+		buf_printf(out, "%" PRId64, cell.id);
+	else if (type != CELL_PERCENT && type != CELL_REAL)
+		buf_printf(out, "%" PRIu64, cell.amount);
+	else if (isfinite(cell.real))
+		buf_printf(out, "%.15g", cell.real);
+	else
+		return false;
+	return true;
+}
+
+static void put_json_text(const char *text, struct buf *out)
+{
+	buf_append_json(out, text, strlen(text));
+}
+
+static void put_json_rivals(const struct worst_case *one, struct buf *out)
+{
+	buf_puts(out, ", \"ran_instead\": [");
+	for (size_t i = 0; i < one->rival_count; i++) {
+		const struct rival *rival = &one->rivals[i];
+
+		buf_printf(out, "%s{\"name\": ", i ? ", " : "");
+		put_json_text(rival->who.name, out);
+		buf_printf(out, ", \"pid\": %d, \"priority\": %d, \"total\": %" PRIu64 "}",
+			   rival->who.pid, rival->who.priority, rival->time);
+	}
+	buf_printf(out,
+		   "], \"other_time\": %" PRIu64 ", \"unknown_time\": %" PRIu64
+		   ", \"interrupt_time\": %" PRIu64,
+		   one->other_time, one->unknown_time, one->interrupt_time);
+}
+
+static void put_json_row(const struct row *row, struct buf *out)
+{
+	const char *lead = "{";
+
+	for (enum column column = 0; column < COLUMN_COUNT; column++) {
+		if (!row_has(row, column))
+			continue;
+		buf_printf(out, "%s\"%s\": ", lead, column_infos[column].key);
+		lead = ", ";
+		if (column_infos[column].type == CELL_TEXT)
+			put_json_text(row->cells[column].text, out);
+		else if (!put_number(row->cells[column], column_infos[column].type, out))
+			buf_puts(out, "null");
+	}
+	if (row->worst)
+		put_json_rivals(row->worst, out);
+	buf_putc(out, '}');
+}
+
+static void put_json_window(const char *key, bool exists, struct time_window window,
+			    struct buf *out)
+{
+	buf_printf(out, ",\n\"%s\": ", key);
+	if (exists)
+		buf_printf(out, "{\"from\": %" PRIu64 ", \"to\": %" PRIu64 "}", window.from,
+			   window.to);
+	else
+		buf_puts(out, "null");
+}
+
+void summary_put_json(const struct summary *summary, size_t rows, struct buf *out)
+{
+	buf_printf(out,
+		   "{\n\"whole\": %s,\n\"events\": %" PRIu64 ",\n\"gaps\": %" PRIu64
+		   ",\n\"lost\": %" PRIu64 ",\n\"left_out\": %" PRIu64 ",\n\"time_unit\": \"%s\"",
+		   summary->is_whole ? "true" : "false", summary->events, summary->gaps,
+		   summary->lost, summary->left_out, summary->in_seconds ? "ns" : "ticks");
+	put_json_window("window", summary->has_span, summary->span, out);
+	put_json_window("common_window", summary->has_common_window, summary->common_window, out);
+	array_for_each(note, &summary->notes) {
+		buf_puts(out, note == summary->notes.items ? ",\n\"notes\": [" : ", ");
+		put_json_text(*note, out);
+	}
+	buf_putc(out, ']');
+	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
+		const struct table *table = &summary->tables[topic];
+		struct row_choice choice = table_choose(table, rows);
+		const char *lead = "\n  ";
+
+		if (!table->rows.count)
+			continue;
+		buf_printf(out, ",\n\"%s\": [", topic_infos[topic].key);
+		for_each_chosen(row, table, choice) {
+			buf_puts(out, lead);
+			put_json_row(row, out);
+			lead = ",\n  ";
+		}
+		buf_puts(out, "\n]");
+	}
+	buf_puts(out, "\n}\n");
+}
+
+static void put_csv_row(const char *topic, const struct row *row, struct buf *out)
+{
+	buf_printf(out, "\"%s\"", topic);
+	for (enum column column = 0; column < COLUMN_COUNT; column++) {
+		union cell cell = row->cells[column];
+
+		buf_putc(out, ',');
+		if (row_has(row, column) && column_infos[column].type == CELL_TEXT)
+			buf_append_csv(out, cell.text, strlen(cell.text));
+		else if (row_has(row, column))
+			put_number(cell, column_infos[column].type, out);
+	}
+	buf_putc(out, '\n');
+}
+
+static struct row row_of_trace(const struct summary *summary)
+{
+	struct row row = { 0 };
+
+	ROW_SET(&row, COL_NAME, text, summary->is_whole ? "whole" : "not whole");
+	ROW_SET(&row, COL_UNIT, text, summary->in_seconds ? "ns" : "ticks");
+	ROW_SET(&row, COL_COUNT, amount, summary->events);
+	ROW_SET(&row, COL_GAPS, amount, summary->gaps);
+	ROW_SET(&row, COL_LOST, amount, summary->lost);
+	if (summary->has_common_window) {
+		ROW_SET(&row, COL_FROM, amount, summary->common_window.from);
+		ROW_SET(&row, COL_TO, amount, summary->common_window.to);
+	}
+	return row;
+}
+
+void summary_put_csv(const struct summary *summary, size_t rows, struct buf *out)
+{
+	struct row extra = row_of_trace(summary);
+
+	buf_puts(out, "\"part\"");
+	for (enum column column = 0; column < COLUMN_COUNT; column++)
+		buf_printf(out, ",\"%s\"", column_infos[column].key);
+	buf_putc(out, '\n');
+	put_csv_row("trace", &extra, out);
+	array_for_each(note, &summary->notes) {
+		extra.present = 0;
+		ROW_SET(&extra, COL_NAME, text, *note);
+		put_csv_row("notes", &extra, out);
+	}
+	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
+		struct row_choice choice = table_choose(&summary->tables[topic], rows);
+
+		for_each_chosen(row, &summary->tables[topic], choice)
+			put_csv_row(topic_infos[topic].key, row, out);
+	}
+}

@@ -1,0 +1,198 @@
+/* The summary as one page, which loads nothing and runs nothing. */
+#include "output/summary/pictures.h"
+#include "output/summary/words.h"
+
+#define HISTOGRAMS_SHOWN 6
+#define SERIES_SHOWN 256
+#define ROWS_IN_VIEW 12
+
+static const char head[] =
+	"<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+	"<meta http-equiv=\"Content-Security-Policy\" "
+	"content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+	"<meta name=\"viewport\" content=\"width=device-width\">\n<style>\n"
+	":root { color-scheme: light dark }\n"
+	"body { font: 15px/1.4 system-ui, sans-serif; max-width: 75em; margin: auto; padding: 1em }\n"
+	"h1 { font-size: 1.4em; overflow-wrap: anywhere }\n"
+	"h2 { font-size: 1.15em; margin-top: 2em; border-bottom: 1px solid #8886 }\n"
+	"h3 { font-size: 1em; margin-bottom: 0 }\n"
+	"p { margin: .3em 0 } nav a { margin-right: 1em; white-space: nowrap }\n"
+	".broken { background: #e332; border-left: 4px solid #e33; padding: .4em }\n"
+	"code { user-select: all; background: #8882; padding: .1em .3em }\n"
+	".rows { overflow: auto; margin-bottom: 1em } .long { max-height: 22em; width: fit-content; max-width: 100% }\n"
+	"table { border-collapse: collapse; font-variant-numeric: tabular-nums }\n"
+	"th { position: sticky; top: 0; background: Canvas }\n"
+	"th, td { padding: .1em .8em; text-align: right; white-space: nowrap }\n"
+	"tr > :first-child { text-align: left; min-width: 14em } tr:nth-child(even) { background: #8881 }\n"
+	".charts { display: grid; gap: 1em 2em; "
+	"grid-template-columns: repeat(auto-fill, minmax(20em, 1fr)) }\n"
+	"figure { margin: 0 } figcaption { font-weight: 600; overflow-wrap: anywhere }\n"
+	"svg text { font-size: 11px; fill: currentColor } svg text.box { fill: #000 }\n"
+	".histogram rect { fill: #48c; stroke: Canvas } .series path { fill: #48c }\n"
+	".series rect { fill: #8881 } .scene line { stroke: #e33; stroke-dasharray: 3 }\n"
+	"</style>\n";
+
+struct page {
+	const struct summary *summary;
+	size_t rows;
+	struct buf words; /* on their way into the page */
+	struct buf *out;
+};
+
+static void put_element(struct page *page, const char *tag)
+{
+	buf_printf(page->out, "<%s>", tag);
+	put_as_html(&page->words, page->out);
+	buf_printf(page->out, "</%.*s>", (int)strcspn(tag, " "), tag);
+}
+
+static void put_worst(struct page *page)
+{
+	const struct table *table = &page->summary->tables[TOPIC_WORST];
+	struct row_choice choice = table_choose(table, page->rows);
+
+	for_each_chosen(row, table, choice) {
+		put_who_waited(page->summary, row, &page->words);
+		put_element(page, "h3");
+		put_who_woke(page->summary, row, &page->words);
+		put_what_ran(page->summary, row, &page->words);
+		put_element(page, "p");
+		draw_worst_case(page->summary, row->worst, page->out);
+		buf_puts(&page->words, row->cells[COL_COMMAND].text);
+		put_element(page, "code");
+	}
+}
+
+static void put_row(struct page *page, enum topic topic, const struct row *row)
+{
+	buf_puts(page->out, "<tr>");
+	put_row_label(page->summary, topic, row, &page->words);
+	put_element(page, "td");
+	for (const struct shown_column *shown = topic_infos[topic].shown; shown->heading; shown++) {
+		put_cell_words(page->summary, row, shown->column, &page->words);
+		put_element(page, "td");
+	}
+	if (row_has(row, COL_PLACE)) {
+		put_cell_words(page->summary, row, COL_PLACE, &page->words);
+		put_element(page, "td style=\"text-align: left\"");
+	}
+	buf_puts(page->out, "</tr>\n");
+}
+
+static void put_table(struct page *page, enum topic topic)
+{
+	const struct table *table = &page->summary->tables[topic];
+	struct row_choice choice = table_choose(table, page->rows);
+
+	buf_printf(page->out, "<div class=\"rows%s\"><table><tr><th></th>",
+		   table->rows.count > ROWS_IN_VIEW ? " long" : "");
+	for (const struct shown_column *shown = topic_infos[topic].shown; shown->heading; shown++)
+		buf_printf(page->out, "<th>%s</th>", shown->heading);
+	buf_puts(page->out, "</tr>\n");
+	for_each_chosen(row, table, choice)
+		put_row(page, topic, row);
+	buf_puts(page->out, "</table></div>\n");
+	if (table->rows.count > page->rows)
+		buf_printf(page->out, "<p>%s not shown; see --rows.</p>\n",
+			   counted(table->rows.count - page->rows, "row is", "rows are").text);
+}
+
+static void put_charts(struct page *page, enum topic topic)
+{
+	const struct table *table = &page->summary->tables[topic];
+	bool is_over_time = topic == TOPIC_CPUS || topic == TOPIC_COUNTERS;
+	struct row_choice choice = table_choose(
+		table, MIN(page->rows, is_over_time ? SERIES_SHOWN : HISTOGRAMS_SHOWN));
+
+	buf_puts(page->out, "<div class=\"charts\">\n");
+	for_each_chosen(row, table, choice) {
+		if (!row->series && !row->distribution)
+			continue;
+		buf_puts(page->out, "<figure>");
+		put_row_label(page->summary, topic, row, &page->words);
+		if (topic == TOPIC_WAKEUPS && row_has(row, COL_PID))
+			buf_printf(&page->words, " (pid %d)", (int)row->cells[COL_PID].id);
+		if (row_has(row, COL_UNIT) && *row->cells[COL_UNIT].text) {
+			buf_puts(&page->words, ", ");
+			put_cell_words(page->summary, row, COL_UNIT, &page->words);
+		}
+		put_element(page, "figcaption");
+		if (row->series)
+			draw_series(page->summary, row->series, topic == TOPIC_CPUS ? 100 : 0,
+				    page->out);
+		else
+			draw_histogram(page->summary, row->distribution, page->out);
+		buf_puts(page->out, "</figure>\n");
+	}
+	buf_puts(page->out, "</div>\n");
+}
+
+/* A section that is not one of the parts. */
+static const struct topic_info flame_graphs[STACK_SOURCE_COUNT] = {
+	[STACKS_OF_SAMPLES] = { "samples", "Flame graph of samples" },
+	[STACKS_OF_EVENTS] = { "stacks", "Flame graph of events' stacks" },
+};
+
+static void open_section(struct page *page, const struct topic_info *info, struct buf *links)
+{
+	buf_printf(links, "<a href=\"#%s\">%s</a>\n", info->key, info->title);
+	buf_printf(page->out, "<section id=\"%s\"><h2>%s</h2>\n", info->key, info->title);
+}
+
+static void put_topic(struct page *page, enum topic topic, struct buf *links)
+{
+	if (!page->summary->tables[topic].rows.count)
+		return;
+	open_section(page, &topic_infos[topic], links);
+	if (topic == TOPIC_WORST) {
+		put_worst(page);
+	} else {
+		put_table(page, topic);
+		put_charts(page, topic);
+	}
+	buf_puts(page->out, "</section>\n");
+}
+
+static void put_sections(struct page *page, struct buf *links)
+{
+	for (enum topic topic = TOPIC_WORST; topic < TOPIC_EVENTS; topic++)
+		put_topic(page, topic, links);
+	for (enum stack_source source = 0; source < STACK_SOURCE_COUNT; source++) {
+		const struct stack_tree *tree = stacks_tree(page->summary->stacks, source);
+
+		if (!tree->root.children)
+			continue;
+		open_section(page, &flame_graphs[source], links);
+		draw_flames(tree, page->out);
+		if (tree->is_cut)
+			buf_puts(page->out, "<p>Past a limit, frames count as their callers.</p>");
+		buf_puts(page->out, "</section>\n");
+	}
+	put_topic(page, TOPIC_EVENTS, links);
+	put_topic(page, TOPIC_COVERAGE, links);
+}
+
+void summary_put_page(const struct summary *summary, size_t rows, struct buf *out)
+{
+	auto_buf struct buf sections = { 0 };
+	struct page page = { summary, rows, .out = out };
+
+	buf_puts(out, head);
+	put_headline(summary, &page.words);
+	put_element(&page, "title");
+	put_headline(summary, &page.words);
+	put_element(&page, "h1");
+	array_for_each(note, &summary->notes) {
+		put_name(*note, &page.words);
+		put_element(&page, note == summary->notes.items && !summary->is_whole
+					   ? "p class=\"broken\""
+					   : "p");
+	}
+	buf_puts(out, "\n<nav>\n");
+	page.out = &sections;
+	put_sections(&page, out);
+	buf_puts(out, "</nav>\n");
+	buf_append(out, sections.data, sections.len);
+	out->failed |= sections.failed;
+	buf_release(&page.words);
+}

@@ -1,0 +1,217 @@
+/* The summary for a terminal. */
+#include "output/summary/prose.h"
+#include "output/summary/words.h"
+
+#define WIDEST_LABEL 50
+#define LINE_WIDTH 100
+#define MOST_ROWS_ON_SCREEN 10
+#define FEWEST_ROWS_ON_SCREEN 2
+
+struct text {
+	const struct summary *summary;
+	size_t rows;
+	bool is_brief; /* it has to fit a screen */
+	struct buf cell;
+	struct buf *out;
+};
+
+static size_t characters_in(const struct buf *text)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text->len; i++)
+		count += (text->data[i] & 0xc0) != 0x80;
+	return count;
+}
+
+static void put_padding(size_t used, size_t width, struct buf *out)
+{
+	buf_fill(out, ' ', width - MIN(used, width));
+}
+
+/* Moves the cell to the output, and breaks it between words. */
+static void put_sentence(struct text *text, size_t indent)
+{
+	const char *at = buf_string(&text->cell);
+
+	for (size_t left = strlen(at), room = LINE_WIDTH - indent; left;) {
+		const char *space = left > room ? memrchr(at, ' ', room + 1) : NULL;
+		size_t len = space ? (size_t)(space - at) : left;
+
+		buf_fill(text->out, ' ', indent);
+		buf_append(text->out, at, len);
+		buf_putc(text->out, '\n');
+		at += len + !!space;
+		left -= len + !!space;
+	}
+	text->cell.len = 0;
+}
+
+static void put_cpu_use(struct text *text)
+{
+	const struct table *cpus = &text->summary->tables[TOPIC_CPUS];
+	const struct row *busiest = cpus->rows.items;
+	double sum = 0;
+
+	array_for_each(row, &cpus->rows) {
+		sum += row->cells[COL_PERCENT].real;
+		if (row->cells[COL_PERCENT].real > busiest->cells[COL_PERCENT].real)
+			busiest = row;
+	}
+	if (cpus->rows.count > 1)
+		buf_printf(&text->cell, "The %zu CPUs were %.0f%% busy; the busiest, ",
+			   cpus->rows.count, sum / (double)cpus->rows.count);
+	if (cpus->rows.count) {
+		put_row_label(text->summary, TOPIC_CPUS, busiest, &text->cell);
+		buf_printf(&text->cell, cpus->rows.count > 1 ? ", %.0f%%." : " was %.0f%% busy.",
+			   busiest->cells[COL_PERCENT].real);
+	}
+}
+
+static void put_opening(struct text *text)
+{
+	put_headline(text->summary, text->out);
+	buf_putc(text->out, '\n');
+	array_for_each(note, &text->summary->notes) {
+		put_name(*note, &text->cell);
+		put_sentence(text, 0);
+	}
+	if (text->is_brief)
+		put_cpu_use(text);
+	put_sentence(text, 0);
+}
+
+static size_t rows_for(const struct text *text, enum topic topic)
+{
+	return text->is_brief && topic == TOPIC_WORST ? howmany(text->rows, 2) : text->rows;
+}
+
+static void put_worst(struct text *text)
+{
+	const struct table *table = &text->summary->tables[TOPIC_WORST];
+	struct row_choice choice = table_choose(table, rows_for(text, TOPIC_WORST));
+
+	buf_printf(text->out, "\n%s\n", topic_infos[TOPIC_WORST].title);
+	for_each_chosen(row, table, choice) {
+		put_who_waited(text->summary, row, &text->cell);
+		put_sentence(text, 2);
+		put_who_woke(text->summary, row, &text->cell);
+		put_what_ran(text->summary, row, &text->cell);
+		put_sentence(text, 4);
+		buf_printf(text->out, "    %s\n", row->cells[COL_COMMAND].text);
+	}
+}
+
+/* Column 0 is the label. Returns its width. */
+static size_t make_cell(struct text *text, enum topic topic, const struct row *row, size_t column)
+{
+	text->cell.len = 0;
+	if (!row) {
+		buf_puts(&text->cell, column ? topic_infos[topic].shown[column - 1].heading
+					     : topic_infos[topic].title);
+	} else if (column) {
+		put_cell_words(text->summary, row, topic_infos[topic].shown[column - 1].column,
+			       &text->cell);
+	} else {
+		buf_puts(&text->cell, "  ");
+		put_row_label(text->summary, topic, row, &text->cell);
+	}
+	return characters_in(&text->cell);
+}
+
+/* A NULL @row is the heading. A long label pushes its own figures aside, and no others. */
+static void put_line(struct text *text, enum topic topic, const struct row *row,
+		     const size_t *widths)
+{
+	size_t used = make_cell(text, topic, row, 0), end = widths[0];
+
+	buf_append(text->out, text->cell.data, text->cell.len);
+	for (size_t column = 1; widths[column]; column++) {
+		size_t width = make_cell(text, topic, row, column);
+
+		end += 2 + widths[column];
+		if (!width)
+			continue;
+		put_padding(used, MAX(end - width, used + 1), text->out);
+		buf_append(text->out, text->cell.data, text->cell.len);
+		used = MAX(end, used + 1 + width);
+	}
+	buf_putc(text->out, '\n');
+	text->cell.len = 0;
+}
+
+static void put_table(struct text *text, enum topic topic)
+{
+	const struct table *table = &text->summary->tables[topic];
+	struct row_choice choice = table_choose(table, text->rows);
+	size_t widths[MOST_SHOWN_COLUMNS + 1] = { 0 };
+
+	for (size_t column = 0; !column || topic_infos[topic].shown[column - 1].heading; column++) {
+		widths[column] = make_cell(text, topic, NULL, column);
+		for_each_chosen(row, table, choice) {
+			size_t width = make_cell(text, topic, row, column);
+
+			widths[column] = MAX(widths[column], width);
+		}
+	}
+	widths[0] = MIN(MAX(widths[0], WIDEST_LABEL / 2), WIDEST_LABEL);
+	buf_putc(text->out, '\n');
+	put_line(text, topic, NULL, widths);
+	for_each_chosen(row, table, choice)
+		put_line(text, topic, row, widths);
+}
+
+/* On a screen, the opening lines stand for the first two, and the last is for want of better. */
+static bool is_shown(const struct text *text, enum topic topic, size_t tables_before)
+{
+	if (!text->summary->tables[topic].rows.count)
+		return false;
+	return !text->is_brief || (topic != TOPIC_COVERAGE && topic != TOPIC_CPUS &&
+				   (topic != TOPIC_EVENTS || tables_before < 2));
+}
+
+static void put_all(struct text *text)
+{
+	size_t tables = 0, hidden = 0;
+
+	put_opening(text);
+	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
+		size_t count = text->summary->tables[topic].rows.count;
+
+		if (!is_shown(text, topic, tables))
+			continue;
+		if (topic == TOPIC_WORST)
+			put_worst(text);
+		else
+			put_table(text, topic);
+		tables++;
+		hidden += count - MIN(count, rows_for(text, topic));
+	}
+	if (hidden)
+		buf_printf(text->out, "\n%s not shown; see --rows all, or --html FILE.\n",
+			   counted(hidden, "row is", "rows are").text);
+}
+
+static size_t lines_in(const struct buf *text)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text->len; i++)
+		count += text->data[i] == '\n';
+	return count;
+}
+
+void summary_put_text(const struct summary *summary, size_t rows, size_t screen_lines,
+		      struct buf *out)
+{
+	struct text text = { summary, rows ?: MOST_ROWS_ON_SCREEN, !rows, .out = out };
+
+	put_all(&text);
+	while (text.is_brief && text.rows > FEWEST_ROWS_ON_SCREEN && lines_in(out) > screen_lines) {
+		out->len = 0;
+		text.rows--;
+		put_all(&text);
+	}
+	out->failed |= text.cell.failed;
+	buf_release(&text.cell);
+}

@@ -1,0 +1,31 @@
+/* What was slow in a trace, and why: one pass over a timeline, then any of four renderings. */
+#pragma once
+
+#include "timeline/selection.h"
+
+struct summary_options {
+	/* The timeline has every CPU, since an interval may begin on any. NULL counts them all. */
+	const struct cpu_set *cpus;
+	/* Or NULL. What it hides is still read, so that no interval gets a wrong end. */
+	struct selection *selection;
+	bool selection_only_hides;  /* then both ends of an interval must pass, not just one */
+	bool wants_pictures;	    /* for summary_put_page() */
+	const char *report_command; /* which --from and --to are added to */
+	const struct notifier *notifier;
+};
+
+struct summary;
+
+/* @traces are those of @timeline. They and what @options points at must outlive the summary. */
+must_check struct error *summary_make(struct trace *const *traces, size_t count,
+				      struct timeline *timeline,
+				      const struct summary_options *options, struct summary **out);
+void summary_free(struct summary *summary);
+DEFINE_SCOPED(summary, summary_free);
+
+/* Each table is cut to @rows. For the text, 0 means as many as fit in @screen_lines. */
+void summary_put_text(const struct summary *summary, size_t rows, size_t screen_lines,
+		      struct buf *out);
+void summary_put_json(const struct summary *summary, size_t rows, struct buf *out);
+void summary_put_csv(const struct summary *summary, size_t rows, struct buf *out);
+void summary_put_page(const struct summary *summary, size_t rows, struct buf *out);

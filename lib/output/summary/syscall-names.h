@@ -1,0 +1,13 @@
+/* The system calls of the architecture that flyrec is built for. scripts/list-syscalls writes the
+ * source. */
+#pragma once
+
+#include <stddef.h>
+
+struct syscall_name {
+	long number;
+	const char *name; /* NULL after the last */
+};
+
+extern const char syscall_machine[]; /* how its uname -m starts */
+extern const struct syscall_name syscall_names[];

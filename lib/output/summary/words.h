@@ -1,0 +1,21 @@
+/* Numbers as people read them. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct phrase {
+	char text[96];
+};
+
+/* "1,234,567" */
+struct phrase count_words(uint64_t count);
+/* "1 gap", "2 gaps" */
+struct phrase counted(uint64_t count, const char *one, const char *many);
+/* Three digits: "83.3 ms", or "83.3M" for a clock that does not count seconds. */
+struct phrase duration_words(uint64_t duration, bool in_seconds);
+/* A timestamp as the report shows it, rounded down. */
+struct phrase time_words(uint64_t ts, bool in_seconds);
+/* "12", "0.125", "4.56G" */
+struct phrase real_words(double value);
+/* Of the kernel's priority: "RT 90", "deadline", "normal" or "nice 5". */
+struct phrase priority_words(int64_t priority);

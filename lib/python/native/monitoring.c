@@ -1,0 +1,216 @@
+/* The hook from Python 3.12 on: a tool of sys.monitoring, which serves all threads. */
+#include "python/native/native.h"
+
+#include <stddef.h>
+
+/* The linters see it whatever their Python is. */
+#if HAS_MONITORING || defined(__clang_analyzer__)
+
+/* The two that are not set aside for debuggers, coverage, profilers and optimizers. */
+#define FIRST_FREE_TOOL 3
+#define LAST_FREE_TOOL 4
+
+static PyObject *monitoring, *disable;
+static int tool;
+static long events;
+
+/* Most events can be switched off where they arose. */
+static PyObject *answer(bool is_wanted)
+{
+	PyObject *result = is_wanted ? Py_None : disable;
+
+	Py_INCREF(result);
+	return result;
+}
+
+#define CALLBACK(name)                                                                            \
+	static PyObject *name(PyObject *self __attribute__((unused)), PyObject *const *arguments, \
+			      size_t count, PyObject *keywords __attribute__((unused)))
+
+/* A built-in function would check the depth of recursion on the way to each event. */
+struct callback {
+	PyObject base;
+	vectorcallfunc call;
+};
+
+static PyTypeObject callback_type = {
+	PyVarObject_HEAD_INIT(NULL, 0).tp_name = "_flyrec.callback",
+	.tp_basicsize = sizeof(struct callback),
+	.tp_vectorcall_offset = offsetof(struct callback, call),
+	.tp_call = PyVectorcall_Call,
+	.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+};
+
+/* The program can get hold of a callback, and call it with anything. */
+static bool has_code(PyObject *const *arguments, size_t count)
+{
+	return PyVectorcall_NARGS(count) && PyCode_Check(arguments[0]);
+}
+
+CALLBACK(on_start)
+{
+	return answer(!has_code(arguments, count) ||
+		      call_enter(function_of_code(arguments[0]), arguments[0]));
+}
+
+CALLBACK(on_return)
+{
+	return answer(!has_code(arguments, count) || call_leave_innermost(arguments[0]) ||
+		      call_leave(function_of_code(arguments[0])));
+}
+
+CALLBACK(on_throw)
+{
+	if (has_code(arguments, count))
+		call_enter(function_of_code(arguments[0]), arguments[0]);
+	Py_RETURN_NONE;
+}
+
+CALLBACK(on_unwind)
+{
+	if (has_code(arguments, count))
+		call_leave(function_of_code(arguments[0]));
+	Py_RETURN_NONE;
+}
+
+CALLBACK(on_call)
+{
+	if (PyVectorcall_NARGS(count) > 2 && has_code(arguments, count))
+		builtin_call(arguments[0], arguments[2], true);
+	Py_RETURN_NONE;
+}
+
+CALLBACK(on_c_return)
+{
+	if (PyVectorcall_NARGS(count) > 2 && has_code(arguments, count))
+		builtin_call(arguments[0], arguments[2], false);
+	Py_RETURN_NONE;
+}
+
+static struct {
+	const char *name;
+	vectorcallfunc call;
+	bool is_for_c;
+	long event;
+	PyObject *callback;
+} hooks[] = {
+	{ "PY_START", on_start },	  { "PY_RESUME", on_start },
+	{ "PY_THROW", on_throw },	  { "PY_RETURN", on_return },
+	{ "PY_YIELD", on_return },	  { "PY_UNWIND", on_unwind },
+	{ "CALL", on_call, true },	  { "C_RETURN", on_c_return, true },
+	{ "C_RAISE", on_c_return, true },
+};
+
+#define HOOK_COUNT (sizeof(hooks) / sizeof(*hooks))
+
+static bool succeeded(PyObject *result)
+{
+	Py_XDECREF(result);
+	return result;
+}
+
+/* Returns the one that was there. */
+static PyObject *register_hook(size_t i)
+{
+	return PyObject_CallMethod(monitoring, "register_callback", "ilO", tool, hooks[i].event,
+				   hooks[i].callback);
+}
+
+static long read_events(void)
+{
+	PyObject *mask = PyObject_CallMethod(monitoring, "get_events", "i", tool);
+	long value = mask ? PyLong_AsLong(mask) : -1;
+
+	Py_XDECREF(mask);
+	return value;
+}
+
+/* Nothing tells a tool that it has been switched off, so it looks as the program ends. */
+static PyObject *check_at_exit(PyObject *self, PyObject *unused)
+{
+	bool is_displaced = read_events() != events;
+
+	(void)self;
+	(void)unused;
+	for (size_t i = 0; i < HOOK_COUNT && hooks[i].callback && !is_displaced; i++) {
+		PyObject *found = register_hook(i);
+
+		is_displaced = found != hooks[i].callback;
+		Py_XDECREF(found);
+	}
+	PyErr_Clear();
+	if (is_displaced)
+		note_event(UNIT_PY_DISPLACED, "sys.monitoring, at some time before this");
+	Py_RETURN_NONE;
+}
+
+static bool plan_check(void)
+{
+	static PyMethodDef method = { "flyrec_check", check_at_exit, METH_NOARGS };
+	PyObject *atexit = PyImport_ImportModule("atexit");
+	bool is_planned = atexit && succeeded(PyObject_CallMethod(atexit, "register", "N",
+								  PyCFunction_New(&method, NULL)));
+
+	Py_XDECREF(atexit);
+	return is_planned;
+}
+
+static bool take_tool(void)
+{
+	for (tool = LAST_FREE_TOOL; tool >= FIRST_FREE_TOOL; tool--) {
+		PyErr_Clear();
+		if (succeeded(PyObject_CallMethod(monitoring, "use_tool_id", "is", tool, "flyrec")))
+			return true;
+	}
+	return false;
+}
+
+static PyObject *make_callback(vectorcallfunc call)
+{
+	struct callback *callback =
+		PyType_Ready(&callback_type) ? NULL : PyObject_New(struct callback, &callback_type);
+
+	if (callback)
+		callback->call = call;
+	return (PyObject *)callback;
+}
+
+static bool register_all(PyObject *names)
+{
+	for (size_t i = 0; i < HOOK_COUNT; i++) {
+		if (hooks[i].is_for_c && !call_settings.has_c_calls)
+			continue;
+
+		PyObject *event = PyObject_GetAttrString(names, hooks[i].name);
+
+		if (!event)
+			return false;
+		events |= hooks[i].event = PyLong_AsLong(event);
+		Py_DECREF(event);
+		hooks[i].callback = make_callback(hooks[i].call);
+		if (!hooks[i].callback || !succeeded(register_hook(i)))
+			return false;
+	}
+	return true;
+}
+
+/* A profiler has a tool of its own here, so there is no need for another kind of hook. */
+bool hook_install(bool uses_trace)
+{
+	(void)uses_trace;
+	monitoring = PySys_GetObject("monitoring");
+	Py_XINCREF(monitoring);
+	disable = PyObject_GetAttrString(monitoring, "DISABLE");
+
+	PyObject *names = disable ? PyObject_GetAttrString(monitoring, "events") : NULL;
+	bool is_installed =
+		names && plan_check() && take_tool() && register_all(names) &&
+		succeeded(PyObject_CallMethod(monitoring, "set_events", "il", tool, events));
+
+	Py_XDECREF(names);
+	if (is_installed)
+		events = read_events();
+	return is_installed;
+}
+
+#endif

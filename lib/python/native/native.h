@@ -1,0 +1,89 @@
+/* The extension module _flyrec: the hook that records calls, and what the package flyrec calls. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <frameobject.h>
+
+/* From glibc 2.35 on. The C library goes without, since it would then link to the loader too. */
+#if __has_include(<sys/rseq.h>) && __GNUC__ >= 11 && (defined(__x86_64__) || defined(__aarch64__))
+#include <sys/rseq.h>
+
+/* What sched_getcpu() reads, without the call, which costs half as much as the clock. */
+static inline int read_cpu(void)
+{
+	const volatile struct rseq *area =
+		(const void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+	int cpu = (int)area->cpu_id;
+
+	return __builtin_expect(cpu >= 0, 1) ? cpu : sched_getcpu();
+}
+#define PRODUCER_CPU read_cpu
+#endif
+
+#include "annotate/producer.h"
+
+#if PY_VERSION_HEX < 0x03090000
+#error "flyrec needs Python 3.9 or later"
+#endif
+#ifdef Py_GIL_DISABLED
+#error "flyrec does not support free-threaded Python"
+#endif
+
+#define HAS_MONITORING (PY_VERSION_HEX >= 0x030c0000)
+#if !HAS_MONITORING
+#define PyUnstable_Code_GetExtra _PyCode_GetExtra
+#define PyUnstable_Code_SetExtra _PyCode_SetExtra
+#define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
+#endif
+
+/* The GIL guards all that follows. */
+
+/* functions.c: one for each different name, module, file and line. None is ever freed. */
+struct function {
+	struct label label;
+	bool is_wanted;
+	char text[];
+};
+
+extern Py_ssize_t code_extra_index;
+
+/* The patterns are each followed by a comma. False with an exception. */
+bool functions_begin(const char *included, const char *excluded);
+/* These leave no exception. One that cannot be described is not wanted. */
+const struct function *function_describe_code(PyObject *code);
+/* NULL unless @callable is a function written in C. */
+const struct function *function_of_builtin(PyObject *callable);
+
+/* @code is that of the running frame. */
+static inline const struct function *function_of_code(PyObject *code)
+{
+	void *known = NULL;
+
+	PyUnstable_Code_GetExtra(code, code_extra_index, &known);
+	return __builtin_expect(known != NULL, 1) ? known : function_describe_code(code);
+}
+
+/* calls.c: each thread's stack, by which calls and returns pair up. */
+struct call_settings {
+	uint32_t depth; /* of the deepest call to record */
+	bool has_c_calls;
+	bool is_paused;
+};
+
+extern struct call_settings call_settings;
+
+/* Nothing is recorded on this thread until its present frames have returned. */
+bool calls_begin(void);
+/* These return false for a function that will never be recorded, so need not be reported again. */
+bool call_enter(const struct function *function, const void *identity);
+bool call_leave(const struct function *function);
+/* Spares most returns a look-up. False, with nothing done, unless the last call had @identity. */
+bool call_leave_innermost(const void *identity);
+/* A call of @callable, which may be anything, from the running frame's @code. */
+void builtin_call(PyObject *code, PyObject *callable, bool is_entry);
+/* An event with a name alone, if there is a recorder. */
+void note_event(enum unit_kind kind, const char *name);
+
+/* monitoring.c from Python 3.12 on, and profile.c before. False with an exception. */
+bool hook_install(bool uses_trace);

@@ -1,0 +1,133 @@
+/* The hook before Python 3.12: each thread's profile function, or its trace function. */
+#include "python/native/native.h"
+
+#if !HAS_MONITORING
+
+/* The two work alike. */
+struct hook_kind {
+	const char *setter; /* in sys */
+	const char *audit_event;
+	int (*set)(PyThreadState *thread, Py_tracefunc function, PyObject *argument);
+};
+
+static const struct hook_kind profile_hook = { "setprofile", "sys.setprofile", _PyEval_SetProfile };
+static const struct hook_kind trace_hook = { "settrace", "sys.settrace", _PyEval_SetTrace };
+
+static const struct hook_kind *kind;
+static PyObject *token; /* what sys.getprofile() gives the program */
+static bool is_setting;
+static uint64_t newest_thread;
+
+static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument)
+{
+	(void)unused;
+	if (what == PyTrace_RETURN && call_leave_innermost(frame))
+		return 0;
+	if (what != PyTrace_CALL && what != PyTrace_RETURN &&
+	    !(call_settings.has_c_calls && what >= PyTrace_C_CALL && what <= PyTrace_C_RETURN))
+		return 0;
+
+	PyObject *code = (PyObject *)PyFrame_GetCode(frame);
+
+	if (what == PyTrace_CALL)
+		call_enter(function_of_code(code), frame);
+	else if (what == PyTrace_RETURN)
+		call_leave(function_of_code(code));
+	else
+		builtin_call(code, argument, what == PyTrace_C_CALL);
+	Py_DECREF(code);
+	return 0;
+}
+
+static bool set_on(PyThreadState *thread)
+{
+	is_setting = true;
+
+	bool is_set = !kind->set(thread, on_event, token);
+
+	is_setting = false;
+	return is_set;
+}
+
+/* Every way of setting the hook raises this event first, those from C too. */
+static int on_audit(const char *event, PyObject *arguments, void *unused)
+{
+	(void)arguments;
+	(void)unused;
+	if (is_setting || strcmp(event, kind->audit_event))
+		return 0;
+
+	const PyThreadState *thread = PyThreadState_Get();
+
+	if ((kind == &trace_hook ? thread->c_tracefunc : thread->c_profilefunc) == on_event)
+		note_event(UNIT_PY_DISPLACED, event);
+	return 0;
+}
+
+/* A profiler may pass its events on to the one that it found. */
+static PyObject *ignore(PyObject *self, PyObject *arguments)
+{
+	(void)self;
+	(void)arguments;
+	Py_RETURN_NONE;
+}
+
+/* For sys.setprofile(sys.getprofile()), which would put a call from Python in our hook's place. */
+static PyObject *set_hook(PyObject *original, PyObject *function)
+{
+	if (function != token)
+		return PyObject_CallOneArg(original, function);
+	if (!set_on(PyThreadState_Get()))
+		return NULL;
+	Py_RETURN_NONE;
+}
+
+/* A new thread has no hook. It cannot run before we let go of the GIL, and is first in the list. */
+static PyObject *start_thread(PyObject *original, PyObject *arguments)
+{
+	PyObject *result = PyObject_Call(original, arguments, NULL);
+	PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Main());
+
+	if (result && thread->id > newest_thread) {
+		newest_thread = thread->id;
+		if (!set_on(thread))
+			PyErr_Clear();
+	}
+	return result;
+}
+
+/* If the module is loaded, has its function @name call @method, with the original as its self. */
+static bool wrap(const char *module_name, const char *name, PyMethodDef *method)
+{
+	PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), module_name);
+
+	if (!module)
+		return true;
+
+	PyObject *original = PyObject_GetAttrString(module, name);
+	PyObject *owner = original ? PyUnicode_FromString(module_name) : NULL;
+	PyObject *wrapper = owner ? PyCFunction_NewEx(method, original, owner) : NULL;
+	bool is_wrapped = wrapper && !PyObject_SetAttrString(module, name, wrapper);
+
+	Py_XDECREF(wrapper);
+	Py_XDECREF(owner);
+	Py_XDECREF(original);
+	return is_wrapped;
+}
+
+bool hook_install(bool uses_trace)
+{
+	static PyMethodDef ignorer = { "flyrec_hook", ignore, METH_VARARGS };
+	static PyMethodDef setter = { NULL, set_hook, METH_O };
+	static PyMethodDef starter = { "start_new_thread", start_thread, METH_VARARGS };
+
+	kind = uses_trace ? &trace_hook : &profile_hook;
+	setter.ml_name = kind->setter;
+	token = PyCFunction_New(&ignorer, NULL);
+	return token && wrap("sys", kind->setter, &setter) &&
+	       wrap("_thread", "start_new_thread", &starter) &&
+	       wrap("threading", "_start_new_thread", &starter) &&
+	       !PySys_AddAuditHook(on_audit, NULL) && set_on(PyThreadState_Get());
+}
+
+#endif

@@ -1,0 +1,140 @@
+/* A session's metadata: what is known at setup, what is slow to gather, and what changes. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/version.h"
+#include "session/housekeeping.h"
+#include "session/session-internal.h"
+
+bool description_is_early(const struct session *session)
+{
+	return session->source_context.is_watched || session->config->is_armed ||
+	       session->sink->describes_once;
+}
+
+static struct error *describe_without_ftrace(struct session *session)
+{
+	const struct shared_request *shared = &session->config->shared;
+	char offset[32];
+
+	session->lacks_ftrace = shared->clock && !session->metadata.header_page.len;
+	if (!session->lacks_ftrace)
+		return NULL;
+	TRY(own_describe_headers(&session->metadata, shared->clock->name));
+	if (!shared->stores_date)
+		return NULL;
+	snprintf(offset, sizeof(offset), "%" PRId64,
+		 (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_read_ns(shared->clock->id)) /
+			 (int64_t)NSEC_PER_USEC);
+	return metadata_add_text_option(&session->metadata, ID_DATE, offset);
+}
+
+struct error *description_add_glossary(struct session *session, bool *changed)
+{
+	return glossary_publish(&session->glossary, !session->lacks_ftrace, &session->metadata,
+				changed);
+}
+
+static struct error *describe_recording(struct session *session)
+{
+	struct metadata *metadata = &session->metadata;
+	struct utsname system;
+	char text[sizeof(system)];
+
+	if (uname(&system))
+		return error_os(errno, "uname");
+	snprintf(text, sizeof(text), "%s %s %s %s", system.sysname, system.nodename, system.release,
+		 system.machine);
+	TRY(metadata_add_text_option(metadata, ID_UNAME, text));
+	TRY(metadata_add_text_option(metadata, ID_VERSION, "flyrec " FLYREC_VERSION));
+	TRY(metadata_add_option(metadata, ID_TRACEID, &session->id, sizeof(session->id)));
+	if (!session->config->ts_offset)
+		return NULL;
+	snprintf(text, sizeof(text), "%" PRId64, session->config->ts_offset);
+	return metadata_add_text_option(metadata, ID_OFFSET, text);
+}
+
+struct error *description_begin(struct session *session)
+{
+	TRY(describe_without_ftrace(session));
+	TRY(description_add_glossary(session, &(bool){ false }));
+	return describe_recording(session);
+}
+
+void description_gather_slow(struct session *session)
+{
+	array_for_each(source, &session->sources)
+		if ((*source)->ops->describe_slowly)
+			warn_if_failed(session->config->notifier,
+				       (*source)->ops->describe_slowly(*source, &session->late));
+	session->late_is_ready = true;
+}
+
+void description_gather_meanwhile(struct worker *worker)
+{
+	struct session *session = container_of(worker, struct session, describer);
+
+	housekeeping_give_way();
+	description_gather_slow(session);
+	eventfd_write(session->alarm_fd, 1);
+}
+
+/* Optional metadata never costs data, so a text that there is no memory for is left out. */
+static void adopt_text(const struct session *session, struct buf *text, struct buf *late)
+{
+	buf_append(late, text->data, text->len);
+	if (late->failed) {
+		warn_if_failed(session->config->notifier,
+			       error_wrap(error_nomem(), "the kernel's symbols are left out"));
+	} else {
+		buf_release(text);
+		*text = *late;
+		*late = (struct buf){ 0 };
+	}
+	buf_release(late);
+}
+
+bool description_adopt_slow(struct session *session)
+{
+	if (!atomic_exchange(&session->late_is_ready, false))
+		return false;
+	adopt_text(session, &session->metadata.kallsyms, &session->late.kallsyms);
+	adopt_text(session, &session->metadata.printk_formats, &session->late.printk_formats);
+	return true;
+}
+
+/* Missing names are no reason to end a recording, nor to fill the screen. */
+void description_warn_once(struct session *session, struct error *err)
+{
+	if (session->warned_of_checkpoint) {
+		error_free(err);
+		return;
+	}
+	session->warned_of_checkpoint = err;
+	warn_if_failed(session->config->notifier, error_advise(err, "recording goes on"));
+}
+
+bool description_renew(struct session *session)
+{
+	bool any_changed = description_adopt_slow(session);
+
+	array_for_each(source, &session->sources) {
+		bool changed = false;
+
+		if ((*source)->ops->checkpoint)
+			description_warn_once(session,
+					      (*source)->ops->checkpoint(*source, &changed));
+		any_changed |= changed;
+	}
+	description_warn_once(session, description_add_glossary(session, &any_changed));
+	return any_changed;
+}
+
+void session_describe(struct session *session)
+{
+	description_renew(session);
+}

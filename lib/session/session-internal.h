@@ -1,0 +1,48 @@
+#pragma once
+
+#include <stdatomic.h>
+
+#include "session/own/events.h"
+#include "session/session.h"
+#include "session/waiter.h"
+#include "session/worker.h"
+
+struct session {
+	const struct session_config *config;
+	uint64_t id;
+	ARRAY(struct source *) sources;
+	struct sink *sink;
+	struct metadata metadata;
+	struct glossary glossary;
+	struct buf summary;
+	struct start_gate gate;
+	struct source_context source_context;
+	struct sink_context sink_context;
+	struct readers *readers;
+	struct interim *interim;
+	int alarm_fd; /* another thread wants attention */
+
+	struct worker describer;
+	struct metadata late;
+	atomic_bool late_is_ready;
+
+	struct waiter waiter; /* knows the sources that are running */
+	uint64_t started_at;
+	uint64_t halted_ts; /* by the events' clock; 0 until then */
+	bool stopped;
+	uint64_t next_checkpoint;
+	bool warned_of_checkpoint;
+	bool lacks_ftrace; /* which would describe the pages, and name every task */
+};
+
+/* description.c */
+bool description_is_early(const struct session *session);
+must_check struct error *description_add_glossary(struct session *session, bool *changed);
+must_check struct error *description_begin(struct session *session);
+void description_gather_slow(struct session *session);
+void description_gather_meanwhile(struct worker *worker);
+/* Whether the metadata has changed. */
+bool description_adopt_slow(struct session *session);
+void description_warn_once(struct session *session, struct error *err);
+/* Whether the metadata has changed. */
+bool description_renew(struct session *session);

@@ -1,0 +1,146 @@
+/* What the command is told, through its environment. */
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdarg.h>
+#include <sys/random.h>
+
+#include "annotate/door.h"
+#include "sources/annotations.h"
+#include "sources/annotations/timebase.h"
+
+#define LIBRARY_NAME "libflyrec-annotate.so"
+
+/* Another list's separators, a regular expression, or pasted quotes, spaces and dashes. */
+static bool is_mistyped(const char *pattern)
+{
+	static const char *const pasted[] = { "\xe2\x80", "\xc2\xa0", "\xef\xbb\xbf", "\xef\xbc" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(pasted); i++)
+		if (strstr(pattern, pasted[i]))
+			return true;
+	return strpbrk(pattern, ";:|'\"`\\(){}$+=") || strchr(".^", pattern[0]) ||
+	       pattern[strlen(pattern) - 1] == '.';
+}
+
+struct error *python_add_patterns(struct buf *patterns, const char *list)
+{
+	auto_free char *copy = strdup(list);
+	size_t before = patterns->len;
+	char *rest = copy;
+
+	if (!copy)
+		return error_nomem();
+	for (const char *pattern; (pattern = strtok_r(NULL, ", \t\r\n", &rest));) {
+		const char *suffix = strrchr(pattern, '.');
+
+		if (strchr(pattern, '/') ||
+		    (suffix && !strcmp(suffix, ".py") && !access(pattern, F_OK)))
+			return error_new(ERR_USAGE,
+					 "'%s' is a file; name a module, as in app.db, or __main__ "
+					 "for the script",
+					 pattern);
+		if (is_mistyped(pattern))
+			return error_new(ERR_USAGE,
+					 "'%s' is no module's name or glob; write them as in "
+					 "app.db,json,lib*",
+					 pattern);
+		buf_printf(patterns, "%s,", pattern);
+	}
+	TRY(buf_check(patterns));
+	return patterns->len > before ? NULL : error_new(ERR_USAGE, "name at least one module");
+}
+
+static bool needs_library(Elf *elf, Elf_Scn *dynamic, size_t names)
+{
+	Elf_Data *data = elf_getdata(dynamic, NULL);
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+		const char *name =
+			entry.d_tag == DT_NEEDED ? elf_strptr(elf, names, entry.d_un.d_val) : NULL;
+
+		if (name && strstr(name, LIBRARY_NAME))
+			return true;
+	}
+	return false;
+}
+
+bool program_has_annotations(const char *path)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+	bool has_any = false;
+	GElf_Shdr header;
+	size_t names = 0;
+
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL;
+	     !has_any && (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+		const char *name = elf_strptr(elf, names, header.sh_name);
+
+		has_any = header.sh_type == SHT_DYNAMIC
+				  ? needs_library(elf, section, header.sh_link)
+				  : name && !strcmp(name, ANNOTATE_SECTION);
+	}
+	elf_end(elf);
+	return has_any;
+}
+
+static printf_like(2) struct error *set(struct annotation_config *config, const char *format, ...)
+{
+	char **last = array_push(&config->environment);
+	va_list arguments;
+
+	if (!last)
+		return error_nomem();
+	va_start(arguments, format);
+	if (vasprintf(last, format, arguments) < 0)
+		*last = NULL;
+	va_end(arguments);
+	return *last ? NULL : error_nomem();
+}
+
+/* Python runs the first sitecustomize on its path. */
+static struct error *invite_python(struct annotation_config *config, const char *folder)
+{
+	struct python_config *python = &config->python;
+	const char *path = getenv("PYTHONPATH");
+
+	if (strchr(folder, ':'))
+		return error_new(ERR_USAGE,
+				 "--python: PYTHONPATH cannot name %s, since it has a colon; move "
+				 "flyrec elsewhere",
+				 folder);
+	TRY(path && *path ? set(config, "PYTHONPATH=%s:%s", folder, path)
+			  : set(config, "PYTHONPATH=%s", folder));
+	return set(config, "FLYREC_PYTHON=trace=%d c_calls=%d depth=%u include=%s exclude=%s",
+		   python->uses_trace_hook, python->has_c_calls, python->depth,
+		   buf_string(&python->included), buf_string(&python->excluded));
+}
+
+struct error *annotation_config_invite(struct annotation_config *config,
+				       const struct shared_clock *clock, const char *hook_folder)
+{
+	struct invitation *invitation = &config->invitation;
+
+	do {
+		if (getrandom(invitation, sizeof(*invitation), 0) != sizeof(*invitation))
+			return error_os(errno, "getrandom");
+	} while (!invitation->door || !invitation->recording);
+	invitation->clock = timebase_choose(clock->id);
+	TRY(set(config, INVITATION_VARIABLE "=" INVITATION_FORMAT, invitation->door,
+		invitation->secret, invitation->recording, invitation->clock));
+	if (config->python.is_wanted)
+		TRY(invite_python(config, hook_folder));
+	return array_push(&config->environment) ? NULL : error_nomem();
+}
+
+void annotation_config_release(struct annotation_config *config)
+{
+	array_for_each(setting, &config->environment)
+		free(*setting);
+	free((void *)config->environment.items);
+	buf_release(&config->python.included);
+	buf_release(&config->python.excluded);
+}

@@ -1,0 +1,41 @@
+/* The socket at which processes hand over their shared memory, and the search for those that don't.
+ */
+#pragma once
+
+#include "annotate/layout.h"
+#include "base/map.h"
+#include "session/source.h"
+
+#define MAX_CALLERS 256
+#define LEFT_OUT "the annotations of process %d are left out"
+
+struct door {
+	const struct invitation *invitation;
+	int epoll_fd; /* readable when someone is there; others may add to it */
+	int listen_fd;
+	int callers[MAX_CALLERS]; /* that have not sent their message yet, oldest first */
+	size_t caller_count;
+};
+
+/* @fd is closed when this returns. */
+typedef struct error *door_visitor(void *context, int fd, pid_t pid);
+
+/* Close @door even if this fails. */
+must_check struct error *door_open(struct door *door, const struct invitation *invitation);
+/* For each that has knocked, and knows the secret. */
+must_check struct error *door_admit(struct door *door, door_visitor *visit, void *context);
+void door_close(struct door *door);
+
+/* search.c. All zeroes has found nothing yet. */
+struct search {
+	struct map known; /* by inode */
+	uint64_t next_at;
+};
+
+/*
+ * Knocks for each process that annotates, that @context asks for, and that it has not found before.
+ * The kernel may put this to sleep for some milliseconds, so it is not for the rings' thread.
+ */
+must_check struct error *search_for_applications(struct search *search,
+						 const struct invitation *invitation,
+						 const struct source_context *context);

@@ -1,0 +1,167 @@
+#include "sources/annotations/outlet.h"
+
+#include <stdio.h>
+
+#include "session/own/events.h"
+
+#define BUFFER_SIZE (8 * MiB)
+#define REMEDY \
+	"a thread was annotating faster than its ring was read, or from a signal handler within another call; annotate less, or have flyrec read ahead of other tasks, with -r 50"
+#define VALUE_SIZE sizeof(uint64_t)
+/* Stock readers cannot print a double. */
+#define DIGITS_SIZE 24
+
+/* Each has its name first. */
+enum shape {
+	SHAPE_NAME,
+	SHAPE_INTEGER,
+	SHAPE_REAL,
+	SHAPE_FUNCTION,
+};
+
+static const struct {
+	const char *name;
+	enum shape shape;
+} kinds[UNIT_KIND_COUNT] = {
+	[UNIT_SPAN_BEGIN] = { "span_begin" },
+	[UNIT_SPAN_END] = { "span_end" },
+	[UNIT_MARK] = { "mark" },
+	[UNIT_COUNTER] = { "counter", SHAPE_INTEGER },
+	[UNIT_COUNTER_REAL] = { "counter_real", SHAPE_REAL },
+	[UNIT_THREAD_NAME] = { "thread_name" },
+	[UNIT_PY_CALL] = { "py_call", SHAPE_FUNCTION },
+	[UNIT_PY_RETURN] = { "py_return", SHAPE_FUNCTION },
+	[UNIT_PY_DISPLACED] = { "py_displaced" },
+};
+
+static struct error *describe(struct annotation_outlet *outlet, struct metadata *metadata)
+{
+	const uint32_t pointer = outlet->abi.long_size, rest = OWN_HEADER_SIZE + pointer;
+	const struct own_field name = { OWN_STRING, "name", OWN_HEADER_SIZE, pointer };
+	const struct {
+		const char *print;
+		struct own_field fields[5];
+	} shapes[] = {
+		[SHAPE_NAME] = { "\"%s\", REC->name", { name } },
+		[SHAPE_INTEGER] = { "\"%s=%lld\", REC->name, REC->value",
+				    { name, { "s64", "value", rest, VALUE_SIZE, true } } },
+		[SHAPE_REAL] = { "\"%s=%s\", REC->name, REC->value",
+				 { name, { "char", "value[24]", rest, DIGITS_SIZE } } },
+		[SHAPE_FUNCTION] = { "\"%s module=%s file=%s line=%u\", REC->name, REC->module, "
+				     "REC->file, REC->line",
+				     { name,
+				       { OWN_STRING, "module", rest, pointer },
+				       { OWN_STRING, "file", rest + pointer, pointer },
+				       { "u32", "line", rest + 2 * pointer, sizeof(uint32_t) } } },
+	};
+
+	for (size_t kind = 0; kind < UNIT_KIND_COUNT; kind++) {
+		const struct own_format format = { "flyrec", kinds[kind].name,
+						   shapes[kinds[kind].shape].fields,
+						   shapes[kinds[kind].shape].print };
+
+		for (const struct own_field *field = format.fields; field->type; field++)
+			outlet->sizes[kind] = field->offset + field->size;
+		if (format.name)
+			TRY(own_format_add(metadata, &format, &outlet->ids[kind]));
+	}
+	return NULL;
+}
+
+struct error *annotation_outlet_open(struct annotation_outlet *outlet, struct source *source,
+				     const struct source_context *context)
+{
+	const struct own_buffer_config config = { "app", MAX(sysconf(_SC_NPROCESSORS_CONF), 1),
+						  BUFFER_SIZE, .waits_for_room = true, REMEDY };
+
+	outlet->abi = context->metadata->abi;
+	TRY(describe(outlet, context->metadata));
+	return own_buffer_open(&config, source, context, &outlet->buffer);
+}
+
+static char *put_string(struct trace_abi abi, char *at, uint32_t address)
+{
+	own_event_put_string(at, address, abi);
+	return at + abi.long_size;
+}
+
+static void put_digits(char digits[DIGITS_SIZE], uint64_t bits)
+{
+	double value;
+
+	memcpy(&value, &bits, sizeof(value));
+	memset(digits, 0, DIGITS_SIZE);
+	snprintf(digits, DIGITS_SIZE, "%.15g", value);
+}
+
+static void put(const struct annotation_outlet *outlet, struct own_run *run,
+		struct annotation annotation)
+{
+	const struct trace_abi abi = outlet->abi;
+	const uint16_t id = outlet->ids[annotation.kind];
+	char *event =
+		own_run_add(run, annotation.cpu, annotation.ts, outlet->sizes[annotation.kind]);
+
+	if (!event)
+		return;
+
+	char *end = put_string(abi, event + OWN_HEADER_SIZE, annotation.meaning.name);
+
+	own_event_begin(event, id, annotation.tid);
+	switch (kinds[annotation.kind].shape) {
+	case SHAPE_NAME:
+		break;
+	case SHAPE_INTEGER:
+		memcpy(end, &annotation.value, VALUE_SIZE);
+		break;
+	case SHAPE_REAL:
+		put_digits(end, annotation.value);
+		break;
+	case SHAPE_FUNCTION:
+		end = put_string(abi, end, annotation.meaning.module);
+		end = put_string(abi, end, annotation.meaning.file);
+		memcpy(end, &annotation.meaning.line, sizeof(uint32_t));
+	}
+}
+
+static uint64_t next_ts(const struct ring_reader *reader)
+{
+	const struct annotation *next = ring_reader_next(reader);
+
+	return next ? next->ts : UINT64_MAX;
+}
+
+static void sift_down(struct ring_reader **heap, size_t count, size_t at)
+{
+	struct ring_reader *moved = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && next_ts(heap[child + 1]) < next_ts(heap[child]);
+		if (next_ts(moved) <= next_ts(heap[child]))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moved;
+}
+
+void annotation_outlet_merge(struct annotation_outlet *outlet, struct ring_reader **readers,
+			     size_t count, uint64_t horizon)
+{
+	struct own_run run = { outlet->buffer };
+	const struct annotation *next;
+
+	for (size_t at = count / 2; at--;)
+		sift_down(readers, count, at);
+	while (count && (next = ring_reader_next(readers[0])) && next->ts <= horizon) {
+		if (next->kind == UNIT_LOSS) {
+			own_run_end(&run);
+			own_buffer_lose(outlet->buffer, next->cpu, next->value);
+		} else if (next->kind) {
+			put(outlet, &run, *next);
+		}
+		readers[0]->first++;
+		if (count > 1)
+			sift_down(readers, count, 0);
+	}
+	own_run_end(&run);
+}

@@ -1,0 +1,20 @@
+/* Where annotations become events of the file. */
+#pragma once
+
+#include "session/own/buffer.h"
+#include "sources/annotations/ring-reader.h"
+
+struct annotation_outlet {
+	struct own_buffer *buffer;
+	struct trace_abi abi;
+	uint16_t ids[UNIT_KIND_COUNT];
+	uint8_t sizes[UNIT_KIND_COUNT];
+};
+
+/* Close outlet->buffer even if this fails. */
+must_check struct error *annotation_outlet_open(struct annotation_outlet *outlet,
+						struct source *source,
+						const struct source_context *context);
+/* Takes from the queues of @readers, in order of time, all up to @horizon. It reorders @readers. */
+void annotation_outlet_merge(struct annotation_outlet *outlet, struct ring_reader **readers,
+			     size_t count, uint64_t horizon);

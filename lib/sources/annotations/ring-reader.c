@@ -1,0 +1,269 @@
+#include "sources/annotations/ring-reader.h"
+
+#include "kernel/process.h"
+
+/* The first stays in the CPU's cache. The second holds what comes during a minimum duration. */
+#define USUAL_QUEUE 2048
+#define LONGEST_QUEUE (256 * 1024)
+#define TOO_MANY_NAMES "(too many names)"
+
+void ring_reader_skip_old(struct ring_reader *reader)
+{
+	ring_reader_look(reader);
+	reader->lost_counted = reader->lost_at_look;
+	reader->ring->tail = reader->tail = reader->head;
+}
+
+void ring_reader_look(struct ring_reader *reader)
+{
+	/* In this order, the events before these losses are before this head. */
+	reader->lost_at_look = atomic_load_explicit(&reader->ring->lost, memory_order_acquire);
+	reader->head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
+}
+
+static always_inline struct unit unit_at(const struct ring_reader *reader, uint32_t position)
+{
+	struct unit unit = reader->ring->units[position % RING_UNITS];
+
+	/* Or the compiler might read a field again after it has been checked. */
+	__asm__ volatile("" ::: "memory");
+	return unit;
+}
+
+/* @text gets three NULs after it, for three strings. */
+static void copy_tail(const struct ring_reader *reader, struct unit unit,
+		      char text[LONGEST_TAIL + 3])
+{
+	for (uint32_t i = 1; i <= unit.tail_units; i++) {
+		struct unit part = unit_at(reader, reader->tail + i);
+
+		text = mempcpy(text, &part, sizeof(part));
+	}
+	memset(text, 0, 3);
+}
+
+static always_inline struct error *enqueue(struct ring_reader *reader, struct annotation annotation)
+{
+	if (likely(reader->queue.count < reader->queue.capacity))
+		reader->queue.count++;
+	else if (!array_push(&reader->queue))
+		return error_nomem();
+	reader->queue.items[reader->queue.count - 1] = annotation;
+	return NULL;
+}
+
+static struct error *lose(struct ring_reader *reader, uint32_t count)
+{
+	reader->open_call = 0;
+	return enqueue(reader, (struct annotation){ reader->last_ts, count, .cpu = reader->last_cpu,
+						    .kind = UNIT_LOSS });
+}
+
+static struct error *count_losses(struct ring_reader *reader, uint32_t total)
+{
+	uint32_t more = total - reader->lost_counted;
+
+	if (!more || more > INT32_MAX)
+		return NULL;
+	reader->lost_counted = total;
+	return lose(reader, more);
+}
+
+static struct error *note_damage(struct ring_reader *reader, struct ring_reading *reading)
+{
+	if (!reading->has_told_of_damage)
+		notify(reading->notifier, NOTICE_WARNING,
+		       "process %d has overwritten its annotations, or has a newer library; what "
+		       "cannot be read counts as lost",
+		       reader->pid);
+	reading->has_told_of_damage = true;
+	return lose(reader, 1);
+}
+
+/* A program that makes up names without end must not end the recording. */
+static struct error *find_string(struct ring_reading *reading, const char *text, uint32_t *out)
+{
+	uint64_t address = 0;
+	struct error *err = glossary_untrusted_string(reading->glossary, text, &address);
+
+	if (err && error_kind(err) == ERR_LIMIT) {
+		if (!reading->has_told_of_names)
+			notify(reading->notifier, NOTICE_WARNING,
+			       "%s; later ones are shown as '%s'", error_message(err),
+			       TOO_MANY_NAMES);
+		reading->has_told_of_names = true;
+		error_free(err);
+		err = glossary_string(reading->glossary, TOO_MANY_NAMES, &address);
+	}
+	*out = address;
+	return err;
+}
+
+static struct error *learn_label(struct ring_reader *reader, struct ring_reading *reading,
+				 struct unit unit)
+{
+	char text[LONGEST_TAIL + 3];
+
+	if (unit.label > reader->meanings.count || unit.label >= MAX_LABELS)
+		return note_damage(reader, reading);
+	if (unit.label == reader->meanings.count && !array_push(&reader->meanings))
+		return error_nomem();
+	copy_tail(reader, unit, text);
+
+	struct meaning *meaning = &reader->meanings.items[unit.label];
+	const char *module = text + strlen(text) + 1;
+
+	meaning->line = unit.time;
+	TRY(find_string(reading, text, &meaning->name));
+	TRY(find_string(reading, module, &meaning->module));
+	return find_string(reading, module + strlen(module) + 1, &meaning->file);
+}
+
+static struct error *meet_thread(struct ring_reader *reader, struct ring_reading *reading,
+				 struct unit unit)
+{
+	char name[LONGEST_TAIL + 3];
+	pid_t tid = (pid_t)unit.time;
+
+	reader->meanings.count = 0;
+	reader->open_call = 0;
+	reader->tid = 0;
+	if (unit.label != reading->recording)
+		return NULL;
+	if (reader->is_in_namespace)
+		tid = process_find_thread(reader->pid, tid);
+	reader->tid = tid > 0 && tid <= PID_LIMIT ? tid : reader->pid;
+	copy_tail(reader, unit, name);
+	/* It may have been renamed since its first call, unless it has ended. */
+	process_read_thread_name(reader->pid, reader->tid, name);
+	return glossary_task(reading->glossary, reader->tid, name);
+}
+
+/* Returns whether @event is the end of a call that is too short, and has struck that call out. */
+static bool sieve_call(struct ring_reader *reader, const struct ring_reading *reading,
+		       struct annotation *event)
+{
+	if (event->kind == UNIT_PY_CALL) {
+		event->value = reader->queue.count + 1 - reader->open_call;
+		reader->open_call = reader->queue.count + 1;
+		return false;
+	}
+
+	struct annotation *call = reader->open_call > reader->first
+					  ? &reader->queue.items[reader->open_call - 1]
+					  : NULL;
+
+	/* The calls around a long one are long too. */
+	if (!call || event->ts - call->ts >= reading->min_duration_ns) {
+		reader->open_call = 0;
+		return false;
+	}
+	reader->open_call -= MIN(call->value, reader->open_call);
+	call->kind = 0;
+	while (ring_reader_next(reader) && !reader->queue.items[reader->queue.count - 1].kind)
+		reader->queue.count--;
+	return true;
+}
+
+static void tell_of_displacement(const struct ring_reader *reader, struct ring_reading *reading)
+{
+	if (!reading->has_told_of_displacement)
+		notify(reading->notifier, NOTICE_WARNING,
+		       "the program displaced the Python hook in thread %d, so calls are missing; "
+		       "the event py_displaced tells when and how. If it runs a profiler, use "
+		       "--python-hook trace",
+		       reader->tid);
+	reading->has_told_of_displacement = true;
+}
+
+static always_inline struct error *read_event(struct ring_reader *reader,
+					      struct ring_reading *reading, struct unit unit)
+{
+	if (unlikely(unit.label >= reader->meanings.count))
+		return note_damage(reader, reading);
+	reader->last_ts = MAX(timebase_convert(&reading->timebase, unit.time), reader->last_ts);
+	reader->last_cpu = unit.cpu;
+
+	struct annotation event = { reader->last_ts,
+				    unit.tail_units ? unit_at(reader, reader->tail + 1).time : 0,
+				    reader->meanings.items[unit.label],
+				    reader->tid,
+				    unit.cpu,
+				    unit.kind };
+
+	if (unit.kind == UNIT_PY_CALL || unit.kind == UNIT_PY_RETURN) {
+		reading->has_met_call = true;
+		if (reading->min_duration_ns && sieve_call(reader, reading, &event))
+			return NULL;
+	} else if (unit.kind == UNIT_PY_DISPLACED) {
+		tell_of_displacement(reader, reading);
+	} else if (unit.kind == UNIT_THREAD_NAME) {
+		TRY(glossary_rename_task(reading->glossary, reader->tid, event.meaning.name));
+	}
+	return enqueue(reader, event);
+}
+
+static always_inline struct error *read_unit(struct ring_reader *reader,
+					     struct ring_reading *reading, struct unit unit)
+{
+	if (unit.kind == UNIT_THREAD)
+		return meet_thread(reader, reading, unit);
+	/* It was under way when an earlier recording ended. */
+	if (!reader->tid)
+		return NULL;
+	if (likely(unit.kind >= UNIT_SPAN_BEGIN && unit.kind <= UNIT_PY_DISPLACED))
+		return read_event(reader, reading, unit);
+	if (unit.kind == UNIT_LABEL)
+		return learn_label(reader, reading, unit);
+	if (unit.kind == UNIT_LOSS)
+		return count_losses(reader, unit.label);
+	if (unit.kind != UNIT_PY_HOOKED)
+		return note_damage(reader, reading);
+	reading->has_met_python = true;
+	return NULL;
+}
+
+/* Moving no more than was taken keeps the cost linear. */
+static void drop_taken(struct ring_reader *reader)
+{
+	size_t left = reader->queue.count - reader->first;
+
+	if (!reader->first || left > reader->first)
+		return;
+	memmove(reader->queue.items, reader->queue.items + reader->first,
+		left * sizeof(struct annotation));
+	reader->queue.count = left;
+	reader->open_call -= MIN(reader->first, reader->open_call);
+	reader->first = 0;
+}
+
+struct error *ring_reader_fill(struct ring_reader *reader, struct ring_reading *reading)
+{
+	size_t most = reading->min_duration_ns ? LONGEST_QUEUE : USUAL_QUEUE;
+	uint32_t began = reader->tail;
+
+	drop_taken(reader);
+	reader->last_ts = MAX(reader->last_ts, reading->timebase.floor_ns);
+	while (ring_reader_has_more(reader) && reader->queue.count - reader->first < most) {
+		struct unit unit = unit_at(reader, reader->tail);
+		uint32_t left = reader->head - reader->tail;
+
+		if (unlikely(left > RING_UNITS || left <= unit.tail_units)) {
+			reader->tail = reader->head;
+			TRY(note_damage(reader, reading));
+			break;
+		}
+		TRY(read_unit(reader, reading, unit));
+		reader->tail += 1 + unit.tail_units;
+	}
+	/* A release: the units have been read before the thread may write over them. */
+	if (reader->tail != began)
+		atomic_store_explicit(&reader->ring->tail, reader->tail, memory_order_release);
+	return ring_reader_has_more(reader) ? NULL : count_losses(reader, reader->lost_at_look);
+}
+
+void ring_reader_release(struct ring_reader *reader)
+{
+	free(reader->meanings.items);
+	free(reader->queue.items);
+}

@@ -1,0 +1,73 @@
+/*
+ * Turns one thread's ring into a queue of events in the recorder's own memory. The application may
+ * change any byte of the ring at any time, so each is read once, and nothing in it is trusted.
+ */
+#pragma once
+
+#include "annotate/layout.h"
+#include "session/source.h"
+#include "sources/annotations/timebase.h"
+
+/* A label, with its texts in the glossary. */
+struct meaning {
+	uint32_t name, module, file;
+	uint32_t line;
+};
+
+struct annotation {
+	uint64_t ts;
+	uint64_t value; /* of a counter, or a count of losses */
+	struct meaning meaning;
+	pid_t tid;
+	uint16_t cpu;
+	uint8_t kind; /* an enum unit_kind, or 0 if it was struck out */
+};
+
+/* What all the readers of a recording share. */
+struct ring_reading {
+	struct glossary *glossary;
+	const struct notifier *notifier;
+	uint32_t recording;
+	uint64_t min_duration_ns; /* Python calls that are shorter are left out */
+	struct timebase timebase;
+
+	bool has_met_python, has_met_call;
+	bool has_told_of_displacement, has_told_of_damage, has_told_of_names;
+};
+
+/* Fill in the first three. */
+struct ring_reader {
+	struct ring *ring;
+	pid_t pid;
+	bool is_in_namespace; /* whose ids are not ours */
+
+	uint32_t tail, head;
+	uint32_t lost_at_look, lost_counted;
+	pid_t tid; /* 0 until a thread has introduced itself to this recording */
+	uint64_t last_ts;
+	uint16_t last_cpu;
+	ARRAY(struct meaning) meanings;
+
+	ARRAY(struct annotation) queue;
+	size_t first;	  /* of the queue: those before it have been taken */
+	size_t open_call; /* one more than the place of the innermost call that may prove short */
+};
+
+/* For a ring that another recording may have written to. */
+void ring_reader_skip_old(struct ring_reader *reader);
+/* Notes how far the thread has got. */
+void ring_reader_look(struct ring_reader *reader);
+/* Queues what that look found. It stops early if the queue gets long. */
+must_check struct error *ring_reader_fill(struct ring_reader *reader, struct ring_reading *reading);
+void ring_reader_release(struct ring_reader *reader);
+
+static inline bool ring_reader_has_more(const struct ring_reader *reader)
+{
+	return reader->tail != reader->head;
+}
+
+/* The oldest that is queued, or NULL. */
+static inline const struct annotation *ring_reader_next(const struct ring_reader *reader)
+{
+	return reader->first < reader->queue.count ? &reader->queue.items[reader->first] : NULL;
+}

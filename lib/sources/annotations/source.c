@@ -1,0 +1,339 @@
+/*
+ * The source of annotations. Applications make no system call to wake us, so one thread looks at
+ * their rings on a timer.
+ *
+ * Each round reads the clock, then the rings, and passes on what is older than that reading. An
+ * event that still comes too late for its CPU's order was being written at that moment. So the
+ * later time that the buffer gives it also lies within the application's call.
+ */
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "session/own/poller.h"
+#include "sources/annotations.h"
+#include "sources/annotations/application.h"
+#include "sources/annotations/door.h"
+#include "sources/annotations/outlet.h"
+
+/* Of all processes together. The kernel allows a process 65,530 mappings. */
+#define MOST_RINGS 16384
+#define MOST_APPLICATIONS 8192
+/* With nobody to look at, only the timebase needs a round. */
+#define IDLE_PAUSE_SECONDS 4
+#define USUAL_PAUSE (10 * NSEC_PER_MSEC)
+#define BUSY_PAUSE NSEC_PER_MSEC
+/* The units in a ring that make it worth the shorter pause. */
+#define BUSY_UNITS 256
+#define LIFE_CHECK_PERIOD (200 * NSEC_PER_MSEC)
+
+struct annotation_source {
+	struct source source;
+	const struct annotation_config *config;
+	struct source_context context;
+	struct search search;
+	struct poller poller;
+	bool has_started;
+
+	pthread_mutex_t lock; /* of all that follows: a save takes a round of its own */
+	struct door door;
+	int timer_fd;
+	ARRAY(struct application) applications;
+	size_t rings_left;
+	bool has_met_any, has_told_of_limit;
+	uint64_t next_life_check;
+	struct ring_reading reading;
+	ARRAY(struct ring_reader *) busy;
+	struct annotation_outlet outlet;
+};
+
+static struct annotation_source *annotations_of(struct source *source)
+{
+	return container_of(source, struct annotation_source, source);
+}
+
+static uint64_t read_clock(const struct annotation_source *s)
+{
+	return clock_read_ns(s->context.shared->clock->id);
+}
+
+/* One process's fault is no reason to end the recording. */
+static struct error *admit(void *context, int fd, pid_t pid)
+{
+	struct annotation_source *s = context;
+	const struct shared_request *shared = s->context.shared;
+	struct invitation invitation = s->config->invitation;
+
+	if (s->applications.count == MOST_APPLICATIONS) {
+		if (!s->has_told_of_limit)
+			notify(s->context.notifier, NOTICE_WARNING,
+			       "more than %d processes annotate at once; the rest are left out",
+			       MOST_APPLICATIONS);
+		s->has_told_of_limit = true;
+		return NULL;
+	}
+
+	struct application *app = array_push(&s->applications);
+
+	if (!app)
+		return error_nomem();
+	if (shared->processes.list.count && !shared->follows_children)
+		invitation.door = 0;
+
+	struct error *err = application_open(app, fd, pid, &invitation, &s->rings_left);
+
+	if (err || !app->header) {
+		application_close(app, &s->rings_left);
+		s->applications.count--;
+	}
+	s->has_met_any |= !err;
+	warn_if_failed(s->context.notifier, error_wrap(err, LEFT_OUT, pid));
+	return NULL;
+}
+
+static bool has_work(const struct ring_reader *reader)
+{
+	return ring_reader_has_more(reader) || ring_reader_next(reader) ||
+	       reader->lost_at_look != reader->lost_counted;
+}
+
+/* Sets *@is_busy if a ring is filling quickly. */
+static struct error *look(struct annotation_source *s, bool *is_busy)
+{
+	bool checks_life = clock_now_ns() >= s->next_life_check;
+
+	if (checks_life)
+		s->next_life_check = clock_now_ns() + LIFE_CHECK_PERIOD;
+	s->busy.count = 0;
+	array_for_each(app, &s->applications) {
+		if (checks_life)
+			application_check_for_end(app);
+		warn_if_failed(s->context.notifier,
+			       error_wrap(application_look(app, &s->rings_left),
+					  "some threads of process %d are left out", app->pid));
+		array_for_each(reader, &app->readers) {
+			if (!has_work(reader))
+				continue;
+			if (!array_push(&s->busy))
+				return error_nomem();
+			s->busy.items[s->busy.count - 1] = reader;
+			*is_busy |= reader->head - reader->tail >= BUSY_UNITS;
+		}
+	}
+	timebase_advance(&s->reading.timebase);
+	return NULL;
+}
+
+/* @now is what every ring is complete up to. A call is known to be long once it is older than @due.
+ */
+static struct error *pass_on(struct annotation_source *s, uint64_t now, uint64_t due)
+{
+	for (;;) {
+		uint64_t least_read = UINT64_MAX;
+
+		array_for_each(reader, &s->busy) {
+			TRY(ring_reader_fill(*reader, &s->reading));
+			if (ring_reader_has_more(*reader))
+				least_read = MIN(least_read, (*reader)->last_ts);
+		}
+		annotation_outlet_merge(&s->outlet, s->busy.items, s->busy.count,
+					least_read < now ? least_read : due);
+		if (least_read >= now)
+			return NULL;
+	}
+}
+
+static bool is_spent(const struct application *app)
+{
+	array_for_each(reader, &app->readers)
+		if (ring_reader_has_more(reader) || ring_reader_next(reader))
+			return false;
+	return app->has_ended;
+}
+
+static void forget_the_spent(struct annotation_source *s)
+{
+	size_t kept = 0;
+
+	array_for_each(app, &s->applications) {
+		if (is_spent(app))
+			application_close(app, &s->rings_left);
+		else
+			s->applications.items[kept++] = *app;
+	}
+	s->applications.count = kept;
+}
+
+/* A save cannot wait to learn which of the calls under way are long, so it keeps them all. */
+static struct error *take_round(struct annotation_source *s, bool is_last, bool is_for_save)
+{
+	uint64_t now = is_last ? UINT64_MAX : read_clock(s);
+	struct itimerspec timer = { 0 };
+	bool is_busy = false;
+
+	TRY(door_admit(&s->door, admit, s));
+	if (is_last)
+		array_for_each(app, &s->applications)
+			application_switch_off(app);
+	TRY(look(s, &is_busy));
+	TRY(pass_on(s, now, is_for_save ? now : now - MIN(s->reading.min_duration_ns, now)));
+	forget_the_spent(s);
+	if (s->applications.count)
+		timer.it_value.tv_nsec = is_busy ? BUSY_PAUSE : USUAL_PAUSE;
+	else
+		timer.it_value.tv_sec = IDLE_PAUSE_SECONDS;
+	return timerfd_settime(s->timer_fd, 0, &timer, NULL) ? error_os(errno, "timerfd") : NULL;
+}
+
+static struct error *fetch(struct poller *poller, enum poll_cause cause)
+{
+	struct annotation_source *s = container_of(poller, struct annotation_source, poller);
+
+	pthread_mutex_lock(&s->lock);
+
+	struct error *err = take_round(s, cause == POLL_LAST, false);
+
+	pthread_mutex_unlock(&s->lock);
+	return err;
+}
+
+static struct error *search(struct source *source)
+{
+	struct annotation_source *s = annotations_of(source);
+
+	return s->config->searches
+		       ? search_for_applications(&s->search, &s->config->invitation, &s->context)
+		       : NULL;
+}
+
+static struct error *annotations_setup(struct source *source, const struct source_context *context)
+{
+	struct annotation_source *s = annotations_of(source);
+
+	s->context = *context;
+	s->reading = (struct ring_reading){ context->glossary, context->notifier,
+					    s->config->invitation.recording,
+					    s->config->python.min_duration_ns };
+	TRY(annotation_outlet_open(&s->outlet, source, context));
+	TRY(door_open(&s->door, &s->config->invitation));
+	s->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (s->timer_fd < 0 || epoll_ctl(s->door.epoll_fd, EPOLL_CTL_ADD, s->timer_fd,
+					 &(struct epoll_event){ EPOLLIN }))
+		return error_os(errno, "timerfd");
+	s->poller.fd = s->door.epoll_fd;
+	TRY(poller_create(&s->poller, "flyrec-apps"));
+	source->tid = s->poller.worker.tid;
+	return search(source);
+}
+
+static struct error *annotations_start(struct source *source)
+{
+	struct annotation_source *s = annotations_of(source);
+
+	if (!s->has_started)
+		timebase_begin(&s->reading.timebase, s->context.shared->clock->id,
+			       s->config->invitation.clock);
+	s->has_started = true;
+	poller_start(&s->poller);
+	return NULL;
+}
+
+static struct error *annotations_checkpoint(struct source *source, bool *changed)
+{
+	(void)changed;
+	return search(source);
+}
+
+static struct error *annotations_catch_up(struct source *source, uint64_t ts)
+{
+	struct annotation_source *s = annotations_of(source);
+
+	(void)ts;
+	pthread_mutex_lock(&s->lock);
+
+	struct error *err = take_round(s, false, true);
+
+	pthread_mutex_unlock(&s->lock);
+	return err;
+}
+
+static struct error *annotations_look_out(struct source *source, bool is_readable,
+					  struct cues *cues)
+{
+	(void)is_readable;
+	return own_buffer_look_out(annotations_of(source)->outlet.buffer, cues);
+}
+
+static struct error *annotations_stop(struct source *source)
+{
+	return error_wrap(poller_stop(&annotations_of(source)->poller), "annotations");
+}
+
+static struct error *annotations_finish(struct source *source)
+{
+	struct annotation_source *s = annotations_of(source);
+
+	if (!s->has_started)
+		return NULL;
+	if (s->config->python.is_wanted && !s->reading.has_met_python)
+		return error_new(ERR_UNSUPPORTED,
+				 "--python: no interpreter took the hook; it needs one built for "
+				 "its version, and PYTHONPATH, which -E, -I and -S switch off");
+	if (s->config->python.included.len && !s->reading.has_met_call)
+		notify(s->context.notifier, NOTICE_WARNING,
+		       "--python-include matched no call; it takes names as `import` does, and the "
+		       "script, or the module after -m, is __main__");
+	if (!s->has_met_any)
+		notify(s->context.notifier, NOTICE_WARNING,
+		       "no process made an annotation; see libflyrec-annotate(3)");
+	return NULL;
+}
+
+static struct error *annotations_destroy(struct source *source)
+{
+	struct annotation_source *s = annotations_of(source);
+
+	poller_close(&s->poller);
+	door_close(&s->door);
+	fd_leave_scope(&s->timer_fd);
+	array_for_each(app, &s->applications)
+		application_close(app, &s->rings_left);
+	free(s->applications.items);
+	free((void *)s->busy.items);
+	map_release(&s->search.known);
+	own_buffer_close(s->outlet.buffer, source);
+	pthread_mutex_destroy(&s->lock);
+	free(s);
+	return NULL;
+}
+
+static const struct source_ops annotation_ops = {
+	.setup = annotations_setup,
+	.start = annotations_start,
+	.checkpoint = annotations_checkpoint,
+	.rest = search,
+	.catch_up = annotations_catch_up,
+	.look_out = annotations_look_out,
+	.stop = annotations_stop,
+	.finish = annotations_finish,
+	.destroy = annotations_destroy,
+};
+
+struct error *annotation_source_create(const struct annotation_config *config, struct source **out)
+{
+	struct annotation_source *s = malloc(sizeof(*s));
+
+	if (!s)
+		return error_nomem();
+	*s = (struct annotation_source){
+		.source.ops = &annotation_ops,
+		.config = config,
+		.poller = { fetch },
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.timer_fd = -1,
+		.rings_left = MOST_RINGS,
+	};
+	*out = &s->source;
+	return NULL;
+}

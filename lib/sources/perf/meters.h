@@ -1,0 +1,73 @@
+/* The open counters of the source in counters.c, and the events that their readings become. */
+#pragma once
+
+#include "session/own/events.h"
+#include "session/own/poller.h"
+#include "sources/perf.h"
+#include "sources/perf/family.h"
+#include "sources/perf/reading.h"
+
+struct counter_event {
+	char header[OWN_HEADER_SIZE];
+	uint64_t value;
+	int64_t delta;
+	uint32_t is_scaled;
+	uint32_t amount; /* the length above the offset, as __data_loc has it */
+	uint64_t name;
+	char text[64];
+};
+
+struct counter {
+	struct counter_spec spec;
+	uint64_t name; /* in the glossary */
+};
+
+/* One counter, on one CPU or for one thread. */
+struct meter {
+	const struct counter *counter;
+	const struct perf_thread *thread; /* NULL on a CPU */
+	uint32_t cpu;
+	bool is_polled;
+	bool is_read_at_switches;
+	int fd;
+	int switch_fd; /* leads a group with fd, and samples it */
+	struct perf_ring ring;
+	struct reading now;
+	struct reading earlier; /* before its CPU last went offline */
+	uint64_t last_polled, last_switched;
+	uint64_t switches;	  /* that the leader had counted at its last sample */
+	uint64_t samples;	  /* that were taken from the ring */
+	struct perf_thread ended; /* in the CPU's present turn; or zeroes */
+};
+
+struct counter_source {
+	struct source source;
+	const struct perf_config *config;
+	struct source_context context;
+	struct perf_scope scope;
+	struct counter counters[MAX_COUNTERS];
+	ARRAY(struct meter) meters; /* by counter, and then as the scope's threads */
+	struct own_buffer *buffer;
+	struct perf_rings rings;
+	struct family family;
+	uint16_t polled_id, switched_id;
+	struct poller poller;
+	pthread_mutex_t lock; /* held by whichever thread reads the meters and the rings */
+	uint64_t interval_ns; /* a whole number of the poller's */
+	uint64_t next_reading, next_hotplug_look;
+	bool has_started;
+};
+
+void meter_close(struct counter_source *self, struct meter *meter);
+must_check struct error *meter_switch(const struct meter *meter, unsigned long request);
+/* Opens those that are closed: all at first, and later those of CPUs that have come online. */
+must_check struct error *meters_open(struct counter_source *self);
+/* Such as " (2.5 Joules)", or nothing for a plain count. @text must hold zeroes. */
+void counter_print_amount(char *text, size_t size, const struct counter_spec *spec, uint64_t count);
+must_check struct error *meters_take_switch(struct perf_rings *rings,
+					    const struct perf_record *record, struct cursor body);
+/* Of a stopped meter. A ring tells of a loss only with its next record, which will not come. */
+must_check struct error *meter_take_last_switches(struct counter_source *self, struct meter *meter);
+must_check struct error *meter_read(struct counter_source *self, struct meter *meter);
+bool is_last_of_process(const struct counter_source *self, const struct perf_thread *thread);
+must_check struct error *meters_read(struct counter_source *self);
