@@ -1,0 +1,95 @@
+"""Reading traces: against trace-cmd's report, and as a trace grows."""
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from .common import FLYREC, HELPERS, Cost, hold, reach
+
+REPORT_RATIO = 30
+REPORT_MIB = 100
+ANSWER_MIB = 200
+# What each must reach on every file.
+ANSWERS = {"summary": (["summary"], 30),
+           "perfetto": (["export", "--format", "perfetto"], 15),
+           "jsonl": (["export", "--format", "jsonl"], 15)}
+# Both read it alike. It keeps one CPU's share of the tasks' events.
+FILTER = ".*: common_pid > 0 && CPU == 0"
+SMALL_EVENTS = 4_000_000
+
+
+def measure(command: list[str]) -> Cost:
+    # Through time(1): a child of this process would count our memory as its own.
+    with tempfile.NamedTemporaryFile("r") as kib:
+        start = time.perf_counter()
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", kib.name, *command],
+                       stdout=subprocess.DEVNULL, check=True)
+        return Cost(time.perf_counter() - start, int(kib.read()) / 1024)
+
+
+def compare(commands: list[list[str]], rounds: int) -> list[Cost]:
+    runs = [[measure(command) for command in commands] for _ in range(rounds)]
+    return [Cost(statistics.median(cost.seconds for cost in costs), max(cost.mib for cost in costs))
+            for costs in zip(*runs)]
+
+
+def cell(cost: Cost) -> str:
+    return f"{cost.seconds:9.3f} s{cost.mib:5.0f} MiB"
+
+
+def bench_report(traces: list[Path], rounds: int) -> bool:
+    print(f"{'report':<22}{'trace-cmd':>20}{'flyrec':>20}{'ratio':>10}{'one core':>10}{'-F':>10}")
+    rows, mib = [], 0.0
+    for trace in traces:
+        report = ["report", "-i", str(trace)]
+        filtered = [*report, "-F", FILTER]
+        stock, ours, one_core, stock_filtered, ours_filtered = compare(
+            [["trace-cmd", *report], [FLYREC, *report], ["taskset", "-c", "0", FLYREC, *report],
+             ["trace-cmd", *filtered], [FLYREC, *filtered]], rounds)
+        rows.append([stock.seconds / ours.seconds, stock.seconds / one_core.seconds,
+                     stock_filtered.seconds / ours_filtered.seconds])
+        mib = max(mib, ours.mib)
+        print(f"{trace.name:<22}{cell(stock)}{cell(ours)}", *(f"{r:9.1f}" for r in rows[-1]))
+    means = [statistics.geometric_mean(column) for column in zip(*rows)]
+    print(f"{'geometric mean':<62}", *(f"{mean:9.1f}" for mean in means))
+    return all([reach("report, times as fast", means[0], REPORT_RATIO),
+                hold("its memory, in MiB", mib, REPORT_MIB)])
+
+
+def bench_answers(traces: list[Path], rounds: int) -> bool:
+    met = True
+    for trace in traces:
+        file = ["-i", str(trace)]
+        stock, *ours = compare([["trace-cmd", "report", *file],
+                                *([FLYREC, *words, *file] for words, _ in ANSWERS.values())],
+                               rounds)
+        print(f"{trace.name:<20}{cell(stock)} for trace-cmd's report")
+        for (name, (_, least)), cost in zip(ANSWERS.items(), ours):
+            met &= reach(f"  {name:<18}{cell(cost)}", stock.seconds / cost.seconds, least)
+            met &= cost.mib <= ANSWER_MIB or hold("  its memory, in MiB", cost.mib, ANSWER_MIB)
+    return met
+
+
+def record_calls(trace: str, count: int) -> None:
+    subprocess.run(["unshare", "-m", FLYREC, "record", "-q", "--private", "-F", "-c", "-b", "32M",
+                    "-e", "raw_syscalls", "-o", trace, HELPERS / "count-calls", str(count // 2)],
+                   check=True)
+
+
+def bench_growth(rounds: int) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = f"{folder}/small.dat", f"{folder}/large.dat"
+        record_calls(small, SMALL_EVENTS)
+        record_calls(large, 10 * SMALL_EVENTS)
+        ends = subprocess.check_output([FLYREC, "report", "--last-event", large], text=True)
+        near_end = max(map(float, re.findall(r"\d+\.\d+", ends))) - 0.001
+        costs = compare([[FLYREC, "report", small], [FLYREC, "report", large],
+                         [FLYREC, "report", large, "--from", f"{near_end:.6f}"]], rounds)
+    for name, cost in zip([f"{SMALL_EVENTS:,} events", "ten times that", "their last ms"], costs):
+        print(f"{name:<22}{cell(cost)}")
+    once, tenfold, tail = costs
+    return all([hold("ten times the events, in time", tenfold.seconds / once.seconds, 11),
+                hold("ten times the events, in memory", tenfold.mib / once.mib, 1.1),
+                hold("--from near the end, to a full pass", tail.seconds / tenfold.seconds, 0.01)])
