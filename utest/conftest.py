@@ -9,7 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.guest import Guest  # noqa: E402
-from harness.programs import BUILD, SHARED, Program  # noqa: E402
+from harness.programs import BUILD, SHARED, TESTED, Program  # noqa: E402
 
 KERNELS = ("6.1", "6.12")
 
@@ -17,7 +17,7 @@ KERNELS = ("6.1", "6.12")
 @pytest.fixture(scope="session")
 def flyrec():
     """The program under ASan and UBSan: flyrec("report", path).stdout. See Program."""
-    return Program(BUILD / "sanitized/flyrec")
+    return Program(TESTED / "flyrec")
 
 
 @pytest.fixture(scope="session")

@@ -38,8 +38,7 @@ def test_mistakes_with_a_flight_recorder(refused, options, words):
 
 
 @pytest.mark.parametrize("option", [
-    "-N host:1", "-V 3:1", "-t", "-A guest", "-H hook", "-G", "-S", "--profile", "--by-comm",
-    "--name guest", "--tsync-interval 10", "--proxy 3:1", "--no-fifos", "--fork"])
+    "-H hook", "-G", "-S", "--profile", "--by-comm", "--proxy 3:1", "--fork"])
 def test_trace_cmd_flags_that_we_lack(refused, option):
     assert f"{option.split()[0]}: flyrec does not have" in refused(*option.split(), "true")
 

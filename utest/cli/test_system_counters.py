@@ -61,6 +61,13 @@ def test_proc_follows_children_only_with_c(flyrec, readings, tmp_path):
     assert {task for _, _, task in readings()["proc.rss"]} == {"sh"}
 
 
+def test_what_cannot_be_read_is_said(flyrec, tmp_path):
+    assert "Is a directory" in flyrec("record", "--sys-file", "a=/", "true", cwd=tmp_path,
+                                      status=1).stderr
+    assert "ended before its first reading" in flyrec(
+        "record", "--sys", "proc", "--sys-interval", "1h", "true", cwd=tmp_path).stderr
+
+
 def test_it_ends_with_the_process_of_p(flyrec, readings, tmp_path):
     with subprocess.Popen(["sleep", "1.5"]) as sleeper:
         flyrec("record", "--sys", "proc", "-P", str(sleeper.pid), cwd=tmp_path)
@@ -87,6 +94,7 @@ def test_stream_and_the_time_of_day(flyrec):
     (["--sys-file", "a=/x", "--sys-file", "a=/y"], "two files are named a"),
     (["--sys-file", "a=/proc/uptime"], "not one whole number"),
     (["--sys-file", "a=/dev/zero"], "not one whole number"),
+    (["--sys-file", "mem.free=/x"], "those of --sys mem"),
     (["--sys-file", "a=/absent"], "there is nothing to record"),
     (["--sys", "mem", "--sys-interval", "10us"], "not between 1ms and 1h"),
     (["--sys-interval", "10"], "--sys-interval needs counters"),

@@ -35,7 +35,8 @@ grep -q expanded $T/buffer_size_kb && echo 1410 >$T/buffer_size_kb
 # Under emulation, reading kallsyms is most of a short recording's time.
 HIDE_KALLSYMS = "mount --bind /dev/null /proc/kallsyms; trap 'umount /proc/kallsyms' EXIT\n"
 
-LINE = re.compile(r"^(?:(?P<buffer>\S+): )?\s*(?P<comm>.*?)-(?P<pid>\d+) +\[(?P<cpu>\d+)\] *"
+# Stock pads a buffer's name to the longest, on the left.
+LINE = re.compile(r"^ *(?:(?P<buffer>\S+): +)?(?P<comm>.*?)-(?P<pid>\d+) +\[(?P<cpu>\d+)\] *"
                   r"(?P<ts>[\d.]+): (?P<name>\w+): *(?P<text>.*)$", re.M)
 Event = namedtuple("Event", LINE.groupindex)
 
@@ -47,11 +48,11 @@ class Machine:
         self.guest, self.stock = guest, stock
         self.series, self.dir = guest.series, guest.dir
 
-    def run(self, script, before="", after="", symbols=False):
+    def run(self, script, before="", after="", symbols=False, **keywords):
         """Runs the three scripts, and checks that `script` left no change and no journal."""
         result = self.guest.run("\n".join([
             PRELUDE, "" if symbols else HIDE_KALLSYMS, before, "state >state.before", script,
-            "state >state.after; ls /run/flyrec >journals || true", after]))
+            "state >state.after; ls /run/flyrec >journals || true", after]), **keywords)
         assert "tracing_on:" in self.text("state.before")
         assert self.text("state.after").splitlines() == self.text("state.before").splitlines()
         assert self.text("journals") == ""

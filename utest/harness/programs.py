@@ -1,15 +1,20 @@
 """Where things are, and a way to run programs that fails on a crash or a hang."""
 import os
+import pty
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+# Where the tested flyrec and unit-tests are.
+TESTED = Path(os.environ.get("FLYREC_TEST_PROGRAMS", BUILD / "sanitized"))
 SHARED = ROOT.parent / "shared"
 
 SANITIZER_STATUS = 99
 SANITIZER_SETTINGS = {
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+    "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
 }
 
@@ -48,3 +53,16 @@ class Program:
 def helper(name):
     """A program of utest/helpers."""
     return Program(BUILD / "helpers" / name)
+
+
+def on_terminal(program, *args, **keywords):
+    """The result, and all that the program has written to a terminal that is its stdout."""
+    ours, theirs = pty.openpty()
+    with ThreadPoolExecutor(1) as pool:
+        shown = pool.submit(subprocess.run, ["cat"], stdin=ours, capture_output=True)
+        try:
+            result = program(*args, stdout=theirs, **keywords)
+        finally:
+            os.close(theirs)
+    os.close(ours)
+    return result, shown.result().stdout.replace(b"\r\n", b"\n")

@@ -2,8 +2,11 @@
 import random
 import re
 
+from harness.programs import ROOT
 from harness.tracegen import UNCOUNTED, Id, Trace
 
+# From a guest: the scheduler, interrupts, block I/O, stacks, function_graph, spans and counters.
+MIXED = ROOT / "utest/traces/mixed.dat"
 MACHINES = [{}, {"version": 6}, {"compression": "none", "big_endian": True, "long_size": 4},
             {"big_endian": True, "page_size": 65536, "chunk_pages": 1}]
 LATENCY = "# tracer: wakeup\n" + "".join(f"  <idle>-0 0d... {n}us : f\n" for n in range(5000))

@@ -1,0 +1,19 @@
+"""Fixtures that only the command-line tests use."""
+import pytest
+
+from harness.applications import Recorder
+from harness.network import Network
+
+
+@pytest.fixture
+def record(flyrec, stock, tmp_path):
+    """`flyrec record` for sources that need no privilege. See Recorder."""
+    return Recorder(flyrec, stock, tmp_path)
+
+
+@pytest.fixture
+def network(flyrec, tmp_path):
+    """Listeners, agents and their clients. See Network."""
+    one = Network(flyrec, tmp_path)
+    yield one
+    one.close()

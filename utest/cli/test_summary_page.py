@@ -1,0 +1,82 @@
+"""`summary --html`, as Chromium lays it out."""
+import html
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from harness.kernel import HOSTILE_NAMES, Kernel, with_hostile_names
+from harness.programs import Program
+
+# The pages forbid scripts, so one that frames them looks inside.
+OBSERVER = """<script>
+const look = page => ({
+  active: page.querySelectorAll('script, [src], [onload], [href]:not([href^="#"])').length,
+  overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
+  sections: Object.fromEntries([...page.querySelectorAll('section')].map(section => [section.id, {
+    text: section.innerText,
+    labels: [...section.querySelectorAll('td:first-child')].map(cell => cell.textContent),
+    shapes: [...section.querySelectorAll('rect, path')].map(shape => ({
+      title: (shape.querySelector('title') ?? shape.parentNode.querySelector(':scope > title'))
+        ?.textContent ?? shape.tagName,
+      ...shape.getBoundingClientRect().toJSON()}))}]))});
+onload = () => document.body.textContent = JSON.stringify(
+  [...document.querySelectorAll('iframe')].map(frame => look(frame.contentDocument)));
+</script>"""
+
+
+def in_browser(folder, names):
+    if not shutil.which("chromium"):
+        pytest.skip("no Chromium")
+    (folder / "observer.html").write_text(OBSERVER + "".join(
+        f'<iframe width="1200" src="{name}.html"></iframe>' for name in names))
+    dom = Program("chromium")(
+        "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+        "--disable-background-networking", "--disable-component-update",
+        "--allow-file-access-from-files", *["--no-sandbox"] * (os.geteuid() == 0),
+        f"--user-data-dir={folder}/profile", "--dump-dom", f"file://{folder}/observer.html").stdout
+    pages = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
+    assert not any(page["active"] or page["overflows"] for page in pages)
+    return [page["sections"] for page in pages]
+
+
+def shapes(section, title):
+    return [shape for shape in section["shapes"] if re.match(title, shape["title"])]
+
+
+def test_the_pictures_show_the_figures_and_names_stay_text(flyrec, shared, tmp_path):
+    traces = {"hog": shared / "traces/kinds/rt-hog.dat",
+              "stacks": shared / "traces/kinds/stacks.dat",
+              "names": with_hostile_names().write(tmp_path / "<img src=x>.dat")}
+    for name, path in traces.items():
+        flyrec("summary", "--html", tmp_path / f"{name}.html", path)
+    hog, stacks, names = in_browser(tmp_path, traces)
+
+    assert "cyclictest (pid 362, RT 90) waited 83.3 ms" in hog["worst_waits"]["text"]
+    wait, rival = (shapes(hog["worst_waits"], f"{name}: 83")[0] for name in ("cyclictest", "hog"))
+    assert wait["width"] > 500 and rival["top"] > wait["top"]
+    assert rival["right"] == pytest.approx(wait["right"], abs=1)
+    assert [shape["width"] > 300 and shape["height"] > 50
+            for shape in shapes(hog["cpus"], "path")] == [True, True]
+    assert shapes(hog["wakeups"], "1 from 67.1 ms to 134 ms")[0]["height"] > 3
+
+    folded = flyrec("export", "--format", "folded", traces["stacks"]).stdout.splitlines()
+    idle = sum(int(line.split()[-1]) for line in folded if line.startswith("<idle>;"))
+    (frame,) = shapes(stacks["stacks"], f"<idle>: {idle} stacks")
+    floor = sum(one["width"] for one in stacks["stacks"]["shapes"] if one["top"] == frame["top"])
+    assert frame["width"] / floor == pytest.approx(idle / 256, rel=0.01)
+    assert "stacks" not in hog and "wakeups" not in stacks
+
+    for part in ("wakeups", "spans"):
+        assert sorted(names[part]["labels"]) == sorted(HOSTILE_NAMES.values())
+    assert len(shapes(names["counters"], "path")) == len(HOSTILE_NAMES)
+    assert shapes(names["worst_waits"], "<script>: ")
+
+
+def test_a_level_is_drawn_from_one_reading_to_the_next(flyrec, tmp_path):
+    trace = Kernel()
+    trace.add({100: trace.real(name=1, value="5"), 200: trace.real(name=1, value="1")})
+    page = flyrec("summary", "--html", "-", trace.write(tmp_path / "a.dat")).stdout
+    assert re.findall(r"M\d+ 100V([\d.]+)h", page) == ["0.0"] * 100 + ["78.4"]

@@ -1,0 +1,53 @@
+"""For the tests of annotations and Python calls."""
+import re
+import subprocess
+from collections import defaultdict
+
+from harness.ftrace import LINE, Event
+from harness.programs import BUILD
+
+ANNOTATED = BUILD / "helpers/annotated"
+
+
+class Recorder:
+    """Records into one folder, and reads the file with trace-cmd."""
+
+    def __init__(self, flyrec, stock, folder):
+        self.flyrec, self.stock, self.folder = flyrec, stock, folder
+
+    def __call__(self, *args, **keywords):
+        return self.flyrec("record", "--stderr", *args, cwd=self.folder, **keywords)
+
+    def start(self, *args, **keywords):
+        return subprocess.Popen([self.flyrec.path, "record", "--stderr", *args], cwd=self.folder,
+                                stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                stderr=subprocess.PIPE, text=True, **keywords)
+
+    def report(self, name="trace.dat"):
+        return self.stock("report", "-t", "-i", self.folder / name).stdout
+
+    def events(self, name="trace.dat"):
+        return [Event(*match.groups()) for match in LINE.finditer(self.report(name))]
+
+    def texts(self, kind, name="trace.dat"):
+        return [event.text for event in self.events(name) if event.name == kind]
+
+
+def verdict(result):
+    """How many events were stored, and how many lost."""
+    found = re.search(r"(\d+) events? in .*, (\d+|none) lost", result.stderr)
+    return int(found[1]), int(found[2].replace("none", "0"))
+
+
+def call_paths(events, may_stay_open=False):
+    """For each thread, each call as "outer/inner". Fails unless calls and returns pair up."""
+    stacks, paths = defaultdict(list), defaultdict(list)
+    for event in events:
+        stack = stacks[event.pid]
+        if event.name == "py_call":
+            stack.append(event.text)
+            paths[int(event.pid)].append("/".join(text.split(" module=")[0] for text in stack))
+        elif event.name == "py_return":
+            assert stack.pop() == event.text
+    assert may_stay_open or not any(stacks.values())
+    return paths
