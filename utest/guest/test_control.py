@@ -159,6 +159,7 @@ def test_snapshots_act_on_one_buffer_and_leave_no_hole(control):
     control.fails("latency", 1, "a latency tracer")
 
 
+@pytest.mark.either_kernel
 def test_stat_shows_all_that_reset_undoes(control):
     control.run(CLUTTER + r"""
         mkdir $X $Y; echo 1 >$X/events/signal/signal_deliver/enable

@@ -71,6 +71,7 @@ def test_triggers_cannot_change_the_clock_or_outlive_the_stop(machine):
     assert re.findall(r"^entries: (\d+)", machine.report("--stat"), re.M) == ["0", "0"]
 
 
+@pytest.mark.either_kernel
 def test_mistakes_are_named(machine):
     mistakes = {
         "-e sched_swich": "no event matches 'sched_swich'; did you mean sched_switch",

@@ -98,7 +98,7 @@ def test_stuck_on_other_things_than_the_disk(machine):
         await '[[ $(flyrec report mute.dat | grep -c lseek) = 7 ]]'
         kill -URG ${pid[bystander]}
         kill -TERM ${pid[mute]} ${pid[patient]} ${pid[hasty]} ${pid[echoed]} ${pid[echoed]}
-        sleep 0.02; kill -INT ${pid[echoed]}
+        read -t 0.02 <>/run/never || kill -INT ${pid[echoed]}
         await 'grep -q waiting hasty.err'; kill -TERM ${pid[hasty]}
         finish mute patient hasty echoed
         flyrec session stop bystander; finish bystander

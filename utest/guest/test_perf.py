@@ -7,6 +7,8 @@ from harness.ftrace import GETPPID
 from harness.programs import helper
 
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+KPTR = "/proc/sys/kernel/kptr_restrict"
+PMUS = "/sys/bus/event_source/devices"
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
@@ -35,7 +37,7 @@ def test_counts_are_exact_and_in_order_with_ftrace(machine, flyrec):
         if event.name == GETPPID:
             at_marks.append(dict(last))
         elif event.text.startswith("page-faults"):
-            assert event.comm.endswith("known-work") or not at_marks
+            assert event.comm.endswith("known-work")
             _, value, delta = reading(event)
             assert value - last.get(event.name, 0) == delta
             last[event.name] = value
@@ -44,18 +46,25 @@ def test_counts_are_exact_and_in_order_with_ftrace(machine, flyrec):
         assert [b - a for a, b in zip(counts[1:], counts[2:])] == [700, 700]
     assert total(result.stderr) == last["perf_counter"]
     switches = [reading(e)[1] for e in events if e.name == "perf_switch" and e.text[:3] == "cs="]
-    assert len(switches) == total(result.stderr, "cs") >= 8
+    assert switches == list(range(1, len(switches) + 1))
+    # They go on to its very last switch, which the total stops short of.
+    assert 8 <= total(result.stderr, "cs") <= len(switches) <= total(result.stderr, "cs") + 10
     path = machine.dir / "trace.dat"
     assert texts(flyrec("report", path).stdout) == texts(machine.report())
     assert helper("kshark-events")(path).stdout.count("perf_switch") == 2 * len(switches)
 
 
 def test_totals_follow_what_was_asked_and_agree_with_perf_stat(machine):
-    machine.run("""
-        work='known-work fault=1000 thread=2000 child=4000'
+    machine.run(f"""
+        failed= work='known-work fault=1000 thread=2000 child=4000'
         perf stat -x, -o stat -e page-faults $work
-        record --counter page-faults,software/config=2,name=raw/ -F -c $work 2>family
-        record --counter page-faults -F $work 2>process
+        mkdir -p pmus/soft/events; echo 1 >pmus/soft/type; pages=pmus/soft/events/pages
+        echo config=2 >$pages; echo 3.90625e-3 >$pages.scale; echo MiB >$pages.unit
+        mount --bind pmus {PMUS}
+        record -o family.dat --counter page-faults,soft/pages,name=raw/ --counter-on-switch \
+            -F -c $work 2>family || failed=1
+        umount {PMUS}; [[ ! $failed ]]
+        record -o process.dat --counter page-faults --counter-on-switch -F $work 2>process
         mkfifo /run/perf-go
         (read </run/perf-go; exec $work) &
         flyrec record --counter page-faults -P $! -c --session p --armed --daemonize -o armed.dat
@@ -66,7 +75,13 @@ def test_totals_follow_what_was_asked_and_agree_with_perf_stat(machine):
     stat = int(re.search(r"(?m)^(\d+),", machine.text("stat"))[1])
     # Where the stack and the libraries land changes the faults of starting up.
     assert 7000 < family < 7500 and abs(family - stat) <= 20
-    assert total(machine.text("family"), "raw") == family
+    assert f" {family} raw ({family / 256:.9g} MiB)\n" in machine.text("family")
+    assert f"raw={family} ({family / 256:.9g} MiB) delta=" in machine.report(name="family")
+    for name, thousands in ("family", [1, 2, 4]), ("process", [1, 2]):
+        tasks = {e.pid: reading(e)[1] for e in machine.events(name)
+                 if e.name == "perf_switch" and e.text.startswith("page-faults")}
+        assert sorted(count // 1000 for count in tasks.values()) == thousands
+        assert abs(sum(tasks.values()) - total(machine.text(name))) < 50
     assert 4000 <= family - total(machine.text("process")) < 4100
     assert 7000 < reading(machine.events("armed")[-1])[1] < 7600
 
@@ -74,7 +89,8 @@ def test_totals_follow_what_was_asked_and_agree_with_perf_stat(machine):
 def test_a_cpu_is_counted_and_sampled_whenever_it_is_online(machine):
     result = machine.run(f"""
         echo 0 >{CPU1}
-        record --counter page-faults --counter-on-switch --sample 200 -C boot sh -c '
+        record --counter page-faults --counter-on-switch --counter-interval 1h \
+            --sample 200 -C boot sh -c '
             for pages in 3000 5000; do
                 echo 1 >{CPU1}; sleep 0.5
                 taskset -c 1 known-work fault=$pages spin=100
@@ -95,12 +111,13 @@ def test_a_cpu_is_counted_and_sampled_whenever_it_is_online(machine):
     assert sampled == set(turns)
 
 
-def test_samples_have_names_once_the_program_is_gone(machine, flyrec):
+def test_samples_have_names_though_the_program_is_gone_and_symbols_hidden(machine, flyrec):
     machine.run("""
         cp $(command -v known-work) /run/gone
-        record --sample 500 -F -c sh -c '/run/gone spin=400 fault=20000 sleep=100; true'
-        rm /run/gone""", symbols=True)
-    samples = [event.text for event in machine.events() if event.comm == "gone"]
+        record --sample 500 --lift-kptr-restrict -F -c \
+            bash -c 'exec 3</run/gone; rm /run/gone; /dev/fd/3 spin=400 fault=20000 sleep=100; :'
+        """, before=f"was=$(<{KPTR}); echo 2 >{KPTR}", after=f"echo $was >{KPTR}", symbols=True)
+    samples = [event.text for event in machine.events() if event.comm == "3"]
     # A busy host takes time from the guest, and samples with it.
     assert 40 < sum("user=[spin_inner < spin_outer" in text for text in samples) <= 220
     assert any(re.search(r"kernel=\[.*handle_mm_fault < .*exc_page_fault\] user=\[fault", text)
@@ -113,10 +130,9 @@ def test_samples_have_names_once_the_program_is_gone(machine, flyrec):
 def test_samples_are_in_order_with_ftrace_and_losses_are_counted(machine):
     machine.run(f"""
         record -e {GETPPID} --sample 500 -F known-work mark spin=100 mark fault=3000 mark
-        record -o lost.dat --counter cs --counter-on-switch -F \
-            bash -c 'kill -STOP $PPID; exec 3<> <(:)
-                     for ((i = 0; i < 5000; i++)); do read -t 0.0003 -u 3; done
-                     kill -CONT $PPID; sleep 0.3' 2>lost""")
+        record -o lost.dat --counter cs --counter-on-switch \
+            sh -c 'kill -STOP $PPID; taskset -c 0 known-work naps=2500
+                   kill -CONT $PPID; sleep 0.1' 2>lost""")
     marks, spun = 0, set()
     for event in machine.events():
         marks += event.name == GETPPID
@@ -125,13 +141,16 @@ def test_samples_are_in_order_with_ftrace_and_losses_are_counted(machine):
     assert (marks, spun) == (3, {1})
     dropped = sum(map(int, re.findall(r"(\d+) EVENTS DROPPED", machine.report(name="lost"))))
     kept = sum(event.name == "perf_switch" for event in machine.events("lost"))
-    assert dropped and kept + dropped == total(machine.text("lost"), "cs")
+    # The last reading comes just before the last switches.
+    assert dropped and 0 <= kept + dropped - total(machine.text("lost"), "cs") < 100
 
 
 @pytest.mark.either_kernel
 def test_refusals_say_what_would_work(machine):
     result = machine.run(f"""
         refused --counter page-faults,cycles true
+        refused --counter-interval 5 --sample 99 true
+        refused --sample 99 --private --lift-kptr-restrict -F true
         flyrec list --counters >list
         mkdir -m 777 /run/any; cp $(command -v flyrec known-work) /run/any; was=$(<{PARANOID})
         nobody() {{ {NOBODY} /run/any/flyrec record -o /run/any/t.dat "$@" 2>&1 || true; }}
@@ -143,6 +162,7 @@ def test_refusals_say_what_would_work(machine):
     for words in ("--counter cycles: this machine has no PMU", "software counters would work",
                   "perf_event_paranoid is 3, which forbids all use of perf",
                   "following a command with -F would work", "process 1 is not yours",
+                  "--counter-interval needs counters", "which --private forbids",
                   "only user space is sampled"):
         assert words in result.stdout
     assert 1000 < total(result.stdout, "faults:u") < 1400
@@ -152,10 +172,13 @@ def test_refusals_say_what_would_work(machine):
 
 @pytest.mark.either_kernel
 def test_stream_and_the_flight_recorder(machine):
-    machine.run("""
+    machine.run(f"""
         perf='--counter page-faults --sample 500 -F known-work fault=1000 spin=100'
         flyrec stream $perf >streamed 2>said
-        record --last 1min $perf""")
+        record --last 1min $perf
+        record -o cued.dat --last 1min --on {GETPPID} --counter cs --counter-interval 1h \
+            --counter-on-switch -F known-work naps=20 mark sleep=300""")
+    assert sum(event.name == "perf_switch" for event in machine.events("cued")) >= 20
     for text in machine.text("streamed"), machine.report():
         assert "user=[spin_inner < spin_outer" in text
         assert 1000 < int(re.findall(r"page-faults=(\d+)", text)[-1]) < 1400

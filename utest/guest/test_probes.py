@@ -4,6 +4,8 @@ from collections import Counter
 
 import pytest
 
+from harness.programs import helper
+
 TARGET = "target=$(command -v probe-target)\n"
 
 
@@ -18,7 +20,9 @@ def test_kernel_arguments_by_name(machine, flyrec):
         record -F --kprobe 'do_sys_openat2( dfd, filename, how->flags )' -f 'filename ~ "/no/*"' \
             --kretprobe do_sys_openat2 -f 'ret == -2' \
             --kprobe 'do_filp_open(path=pathname->name)' -f 'path ~ "/no/*"' \
-            --kprobe 'vfs_write(count, file->f_inode->i_sb->s_id)' -f 'count == 42' \
+            --kprobe 'vfs_write(count, file->f_path.mnt->mnt_sb->s_id)' -f 'count == 42' \
+            --kprobe 'ksys_write(*)' -f 'count == 42' \
+            --kprobe 'setup_new_exec(bprm->point_of_no_return, bprm->have_execfd)' \
             -B signals --kprobe 'do_send_sig_info(*)' -R 'stacktrace:1' \
             --kprobe 'dummy:dummy_change_carrier(dev->name, new_carrier)' \
             bash -c 'for i in 1 2 3; do : </no/$i; done 2>&-; printf %42s >/dev/null
@@ -34,6 +38,8 @@ def test_kernel_arguments_by_name(machine, flyrec):
     assert [after.text.split()[-1] for before, after in zip(order, order[1:])
             if before.name == "do_sys_openat2"] == ["ret=-2"] * 3
     assert texts(machine, "vfs_write") == ['count=42 s_id="devtmpfs"']
+    assert re.fullmatch(r"fd=1 buf=0x\w+ count=42", *texts(machine, "ksys_write"))
+    assert texts(machine, "setup_new_exec") == ["point_of_no_return=1 have_execfd=0"]
     signal, = texts(machine, "do_send_sig_info")
     assert re.fullmatch(r"sig=10 info=0xff\w{14} p=0xff\w{14} type=PIDTYPE_TGID", signal)
     assert [event.buffer for event in machine.events() if event.name == "kernel_stack"] == [
@@ -44,20 +50,26 @@ def test_kernel_arguments_by_name(machine, flyrec):
         "int dummy_change_carrier(struct net_device *dev, bool new_carrier) [dummy]"]
     ours = flyrec("report", "-i", machine.dir / "trace.dat").stdout
     assert all(event.text in ours for event in machine.events() if event.name != "kernel_stack")
+    loaded = helper("kshark-events")(machine.dir / "trace.dat").stdout
+    assert loaded.count("probes/do_filp_open") == 3
 
 
-def test_user_functions(machine):
+def test_user_functions(machine, flyrec):
     machine.run(TARGET + r"""
         odd='/run/a #b: (c)'; cp $target "$odd"
         libc=$(grep -om1 '/.*/libc.so.6' /proc/self/maps)
         mkfifo /run/go /run/done
         (read </run/go; "$odd" 7; echo >/run/done) &
-        record -F -c --uprobe "$odd:probed(n=arg1:s16, arg2:string)" \
+        record -F -c --uprobe "$odd:probed(n=arg1:s16, bad=arg1:string, arg2:string)" \
             --uretprobe "$odd:probed(ret:s32)" \
             --uprobe "$libc:lseek(arg2:u64)" -f 'arg2 > 0' \
+            -v --uprobe "$odd:main" -R enable_event:probes:exit --uprobe "$libc:exit" \
             sh -c 'echo >/run/go; "$0" 3; count-calls 5; read x </run/done' "$odd"
         wait; rm "$odd" /run/go /run/done""")
-    assert texts(machine, "probed") == [f'n=-{n} arg2="text"' for n in (1, 2, 3)]
+    calls = [f'n=-{n} bad="(fault)" arg2="text"' for n in (1, 2, 3)]
+    assert texts(machine, "probed") == calls
+    assert calls[0] in flyrec("report", "-i", machine.dir / "trace.dat").stdout
+    assert "exit" in machine.kinds() and "main" not in machine.kinds()
     assert texts(machine, "probed__return") == ["ret=-2", "ret=-4", "ret=-6"]
     assert texts(machine, "lseek") == [f"arg2={n}" for n in range(1, 6)]
 
@@ -87,8 +99,8 @@ def test_sessions_and_cues(machine):
     machine.run(TARGET + r"""
         record --uprobe $target:probed --session s --armed --daemonize
         probe-target 2; flyrec session start s; probe-target 3; flyrec session stop s
-        record -o cued.dat --uprobe "$target:probed(n=arg1:s32)" --stop-on 'probed if n == -4' \
-            probe-target 9
+        record -o cued.dat --uprobe "$target:probed(n=arg1:s32)" \
+            --stop-on 'probes:probed if n == -4' probe-target 9
         mkdir saves
         record -o saves/f.dat --last 10s --uprobe "$target:probed(n=arg1:s32)" \
             --on 'probed if n == -2' sh -c 'probe-target 2; sleep 1'
@@ -98,15 +110,32 @@ def test_sessions_and_cues(machine):
     assert texts(machine, "probed", "flight") == ["n=-1", "n=-2"]
 
 
+@pytest.mark.either_kernel
+def test_missed_calls_are_lost_events_and_k_keeps_probes(machine):
+    """The first probe calls the second's function, once for each string that it reads."""
+    result = machine.run(r"""
+        record -k --strict -F -B kept --kprobe 'do_sys_openat2(filename)' \
+            --kprobe strnlen_user_nofault count-calls 1 2>&1 || echo "status $?"
+        grep -c flyrec_own $T/dynamic_events >kept
+        awk '/strnlen_user_nofault/ { print $3 }' $T/kprobe_profile >misses
+        rmdir $T/instances/kept; : >$T/kprobe_events""")
+    missed = int(re.search(r"Probe: strnlen_user_nofault\nmissed calls: (\d+)\n",
+                           machine.report("--stat"))[1])
+    assert 0 < len(texts(machine, "do_sys_openat2")) <= missed <= int(machine.text("misses"))
+    assert f"strnlen_user_nofault missed {missed} calls" in result.stdout
+    assert f", {missed} lost" in result.stdout and "status 1" in result.stdout
+    assert "enlarge" not in result.stdout
+    assert machine.text("kept") == "2\n"
+
+
 MISTAKES = {
     "--kprobe do_sys_opnat2": "did you mean do_sys_openat2",
     "--kprobe vfs_read --kprobe 'do_sys_openat2(name)'":
         "no argument 'name'; the function is long int do_sys_openat2(int dfd, const char *filename",
     "--kprobe 'vfs_read(count)' -f 'size > 1'": "its fields are count",
+    "--kprobe 'vfs_read(file->f_inod)'": "did you mean f_inode",
     "--kprobe nosuch:vfs_read": "no module named nosuch is loaded",
-    "--uprobe /bin/true:main": "it is stripped",
-    "--uprobe $target:probd": "did you mean probed",
-    "--uprobe $target:strtol": "from a shared library",
+    "--uretprobe $target:_start": "never returns",
 }
 
 

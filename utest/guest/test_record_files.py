@@ -43,6 +43,27 @@ def test_where_splice_is_refused_pages_are_read(guest):
     assert calls_in(guest.dir / "live.dat") == calls_in(guest.dir / "spooled.dat") == up_to(6000)
 
 
+def test_a_busy_buffer_is_read_again_and_a_broken_one_is_an_error(guest):
+    # strace counts each call apart, and the first read() may be that of the last page.
+    result = guest.run(f"""{HIDE_KALLSYMS}
+        failing() {{
+            strace -fo $1.log --seccomp-bpf -e read,splice -P $T/per_cpu/cpu0/trace_pipe_raw \\
+                -e inject=$2 {RECORD} --poll -o $1.dat taskset 1 count-calls 300 1000
+        }}
+        failing empty splice:error=EAGAIN:when=1..2
+        failing offline splice:error=ENODEV:when=1..2
+        failing busy read,splice:error=EBUSY:when=1..2
+        failing stuck read:error=EBUSY || echo stuck
+        failing broken splice:error=EIO || echo broken""")
+    for name in "empty", "offline", "busy":
+        assert "INJECTED" in (guest.dir / f"{name}.log").read_text()
+        assert calls_in(guest.dir / f"{name}.dat") == up_to(300)
+    assert "the last events of CPU 0: Device or resource busy" in result.stderr
+    assert calls_in(guest.dir / "stuck.dat")[:200] == up_to(200)
+    assert "the buffer of CPU 0: Input/output error" in result.stderr
+    assert {"stuck", "broken"} <= set(result.stdout.splitlines())
+
+
 def test_zlib_offset_and_description(guest, flyrec):
     release = guest.run(f"""{RECORD} -q --compression zlib --ts-offset 9000000s count-calls 100
                             uname -r""").stdout

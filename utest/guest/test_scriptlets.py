@@ -1,12 +1,11 @@
 """BPF scriptlets on real kernels. Under emulation clang is slow, so most are compiled natively."""
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness.programs import helper
+from harness.recordings import SHELL_FUNCTIONS
 
 ROOT = Path(__file__).parents[2]
 ODD_WRITE = """#include <flyrec/scriptlet.h>
@@ -36,29 +35,43 @@ UNSAFE = """#include <flyrec/scriptlet.h>
 FLYREC_COUNTER(calls);
 SEC("raw_tracepoint/sys_enter") int unchecked(void *ctx) { return *(int *)flyrec_at(&calls, 0); }
 """
+# Its map has room for two of the offsets.
+ODDS_AND_ENDS = """#include <flyrec/scriptlet.h>
+FLYREC_EVENT(empty);
+FLYREC_EVENT(largest, char text[1024];);
+FLYREC_COUNTER(calls);
+FLYREC_COUNTERS(offset, 2);
+SEC("tracepoint/syscalls/sys_enter_lseek")
+int on_seek(struct syscall_trace_enter *ctx)
+{
+    if ((int)ctx->args[0] == -1) {
+        flyrec_emit(empty);
+        flyrec_emit(largest, "abc");
+        flyrec_count(calls, 1);
+        flyrec_count_key(offset, -ctx->args[1], 10);
+    }
+    return 0;
+}
+"""
+PLAIN = """#include <vmlinux.h>
+#include <bpf/bpf_helpers.h>
+char licence[] SEC("license") = "GPL";
+SEC("tracepoint/syscalls/sys_enter_lseek")
+int on_seek(struct syscall_trace_enter *ctx)
+{
+    if ((int)ctx->args[0] == -1)
+        bpf_printk("plain %d", ctx->args[1]);
+    return 0;
+}
+"""
 WRITE = "dd if=/dev/zero of=/dev/null bs=4242 status=none count="
-
-
-@pytest.fixture
-def build(machine):
-    machine.guest.run("cat /sys/kernel/btf/vmlinux >btf")
-
-    def build(name, text=None, flags=""):
-        source = machine.dir / f"{name}.c"
-        if text:
-            source.write_text(text)
-        else:
-            shutil.copy(ROOT / "Documentation/scriptlets" / source.name, source)
-        source.with_suffix(".o").write_bytes(subprocess.check_output(
-            [ROOT / "build/helpers/compile-scriptlet", machine.dir / "btf", source,
-             f"-Wall -Werror {flags}"]))
-    return build
 
 
 def texts(machine, event, name="trace"):
     return [each.text for each in machine.events(name) if each.name == event]
 
 
+@pytest.mark.either_kernel
 def test_a_c_file_is_compiled_and_its_events_fall_among_the_kernels(machine):
     (machine.dir / "it's \"odd\" $x.c").write_text(ODD_WRITE)
     machine.run(f"""flyrec record -e it*.c -e sys_enter_write -f 'count == 4242' \
@@ -69,6 +82,7 @@ def test_a_c_file_is_compiled_and_its_events_fall_among_the_kernels(machine):
     assert helper("kshark-events")(machine.dir / "trace.dat").stdout.count("odd_write") == 20
 
 
+@pytest.mark.either_kernel
 def test_only_what_was_asked_for_is_recorded_and_losses_are_counted(machine, build):
     build("seeks", SEEKS)
     build("unsafe", UNSAFE)
@@ -78,7 +92,7 @@ def test_only_what_was_asked_for_is_recorded_and_losses_are_counted(machine, bui
         flyrec record -e seeks.o -o alone.dat -F sh -c 'count-calls 3; exec count-calls 5'
         flyrec record -e seeks.o -o family.dat -F -c sh -c 'count-calls 3; exec count-calls 5'
         flyrec record -e seeks.o -o lossy.dat -b 8 --stderr \
-            sh -c 'kill -STOP $PPID; count-calls 1000; kill -CONT $PPID'
+            taskset 1 bash -c 'kill -STOP $PPID; count-calls 1000; kill -CONT $PPID'
         flyrec record -e unsafe.o -o refused.dat echo ACCEPTED || echo refused""")
     assert texts(machine, "seek") == [f"tiny=-2 small=-3 fd=-1 text=ab n={n}" for n in range(1, 8)]
     assert len(re.findall(r" count-calls-\d+ .* seek: ", machine.report())) == 7
@@ -89,8 +103,51 @@ def test_only_what_was_asked_for_is_recorded_and_losses_are_counted(machine, bui
                      result.stdout)
     dropped = re.findall(r"bpf: CPU \d+ lost (\d+) of", result.stderr)
     assert dropped and sum(map(int, dropped)) + len(texts(machine, "seek", "lossy")) == 1000
+    assert re.search(rf"CPU:0 \[{dropped[0]} EVENTS DROPPED\]\n.* bpf_gap: ",
+                     machine.report(name="lossy"))
     assert re.search(r"verifier's log ends:\n(.*\n)*.*invalid mem access", result.stderr)
     assert result.stdout.endswith("refused\n")
+
+
+@pytest.mark.either_kernel
+def test_saves_streams_and_named_processes(machine, build):
+    build("seeks", SEEKS)
+    build("odds", ODDS_AND_ENDS)
+    build("plain", PLAIN)
+    build("nowhere", PLAIN.replace("tracepoint/syscalls/sys_enter_lseek", "kprobe"))
+    build("absent", PLAIN.replace("tracepoint/syscalls/sys_enter_lseek", "tp_btf/absent"))
+    result = machine.run(SHELL_FUNCTIONS + """
+        flyrec record -e seeks.o -e odds.o --last 1min --counter-interval 1h -o save-%n.dat \
+            --on 'signal_generate if sig == 10' bash -c "trap : USR1; $(declare -f await)"'
+                count-calls 3; kill -USR1 $$; await "[[ -e save-1.dat ]]"'
+        mkfifo /run/go
+        sh -c 'read x </run/go; exec count-calls 2' & named=$!
+        flyrec stream -e seeks.o -P $named \
+            bash -c "count-calls 5; echo >/run/go; tail -s 0.05 --pid $named -f /dev/null" >streamed
+        rm /run/go
+        flyrec record -e plain.o -e bpf_trace_printk count-calls 2
+        refused -e absent.o true
+        refused -e nowhere.o echo ACCEPTED  # loading it switches bpf_trace_printk on
+        flyrec record -e seeks.o -o gaps.dat -b 8 taskset 1 bash -c \
+            'kill -STOP $PPID; count-calls 30000 & sleep 0.02; kill -CONT $PPID; wait'""")
+    assert len(texts(machine, "seek", "save-1")) == 3
+    assert texts(machine, "bpf_histogram", "save-1") == [
+        "offsets low=1 high=1 count=1", "offsets low=2 high=3 count=2"]
+    assert texts(machine, "largest", "save-1") == ["text=abc"] * 3
+    assert machine.report(name="save-1").count(" empty: ") == 3
+    assert len([text for text in texts(machine, "bpf_counter", "save-1") if "calls" in text]) == 1
+    assert "odds.o lost 1 values" in result.stderr
+    assert re.findall(r" seek: .* n=(\d+)", machine.text("streamed")) == ["1", "2"]
+    assert [text.strip() for text in texts(machine, "bpf_trace_printk")] == ["plain 1", "plain 2"]
+    assert "plain.o lacks <flyrec/scriptlet.h>" in result.stderr
+    assert "the kernel has no such function or tracepoint" in result.stdout
+    assert "SEC() must name the place too" in result.stdout
+    # Each gap is marked where it is, with its size.
+    reached = 0
+    for lost, number in re.findall(r"\[(\d+) EVENTS DROPPED| n=(\d+)", machine.report(name="gaps")):
+        reached += int(lost or 1)
+        assert lost or int(number) == reached
+    assert reached == 30000
 
 
 def test_the_examples(machine, build):

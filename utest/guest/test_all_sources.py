@@ -1,0 +1,42 @@
+"""Every source at once, on one clock: in an armed session, and in a flight recorder."""
+import re
+
+from harness.programs import helper
+
+SCRIPTLET = """#include <flyrec/scriptlet.h>
+FLYREC_EVENT(asked, __u32 n;);
+SEC("tracepoint/syscalls/sys_enter_getppid") int on_getppid(void *ctx)
+{
+    flyrec_emit(asked, 1);
+    return 0;
+}
+"""
+SOURCES = ("-e sys_exit_getppid --kprobe __do_sys_getppid -e asked.o --counter page-faults "
+           "--sample 200 --sys mem --sys-interval 20ms -F")
+MARK = ["asked", "__do_sys_getppid", "sys_exit_getppid"]
+KINDS = {*MARK, "perf_counter", "sample", "sys_counter"}
+
+
+def test_all_sources_share_one_timeline(machine, build):
+    build("asked", SCRIPTLET)
+    burst = "fault=700 spin=30 sleep=100 mark"
+    way = {"6.1": "--last 60s", "6.12": "--start-on sys_enter_getppid"}[machine.series]
+    machine.run(f"""
+        record {SOURCES} {way} --session s --armed --daemonize \
+            known-work fault=1 spin=1 sleep=900 mark {burst} {burst} {burst}
+        flyrec session start s
+        while flyrec session ping s >/dev/null 2>&1; do sleep 0.3; done""")
+    events = machine.events()
+    assert {event.name for event in events} == KINDS
+    assert [event.name for event in events if event.name in MARK] == MARK * 4
+    faults, at_marks = 0, []
+    for event in events:
+        if event.name == "perf_counter":
+            faults = int(re.match(r"page-faults=(\d+)", event.text)[1])
+        elif event.name == "asked":
+            at_marks.append(faults)
+    assert [b - a for a, b in zip(at_marks[1:], at_marks[2:])] == [700, 700]
+    lead_in = next(float(e.ts) for e in events if e.name == "asked") - float(events[0].ts)
+    assert (lead_in < 0.8) == ("--start-on" in way)
+    shown = helper("kshark-events")(machine.dir / "trace.dat").stdout.splitlines()
+    assert len(shown) == len(events)

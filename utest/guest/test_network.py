@@ -1,0 +1,197 @@
+"""Remote recording on a real kernel: against trace-cmd's binary, and with every source."""
+import re
+import statistics
+import time
+
+import pytest
+
+from harness.recordings import SHELL_FUNCTIONS
+from test_scriptlets import SEEKS
+
+pytestmark = [pytest.mark.either_kernel, pytest.mark.usefixtures("short_grace_periods")]
+
+SERVERS = SHELL_FUNCTIONS + r"""
+calls=(-e syscalls:sys_enter_lseek -f 'fd>1000000')
+servers=()
+# The shared folder can lose a line that is written while the file is being read.
+logs=$(mktemp -dp /var/tmp)
+set -E; trap 'tail -v $logs/* >&2' ERR
+# serve LOG COMMAND...
+serve() { ln -s $logs/$1; "${@:2}" >$1 2>&1 & servers+=($!); }
+# Runs a command whose metadata takes longer to gather than the 5 s that trace-cmd waits.
+slowly() {
+    mkfifo $logs.symbols
+    (sleep 5.5; echo 'ffffffff81000000 T _text') >$logs.symbols &
+    exec unshare -m sh -c 'mount --bind $0 /proc/kallsyms && exec "$@"' $logs.symbols "$@"
+}
+has_port() { grep -qi ":$(printf %04x $1) 0*:0000 0A" /proc/net/tcp{,6}; }
+end_servers() { kill -INT ${servers[@]}; wait; }
+"""
+CALL = re.compile(r" ([\d.]+): sys_enter_lseek: .*offset: 0x([0-9a-f]+),")
+
+
+def calls(program, path):
+    """The time of each numbered call."""
+    return {int(n, 16): float(ts) for ts, n in CALL.findall(program("report", "-t", path).stdout)}
+
+
+def counts(machine, stock, pattern):
+    """trace-cmd's listener leaves an empty file for a client that withdraws."""
+    found = [list(calls(stock, path)) for path in machine.dir.glob(pattern) if path.stat().st_size]
+    assert all(one == list(range(1, len(one) + 1)) for one in found)
+    return sorted(map(len, found))
+
+
+def skew(program, ours, theirs):
+    """Of nine events in ten: each is stamped twice, and the host may pause a CPU in between."""
+    ours, theirs = calls(program, ours), calls(program, theirs)
+    assert ours and ours.keys() == theirs.keys()
+    return statistics.quantiles((abs(ours[n] - theirs[n]) for n in ours), n=10,
+                                method="inclusive")[-1]
+
+
+def test_our_client_with_their_listener(machine, stock):
+    result = machine.run(SERVERS + r"""
+        serve tcp.log trace-cmd listen -p 7001
+        serve vsock.log trace-cmd listen -V -p 7002
+        serve slow.out trace-cmd listen -p 7003 -o slow
+        await 'has_port 7001 && has_port 7003'
+        slowly flyrec record -q -N 7003 -t --private -F -e sched_process_exec true & slow=$!
+        record -N 7001 --date "${calls[@]}" count-calls 300
+        record -N localhost:7001 -t --file-version 6 "${calls[@]}" count-calls 301
+        record -V 1:7002 "${calls[@]}" -B other "${calls[@]}" count-calls 302
+        record -N 7001 -t -o unused -m 8 -M 1 "${calls[@]}" taskset 1 count-calls 2000
+        await '(($(cat *.log | grep -c "CPU0 data recorded") == 5))'
+        await '! ls | grep -q cpu[01]'
+        mkdir capped; mv $(ls -t trace.*.dat | head -1) capped
+        refused -N 7001 --sys mem true
+        refused -N 7001 -e sched --last 1s true
+        refused -N 7001 --key <(flyrec keygen) -e sched true
+        wait $slow
+        await 'grep -q "CPU1 data recorded" slow.out && ! ls | grep -q cpu[01]'
+        kill ${servers[@]}; wait
+    """)
+    assert counts(machine, stock, "trace.V1:*.dat") == [302, 302]
+    assert [n for n in counts(machine, stock, "trace.localhost:*.dat") if n] == [300, 301]
+    assert "count-calls-" in stock("report", next(machine.dir.glob("trace.V1:*.dat"))).stdout
+    latest = [max(calls(stock, path).values(), default=0)
+              for path in machine.dir.glob("trace.localhost:*.dat") if path.stat().st_size]
+    assert sum(abs(seconds - time.time()) < 600 for seconds in latest) == 1, "--date"
+    capped = list(calls(stock, *machine.dir.glob("capped/*")))
+    assert capped[-1] == 2000 and len(capped) < 8192 / 40
+    assert "sched_process_exec" in stock("report", *machine.dir.glob("slow.*.dat")).stdout
+    assert result.stderr.count("pages that UDP loses") == 1
+    assert result.stdout.count("the listener is trace-cmd's, which cannot take") == 2
+    assert "the peer has none" in result.stdout
+
+
+def test_their_client_with_our_servers(machine, stock):
+    """trace-cmd resets tracefs in its own way, so only what follows it is held to the state."""
+    machine.run("", before=SERVERS + r"""
+        serve tcp.log flyrec listen -p 7011
+        serve vsock.log flyrec listen -V -p 7012
+        serve keyed.log flyrec listen -p 7014 --key <(flyrec keygen)
+        serve agent.log flyrec agent -p 7013
+        serve slow.log slowly flyrec agent -p 7015
+        await 'grep -q vsock agent.log && grep -q vsock slow.log && has_port 7011 &&
+               has_port 7014 && grep -q vsock vsock.log'
+        trace-cmd record -N 7011 -B a "${calls[@]}" count-calls 300
+        trace-cmd record -N 7011 -t --file-version 6 -B a "${calls[@]}" count-calls 301
+        trace-cmd record -V 1:7012 "${calls[@]}" count-calls 302
+        trace-cmd record -N 7014 -B a "${calls[@]}" true && exit 1
+        trace-cmd record -o plain.dat -B a "${calls[@]}" -A 1:7013 --name b "${calls[@]}" \
+            sh -c 'sleep 1; count-calls 304'
+        trace-cmd record -C mono -B a "${calls[@]}" -A 127.0.0.1:7015 "${calls[@]}" \
+            sh -c 'sleep 1; count-calls 303'
+        end_servers
+        grep flyrec: tcp.log && exit 1
+        trace-cmd reset; flyrec reset
+    """)
+    assert [n for n in counts(machine, stock, "trace.localhost:*.dat") if n] == [300, 301]
+    assert [n for n in counts(machine, stock, "trace.V1:*.dat") if n] == [302]
+    assert skew(stock, machine.dir / "trace.dat", machine.dir / "trace-127.0.0.1.dat") < 1e-3
+    assert skew(stock, machine.dir / "plain.dat", machine.dir / "plain-b.dat") < 1e-3
+
+
+def test_our_client_with_their_agent(machine, stock, flyrec):
+    result = machine.guest.run("mount --bind /dev/null /proc/kallsyms\n"
+                               "trap 'umount /proc/kallsyms' EXIT\n" + SERVERS + r"""
+        serve tcp.log trace-cmd agent -N 127.0.0.1 -p 7021
+        serve vsock.log trace-cmd agent -p 7022
+        await 'has_port 7021'
+        flyrec record -B a "${calls[@]}" -A 127.0.0.1:7021 "${calls[@]}" \
+            sh -c 'sleep 2; count-calls 300'
+        flyrec record -A 1:7022 --tsync-interval -1 "${calls[@]}" sh -c 'sleep 2; count-calls 301'
+        flyrec record -A 1:7022 --sys mem true 2>&1 || true
+        kill ${servers[@]}; wait
+        trace-cmd reset; flyrec reset
+    """)
+    for reader in stock, flyrec:
+        assert skew(reader, machine.dir / "trace.dat", machine.dir / "trace-127.0.0.1.dat") < 1e-3
+    assert counts(machine, stock, "trace-1.dat") == [301]
+    assert result.stdout.count("clock offset") == 1
+    assert "the agent is trace-cmd's, which cannot do --sys" in result.stdout
+
+
+CLOCKS = [("mono", "mono"), ("local", "boot"), ("tai", "global"), ("mono", "x86-tsc")]
+
+
+def test_one_event_seen_by_both_sides_whatever_their_clocks(machine, stock, flyrec):
+    machine.run(SERVERS + """
+        serve agent.log flyrec agent -p 7031
+        await 'grep -q vsock agent.log'
+    """ + "".join(f"""
+        record -o {n}.dat -C {ours} -B a "${{calls[@]}}" -A b@{('1', '[::1]')[n % 2]}:7031 \\
+            -C {theirs} "${{calls[@]}}" count-calls 20 20000
+        """ for n, (ours, theirs) in enumerate(CLOCKS)) + r"""
+        refused -A 1:7031 -C counter "${calls[@]}" true | grep -q 'does not tell the time'
+        end_servers
+    """)
+    for n in range(len(CLOCKS)):
+        for reader in stock, flyrec:
+            assert skew(reader, machine.dir / f"{n}.dat", machine.dir / f"{n}-b.dat") < 1e-3, n
+
+
+def test_every_source_through_an_agent_which_then_restores_its_machine(machine, stock, build):
+    build("seeks", SEEKS)
+    result = machine.run(SERVERS + r"""
+        serve agent.log flyrec agent -p 7041 --allow-command --timeout 3
+        await 'grep -q vsock agent.log'
+        record -A all@1:7041 -F "${calls[@]}" -e seeks.o --counter page-faults --sys mem \
+            --kprobe 'ksys_lseek(offset)' --annotations \
+            sh -c 'annotated mark=there; exec count-calls 50'
+        record -A latency@1:7041 -p wakeup -d sleep 0.3
+        record -A flight@1:7041 --last 5s --on 'sys_enter_lseek if offset == 77' "${calls[@]}" \
+            sh -c 'count-calls 80; sleep 1'
+        refused -A 1:7041 -e no_such_event true
+        flyrec record -A dead@1:7041 -e sched -b 2000 >$logs/dead & client=$!
+        await 'grep -q Recording $logs/dead'
+        kill -STOP $client
+        await 'grep -q silent agent.log && [[ -z $(ls /run/flyrec) ]]'
+        kill -KILL $client
+        end_servers
+    """)
+    assert {"sys_enter_lseek", "seek", "ksys_lseek"} <= machine.kinds("trace-all")
+    report = machine.report(name="trace-all")
+    assert all(word in report for word in ("page-faults", "mem", "there", "count-calls-"))
+    assert "wakeup latency trace" in machine.report(name="trace-latency")
+    assert max(calls(stock, machine.dir / "trace-flight.dat")) >= 77
+    assert "1: " in result.stdout and "no_such_event" in result.stdout
+
+
+def test_a_quarter_of_the_bytes(machine):
+    result = machine.run(SERVERS + r"""
+        serve ours.log flyrec listen -p 7051 -d /var/tmp
+        serve theirs.log trace-cmd listen -p 7052 -d /var/tmp
+        await 'has_port 7051 && has_port 7052'
+        for port in 7051 7052; do
+            before=$(</sys/class/net/lo/statistics/tx_bytes)
+            record -N $port -t -F -c -e sched hackbench -g 1 -l 150 >/dev/null
+            echo $(($(</sys/class/net/lo/statistics/tx_bytes) - before))
+        done
+        kill ${servers[@]}; wait; rm -f /var/tmp/trace.*
+    """)
+    events = [int(n) for n in re.findall(r"(\d+) events in", result.stderr)]
+    ours, theirs = (int(size) / count for size, count in zip(result.stdout.split(), events))
+    print(f"bytes for each event: {ours:.1f} and {theirs:.1f}")
+    assert ours < theirs / 4
