@@ -145,6 +145,21 @@ def test_seeks_filters_and_losses(lib, tmp_path):
     lib.reader_close(reader)
 
 
+def test_seeks_and_writers_do_not_use_up_the_files_share_of_memory(lib, tmp_path):
+    trace, tick = ticking()
+    trace.symbols.update({0x10000 + n: "a_long_name_" * 20 for n in range(4000)})
+    for n in range(8000):
+        trace.top.cpu(n % 8).event(n, tick(n, bytes(100)))
+    path = saved(trace, tmp_path / "trace.dat")
+    reader = lib.reader_open(path)
+    for n in range(1000):
+        lib.reader_seek(reader, n)
+        assert lib.event_int(lib.reader_next(reader), "n") == n
+    for _ in range(200):
+        lib.writer_close(lib.writer_create_from(tmp_path / "copy.dat", reader, 0))
+    lib.reader_close(reader)
+
+
 @pytest.mark.parametrize("machine", MACHINES[::2], ids=["native", "big-endian-32"])
 def test_typed_fields(machine, lib, fields_example, tmp_path):
     trace = Trace(**machine)

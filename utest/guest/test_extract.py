@@ -58,6 +58,23 @@ def test_it_takes_the_buffers_named_and_leaves_them_running(machine):
     assert "the instance x has no snapshot; 'flyrec snapshot -s -B x' takes one" in no_snapshot
 
 
+@pytest.mark.either_kernel
+def test_a_busy_buffer_is_read_again_or_keeps_its_events(machine):
+    result = machine.run(r"""
+        busy() {
+            taskset 1 sh -c "echo $1 >$X/trace_marker"
+            strace -fo $1.log --seccomp-bpf -e read -P $X/per_cpu/cpu0/trace_pipe_raw \
+                -e inject=read:error=EBUSY$2 flyrec extract -B x -o $1.dat
+        }
+        busy briefly :when=1..3
+        busy stuck || echo failed
+        extract later -B x""", before=SETUP)
+    assert machine.text("briefly.log").count("INJECTED") == 3
+    assert marks(machine, "briefly") == ["briefly"]
+    assert "buffer of CPU 0: Device or resource busy" in result.stderr
+    assert "failed" in result.stdout.splitlines() and marks(machine, "later") == ["stuck"]
+
+
 def test_snapshots_and_the_gaps_that_swaps_leave(machine):
     machine.run(r"""
         mark $X a1 a2; echo 1 >$X/snapshot; mark $X b1

@@ -1,7 +1,10 @@
 /* The parsers of what tracefs and /proc print. */
+#include <sys/prctl.h>
+
 #include "kernel/cpu-buffer.h"
 #include "kernel/events.h"
 #include "kernel/kallsyms.h"
+#include "kernel/process.h"
 #include "kernel/setting.h"
 #include "kernel/trace-clock.h"
 #include "sources/ftrace/proc-maps.h"
@@ -106,6 +109,25 @@ TEST(event_patterns)
 	CHECK_FAILS(event_list_explain(&list, "shed:sched_waking"), "mean sched:sched_waking");
 	CHECK_FAILS(event_list_explain(&list, "zzzzz"), "available_events");
 	event_list_release(&list);
+}
+
+TEST(a_workers_name_is_read_without_its_queue)
+{
+	static const char *const names[][2] = {
+		{ "kworker/0:1-eve", "kworker/0:1" },
+		{ "kworker/u4:2+fl", "kworker/u4:2" },
+		{ "kworker/R-rcu_g", "kworker/R-rcu_g" },
+		{ "my:own-name", "my:own-name" },
+	};
+	char own[TASK_NAME_SIZE], name[TASK_NAME_SIZE];
+
+	CHECK(!prctl(PR_GET_NAME, own));
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		CHECK(!prctl(PR_SET_NAME, names[i][0]));
+		CHECK(process_read_thread_name(getpid(), gettid(), name));
+		CHECK_TEXT(name, names[i][1]);
+	}
+	CHECK(!prctl(PR_SET_NAME, own));
 }
 
 TEST(proc_maps_keep_the_named_ranges)

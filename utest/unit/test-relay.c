@@ -145,6 +145,15 @@ TEST(relay_waits_for_a_slow_writer_and_keeps_a_loss_for_the_next_event)
 	run_periods(&rig, 3);
 	CHECK_EQ(rig.count, 3);
 	CHECK_EQ(rig.losses, 1);
+
+	/* This loss comes right behind an event, and is met as the lane runs dry. */
+	happen(&rig, 1, 40);
+	happen(&rig, 1, 0);
+	run_periods(&rig, 3);
+	happen(&rig, 1, 50);
+	run_periods(&rig, 3);
+	CHECK_EQ(rig.count, 5);
+	CHECK_EQ(rig.losses, 2);
 	rig_close(&rig);
 }
 

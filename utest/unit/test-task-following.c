@@ -19,11 +19,11 @@ TEST(task_table_keeps_the_latest_name_in_a_form_that_stock_reads)
 	buf_puts(&saved, "11 before exec\n");
 	CHECK_OK(task_table_fill_gaps(&table, &saved));
 	saved.len = 0;
-	buf_puts(&saved, "7 stale\nrest of a name\n11 two words\n");
+	buf_puts(&saved, "7 stale\nrest of a name\n11 two words\n12 \nsecond line\n");
 	CHECK_OK(task_table_fill_gaps(&table, &saved));
 	task_table_print(&table, &out);
 	CHECK_TEXT(buf_string(&out),
-		   "7 after exec\n8 a?b\n9 ?\n10 0123456789abcde\n11 two words\n");
+		   "7 after exec\n8 a?b\n9 ?\n10 0123456789abcde\n11 two words\n12 ?\n");
 	task_table_release(&table);
 }
 
