@@ -70,11 +70,13 @@ static struct error *fill_batch(struct live_sink *s, struct take *take)
 
 		if (!at)
 			return error_nomem();
-		TRY(stream->ops->read(stream, at, room, take->flush, &got));
+
+		struct error *err = stream->ops->read(stream, at, room, take->flush, &got);
+
 		chunk->len += got;
 		take->got += got;
-		if (got < room)
-			break;
+		if (err || got < room)
+			return err;
 		TRY(pack(s, take));
 	}
 	return NULL;

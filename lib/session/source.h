@@ -27,7 +27,8 @@ struct stream_counts {
 struct stream_ops {
 	/*
 	 * Reads whole pages into @pages, at most @size bytes; *@got is 0 when there are no more.
-	 * Only with @flush does it also take the page that is still being filled.
+	 * Only with @flush does it also take the page that is still being filled. After a
+	 * failure, *@got counts the pages that came before it, which cannot be read again.
 	 */
 	struct error *(*read)(struct stream *stream, void *pages, size_t size, bool flush,
 			      size_t *got);

@@ -119,10 +119,11 @@ struct error *spool_take(struct spool *spool, struct spool_lane *lane, struct ta
 	/* Only read() gives the partial page. */
 	while (take->got < TAKE_SIZE && (take->flush || spool->cannot_splice)) {
 		size_t size = next_size(spool, lane->pages_size), got;
+		struct error *err = spool->stream->ops->read(spool->stream, lane->pages, size,
+							     take->flush, &got);
 
-		TRY(spool->stream->ops->read(spool->stream, lane->pages, size, take->flush, &got));
-		TRY(store(spool, lane->pages, 0, got));
 		take->got += got;
+		TRY(error_first(err, store(spool, lane->pages, 0, got)));
 		if (got < size)
 			break;
 	}

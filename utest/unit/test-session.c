@@ -42,8 +42,6 @@ static struct error *counter_read(struct stream *stream, void *pages, size_t siz
 {
 	struct counter *counter = container_of(stream, struct counter, stream);
 
-	if (counter->given == counter->total && counter->fails_at_end)
-		return error_os(EIO, "read CPU %u", stream->cpu);
 	for (*got = 0; *got < size && counter->given < counter->total; *got += PAGE) {
 		char *page = memset((char *)pages + *got, 0, PAGE);
 
@@ -51,6 +49,8 @@ static struct error *counter_read(struct stream *stream, void *pages, size_t siz
 		store_u64(page + 8, 8, false);
 		store_u32(page + 16, HOST_IS_BIG_ENDIAN ? 1 << ENTRY_DELTA_BITS : 1, false);
 	}
+	if (*got < size && counter->fails_at_end)
+		return error_os(EIO, "read CPU %u", stream->cpu);
 	if (*got < size && !counter->ran_dry)
 		counter->ran_dry = flush ? DRY_IN_FLUSH : DRY_OTHERWISE;
 	return NULL;
