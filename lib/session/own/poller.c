@@ -45,14 +45,20 @@ static void work(struct worker *worker)
 	struct poller *poller = container_of(worker, struct poller, worker);
 
 	poller->failure = keep_polling(poller);
+	/* The stop, which returns it, may be days away. */
+	if (poller->failure)
+		notify(poller->notifier, NOTICE_ERROR, "%s records nothing from here on: %s",
+		       worker->name, error_message(poller->failure));
 }
 
-struct error *poller_create(struct poller *poller, const char *name)
+struct error *poller_create(struct poller *poller, const char *name,
+			    const struct notifier *notifier)
 {
 	auto_close int stop_fd = eventfd(0, EFD_CLOEXEC);
 
 	if (stop_fd < 0)
 		return error_os(errno, "eventfd");
+	poller->notifier = notifier;
 	TRY(worker_create(&poller->worker, name, work));
 	poller->stop_fd = take_fd(&stop_fd);
 	return NULL;

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/notice.h"
 #include "session/worker.h"
 
 enum poll_cause {
@@ -18,12 +19,14 @@ struct poller {
 	int fd;		      /* or -1 */
 
 	struct worker worker; /* give its tid to the source, to be left out of the trace */
+	const struct notifier *notifier;
 	int stop_fd;
 	struct error *failure; /* the first, after which it polls no more */
 	uint64_t missed;       /* ticks for which it was too late */
 };
 
-must_check struct error *poller_create(struct poller *poller, const char *name);
+must_check struct error *poller_create(struct poller *poller, const char *name,
+				       const struct notifier *notifier);
 /* A second start does nothing. */
 void poller_start(struct poller *poller);
 must_check struct error *poller_stop(struct poller *poller);

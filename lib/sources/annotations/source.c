@@ -222,7 +222,7 @@ static struct error *annotations_setup(struct source *source, const struct sourc
 					 &(struct epoll_event){ EPOLLIN }))
 		return error_os(errno, "timerfd");
 	s->poller.fd = s->door.epoll_fd;
-	TRY(poller_create(&s->poller, "flyrec-apps"));
+	TRY(poller_create(&s->poller, "flyrec-apps", context->notifier));
 	source->tid = s->poller.worker.tid;
 	return search(source);
 }

@@ -123,7 +123,7 @@ static struct error *bpf_setup(struct source *source, const struct source_contex
 		TRY(own_buffer_open(&readings, source, context, &outlet->readings));
 	if (outlet->bucket_id)
 		TRY(own_buffer_open(&histograms, source, context, &outlet->histograms));
-	TRY(poller_create(&bpf->poller, "flyrec-bpf"));
+	TRY(poller_create(&bpf->poller, "flyrec-bpf", context->notifier));
 	outlet->tid = source->tid = bpf->poller.worker.tid;
 	return glossary_task(context->glossary, source->tid, bpf->poller.worker.name);
 }

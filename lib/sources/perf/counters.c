@@ -175,7 +175,7 @@ static struct error *counters_setup(struct source *source, const struct source_c
 			context->glossary, context->workload,
 			short_path("%.*s", TASK_NAME_SIZE - 1, basename(self->config->command))
 				.text));
-	TRY(poller_create(&self->poller, "flyrec-counters"));
+	TRY(poller_create(&self->poller, "flyrec-counters", context->notifier));
 	source->tid = self->poller.worker.tid;
 	return glossary_task(context->glossary, source->tid, self->poller.worker.name);
 }

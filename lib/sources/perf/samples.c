@@ -409,7 +409,7 @@ static struct error *samples_setup(struct source *source, const struct source_co
 	if (!self->attr.exclude_kernel)
 		TRY(read_kernel_symbols(self));
 	self->poller.fd = self->rings.poll_fd;
-	TRY(poller_create(&self->poller, "flyrec-samples"));
+	TRY(poller_create(&self->poller, "flyrec-samples", context->notifier));
 	source->tid = self->poller.worker.tid;
 	return NULL;
 }

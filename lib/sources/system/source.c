@@ -236,7 +236,7 @@ static struct error *system_setup(struct source *source, const struct source_con
 		return NULL;
 	TRY(describe(system));
 	TRY(own_buffer_open(&buffer, source, context, &system->buffer));
-	TRY(poller_create(&system->poller, "flyrec-sys"));
+	TRY(poller_create(&system->poller, "flyrec-sys", context->notifier));
 	system->pid = source->tid = system->poller.worker.tid;
 	return glossary_task(context->glossary, source->tid, system->poller.worker.name);
 }
