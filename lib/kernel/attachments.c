@@ -5,6 +5,7 @@
 #include "base/folder.h"
 #include "base/lines.h"
 #include "kernel/events.h"
+#include "kernel/functions.h"
 #include "kernel/setting.h"
 
 static size_t len_without(const char *text, const char *ending)
@@ -32,7 +33,7 @@ bool function_command_removal(const char *line, struct buf *command)
 {
 	const char *action = strchr(line, ':');
 
-	if (!action || *line == '#' || strstr(line, ":mod:"))
+	if (!action || *line == '#' || !function_is_command(line))
 		return false;
 
 	const char *count = strstr(action, ":count=");
@@ -60,10 +61,35 @@ bool dynamic_event_removal(const char *line, struct buf *command)
 	return true;
 }
 
-typedef bool removal_maker(const char *line, struct buf *command);
+/* "traceoff:count=3 if pid == 1" is written "traceoff:3 if pid == 1". */
+bool attachment_restoration(const char *line, struct buf *command)
+{
+	size_t len = MIN(len_without(line, " [active]"), len_without(line, " [paused]"));
+	const char *colon = strchr(line, ':');
+
+	if (!colon || *line == '#' || !function_is_command(line))
+		return false;
+
+	const char *filter = strstr(colon, " if ");
+	const char *end = filter ? filter : line + len;
+	const char *last = memrchr(colon, ':', end - colon);
+
+	command->len = 0;
+	/* A function's " [MODULE]" goes. */
+	buf_append(command, line, strcspn(line, " :"));
+	buf_append(command, colon, last - colon);
+	if (!strncmp(last, ":count=", strlen(":count=")))
+		buf_printf(command, ":%ld", strtol(last + strlen(":count="), NULL, 10));
+	else if (strncmp(last, ":unlimited", strlen(":unlimited")))
+		buf_append(command, last, end - last);
+	buf_append(command, end, line + len - end);
+	return true;
+}
+
+typedef bool command_maker(const char *line, struct buf *command);
 
 /* Adds each command once, in the order of the file. */
-static struct error *list_removals(int dir, const char *file, removal_maker *make,
+static struct error *list_commands(int dir, const char *file, command_maker *make,
 				   struct folder *commands)
 {
 	auto_buf struct buf text = { 0 };
@@ -79,20 +105,38 @@ static struct error *list_removals(int dir, const char *file, removal_maker *mak
 	return buf_check(&command);
 }
 
+struct error *attachment_displace(struct instance *instance, const char *file, const char *removal)
+{
+	auto_folder struct folder before = { 0 };
+	auto_folder struct folder after = { 0 };
+
+	TRY(list_commands(instance->dir, file, attachment_restoration, &before));
+	if (!before.names.count)
+		return NULL;
+	/* Only the kernel knows which of them this takes. */
+	error_free(setting_append(instance->dir, file, removal));
+	TRY(list_commands(instance->dir, file, attachment_restoration, &after));
+	array_for_each(command, &before.names)
+		if (!folder_has(&after, *command))
+			TRY(journal_note_commands(instance->tracing->journal,
+						  instance_path(instance, file).text, *command));
+	return NULL;
+}
+
 /* Tries once, and adds to *@left those that stay. A refusal may be silent, so it looks again. */
 static struct error *remove_triggers(int dir, const char *file, size_t *left)
 {
 	auto_folder struct folder before = { 0 };
 	auto_folder struct folder after = { 0 };
 
-	TRY(list_removals(dir, file, trigger_removal, &before));
+	TRY(list_commands(dir, file, trigger_removal, &before));
 	if (!before.names.count)
 		return NULL;
 	array_for_each(command, &before.names)
 		error_free(setting_append(dir, file, *command));
 	/* This takes only histograms, but also those whose listing the kernel cannot parse. */
 	TRY(setting_write(dir, file, ""));
-	TRY(list_removals(dir, file, trigger_removal, &after));
+	TRY(list_commands(dir, file, trigger_removal, &after));
 	*left += after.names.count;
 	return NULL;
 }
@@ -132,11 +176,11 @@ struct error *function_commands_remove_all(const struct instance *instance)
 	auto_folder struct folder before = { 0 };
 	auto_folder struct folder after = { 0 };
 
-	TRY(list_removals(instance->dir, file, function_command_removal, &before));
+	TRY(list_commands(instance->dir, file, function_command_removal, &before));
 	/* One removal may take the next one's too, so only the result counts. */
 	array_for_each(command, &before.names)
 		error_free(setting_append(instance->dir, file, *command));
-	TRY(list_removals(instance->dir, file, function_command_removal, &after));
+	TRY(list_commands(instance->dir, file, function_command_removal, &after));
 	if (after.names.count)
 		return error_new(ERR_UNSUPPORTED, "the kernel refuses '%s' in %s",
 				 after.names.items[0], file);
@@ -148,7 +192,7 @@ static struct error *remove_dynamic_events(const struct tracing *tracing, const 
 	auto_folder struct folder commands = { 0 };
 	struct error *first = NULL;
 
-	TRY(list_removals(tracing->dir, file, dynamic_event_removal, &commands));
+	TRY(list_commands(tracing->dir, file, dynamic_event_removal, &commands));
 	/* Emptying the file removes none if one is busy. A later one may rest on an earlier one. */
 	for (size_t i = commands.names.count; i--;) {
 		const char *command = commands.names.items[i];

@@ -17,3 +17,9 @@ must_check struct error *dynamic_events_remove_all(const struct tracing *tracing
 bool trigger_removal(const char *line, struct buf *command);
 bool function_command_removal(const char *line, struct buf *command);
 bool dynamic_event_removal(const char *line, struct buf *command);
+
+/* The command that sets again the trigger or function command of a listing's @line. */
+bool attachment_restoration(const char *line, struct buf *command);
+/* Gives @file the command @removal. Undoing the journal brings back what that took away. */
+must_check struct error *attachment_displace(struct instance *instance, const char *file,
+					     const char *removal);

@@ -97,20 +97,38 @@ static struct error *list_matches(const struct tracing *tracing, const regex_t *
 	return buf_check(numbers);
 }
 
-static struct error *add_regex(struct instance *instance, const char *file, const char *pattern,
-			       const char *module)
+static struct error *resolve_regex(const struct tracing *tracing, const char *pattern,
+				   const char *module, struct buf *numbers)
 {
-	auto_buf struct buf numbers = { 0 };
 	regex_t regex;
 
 	TRY(expression_compile(&regex, pattern, REG_EXTENDED | REG_NOSUB | REG_ICASE));
 
-	struct error *err = list_matches(instance->tracing, &regex, module, &numbers);
+	struct error *err = list_matches(tracing, &regex, module, numbers);
 
 	regfree(&regex);
 	TRY(err);
-	if (!numbers.len)
-		return error_new(ERR_USAGE, "no function matches '%s'", pattern);
+	return numbers->len ? NULL : error_new(ERR_USAGE, "no function matches '%s'", pattern);
+}
+
+struct error *functions_check_ahead(const struct tracing *tracing, const char *pattern)
+{
+	auto_buf struct buf numbers = { 0 };
+
+	if (is_regex(pattern))
+		return resolve_regex(tracing, pattern, NULL, &numbers);
+	if (*pattern == '!' || isdigit((unsigned char)*pattern) || strchr(pattern, ' ') ||
+	    strstr(pattern, MODULE_MARK))
+		return NULL;
+	return functions_check(tracing, pattern);
+}
+
+static struct error *add_regex(struct instance *instance, const char *file, const char *pattern,
+			       const char *module)
+{
+	auto_buf struct buf numbers = { 0 };
+
+	TRY(resolve_regex(instance->tracing, pattern, module, &numbers));
 	return setting_append(instance->dir, file, buf_string(&numbers));
 }
 

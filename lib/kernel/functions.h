@@ -26,3 +26,5 @@ const char *function_cut_module(char *line);
 
 /* Fails, with the nearest names, unless @pattern matches a function that can be traced. */
 must_check struct error *functions_check(const struct tracing *tracing, const char *pattern);
+/* The same for any @pattern of functions_add(). Passes the forms that only the kernel can judge. */
+must_check struct error *functions_check_ahead(const struct tracing *tracing, const char *pattern);

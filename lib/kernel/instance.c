@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "base/io.h"
+#include "kernel/attachments.h"
 #include "kernel/cpu-buffer.h"
 #include "kernel/setting.h"
 
@@ -147,7 +148,7 @@ void instance_close(struct instance *instance)
 
 struct error *instance_save(struct instance *instance, const char *file)
 {
-	if (instance->is_ours || !instance->tracing->journal)
+	if ((instance->is_ours && !instance->may_stay) || !instance->tracing->journal)
 		return NULL;
 	return journal_save(instance->tracing->journal, instance_path(instance, file).text);
 }
@@ -204,14 +205,16 @@ struct error *command_append(int dir, const char *file, const char *line)
 struct error *instance_add_command(struct instance *instance, const char *file, const char *line)
 {
 	struct journal *journal = instance->tracing->journal;
-	size_t mark = journal_mark(journal);
 	auto_buf struct buf removal = { 0 };
 
 	/* In an instance of ours too: some triggers keep it from being removed. */
 	buf_printf(&removal, "!%s", line);
 	TRY(buf_check(&removal));
 	if (instance->replaces_commands)
-		error_free(setting_append(instance->dir, file, buf_string(&removal)));
+		TRY(attachment_displace(instance, file, buf_string(&removal)));
+
+	size_t mark = journal_mark(journal);
+
 	TRY(journal_note_commands(journal, instance_path(instance, file).text,
 				  buf_string(&removal)));
 

@@ -11,6 +11,7 @@ struct instance {
 	int dir;		 /* locked, while the buffer is claimed */
 	int switch_fd;		 /* tracing_on */
 	bool is_ours;		 /* it will be removed, so its settings need no restoring */
+	bool may_stay;		 /* even if it is ours, so its settings are saved too */
 	bool replaces_commands;	 /* a trigger or function command takes an older one's place */
 };
 

@@ -135,6 +135,15 @@ static const struct undo *find_hold(const struct journal_file *file, const char 
 	return hold;
 }
 
+/* What @file found there first. A later hold of its own has found only that one's work. */
+static const char *original_of(const struct journal_file *file, const struct undo *hold)
+{
+	array_for_each(undo, &file->list.entries)
+		if (undo->kind == UNDO_SHARED && !strcmp(undo->path, hold->path))
+			return undo->value;
+	return hold->value;
+}
+
 /* Sets *@hold, and leaves @holder loaded, if a journal other than @asker holds @path. */
 static struct error *find_holder(struct journal *journal, const struct journal_file *asker,
 				 const char *path, struct journal_file *holder,
@@ -440,7 +449,8 @@ struct error *journal_share(struct journal *journal, const char *path, const cha
 	if (hold && strcmp(hold->wanted, value))
 		return refuse_held(&holder, hold);
 	if (hold)
-		return note(journal, (struct undo){ UNDO_SHARED, path, hold->value, value });
+		return note(journal,
+			    (struct undo){ UNDO_SHARED, path, original_of(&holder, hold), value });
 	TRY(setting_read(journal->tracefs, path, &present));
 	TRY(note(journal, (struct undo){ UNDO_SHARED, path, present.data, value }));
 	return strcmp(present.data, value) ? setting_write(journal->tracefs, path, value) : NULL;
@@ -457,9 +467,22 @@ struct error *journal_rely_on(struct journal *journal, const char *path)
 		return NULL;
 	TRY(find_holder(journal, &journal->own, path, &holder, &hold));
 	if (hold)
-		return journal_share(journal, path, hold->value);
+		return journal_share(journal, path, original_of(&holder, hold));
 	TRY(setting_read(journal->tracefs, path, &present));
 	return note(journal, (struct undo){ UNDO_SHARED, path, present.data, present.data });
+}
+
+struct error *journal_read_original(struct journal *journal, const char *path, uint64_t *number)
+{
+	LOCK_FOLDER_IN_SCOPE(journal);
+	auto_journal_file struct journal_file holder = { .fd = -1 };
+	const struct undo *hold;
+
+	TRY(find_holder(journal, &journal->own, path, &holder, &hold));
+	if (!hold)
+		return setting_read_number(journal->tracefs, path, number);
+	*number = strtoull(original_of(&holder, hold), NULL, 10);
+	return NULL;
 }
 
 struct error *journal_note_commands(struct journal *journal, const char *path, const char *commands)

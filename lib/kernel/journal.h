@@ -49,6 +49,9 @@ must_check struct error *journal_share(struct journal *journal, const char *path
  * so only because another recording has changed it.
  */
 must_check struct error *journal_rely_on(struct journal *journal, const char *path);
+/* The number that a machine-wide setting had before other recordings changed it. */
+must_check struct error *journal_read_original(struct journal *journal, const char *path,
+					       uint64_t *number);
 /* Notes the lines which, appended to @path, take back what the caller is about to add. */
 must_check struct error *journal_note_commands(struct journal *journal, const char *path,
 					       const char *commands);

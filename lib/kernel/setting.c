@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/lines.h"
 #include "base/nearest.h"
+#include "kernel/functions.h"
 
 #define USUAL_LINE_SIZE (4 * KiB)
 
@@ -64,10 +65,9 @@ static void parse_lines(struct buf *text, struct buf *value)
 	struct lines lines = lines_of(text);
 
 	for (const char *line; (line = lines_next(&lines));) {
-		bool is_command = strchr(line, ':') && !strstr(line, ":mod:");
 		size_t len = strcspn(line, " ");
 
-		if (!len || *line == '#' || is_command || !strcmp(line, "no pid"))
+		if (!len || *line == '#' || function_is_command(line) || !strcmp(line, "no pid"))
 			continue;
 		if (value->len)
 			buf_putc(value, '\n');

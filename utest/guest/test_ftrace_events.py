@@ -1,5 +1,6 @@
 """Choosing events, tasks and buffers, each flag by its effect on the file."""
 import re
+from collections import Counter
 
 import pytest
 
@@ -117,6 +118,20 @@ def test_the_command_with_and_without_its_children(machine):
                 for event in events if event.name == "sched_switch"]
     assert all(ours & set(pair) for pair in switches)
     assert any(before not in ours for before, _ in switches)
+
+
+def test_leaving_children_out_keeps_wakers_stacks_markers_and_tracers(machine):
+    machine.run(f"""
+        record -F -T -e sched_waking -e {GETPPID} \\
+            sh -c '(echo mark >$T/trace_marker); task-storm names child; sleep 0.1; true'
+        record -o timer.dat -F -p timerlat --period 20ms sleep 0.5""")
+    events = machine.events()
+    wakers = Counter(event.pid for event in events if event.name == "sched_waking")
+    stacks = Counter(event.pid for event in events if event.name == "kernel_stack")
+    assert len(wakers) > 1 and not wakers - stacks
+    assert "child" not in machine.callers() and "print" in machine.kinds()
+    assert stacks.total() <= len(events) - stacks.total()
+    assert sum(event.name == "timerlat" for event in machine.events("timer")) > 40
 
 
 def test_the_command_is_recorded_from_its_exec(machine):

@@ -173,3 +173,4 @@ def test_keep(machine):
         "kept", "tracing_on:0", "set_event:sched:sched_switch",
         "events/sched/sched_switch/filter:prev_pid == 1"}
     assert "instances/kept/set_event:sched:sched_waking" in changes
+    assert not [line for line in changes if "notrace_pid" in line and line[-1].isdigit()]

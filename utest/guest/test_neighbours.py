@@ -100,3 +100,38 @@ def test_what_only_one_kernel_refuses(machine):
         refused --session other -e sched_process_exec -O trace_printk_dest true
         end_sessions boss""")
     assert_lines(result.stdout, "writes to one buffer, and the session boss is recording there")
+
+
+@pytest.mark.either_kernel
+def test_function_calls_stay_on_for_probes_and_others_tracers(machine):
+    result = machine.run(PRELUDE + """
+        echo 0 >/proc/sys/kernel/ftrace_enabled
+        begin trace --kprobe vfs_mkdir
+        refused -D -B b -e sched_process_exit true
+        mkdir made
+        end trace $recorder
+        echo 1 >/proc/sys/kernel/ftrace_enabled
+        refused -D --kprobe vfs_mkdir true
+        flyrec start -B theirs -p function -l vfs_mkdir
+        refused -D -e sched_process_exit true
+        rmdir $T/instances/theirs""")
+    assert "mkdir" in {event.comm for event in machine.events()}
+    assert_lines(result.stdout, "only one ftrace_enabled, and flyrec .* needs it to be '1'",
+                 "-D silences", "function runs in the instance theirs")
+
+
+@pytest.mark.either_kernel
+@pytest.mark.parametrize("first, second", [
+    ["-p osnoise --period 100ms --runtime 1ms"] * 2,
+    ["--func-stack -p function -l vfs_rmdir -B a2 -p function -l vfs_mkdir",
+     "--func-stack -p function -l vfs_rmdir"]], ids=["in-order", "shared-twice"])
+def test_the_second_comer_restores_what_the_first_found(machine, first, second):
+    result = machine.run(f"""
+        shared() {{ echo $(cat $T/osnoise/{{period,runtime}}_us $T/options/func_stack_trace); }}
+        shared
+        begin first -B a {first}; first=$recorder
+        begin second -B b {second}
+        end first $first; shared
+        end second $recorder; shared""")
+    before, between, after = result.stdout.splitlines()
+    assert before == after != between

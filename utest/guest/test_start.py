@@ -113,3 +113,29 @@ def test_a_refused_request_changes_nothing(machine):
         assert words in result.stdout
     assert result.stdout.count(") is recording in the instance held") == 2
     assert result.stdout.endswith("\n1\n")
+
+
+@pytest.mark.either_kernel
+def test_a_refused_request_keeps_a_tracers_events_and_an_older_trigger(machine):
+    running = SHOW + """flyrec start -p function -l vfs_rmdir -e sched_switch \\
+        -R 'stacktrace:9 if prev_pid == 99999'; echo MARK >$T/trace_marker; flyrec stop"""
+    result = machine.run("""
+        no() { if flyrec "$@" 2>&1; then echo "ACCEPTED $*"; fi; }
+        no start -p function -l vfs_rmdri
+        no start -p function -l vfs_rmdir -O nosuchoption
+        no start -e sched_switch -R 'stacktrace if nofield == 1'
+        grep -c MARK $T/trace""", before=running, after="tidy")
+    assert "did you mean vfs_rmdir" in result.stdout.replace("'", "")
+    assert result.stdout.endswith("\n1\n")
+
+
+@pytest.mark.either_kernel
+def test_one_buffers_function_stacks_never_reach_anothers_every_function(machine):
+    # With -D, the guest lives on if the guard fails.
+    result = machine.run(SHOW + """
+        no() { if flyrec "$@" 2>&1; then echo "ACCEPTED $*"; fi; }
+        no start -D -p function -B b -p function -l vfs_rmdir -O func_stack_trace
+        flyrec start -D -p function
+        no start -D -B b -p function -l vfs_rmdir --func-stack
+        tidy; echo 1 >/proc/sys/kernel/ftrace_enabled; echo 1 >$T/options/function-trace""")
+    assert result.stdout.count("would lock the machine up") == 2

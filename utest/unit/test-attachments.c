@@ -20,6 +20,14 @@ static const struct {
 	{ function_command_removal, "vfs_read:traceoff:unlimited", "!*:traceoff" },
 	{ function_command_removal, "p9_read [9p]:stacktrace:count=0", "!*:stacktrace:1" },
 	{ function_command_removal, "f:enable_event:a:b:count=3", "!*:enable_event:a:b:1" },
+	{ attachment_restoration, "# Available triggers:" },
+	{ attachment_restoration, "*:mod:absent" },
+	{ attachment_restoration, "vfs_read" },
+	{ attachment_restoration, "stacktrace:unlimited", "stacktrace" },
+	{ attachment_restoration, "traceon:count=5 if comm == a:b", "traceon:5 if comm == a:b" },
+	{ attachment_restoration, "hist:keys=pid:size=2048 [active]", "hist:keys=pid:size=2048" },
+	{ attachment_restoration, "p9_read [9p]:enable_event:a:b:count=3",
+	  "p9_read:enable_event:a:b:3" },
 	{ dynamic_event_removal, "r10:kprobes/name vfs_read", "-:kprobes/name" },
 	{ dynamic_event_removal, "p:uprobes/name /bin/sh:0x10", "-:uprobes/name" },
 	{ dynamic_event_removal, "s:synthetic/name\tu64 lat", "-:synthetic/name" },
@@ -51,7 +59,8 @@ TEST(attachments_are_never_added_by_a_strange_line)
 			unit_mutate(line, strlen(line));
 		if (!cases[i].make(line, &command))
 			continue;
-		CHECK(*command.data == '!' || *command.data == '-');
+		CHECK(*command.data == '!' || *command.data == '-' ||
+		      cases[i].make == attachment_restoration);
 		CHECK(command.len <= strlen(line) + strlen("!*"));
 	}
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "kernel/buffer-list.h"
+#include "kernel/functions.h"
 #include "kernel/pid-filter.h"
 #include "kernel/setting.h"
 #include "kernel/tracer.h"
@@ -51,6 +52,40 @@ static struct error *check_removals(struct ftrace_source *ftrace)
 			return refuse_held(&ftrace->tracing, config->name);
 	}
 	return NULL;
+}
+
+static struct error *check_functions(struct ftrace_source *ftrace,
+				     const struct ftrace_words *patterns, const char *flag)
+{
+	array_for_each(pattern, &patterns->list)
+		TRY(error_wrap(functions_check_ahead(&ftrace->tracing, *pattern), "%s", flag));
+	return NULL;
+}
+
+/* Taking a tracer off empties its buffer, so a slip of the pen must show before that. */
+static struct error *check_names(struct ftrace_source *ftrace)
+{
+	bool ends_tracer = false;
+
+	array_for_each(buffer, &ftrace->buffers)
+		ends_tracer |= starts_afresh(ftrace, buffer) &&
+			       !setting_is(buffer->instance.dir, "current_tracer", "nop");
+	if (!ends_tracer)
+		return NULL;
+	array_for_each(buffer, &ftrace->buffers) {
+		const struct ftrace_buffer_config *config = buffer->config;
+		struct trace_option_request option;
+
+		array_for_each(word, &config->options.list)
+			TRY(error_wrap(trace_option_find(&buffer->instance, *word, &option),
+				       "-O %s", *word));
+		/* A module may be loaded later. */
+		if (config->module)
+			continue;
+		TRY(check_functions(ftrace, &config->functions, "-l"));
+		TRY(check_functions(ftrace, &config->excluded_functions, "-n"));
+	}
+	return check_functions(ftrace, &ftrace->config->graph_functions, "-g");
 }
 
 static struct error *halt(struct instance *instance)
@@ -151,8 +186,11 @@ static struct error *switch_events(struct ftrace_source *ftrace, struct ftrace_b
 /* What the kernel may refuse comes before what empties a buffer. */
 static struct error *configure(struct ftrace_source *ftrace)
 {
-	array_for_each(buffer, &ftrace->buffers)
+	TRY(check_names(ftrace));
+	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_set_filters(ftrace, buffer));
+		TRY(ftrace_set_triggers(ftrace, buffer));
+	}
 	array_for_each(buffer, &ftrace->buffers)
 		if (starts_afresh(ftrace, buffer))
 			TRY(halt(&buffer->instance));
@@ -161,7 +199,6 @@ static struct error *configure(struct ftrace_source *ftrace)
 		TRY(replace_functions(ftrace, buffer));
 		TRY(choose_tasks(ftrace, buffer));
 		TRY(ftrace_set_options(ftrace, buffer));
-		TRY(ftrace_set_triggers(ftrace, buffer));
 	}
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_shape_buffer(buffer));

@@ -215,6 +215,7 @@ struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
 			TRY(acquire_named(ftrace, buffer));
 		else
 			TRY(acquire_top(ftrace, buffer));
+		buffer->instance.may_stay = ftrace->config->keep;
 	}
 	return NULL;
 }

@@ -1,9 +1,44 @@
 #include "sources/ftrace/child-sieve.h"
 
+#include <errno.h>
+
 #include "sources/ftrace/page-sieve.h"
 
-void child_sieve_init(struct child_sieve *sieve, struct task_watch *watch,
-		      const struct pid_list *roots)
+/* Leaves @format empty if this kernel lacks the event, or hides it. */
+static struct error *load_if_present(struct task_watch *watch, const char *system, const char *name,
+				     struct event_format *format)
+{
+	auto_error struct error *err = load_event_format(watch->instance.tracing, watch->abi,
+							 &watch->arena, system, name, format);
+
+	if (err)
+		*format = (struct event_format){ 0 };
+	return err && error_errno(err) == ENOMEM ? take_ptr(&err) : NULL;
+}
+
+/* Of events of the system ftrace. One that is absent gets 0, which no event has. */
+static struct error *find_ids(struct task_watch *watch, const char *const *names, size_t count,
+			      uint32_t *ids)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct event_format format;
+
+		TRY(load_if_present(watch, "ftrace", names[i], &format));
+		ids[i] = format.id;
+	}
+	return NULL;
+}
+
+static bool is_among(uint64_t id, const uint32_t *ids, size_t count)
+{
+	while (count--)
+		if (ids[count] == id)
+			return true;
+	return false;
+}
+
+struct error *child_sieve_init(struct child_sieve *sieve, struct task_watch *watch,
+			       const struct pid_list *roots)
 {
 	static const struct {
 		const char *event, *field;
@@ -13,21 +48,28 @@ void child_sieve_init(struct child_sieve *sieve, struct task_watch *watch,
 		{ "sched_wakeup", "pid" },
 		{ "sched_wakeup_new", "pid" },
 	};
+	static const char *const unfiltered[ARRAY_SIZE(sieve->unfiltered)] = {
+		"print",   "bprint", "bputs",	     "raw_data",      "timerlat",
+		"osnoise", "hwlat",  "mmiotrace_rw", "mmiotrace_map",
+	};
+	static const char *const stacks[ARRAY_SIZE(sieve->stacks)] = { "kernel_stack",
+								       "user_stack" };
 
 	*sieve = (struct child_sieve){ watch, roots };
 	for (size_t i = 0; i < ARRAY_SIZE(handovers); i++) {
 		struct event_format format;
-		auto_error struct error *err =
-			load_event_format(watch->instance.tracing, watch->abi, &watch->arena,
-					  "sched", handovers[i].event, &format);
-		const struct event_field *pid =
-			err ? NULL : event_format_field(&format, handovers[i].field);
+
+		TRY(load_if_present(watch, "sched", handovers[i].event, &format));
+
+		const struct event_field *pid = event_format_field(&format, handovers[i].field);
 
 		if (!pid)
 			continue;
 		sieve->handovers[sieve->handover_count].id = format.id;
 		sieve->handovers[sieve->handover_count++].pid = pid;
 	}
+	TRY(find_ids(watch, unfiltered, ARRAY_SIZE(unfiltered), sieve->unfiltered));
+	return find_ids(watch, stacks, ARRAY_SIZE(stacks), sieve->stacks);
 }
 
 static bool is_followed(const struct child_sieve *sieve, const struct event_field *pid,
@@ -48,11 +90,12 @@ static bool concerns_followed(const struct child_sieve *sieve, const struct reco
 	for (size_t i = 0; i < sieve->handover_count; i++)
 		if (sieve->handovers[i].id == id)
 			return is_followed(sieve, sieve->handovers[i].pid, record);
-	return false;
+	return is_among(id, sieve->unfiltered, ARRAY_SIZE(sieve->unfiltered));
 }
 
 struct sieve_pass {
 	const struct child_sieve *sieve;
+	pid_t stack_owner; /* the task of the last event, or -1 if that was dropped */
 	bool has_caught_up;
 	struct error *err;
 };
@@ -61,9 +104,8 @@ struct sieve_pass {
  * A thread's birth is in the side instance before its first event is anywhere, so one look
  * there, after these pages were read, settles them all. In doubt, an event stays.
  */
-static bool keeps(void *context, const struct record *record)
+static bool is_wanted(struct sieve_pass *pass, const struct record *record)
 {
-	struct sieve_pass *pass = context;
 	struct task_watch *watch = pass->sieve->watch;
 
 	if (concerns_followed(pass->sieve, record))
@@ -75,11 +117,29 @@ static bool keeps(void *context, const struct record *record)
 	return pass->err || watch->has_gaps || concerns_followed(pass->sieve, record);
 }
 
+/* A stack stays with its event, which may be a stranger's wake-up of a followed task. */
+static bool keeps(void *context, const struct record *record)
+{
+	struct sieve_pass *pass = context;
+	const struct child_sieve *sieve = pass->sieve;
+	const struct task_event *any = &sieve->watch->birth;
+	pid_t current = field_value(any->current, record, false);
+
+	if (is_among(field_bits(any->type, record, false), sieve->stacks,
+		     ARRAY_SIZE(sieve->stacks)))
+		return current == pass->stack_owner || is_wanted(pass, record);
+
+	bool is_kept = is_wanted(pass, record);
+
+	pass->stack_owner = is_kept ? current : -1;
+	return is_kept;
+}
+
 struct error *child_sieve_apply(const struct child_sieve *sieve, void *pages, size_t *size,
-				uint32_t page_size, uint64_t *dropped)
+				uint32_t page_size, pid_t *stack_owner, uint64_t *dropped)
 {
 	auto_free void *sieved = malloc(page_size);
-	struct sieve_pass pass = { sieve };
+	struct sieve_pass pass = { sieve, *stack_owner };
 	char *end = pages;
 
 	if (!sieved)
@@ -91,5 +151,6 @@ struct error *child_sieve_apply(const struct child_sieve *sieve, void *pages, si
 			end = mempcpy(end, sieved, page_size);
 	pthread_mutex_unlock(&sieve->watch->lock);
 	*size = end - (char *)pages;
+	*stack_owner = pass.stack_owner;
 	return pass.err;
 }

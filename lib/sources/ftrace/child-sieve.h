@@ -15,11 +15,18 @@ struct child_sieve {
 		const struct event_field *pid;
 	} handovers[4];
 	size_t handover_count;
+	/* What tracers and markers write, whichever tasks are followed. */
+	uint32_t unfiltered[9];
+	uint32_t stacks[2];
 };
 
 /* Borrows @watch, which is open, and @roots. */
-void child_sieve_init(struct child_sieve *sieve, struct task_watch *watch,
-		      const struct pid_list *roots);
-/* Shortens *@size, the bytes of @pages, by the pages that end up empty. Any thread may call it. */
+must_check struct error *child_sieve_init(struct child_sieve *sieve, struct task_watch *watch,
+					  const struct pid_list *roots);
+/*
+ * Shortens *@size, the bytes of @pages, by the pages that end up empty. Any thread may call it.
+ * *@stack_owner carries over between one CPU's calls.
+ */
 must_check struct error *child_sieve_apply(const struct child_sieve *sieve, void *pages,
-					   size_t *size, uint32_t page_size, uint64_t *dropped);
+					   size_t *size, uint32_t page_size, pid_t *stack_owner,
+					   uint64_t *dropped);

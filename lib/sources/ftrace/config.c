@@ -110,12 +110,21 @@ bool ftrace_buffer_limits_functions(const struct ftrace_buffer_config *buffer)
 	return limits;
 }
 
+/* The flag is the machine's, so one buffer's wish counts for all. */
+bool ftrace_config_wants_function_stacks(const struct ftrace_config *config)
+{
+	array_for_each(instance, &config->instances)
+		if (ftrace_words_have(&instance->options, "func_stack_trace"))
+			return true;
+	return config->function_stacks ||
+	       ftrace_words_have(&config->top.options, "func_stack_trace");
+}
+
 static struct error *check_tracer(const struct ftrace_config *config,
 				  const struct ftrace_buffer_config *buffer)
 {
 	const char *tracer = buffer->tracer;
-	bool has_stacks =
-		config->function_stacks || ftrace_words_have(&buffer->options, "func_stack_trace");
+	bool has_stacks = ftrace_config_wants_function_stacks(config);
 
 	/* These start kernel threads, or take CPUs offline. */
 	if (config->is_private && (tracer_measures_noise(tracer) || !strcmp(tracer, "mmiotrace")))
@@ -123,7 +132,7 @@ static struct error *check_tracer(const struct ftrace_config *config,
 	if (has_stacks && !strcmp(tracer, "function") && !ftrace_buffer_limits_functions(buffer))
 		return error_new(ERR_USAGE,
 				 "a stack trace of every function would lock the machine "
-				 "up; with --func-stack, choose functions with -l");
+				 "up; with --func-stack, choose functions with -l in each buffer");
 	return NULL;
 }
 

@@ -120,6 +120,7 @@ bool ftrace_buffer_has_settings(const struct ftrace_buffer_config *buffer);
 bool ftrace_buffer_is_removed(const struct ftrace_config *config,
 			      const struct ftrace_buffer_config *buffer);
 bool ftrace_buffer_traces_functions(const struct ftrace_buffer_config *buffer);
+bool ftrace_config_wants_function_stacks(const struct ftrace_config *config);
 bool ftrace_buffer_limits_functions(const struct ftrace_buffer_config *buffer);
 /* Whether one of its triggers or function commands holds @word. */
 bool ftrace_buffer_mentions(const struct ftrace_buffer_config *buffer, const char *word);

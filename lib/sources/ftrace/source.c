@@ -134,7 +134,7 @@ static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_bu
 	if (is_latency && ftrace->buffers.count > 1)
 		return NULL;
 	if (leaves_children_out(ftrace, buffer)) {
-		child_sieve_init(&buffer->sieve, &ftrace->watch, &buffer->followed);
+		TRY(child_sieve_init(&buffer->sieve, &ftrace->watch, &buffer->followed));
 		sieve = &buffer->sieve;
 	}
 	TRY(instance_page_size(&buffer->instance, &page_size));
@@ -308,14 +308,8 @@ static struct error *stop_buffer(struct ftrace_buffer *buffer, bool is_waiting, 
 
 	buffer->was_stopped = !is_waiting && !has_closed && !instance_is_on(&buffer->instance);
 	/* A traceon trigger would switch it on again, but cannot give it back its CPUs. */
-	if (is_waiting || ftrace_buffer_mentions(buffer->config, "traceon")) {
-		struct instance *instance = &buffer->instance;
-
-		/* Even in an instance of ours, which -k keeps. */
-		TRY(journal_save(instance->tracing->journal,
-				 instance_path(instance, "tracing_cpumask").text));
-		TRY(instance_set_cpus(instance, &none));
-	}
+	if (is_waiting || ftrace_buffer_mentions(buffer->config, "traceon"))
+		TRY(instance_set_cpus(&buffer->instance, &none));
 	return instance_switch(&buffer->instance, false);
 }
 

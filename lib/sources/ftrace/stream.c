@@ -19,7 +19,8 @@ static struct error *sieve_pages(struct ftrace_stream *stream, void *pages, size
 
 	if (!stream->sieve || !*size)
 		return NULL;
-	TRY(child_sieve_apply(stream->sieve, pages, size, stream->pages.page_size, &dropped));
+	TRY(child_sieve_apply(stream->sieve, pages, size, stream->pages.page_size,
+			      &stream->stack_owner, &dropped));
 	stream->sieved_out += dropped;
 	return NULL;
 }

@@ -12,6 +12,7 @@ struct ftrace_stream {
 	const struct instance *instance;
 	struct task_watch *watch;
 	const struct child_sieve *sieve; /* or NULL */
+	pid_t stack_owner;		 /* for the sieve */
 	_Atomic uint64_t sieved_out;
 };
 

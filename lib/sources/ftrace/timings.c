@@ -96,7 +96,7 @@ static struct error *set_timing(struct ftrace_source *ftrace, const struct timed
 static struct error *set_duty(struct ftrace_source *ftrace, const struct timed_tracer *tracer)
 {
 	const struct ftrace_number *timings = ftrace->config->timings;
-	uint64_t old_period, period, runtime;
+	uint64_t first_period, old_period, period, runtime;
 
 	if (!timings[TIMING_PERIOD].is_given && !timings[TIMING_RUNTIME].is_given)
 		return NULL;
@@ -114,10 +114,13 @@ static struct error *set_duty(struct ftrace_source *ftrace, const struct timed_t
 				 "%s cannot spin for %" PRIu64 "us of every %" PRIu64
 				 "us; give a --runtime above 0 and within the --period",
 				 tracer->name, runtime, period);
-	if (period >= old_period)
+	/* Beside another recording nothing changes now, but the way back may be ours to go. */
+	TRY(journal_read_original(ftrace->tracing.journal, tracer->files[TIMING_PERIOD],
+				  &first_period));
+	if (period >= first_period)
 		TRY(set_timing(ftrace, tracer, TIMING_PERIOD, period));
 	TRY(set_timing(ftrace, tracer, TIMING_RUNTIME, runtime));
-	return period < old_period ? set_timing(ftrace, tracer, TIMING_PERIOD, period) : NULL;
+	return period < first_period ? set_timing(ftrace, tracer, TIMING_PERIOD, period) : NULL;
 }
 
 /* One that was set by hand is meant to apply, but one that was forgotten would mislead. */

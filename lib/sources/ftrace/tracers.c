@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "kernel/buffer-list.h"
 #include "kernel/functions.h"
 #include "kernel/latency.h"
 #include "kernel/setting.h"
@@ -117,12 +118,13 @@ static struct error *set_graph_settings(struct ftrace_source *ftrace)
 	return NULL;
 }
 
-static bool wants_function_stacks(const struct ftrace_source *ftrace)
+/* One at a function's entry is made of ftrace's call there, and is silent without it. */
+static bool has_kernel_probes(const struct ftrace_source *ftrace)
 {
-	array_for_each(buffer, &ftrace->buffers)
-		if (ftrace_words_have(&buffer->config->options, "func_stack_trace"))
+	array_for_each(event, &ftrace->probes.events)
+		if (!event->request->probe->kind.is_user)
 			return true;
-	return ftrace->config->function_stacks;
+	return false;
 }
 
 /* An earlier -d or -D must not stand in for one that is not given now. */
@@ -156,20 +158,23 @@ struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace)
 	struct journal *journal = ftrace->tracing.journal;
 	bool has_function = starts_tracer(ftrace, "function");
 	bool has_graph = starts_tracer(ftrace, "function_graph");
-	bool needs_calls = has_function || has_graph;
+	bool needs_calls = has_function || has_graph || has_kernel_probes(ftrace);
 
 	array_for_each(buffer, &ftrace->buffers)
 		needs_calls |= wants_calls_in_worst_case(ftrace, buffer);
+	if (config->disable_ftrace && has_kernel_probes(ftrace))
+		return error_new(ERR_USAGE, "-D silences the kernel's probes; use -d");
 	warn_of_idle_flags(ftrace);
 	if (config->cmdlines_size)
 		TRY(error_wrap(journal_share(journal, "saved_cmdlines_size",
 					     short_path("%u", config->cmdlines_size).text),
 			       "--cmdlines-size %u", config->cmdlines_size));
 	if (config->disable_ftrace && setting_exists(AT_FDCWD, FTRACE_ENABLED))
-		TRY(error_wrap(journal_share(journal, FTRACE_ENABLED, "0"), "-D"));
+		TRY(error_wrap(ftrace_share(ftrace, "function function_graph", FTRACE_ENABLED, "0"),
+			       "-D"));
 	else if (needs_calls)
 		TRY(need_default(ftrace, FTRACE_ENABLED, "1"));
-	if (has_function && !wants_function_stacks(ftrace))
+	if (has_function && !ftrace_config_wants_function_stacks(config))
 		TRY(need_default(ftrace, FUNCTION_STACKS, "0"));
 	if (has_graph || !ftrace_is_recording(ftrace))
 		TRY(set_graph_settings(ftrace));
@@ -216,17 +221,35 @@ struct error *ftrace_set_functions(struct ftrace_source *ftrace, struct ftrace_b
 	return NULL;
 }
 
+/* `start` and `set` meet lists and tracers that were there before them. */
+static struct error *check_function_stacks(const struct instance *instance)
+{
+	int dir = instance->tracing->dir;
+	auto_folder struct folder buffers = { 0 };
+
+	TRY(buffer_list_all(instance->tracing, &buffers));
+	array_for_each(name, &buffers.names) {
+		bool counts =
+			!strcmp(*name, instance->name) ||
+			setting_is(dir, buffer_path(*name, "current_tracer").text, "function");
+
+		if (counts && setting_is(dir, buffer_path(*name, "set_ftrace_filter").text, ""))
+			return error_new(ERR_USAGE,
+					 "a stack trace of every function would lock the machine "
+					 "up; choose functions with -l for %s",
+					 buffer_title(*name).text);
+	}
+	return NULL;
+}
+
 static struct error *set_option(struct ftrace_source *ftrace, struct instance *instance,
 				const char *word)
 {
 	struct trace_option_request option;
 
 	TRY(trace_option_find(instance, word, &option));
-	if (!strcmp(word, "func_stack_trace") && !ftrace_is_recording(ftrace) &&
-	    setting_is(instance->dir, "set_ftrace_filter", ""))
-		return error_new(ERR_USAGE,
-				 "a stack trace of every function would lock the machine "
-				 "up; choose functions with -l");
+	if (!strcmp(word, "func_stack_trace") && !ftrace_is_recording(ftrace))
+		TRY(check_function_stacks(instance));
 	if (!strcmp(word, basename(PRINTK_OPTION)))
 		TRY(ftrace_check_printk_move(ftrace));
 	if (option.is_machine_wide && ftrace->config->is_private)
