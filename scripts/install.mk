@@ -53,6 +53,8 @@ ifneq ($(HOOK),)
 	$(call put,644,$(pythondir),$(HOOK))
 	$(call put,644,$(pythondir)/flyrec,lib/python/flyrec/*.py lib/python/flyrec/py.typed)
 	$(call put,644,$(pythondir)/_flyrec-stubs,lib/python/_flyrec-stubs/*.pyi)
+	@$(PYTHON) -c 'import site, sys; sys.exit(sys.argv[1] not in site.getsitepackages())' '$(pythondir)' || \
+		echo "To import flyrec, $(PYTHON) needs PYTHONPATH=$(pythondir)." >&2
 else
 	@echo "The Python package is left out: it needs the headers of $(PYTHON) (python3-dev)." >&2
 endif
@@ -77,6 +79,8 @@ uninstall:
 	$(call remove,$(completiondir),flyrec)
 	$(call remove_all,$(docdir),$(notdir $(GUIDES)) scriptlets)
 	$(call remove_all,$(hookdir:/python=),python)
+	@$(if $(HOOK),test -d '$(DESTDIR)$(pythondir)/flyrec' || \
+		echo "No Python package is in $(pythondir); give the PYTHON that it was installed for." >&2)
 	$(if $(pythondir),$(call remove,$(pythondir),flyrec _flyrec-stubs _flyrec.*.so))
 	$(call remove,$(mandir),$(foreach page,$(notdir $(MAN_PAGES)), \
 		man$(subst .,,$(suffix $(page)))/$(page)))

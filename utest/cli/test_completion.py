@@ -19,6 +19,8 @@ OFFERS = {
     "flyrec report sample.dat -r sched:sched_sw": "sched_swap_numa sched_switch",
     "flyrec report -i missing.dat -F sched": "",
     "flyrec record -e sched truncat": "truncate",
+    "flyrec record -e my-script": "my-scriptlet.c",
+    "flyrec record --sys p": "proc psi",
     # Bash's own completion of file names takes over.
     "flyrec record -o ": "",
     "flyrec record -e sched ls --": "",
@@ -34,6 +36,7 @@ def complete(folder, *lines):
 
 def test_what_is_offered(tmp_path):
     shutil.copy(ROOT / "Documentation/sample.dat", tmp_path)
+    (tmp_path / "my-scriptlet.c").touch()
     assert complete(tmp_path, *OFFERS) == OFFERS
 
 

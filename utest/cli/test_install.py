@@ -89,7 +89,7 @@ def test_the_manuals_example_builds_with_pkg_config(prefix, tmp_path):
 
 def test_uninstall_removes_what_was_installed_and_no_more(tmp_path):
     stage = tmp_path / "a stage"
-    make("install", f"DESTDIR={stage}", "prefix=/opt/f")
+    assert "PYTHONPATH=/opt/f/lib/" in make("install", f"DESTDIR={stage}", "prefix=/opt/f").stderr
     assert "prefix=/opt/f\n" in (stage / "opt/f/lib/pkgconfig/libflyrec.pc").read_text()
     others = {"opt/f/bin/other", "opt/f/include/flyrec/mine.h", "opt/f/lib/flyrec/notes"}
     for other in others:
