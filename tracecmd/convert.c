@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "commands.h"
-#include "file-options.h"
+#include "drafts.h"
 #include "format/rewrite.h"
 #include "messages.h"
 

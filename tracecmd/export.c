@@ -2,7 +2,7 @@
 
 #include "base/words.h"
 #include "commands.h"
-#include "file-options.h"
+#include "drafts.h"
 #include "messages.h"
 #include "output/export/export.h"
 #include "output/losses.h"

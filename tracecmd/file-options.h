@@ -4,7 +4,6 @@
 #include "cli.h"
 #include "format/rewrite.h"
 #include "format/writer-layout.h"
-#include "output/export/table-folder.h"
 
 /* All zeroes is the default. A command with another default name or version sets it first. */
 struct file_args {
@@ -24,8 +23,3 @@ extern const struct cli_type cli_compression;
 
 /* After parsing: fills in what was not chosen and the owner, and refuses a contradiction. */
 must_check struct error *file_args_settle(struct file_args *args);
-/* The target that settled @args name. From here on, a signal that ends us removes its draft. */
-struct rewrite_target prepare_rewrite(const struct file_args *args,
-				      const struct notifier *notifier);
-/* After that, such a signal removes the drafts in @folder too. NULL ends it. */
-void watch_table_drafts(struct table_folder *folder);

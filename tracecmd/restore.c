@@ -1,6 +1,6 @@
 #include "session/restore.h"
 #include "commands.h"
-#include "file-options.h"
+#include "drafts.h"
 #include "messages.h"
 
 struct restore_args {

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "file-options.h"
+#include "drafts.h"
 #include "format/trace-dat.h"
 
 static bool is_standard_output(const char *path)

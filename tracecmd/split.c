@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "commands.h"
-#include "file-options.h"
+#include "drafts.h"
 #include "inputs.h"
 #include "messages.h"
 #include "output/text-output.h"
