@@ -283,6 +283,7 @@ static struct error *record(struct requester *requester, struct request_args *ar
 	if (command->list.count)
 		TRY(make_pipes(s));
 	args->record.session.is_armed = true;
+	s->overseer.takes_orders = s->request.takes_orders;
 	if (args->is_flight) {
 		s->destination.flight_config = s->flight = &args->flight.config;
 		s->flight->shipper = &s->saves.shipper;

@@ -62,12 +62,24 @@ static struct error *run_command_there(const char *text, void *agents)
 	return agent ? cli_flag.parse(text, &agent->runs_command) : no_agent_yet();
 }
 
-static struct error *use_ssh(const char *text, void *field)
+static struct agent *last_or_all(struct agents *agents)
 {
-	struct agents *agents = field;
-	struct agent *agent = agents->takes_options ? last_agent(agents) : &agents->all;
+	return agents->takes_options ? last_agent(agents) : &agents->all;
+}
 
-	return cli_flag.parse(text, &agent->uses_ssh);
+static struct error *use_ssh(const char *text, void *agents)
+{
+	return cli_flag.parse(text, &last_or_all(agents)->uses_ssh);
+}
+
+static struct error *set_ssh_command(const char *text, void *agents)
+{
+	return cli_string.parse(text, (void *)&last_or_all(agents)->ssh_command);
+}
+
+static struct error *set_agent_command(const char *text, void *agents)
+{
+	return cli_string.parse(text, (void *)&last_or_all(agents)->agent_command);
 }
 
 static struct error *parse_sync_period(const char *text, void *field)
@@ -78,7 +90,6 @@ static struct error *parse_sync_period(const char *text, void *field)
 	return parse_time_offset(text, NSEC_PER_MSEC, &agents->sync_period_ns);
 }
 
-#define FIELD(name) offsetof(struct agents, name)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 #define NO_VALUE(function) CLI_ACTION(CLI_NO_VALUE, function)
 
@@ -90,9 +101,8 @@ const struct cli_option agent_options[] = {
 	  "run the command there, as its -F and --python do" },
 	{ 0, "ssh", NO_VALUE(use_ssh), 0, NULL,
 	  "run the agent through ssh; HOST may have a USER@" },
-	{ 0, "ssh-command", &cli_words, FIELD(ssh_command), "WORDS",
-	  "run this in the place of ssh" },
-	{ 0, "agent-command", &cli_string, FIELD(agent_command), "WORDS",
+	{ 0, "ssh-command", VALUE(set_ssh_command), 0, "WORDS", "run this in the place of ssh" },
+	{ 0, "agent-command", VALUE(set_agent_command), 0, "WORDS",
 	  "have ssh run this for flyrec, such as 'sudo flyrec'" },
 	{ 0, "tsync-interval", VALUE(parse_sync_period), 0, "TIME",
 	  "compare clocks this often (ms); 0 only twice, -1 never" },
@@ -131,6 +141,27 @@ static struct error *attach_scriptlet(struct link_request *request, const char *
 	return read_file(AT_FDCWD, path, &attachment->bytes);
 }
 
+/* trace-cmd reads only the digits of a value, so that 8M would be 8 KiB. */
+static struct error *add_stock_option(struct word_list *words, const struct cli_option *option,
+				      const char *text)
+{
+	uint64_t amount;
+	int64_t bare;
+
+	if (cli_option_is_among(option, "b subbuf-size")) {
+		TRY(parse_size(text, KiB, &amount));
+		bare = (int64_t)(amount / KiB + (amount % KiB != 0));
+	} else if (cli_option_is_among(option, "s")) {
+		TRY(parse_time(text, NSEC_PER_USEC, &amount));
+		bare = (int64_t)(amount / NSEC_PER_USEC);
+	} else if (cli_option_is_among(option, "ts-offset")) {
+		TRY(cli_offset.parse(text, &bare));
+	} else {
+		return add_option(words, option, text);
+	}
+	return add_option(words, option, short_path("%" PRId64, bare).text);
+}
+
 static struct error *forward(struct agent *agent, const struct cli_option *option, const char *text)
 {
 	struct remote_config *config = &agent->config;
@@ -153,7 +184,7 @@ static struct error *forward(struct agent *agent, const struct cli_option *optio
 			   is_scriptlet ? "a scriptlet" : option->name);
 	if (!agent->stock_lacks.len && option->letter == 'p' && tracer_is_latency(text))
 		buf_puts(&agent->stock_lacks, "a latency tracer");
-	return add_option(&config->stock_options, option, text);
+	return add_stock_option(&config->stock_options, option, text);
 }
 
 struct error *agents_intercept(struct agents *agents, const struct cli_option *option,
@@ -186,10 +217,14 @@ static struct error *build_ssh_command(const struct agents *agents, struct agent
 {
 	const struct endpoint *endpoint = &agent->config.endpoint;
 	struct word_list *words = &agent->config.ssh;
+	const char *ssh = agent->ssh_command ? agent->ssh_command : agents->all.ssh_command;
+	const char *flyrec =
+		agent->agent_command ? agent->agent_command : agents->all.agent_command;
 	auto_buf struct buf word = { 0 };
 
-	TRY(agents->ssh_command.list.count ? word_list_append(words, &agents->ssh_command)
-					   : word_list_add(words, "ssh"));
+	TRY(word_list_split(words, ssh ? ssh : "ssh"));
+	if (!words->list.count)
+		return error_new(ERR_USAGE, "--ssh-command names no program");
 	/* A terminal would mangle the bytes. */
 	TRY(word_list_add(words, "-T"));
 	if (endpoint->has_port)
@@ -197,13 +232,20 @@ static struct error *build_ssh_command(const struct agents *agents, struct agent
 	TRY(word_list_add(words, "--"));
 	buf_printf(&word, "%.*s%s", (int)user_len, user, endpoint->host);
 	TRY(word_list_add(words, buf_string(&word)));
-	TRY(word_list_add(words, agents->agent_command ? agents->agent_command : "flyrec"));
+	TRY(word_list_add(words, flyrec ? flyrec : "flyrec"));
 	TRY(word_list_split(words, "agent --stdio"));
 	if (!agent->config.patience->timeout_ns)
 		return word_list_add(words, "--notimeout");
 	return word_list_add(
 		words,
 		short_path("--timeout=%" PRIu64 "ns", agent->config.patience->timeout_ns).text);
+}
+
+static struct error *check_ssh_is_unused(const struct agent *agent)
+{
+	if (agent->ssh_command || agent->agent_command)
+		return error_new(ERR_USAGE, "--ssh-command and --agent-command need --ssh");
+	return NULL;
 }
 
 /* [NAME@]HOST[:PORT], where NAME is the user if it is for ssh. */
@@ -228,6 +270,7 @@ static struct error *settle_address(const struct agents *agents, struct agent *a
 				 agent->config.name);
 	if (agent->uses_ssh)
 		return build_ssh_command(agents, agent, text, host - text);
+	TRY(check_ssh_is_unused(agent));
 	endpoint->is_vsock = endpoint_host_is_number(endpoint);
 	endpoint->port = endpoint->has_port ? endpoint->port : AGENT_PORT;
 	return NULL;
@@ -244,6 +287,10 @@ static struct error *settle_file(const struct agents *agents, struct agent *agen
 			return error_new(ERR_USAGE,
 					 "two agents are called %s; name one with --name",
 					 agent->config.name);
+	if (file->cpu_cap && (agent->config.saves_on_cue || agents->is_one_shot))
+		return error_new(ERR_USAGE,
+				 "-m is for events that are written as they come, and these "
+				 "stay in the kernel's buffers, which -b sizes");
 	TRY(agent_path(agent, file->path, &agent->path));
 	agent->config.file = *file;
 	agent->config.file.path = buf_string(&agent->path);
@@ -303,6 +350,8 @@ static struct error *settle_agent(struct agents *agents, struct agent *agent,
 
 	config->patience = &peer->patience;
 	config->max_size = peer->max_size;
+	config->ts_offset = record->session.ts_offset;
+	config->request.takes_orders = record->name;
 	TRY(settle_address(agents, agent));
 	config->key = agent->uses_ssh ? NULL : peer->key;
 	/* The common one is not read again, since it may come from a pipe. */
@@ -374,13 +423,16 @@ struct error *agents_settle(struct agents *agents, const struct peer_args *peer,
 			       agent->address));
 		uses_ssh |= agent->uses_ssh;
 	}
-	if (!uses_ssh && (agents->ssh_command.list.count || agents->agent_command))
-		return error_new(ERR_USAGE, "--ssh-command and --agent-command need --ssh");
+	if (!uses_ssh)
+		TRY(check_ssh_is_unused(&agents->all));
 	if (!agents->list.count)
 		return NULL;
 	TRY(hand_command_over(agents, command));
 	record->agents = agents;
 	record->session.may_be_empty = !sources_are_wanted(record);
+	if (record->session.may_be_empty && ftrace->clock && strcmp(ftrace->clock, "mono"))
+		print_message("nothing is recorded here, so the agents' files show this machine's "
+			      "mono; a -C after -A chooses the clock there");
 	if (!ftrace->clock && !ftrace->tsc2nsec)
 		ftrace->clock = "mono";
 	return check_local_options(agents, record, had_command && !**command);
@@ -406,6 +458,5 @@ void agents_release(struct agents *agents)
 	array_for_each(agent, &agents->list)
 		agent_release(agent);
 	agent_release(&agents->all);
-	word_list_release(&agents->ssh_command);
 	free(agents->list.items);
 }

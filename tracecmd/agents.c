@@ -242,6 +242,16 @@ void agents_add_totals(const struct agents *agents, struct tally *tally)
 	}
 }
 
+unsigned agents_unasked_saves(const struct agents *agents)
+{
+	unsigned count = 0;
+
+	if (agents)
+		array_for_each(agent, &agents->list)
+			count += remote_unasked_saves(agent->remote);
+	return count;
+}
+
 bool agents_are_over(struct recording *r)
 {
 	const struct agents *agents = r->args->agents;

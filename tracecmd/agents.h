@@ -9,7 +9,7 @@
 
 struct agent {
 	const char *address;
-	const char *name, *key_path; /* or NULL */
+	const char *name, *key_path, *ssh_command, *agent_command; /* or NULL */
 	bool uses_ssh, runs_command, has_clock;
 	struct remote_config config;
 	struct key key;
@@ -32,8 +32,6 @@ struct agents {
 	bool takes_options; /* they are for the last of them */
 	const struct cli_option *first_local_option;
 	struct agent all; /* what was given for every one of them */
-	struct word_list ssh_command;
-	const char *agent_command;
 	bool has_sync_period, is_one_shot;
 	int64_t sync_period_ns;
 
@@ -68,6 +66,8 @@ must_check struct error *agents_await_start(struct agents *agents);
 int agents_fd(const struct agents *agents);
 void agents_serve(struct recording *r);
 void agents_add_totals(const struct agents *agents, struct tally *tally);
+/* The files that their flight recorders have saved for a trigger or a signal. */
+unsigned agents_unasked_saves(const struct agents *agents);
 /* Whether what they have done ends the recording. */
 bool agents_are_over(struct recording *r);
 /* Waits for their files, and tells of their failures. Returns an exit status. */

@@ -63,6 +63,11 @@ static struct error *parse_microseconds(const char *text, void *field)
 	return parse_time(text, NSEC_PER_USEC, field);
 }
 
+static struct error *parse_offset(const char *text, void *field)
+{
+	return parse_time_offset(text, 1, field);
+}
+
 static struct error *parse_duration(const char *text, void *field)
 {
 	uint64_t *ns = field;
@@ -108,6 +113,7 @@ const struct cli_type cli_count = { CLI_VALUE, parse_count };
 const struct cli_type cli_positive = { CLI_VALUE, parse_positive };
 const struct cli_type cli_kibibytes = { CLI_VALUE, parse_kibibytes };
 const struct cli_type cli_microseconds = { CLI_VALUE, parse_microseconds };
+const struct cli_type cli_offset = { CLI_VALUE, parse_offset };
 const struct cli_type cli_duration = { CLI_VALUE, parse_duration };
 const struct cli_type cli_interval = { CLI_VALUE, parse_interval };
 const struct cli_type cli_cpus = { CLI_VALUE, parse_cpus };

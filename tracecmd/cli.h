@@ -74,6 +74,7 @@ extern const struct cli_type cli_count;	       /* uint32_t */
 extern const struct cli_type cli_positive;     /* uint32_t, not 0 */
 extern const struct cli_type cli_kibibytes;    /* uint64_t bytes; a bare number is KiB */
 extern const struct cli_type cli_microseconds; /* uint64_t ns; a bare number is microseconds */
+extern const struct cli_type cli_offset;       /* int64_t ns, with a sign */
 extern const struct cli_type cli_duration;     /* uint64_t ns, not 0; a bare number is seconds */
 extern const struct cli_type cli_interval;     /* uint64_t ns, 1ms to 1h; a bare number is ms */
 extern const struct cli_type cli_cpus;	       /* struct cpu_set, not empty */

@@ -38,11 +38,6 @@ struct extraction {
 	struct tally tally;
 };
 
-static struct error *parse_offset(const char *text, void *field)
-{
-	return parse_integer(text, INT64_MIN, INT64_MAX, field);
-}
-
 #define FIELD(name) offsetof(struct extract_args, name)
 
 static const struct cli_option options[] = {
@@ -53,7 +48,7 @@ static const struct cli_option options[] = {
 	{ 'O', NULL, &cli_strings, FIELD(text_options), "OPTION",
 	  "print a latency trace with this option, such as sym-offset" },
 	{ 0, "date", &cli_flag, FIELD(source.date), NULL, "have readers print the time of day" },
-	{ 0, "ts-offset", CLI_ACTION(CLI_VALUE, parse_offset), FIELD(session.ts_offset), "N",
+	{ 0, "ts-offset", &cli_offset, FIELD(session.ts_offset), "N",
 	  "have readers add N to every timestamp" },
 	{ 0, "lift-kptr-restrict", &cli_flag, FIELD(source.show_symbols), NULL,
 	  "lift kernel.kptr_restrict for a moment, to store the symbols" },

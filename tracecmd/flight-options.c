@@ -61,7 +61,7 @@ struct error *flight_args_settle(struct flight_args *args, struct ftrace_config 
 				 "--on-stop the newest; choose one kind");
 	if (args->has_after && !has_trigger)
 		return error_new(ERR_USAGE, "--after counts from a trigger; add --on or --on-stop");
-	if (config->max_saves && !is_flight)
+	if (config->max_saves && !is_flight && !args->is_also_elsewhere)
 		return error_new(ERR_USAGE, "--max-saves is for a flight recorder; add --last");
 	*is_wanted = is_flight || config->is_one_shot;
 	if (!*is_wanted)

@@ -45,7 +45,8 @@ static struct error *parse_filter(const char *text, void *field)
 
 static struct error *parse_offset(const char *text, void *field)
 {
-	return parse_time_offset(text, 1, &current_input(field)->offset);
+	current_input(field)->has_offset = true;
+	return cli_offset.parse(text, &current_input(field)->offset);
 }
 
 static struct error *parse_hertz(const char *text, void *field)
@@ -108,7 +109,7 @@ struct error *input_args_pick(const struct input_args *args, size_t index, struc
 
 static void spell_corrections(const struct input *file, struct buf *out)
 {
-	if (file->offset)
+	if (file->has_offset)
 		buf_printf(out, " --ts-offset=%lld", (long long)file->offset);
 	if (file->hertz)
 		buf_printf(out, " --ts2secs %llu", (unsigned long long)file->hertz);
@@ -138,7 +139,7 @@ static struct error *open_one(struct inputs *inputs, const struct input_args *ar
 	struct correction_options correction = {
 		.raw = args->raw_times,
 		.no_date = args->no_date,
-		.offset = file->offset ? file->offset : args->defaults.offset,
+		.offset = file->has_offset ? file->offset : args->defaults.offset,
 		.hertz = file->hertz ? file->hertz : args->defaults.hertz,
 	};
 	struct trace **trace = array_push(&inputs->traces);

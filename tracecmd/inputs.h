@@ -7,6 +7,7 @@
 struct input {
 	const char *path;
 	int64_t offset;
+	bool has_offset;
 	uint64_t hertz;
 };
 

@@ -21,11 +21,6 @@ static struct error *replace_cpus(const char *text, void *field)
 	return cli_cpus.parse(text, field);
 }
 
-static struct error *parse_offset(const char *text, void *field)
-{
-	return parse_time_offset(text, 1, field);
-}
-
 static struct error *parse_name(const char *text, void *field)
 {
 	struct record_args *args = field;
@@ -60,7 +55,7 @@ const struct cli_option recorder_options[] = {
 	  "end the recording, and the command, after TIME" },
 	{ 0, "strict", &cli_flag, FIELD(strict), NULL, "fail if any event was lost" },
 	{ 'q', "quiet", &cli_flag, FIELD(quiet), NULL, "print only errors, warnings and losses" },
-	{ 0, "ts-offset", VALUE(parse_offset), FIELD(session.ts_offset), "OFFSET",
+	{ 0, "ts-offset", &cli_offset, FIELD(session.ts_offset), "OFFSET",
 	  "add OFFSET to every timestamp" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
 	  "none, critical, error, warning, info, debug or all" },

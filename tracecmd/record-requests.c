@@ -115,7 +115,7 @@ static void tell_status(struct recording *r, uint64_t ticket)
 	control_put(&reply, "events", "%" PRIu64,
 		    counts.events + counts.unread + elsewhere.counts.events);
 	control_put(&reply, "lost", "%" PRIu64, counts.lost + elsewhere.counts.lost);
-	control_put(&reply, "saves", "%u", r->saves_made);
+	control_put(&reply, "saves", "%u", r->saves_made + agents_unasked_saves(r->args->agents));
 	put_path(r, &reply, r->destination->name);
 	control_server_reply(r->control, ticket, &reply);
 }

@@ -135,7 +135,10 @@ void saves_report(struct recording *r)
 
 bool saves_are_spent(const struct recording *r)
 {
-	return recording_saves_on_cue(r) && !r->control &&
+	const struct overseer *overseer = r->destination->overseer;
+	bool takes_orders = r->control || (overseer && overseer->takes_orders);
+
+	return recording_saves_on_cue(r) && !takes_orders &&
 	       !flight_has_saves_left(r->destination->flight);
 }
 

@@ -49,6 +49,7 @@ static struct error *settle_flight(struct file_recording *args)
 	struct flight_config *config = &args->flight.config;
 	bool is_wanted;
 
+	args->flight.is_also_elsewhere = agents_save_on_cue(args->record.agents);
 	TRY(flight_args_settle(&args->flight, &args->record.ftrace.config, &is_wanted));
 	if (!is_wanted)
 		return NULL;
@@ -108,6 +109,8 @@ static struct error *record(void *arguments, char **command, int *status)
 	if (args->listener.address) {
 		if (names_output && !args->agents.list.count)
 			print_message("-o has no effect: the listener names the file");
+		if ((args->file.splice || args->file.temp_directory) && !args->agents.list.count)
+			print_message("--splice and --temp have no effect: nothing is stored here");
 		TRY(listener_args_settle(&args->listener, &args->peer, &args->file, &args->record,
 					 destination->flight_config ? &args->flight.config : NULL,
 					 command[0]));

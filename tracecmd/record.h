@@ -48,6 +48,7 @@ struct overseer {
 	/* In the place of printing it. */
 	void (*fail)(struct overseer *overseer, const struct error *failure);
 	const int *command_stdio; /* see struct workload_request */
+	bool takes_orders;	  /* from a session */
 };
 
 /* Where a recording goes. Each kind embeds one. */
@@ -131,6 +132,7 @@ must_check struct error *annotations_invite(struct record_args *args);
 struct flight_args {
 	struct flight_config config;
 	bool has_after;
+	bool is_also_elsewhere; /* an agent is a flight recorder */
 };
 
 extern const struct cli_option flight_options[];

@@ -1,5 +1,6 @@
 """`record -A` with flyrec's `agent`, with sources that need no privilege."""
 import contextlib
+import json
 import os
 import pwd
 import random
@@ -354,6 +355,7 @@ def test_ssh(network, flyrec, stock, sshd):
     ("-e sched -F -A h -e sched -F true", "runs on one machine"),
     ("-e sched --ssh", "add -A"),
     ("-A h -e sched --ssh-command x", "need --ssh"),
+    ("-m 8 -A h -e sched --last 1s", "-m is for events that are written as they come"),
     ("-A h:x -e sched", "the port"),
     ("-A 'h;reboot' --ssh -e sched", "is not an address"),
     ("-A h -e sched -N i:5", "there are none"),
@@ -389,3 +391,48 @@ def test_an_agent_that_talks_nonsense_costs_only_an_error(network):
             assert "\033" not in client.said()
     assert 1 in statuses and min(statuses) >= 0
     assert set(names(network)) <= {"trace-x.dat", "trace-x.dat.old"}
+
+
+def test_an_offset_moves_every_machines_file(network, flyrec, stock):
+    agent = network.agent()
+    network.record("--ts-offset", "100s", *POLL, "-A", f"a@{agent.address}", *POLL, "true")
+    for reader in flyrec, stock:
+        ours, theirs = (times(reader, network.home / name)[0] for name in names(network))
+        assert abs(ours - theirs) < 5 and ours > time.monotonic() + 50
+
+
+def test_a_session_outlives_its_agents_last_save_and_counts_it(network, flyrec):
+    agent, name = network.agent(), f"spent{os.getpid()}"
+    client = network.start("--session", name, "--last", "200ms", "--max-saves", 1,
+                           "-A", f"b@{agent.address}", *POLL)
+    client.process.send_signal(signal.SIGUSR1)
+    client.await_words("trace-b.dat.*SIGUSR1")
+    wait_for(lambda: (name, 1) in [(one["name"], one.get("saves")) for one in json.loads(
+        flyrec("session", "list", "--json").stdout)])
+    time.sleep(0.5)
+    flyrec("session", "save", name, "-o", "later.dat", cwd=network.home)
+    flyrec("session", "stop", name)
+    client.wait()
+    assert names(network) == ["later-b.dat", "trace-b.dat"]
+
+
+def test_each_agent_has_its_ssh_and_its_program(network):
+    ssh = network.home / "ssh"
+    ssh.write_text('#!/bin/sh\necho "$@" >>calls\nsleep 1\n')
+    ssh.chmod(0o755)
+    network.record("--ssh", "--ssh-command", "./ssh all", "-A", "a", *POLL,
+                   "--ssh-command", "./ssh own", "--agent-command", "sudo flyrec", "-A", "b", *POLL,
+                   status=1)
+    calls = sorted(line.split(" agent ")[0] for line in (network.home / "calls").open())
+    assert calls == ["all -T -- b flyrec", "own -T -- a sudo flyrec"]
+
+
+def test_trace_cmds_agent_gets_bare_numbers(network):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        client = network.start("-A", f"127.0.0.1:{server.getsockname()[1]}", "-e", "sched",
+                               "-b", "8M", "-s", "2ms", "--ts-offset", "-5s", until=None)
+        with Peer(server.accept()[0]) as control:
+            assert strings("-b", 8192, "-s", 2000, "--ts-offset", -5000000000) in (
+                control.receive()[-1])
+        client.wait(1)

@@ -111,6 +111,8 @@ def test_options_follow_their_file(flyrec, path, tmp_path):
     assert [line[:10] for line in result.stdout.splitlines()] == [
         "trace.dat:", "    b.dat:", "    b.dat:", "    b.dat:", "trace.dat:", "    b.dat:"]
     assert times(result) == ["2.000000", "2.000003", "3.000000", "4.000000"]
+    result = flyrec("report", "--ts-offset", "5s", "-i", path, "-i", other, "--ts-offset", 0)
+    assert times(result)[::3] == ["1.000000", "6.000000"]
     assert numbers(flyrec("report", path, other, "-F", "tick:n==2")) == [2, 2]
 
 

@@ -105,6 +105,26 @@ TEST(a_counter_is_scaled_to_our_nanoseconds)
 	check((struct scenario){ 2.4, 2.40002, 60, 1, false, ID_TSC2NSEC });
 }
 
+TEST(one_sample_of_a_counter_needs_its_stated_rate)
+{
+	struct alignment alignment = { .ours_is_ns = true };
+	scoped(trace_file) struct trace_file *file = NULL;
+	struct correction correction;
+
+	CHECK_OK(
+		alignment_add(&alignment, (struct clock_sample){ THEIR_BOOT, OUR_BOOT, ERROR_NS }));
+	CHECK(!alignment_is_known(&alignment));
+	alignment.stated_rate = 0.25;
+	CHECK(alignment_is_known(&alignment));
+	write_and_open(&alignment, false, &file);
+	CHECK_OK(correction_init(&correction, file, &(struct correction_options){ 0 }));
+	CHECK_EQ(correction_apply(&correction, correction_shift(&correction, true, 0),
+				  THEIR_BOOT + 4 * NSEC_PER_SEC),
+		 OUR_BOOT + NSEC_PER_SEC);
+	correction_release(&correction);
+	free(alignment.samples.items);
+}
+
 TEST(a_suspend_of_the_peer_moves_only_what_follows)
 {
 	const uint64_t nap = HOUR * NSEC_PER_SEC;

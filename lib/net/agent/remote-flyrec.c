@@ -63,6 +63,8 @@ static void note_end(void *context, const struct landing *landing, struct error 
 
 	if (landing)
 		remote_note_totals(remote, landing_totals(landing));
+	remote->unasked_saves +=
+		remote->config->saves_on_cue && !failure && !talk_of(context)->receiver.ticket;
 	if (remote->config->saves_on_cue && !talk_of(context)->is_done)
 		error_free(failure);
 	else
@@ -93,6 +95,9 @@ static struct error *take_round(struct talk *talk, const struct link_message *me
 	talk->is_probing = false;
 	talk->next_probe = period ? clock_now_ns() + period : UINT64_MAX;
 	remote->alignment.theirs_is_ns = talk->their_clock.hertz == NSEC_PER_SEC;
+	remote->alignment.stated_rate =
+		(double)(event_clock_shows_ns(&ours) ? NSEC_PER_SEC : ours.hertz) /
+		(double)MAX(talk->their_clock.hertz, 1);
 	TRY(remote_add_sample(
 		remote, (struct clock_sample){
 				event_clock_at(&talk->their_clock, round.theirs),

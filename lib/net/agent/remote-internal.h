@@ -33,6 +33,7 @@ struct remote {
 	int wake_fd; /* an eventfd, for these two */
 	atomic_bool must_start, must_stop;
 	atomic_bool is_linked, has_sent_stop;
+	atomic_uint unasked_saves;
 	struct clock_board our_clock;
 	char date[24], clock_name[32]; /* for those options; set before the clock */
 

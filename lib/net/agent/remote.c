@@ -67,9 +67,13 @@ static struct error *amend(void *context, struct metadata *metadata)
 {
 	const struct remote *remote = context;
 
-	if (!remote->alignment.samples.count)
+	if (!alignment_is_known(&remote->alignment))
 		return NULL;
 	TRY(alignment_store(&remote->alignment, metadata));
+	if (remote->config->ts_offset)
+		TRY(metadata_add_text_option(
+			metadata, ID_OFFSET,
+			short_path("%" PRId64, remote->config->ts_offset).text));
 	metadata_remove_options(metadata, ID_TRACECLOCK);
 	TRY(metadata_add_text_option(metadata, ID_TRACECLOCK, remote->clock_name));
 	metadata_remove_options(metadata, ID_DATE);
@@ -173,10 +177,14 @@ static void run(struct worker *worker)
 	remote_fail(remote, talk_to_agent(remote));
 	connection_close(&remote->connection);
 	pass_ssh_errors_on(remote);
-	if (remote->alignment.samples.count && remote->state == REMOTE_RECORDING) {
+	if (alignment_is_known(&remote->alignment) && remote->state == REMOTE_RECORDING) {
 		alignment_describe(&remote->alignment, &line);
 		notify(remote->config->log, NOTICE_INFO, "%s: %s", remote->config->name,
 		       buf_string(&line));
+	} else if (remote->alignment.samples.count && remote->state == REMOTE_RECORDING) {
+		notify(remote->config->notifier, NOTICE_WARNING,
+		       "%s: its file keeps its own clock, whose rate was never measured",
+		       remote->config->name);
 	}
 	remote_enter(remote, REMOTE_ENDED);
 }
@@ -388,6 +396,11 @@ struct landing_totals remote_totals(struct remote *remote)
 
 	pthread_mutex_unlock(&remote->lock);
 	return totals;
+}
+
+unsigned remote_unasked_saves(const struct remote *remote)
+{
+	return remote->unasked_saves;
 }
 
 struct error *remote_save(struct remote *remote, uint64_t ticket, const char *path)

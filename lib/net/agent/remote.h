@@ -28,6 +28,7 @@ struct remote_config {
 	uint64_t sync_period_ns;	/* 0 for the start and the end alone; or NO_SYNC */
 	bool has_chosen_period;		/* else trace-cmd's, which is slow, gets 0 */
 	bool stores_date;
+	int64_t ts_offset; /* that this machine's file has */
 
 	struct file_sink_config file;
 	bool saves_on_cue; /* so the path is a pattern */
@@ -52,6 +53,7 @@ pid_t remote_ssh_pid(const struct remote *remote);
 must_check struct error *remote_await_start(struct remote *remote);
 bool remote_has_ended(struct remote *remote);
 struct landing_totals remote_totals(struct remote *remote);
+unsigned remote_unasked_saves(const struct remote *remote);
 
 /* Asks a flight recorder to save, as @path if that is not NULL. A @ticket but 0 gets one answer. */
 must_check struct error *remote_save(struct remote *remote, uint64_t ticket, const char *path);

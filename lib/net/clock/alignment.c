@@ -93,15 +93,25 @@ struct error *alignment_add(struct alignment *alignment, struct clock_sample sam
 	return NULL;
 }
 
-/* From their units to ours. All zeroes if those are the same, or one sample cannot tell. */
+bool alignment_is_known(const struct alignment *alignment)
+{
+	bool needs_one =
+		alignment->stated_rate > 0 || alignment->ours_is_ns == alignment->theirs_is_ns;
+
+	return alignment->samples.count >= (needs_one ? 1 : 2);
+}
+
+/* From their units to ours. All zeroes if those are the same, or there is no telling. */
 static struct tick_scale find_scale(const struct alignment *alignment)
 {
 	struct tick_scale scale = { 0 };
 
-	if (alignment->samples.count < 2 || (alignment->ours_is_ns && alignment->theirs_is_ns))
+	if (alignment->ours_is_ns && alignment->theirs_is_ns)
 		return scale;
 
-	double rate = slope_between(alignment->samples.items, last_of(alignment), 0);
+	double rate = alignment->samples.count < 2
+			      ? alignment->stated_rate
+			      : slope_between(alignment->samples.items, last_of(alignment), 0);
 
 	if (fabs(rate - 1) < SAME_RATE || !(rate > 0 && rate < UINT32_MAX))
 		return scale;

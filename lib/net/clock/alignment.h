@@ -16,7 +16,8 @@ struct alignment {
 	ARRAY(struct clock_sample) samples; /* only those at which the drift changes */
 	uint64_t our_id;		    /* of our recording */
 	bool ours_is_ns, theirs_is_ns;
-	uint64_t error_ns; /* the largest of any sample that was used */
+	double stated_rate; /* our units to one of theirs, until two samples tell; or 0 */
+	uint64_t error_ns;  /* the largest of any sample that was used */
 	/* The drifts from the last sample but one that would still explain all that were left out.
 	 */
 	double least_slope, most_slope;
@@ -24,6 +25,8 @@ struct alignment {
 
 /* It leaves out one that a busy link has made worse than none. */
 must_check struct error *alignment_add(struct alignment *alignment, struct clock_sample sample);
+/* Whether it has the offset, and the rate if that matters. */
+bool alignment_is_known(const struct alignment *alignment);
 /* Replaces what the peer's own options say of the same. With no sample, it does nothing. */
 must_check struct error *alignment_store(const struct alignment *alignment,
 					 struct metadata *metadata);

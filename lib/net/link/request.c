@@ -2,9 +2,15 @@
 
 #define WHAT "the request"
 
+enum {
+	WANTS_SYNC = 1,
+	TAKES_ORDERS = 2,
+};
+
 void link_request_encode(const struct link_request *request, struct buf *out)
 {
-	wire_u32(out, request->wants_sync);
+	wire_u32(out, (request->wants_sync ? WANTS_SYNC : 0) |
+			      (request->takes_orders ? TAKES_ORDERS : 0));
 	wire_put_words(out, &request->options);
 	wire_put_words(out, &request->command);
 	wire_u32(out, request->attachments.count);
@@ -37,7 +43,10 @@ static struct error *take_attachment(struct cursor *c, struct link_request *out)
 
 struct error *link_request_decode(struct cursor *c, struct link_request *out)
 {
-	out->wants_sync = cursor_u32(c, WHAT) & 1;
+	uint32_t flags = cursor_u32(c, WHAT);
+
+	out->wants_sync = flags & WANTS_SYNC;
+	out->takes_orders = flags & TAKES_ORDERS;
 	TRY(wire_take_words(c, &out->options));
 	TRY(wire_take_words(c, &out->command));
 	for (uint32_t left = cursor_u32(c, WHAT); left; left--)

@@ -14,6 +14,7 @@ struct attachment {
 /* All zeroes is empty. */
 struct link_request {
 	bool wants_sync;
+	bool takes_orders; /* the client is a session, which may ask for a save at any time */
 	struct word_list options; /* of `record` */
 	struct word_list command;
 	ARRAY(struct attachment) attachments;
