@@ -144,6 +144,12 @@ static void enter_buffers(struct timeline *timeline)
 	}
 }
 
+/* Damage is told of as such. Any other loss still matters, though no event is left to carry it. */
+static void end_record(struct cpu_reader *reader)
+{
+	reader->record = (struct record){ .lost = reader->flaws ? 0 : reader->record.lost };
+}
+
 /* Reads up to the feed's first event in the window, and enters the feed in its buffer's heap. */
 static struct error *start_feed(struct timeline *timeline, struct feed *feed)
 {
@@ -162,7 +168,7 @@ static struct error *start_feed(struct timeline *timeline, struct feed *feed)
 			return NULL;
 		}
 	}
-	reader->record = (struct record){ 0 };
+	end_record(reader);
 	return take_ptr(&reader->failure);
 }
 
@@ -299,7 +305,7 @@ static always_inline void move_on(struct timeline *timeline)
 		feed->has_event = false;
 		/* A live lane keeps a loss that has no event yet, for the next one to come. */
 		if (!timeline->is_live)
-			feed->reader.record = (struct record){ 0 };
+			end_record(&feed->reader);
 		timeline->failure = error_first(timeline->failure, take_ptr(&feed->reader.failure));
 	}
 	timeline->streak = NULL;

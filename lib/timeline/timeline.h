@@ -71,8 +71,8 @@ bool timeline_has_window(const struct timeline *timeline);
 size_t timeline_lane_count(const struct timeline *timeline);
 const struct lane *timeline_lane(const struct timeline *timeline, size_t index);
 /*
- * Where the lane keeps the event that it will hand out next, or is handing out; all zeroes once it
- * has no more. The time there is not corrected.
+ * Where the lane keeps the event that it will hand out next, or is handing out. The time there is
+ * not corrected. Once it has no more, all is zero but the count of events lost after its last.
  */
 const struct record *timeline_lane_record(const struct timeline *timeline, size_t index);
 

@@ -161,6 +161,18 @@ def test_no_interval_crosses_a_loss(flyrec, tmp_path, lossy_cpu):
     assert ("NOT WHOLE. 7 events were lost" in flyrec("summary", path).stdout) != summary["whole"]
 
 
+@pytest.mark.parametrize("lossy_cpu", [1, 2], ids=["after-events", "with-no-event"])
+def test_a_loss_that_no_event_follows_is_a_gap(flyrec, tmp_path, lossy_cpu):
+    trace = Kernel()
+    trace.add({10: trace.switch(0, 1), 20: trace.wake(1, 2), 140: trace.switch(1, 2)})
+    trace.add({15: trace.other()}, cpu=1)
+    trace.top.cpu(lossy_cpu).new_page(100, lost=7)
+    path = trace.write(tmp_path / "a.dat")
+    summary = summarize(flyrec, path)
+    assert [summary[key] for key in ("whole", "gaps", "lost", "left_out")] == [False, 1, 7, 1]
+    assert "NOT WHOLE. 7 events were lost" in flyrec("summary", path).stdout
+
+
 def test_losses_are_those_of_the_report(flyrec, stock, shared):
     path = shared / "traces/kinds/lost.dat"
     marks = re.findall(r"\[(\d*) ?EVENTS DROPPED", stock("report", "-i", path).stdout)
