@@ -45,24 +45,17 @@ void cpu_reader_release(struct cpu_reader *reader)
 }
 
 /* The last page may be cut; its first events are still good. */
-static struct error *open_page(struct cpu_reader *reader)
+static void open_page(struct cpu_reader *reader)
 {
+	struct trace_abi abi = reader->chunks.file->abi;
+	const char *page = reader->pages.data + reader->next_page;
 	size_t size = reader->buffer->info.page_size;
 	size_t present = MIN(size, reader->pages.len - reader->next_page);
 
-	buf_fill(&reader->pages, 0, size - present);
-	TRY(buf_check(&reader->pages));
-
-	const uint8_t *page = (const uint8_t *)reader->pages.data + reader->next_page;
-
-	reader->next_page += size;
-	reader->page = page_open(page, size, reader->chunks.file->abi);
-	if (reader->page.end > page + present) {
-		reader->page.end = MAX(page + present, reader->page.at);
-		reader->page.damaged = true;
-	}
+	reader->next_page += present;
+	reader->page = present < page_header_size(abi) ? (struct page_cursor){ .damaged = true }
+						       : page_open_part(page, size, present, abi);
 	reader->record.lost = join_losses(reader->record.lost, reader->page.lost);
-	return NULL;
 }
 
 /* There is no event left to carry the mark. */
@@ -107,8 +100,7 @@ bool cpu_reader_turn_page(struct cpu_reader *reader)
 		while (reader->next_page >= reader->pages.len)
 			if (!fetch_pages(reader))
 				return false;
-		if (!survive(reader, open_page(reader)))
-			return false;
+		open_page(reader);
 	} while (!page_next(&reader->page, &reader->record));
 	return true;
 }

@@ -52,27 +52,34 @@ static inline size_t page_header_size(struct trace_abi abi)
 	return sizeof(uint64_t) + abi.long_size;
 }
 
-/* @size is more than page_header_size(). */
-static inline struct page_cursor page_open(const void *page, size_t size, struct trace_abi abi)
+/* Only the first @present bytes of @size are there, page_header_size() at least. */
+static inline struct page_cursor page_open_part(const void *page, size_t size, size_t present,
+						struct trace_abi abi)
 {
 	const uint8_t *events = (const uint8_t *)page + page_header_size(abi);
-	size_t room = size - page_header_size(abi);
+	size_t held = present - page_header_size(abi);
 	uint64_t commit = load_uint(events - abi.long_size, abi.long_size, abi.swap);
 	size_t len = commit & PAGE_LENGTH_MASK;
 	struct page_cursor c = {
-		events, events, load_u64(page, abi.swap), 0, abi.swap, len > room
+		events, events, load_u64(page, abi.swap), 0, abi.swap, len > held
 	};
 
-	if (c.damaged)
+	if (len > size - page_header_size(abi))
 		return c;
-	c.end += len;
-	if (commit & PAGE_LOSS_COUNTED && room - len >= abi.long_size)
+	c.end += MIN(len, held);
+	if (commit & PAGE_LOSS_COUNTED && len + abi.long_size <= held)
 		c.lost = load_uint(c.end, abi.long_size, abi.swap);
 	if (!(commit & PAGE_LOSS))
 		c.lost = 0;
 	else if (c.lost <= 0)
 		c.lost = LOST_UNCOUNTED;
 	return c;
+}
+
+/* @size is more than page_header_size(). */
+static inline struct page_cursor page_open(const void *page, size_t size, struct trace_abi abi)
+{
+	return page_open_part(page, size, size, abi);
 }
 
 /* Sets the ts, data and size of @record. False at the end of the page. */

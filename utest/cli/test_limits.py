@@ -79,6 +79,16 @@ def test_page_sizes(confined, tmp_path, page_size):
     assert result.returncode == 1 and "page size" in result.stderr
 
 
+def test_a_short_page_takes_no_more_memory_than_it_has_bytes(confined, tmp_path):
+    trace = trace_of_ticks(page_size=16 * MIB, aligned=False)
+    for cpu in range(48):
+        event = trace.tick(n=cpu)
+        trace.top.cpu(cpu).raw_pages(
+            trace.pack("QQI", SECOND + cpu, 4 + len(event), len(event) // 4) + event)
+    result = confined("report", "-t", trace.write(tmp_path / "a"))
+    assert [one.n for one in ticks(result.stdout)] == list(range(48))
+
+
 def systems(names):
     return lambda trace: [trace.add_format(name, "one", [], '""') for name in names]
 
