@@ -163,32 +163,40 @@ struct error *inputs_open(struct inputs *inputs, struct input_args *args,
 }
 
 /* Takes a time as a line shows it, even with its colon. */
-static struct error *parse_moment(const char *text, bool in_seconds, uint64_t *ts)
+static struct error *parse_moment(const char *text, const struct correction *correction,
+				  uint64_t *ts)
 {
 	auto_free char *bare = strndup(text, strlen(text) - (text[strlen(text) - 1] == ':'));
+	uint64_t unit = correction_reads_as_seconds(correction, text) ? NSEC_PER_SEC : 1;
 
-	return bare ? parse_time(bare, in_seconds ? NSEC_PER_SEC : 1, ts) : error_nomem();
+	return bare ? parse_time(bare, unit, ts) : error_nomem();
 }
 
-struct error *parse_window(const struct window_words *words, bool in_seconds, bool nanoseconds,
-			   struct time_window *window)
+/* Lines round to microseconds, and one that shows the very time asked for belongs. */
+static bool is_rounded(const char *text, const struct correction *correction, uint64_t ts)
 {
-	/* Lines round to microseconds, and one that shows the very time asked for belongs. */
-	uint64_t rounding = in_seconds && !nanoseconds ? NSEC_PER_USEC / 2 : 0;
+	return text && correction->shown_in_seconds &&
+	       correction_reads_as_seconds(correction, text) && ts % NSEC_PER_USEC == 0;
+}
+
+struct error *parse_window(const struct window_words *words, const struct correction *correction,
+			   bool nanoseconds, struct time_window *window)
+{
+	const uint64_t rounding = NSEC_PER_USEC / 2;
 
 	*window = ALL_TIME;
 	if (words->from)
-		TRY(error_wrap(parse_moment(words->from, in_seconds, &window->from), "%s",
+		TRY(error_wrap(parse_moment(words->from, correction, &window->from), "%s",
 			       words->from_name));
 	if (words->to)
-		TRY(error_wrap(parse_moment(words->to, in_seconds, &window->to), "%s",
+		TRY(error_wrap(parse_moment(words->to, correction, &window->to), "%s",
 			       words->to_name));
 	if (window->from > window->to)
 		return error_new(ERR_USAGE, "%s %s is later than %s %s", words->from_name,
 				 words->from, words->to_name, words->to);
-	if (rounding && window->from % NSEC_PER_USEC == 0)
+	if (!nanoseconds && is_rounded(words->from, correction, window->from))
 		window->from -= MIN(rounding, window->from);
-	if (rounding && window->to % NSEC_PER_USEC == 0)
+	if (!nanoseconds && is_rounded(words->to, correction, window->to))
 		window->to += MIN(rounding - 1, UINT64_MAX - window->to);
 	return NULL;
 }
@@ -220,7 +228,7 @@ struct error *inputs_merge(struct inputs *inputs, const struct input_args *args,
 		TRY(check_cpus(inputs, &args->cpus));
 		options.cpus = inputs->reads_every_cpu ? NULL : &args->cpus;
 	}
-	TRY(parse_window(&window, traces[0]->correction.in_seconds, nanoseconds, &options.window));
+	TRY(parse_window(&window, &traces[0]->correction, nanoseconds, &options.window));
 	TRY(timeline_create(traces, inputs->traces.count, &options, &inputs->timeline));
 	return error_wrap(selection_create(traces, inputs->traces.count, inputs->timeline,
 					   &args->selection, &inputs->selection),

@@ -66,5 +66,6 @@ struct window_words {
 };
 
 /* Unless they are in @nanoseconds, the times take in all that `report` would round to them. */
-must_check struct error *parse_window(const struct window_words *words, bool in_seconds,
-				      bool nanoseconds, struct time_window *window);
+must_check struct error *parse_window(const struct window_words *words,
+				      const struct correction *correction, bool nanoseconds,
+				      struct time_window *window);

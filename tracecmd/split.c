@@ -231,7 +231,7 @@ static struct error *run(void *argument, char **operands, int *status)
 	split->cpus = cpu_set_count(&args->cpus) ? &args->cpus : NULL;
 	split->piece_written = tell_of_piece;
 	TRY(trace_open(input, &(struct correction_options){ 0 }, &notifier, &trace));
-	TRY(parse_window(&args->window, trace->correction.in_seconds, false, &split->window));
+	TRY(parse_window(&args->window, &trace->correction, false, &split->window));
 	return trace_split(trace, split);
 }
 

@@ -21,7 +21,7 @@ struct error *lane_style_init(struct lane_style *style, const struct lane *lane,
 {
 	*style = (struct lane_style){
 		.trace = lane->trace,
-		.time = { lane->trace->correction.in_seconds, options->nanoseconds },
+		.time = { lane->trace->correction.shown_in_seconds, options->nanoseconds },
 	};
 	/* Where a file does not name its clock, stock's differences are in nanoseconds. */
 	style->delta_unit = style->time.in_seconds && !options->nanoseconds &&

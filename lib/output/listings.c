@@ -214,7 +214,7 @@ void list_recorder_version(const struct trace *trace, struct buf *out)
 struct error *list_cpus(const struct trace *trace, const struct timeline *timeline,
 			struct cpu_listing listing, struct buf *out)
 {
-	struct time_format format = { trace->correction.in_seconds, listing.nanoseconds };
+	struct time_format format = { trace->correction.shown_in_seconds, listing.nanoseconds };
 
 	buf_printf(out, "List of CPUs in %s with data:\n", trace->file->path);
 	for (size_t i = 0; i < timeline_lane_count(timeline); i++) {

@@ -3,6 +3,12 @@
 #include "base/clock.h"
 #include "base/cpu-set.h"
 #include "base/cursor.h"
+#include "base/words.h"
+
+/* Stock readers take `boot` for a plain count, and `uptime`, which ticks at 100 Hz, for time. */
+#define AGREED_CLOCKS "local global perf mono mono_raw tai tsc2nsec"
+#define NANOSECOND_CLOCKS AGREED_CLOCKS " boot"
+#define CLOCKS_SHOWN_IN_SECONDS AGREED_CLOCKS " uptime"
 
 static int compare_samples(const void *left, const void *right)
 {
@@ -86,18 +92,14 @@ static struct error *load_time_shift(struct correction *correction, struct trace
 				 error_wrap(err, "times are not shifted to the peer's clock"));
 }
 
-static bool clock_counts_nanoseconds(const struct trace_file *file)
+/* A file that names no clock has `local`. */
+static bool clock_is_among(const struct trace_file *file, const char *names)
 {
-	static const char *const prefixes[] = {
-		"[local]", "[global]", "[uptime]", "[perf]", "[mono", "[tai]", "[tsc2nsec]",
-	};
 	const struct trace_option *option = trace_file_option(file, ID_TRACECLOCK);
 	const char *chosen = option ? strchr(option->data, '[') : NULL;
 
-	for (size_t i = 0; chosen && i < ARRAY_SIZE(prefixes); i++)
-		if (!strncmp(chosen, prefixes[i], strlen(prefixes[i])))
-			return true;
-	return !chosen;
+	return chosen ? words_have_text(names, chosen + 1, strcspn(chosen + 1, "]"))
+		      : words_have(names, "local");
 }
 
 static uint64_t ticks_to_nanoseconds(uint64_t ticks, uint64_t hertz)
@@ -127,10 +129,14 @@ struct error *correction_init(struct correction *correction, struct trace_file *
 {
 	const struct trace_option *tsc = trace_file_option(file, ID_TSC2NSEC);
 
-	*correction = (struct correction){ .in_seconds = clock_counts_nanoseconds(file) };
+	*correction = (struct correction){
+		.in_seconds = clock_is_among(file, NANOSECOND_CLOCKS),
+		.shown_in_seconds = clock_is_among(file, CLOCKS_SHOWN_IN_SECONDS),
+	};
 	/* As in stock, a raw time is a plain count, unless the file is too old to name a clock. */
 	if (options->raw) {
 		correction->in_seconds = !trace_file_option(file, ID_TRACECLOCK);
+		correction->shown_in_seconds = correction->in_seconds;
 		return NULL;
 	}
 	/* The option's third field, an offset, is one that stock readers never apply. */
@@ -140,6 +146,7 @@ struct error *correction_init(struct correction *correction, struct trace_file *
 	}
 	correction->hertz = options->hertz;
 	correction->in_seconds |= tsc || options->hertz;
+	correction->shown_in_seconds |= tsc || options->hertz;
 	correction->offset = sum_of_offsets(file, options);
 	return load_time_shift(correction, file);
 }
@@ -150,6 +157,17 @@ void correction_release(struct correction *correction)
 		free(shift->samples.items);
 	free(correction->shifts.items);
 	memset(&correction->shifts, 0, sizeof(correction->shifts));
+}
+
+bool correction_reads_as_seconds(const struct correction *correction, const char *time)
+{
+	const size_t digits_of_a_second = sizeof("1000000000") - 1;
+
+	if (correction->in_seconds == correction->shown_in_seconds)
+		return correction->in_seconds;
+	/* The true unit holds, unless @time has the form of one that was copied from a report. */
+	return strchr(time, '.') ||
+	       (correction->in_seconds && strspn(time, "0123456789") < digits_of_a_second);
 }
 
 const struct cpu_shift *correction_shift(const struct correction *correction, bool is_top,

@@ -31,12 +31,16 @@ struct correction {
 	uint32_t shift;
 	uint64_t hertz;
 	int64_t offset;
-	bool in_seconds; /* the result is nanoseconds, not a count of something else */
+	bool in_seconds;       /* the result is nanoseconds, not a count of something else */
+	bool shown_in_seconds; /* by a report, which errs as stock's does about two clocks */
 };
 
 must_check struct error *correction_init(struct correction *correction, struct trace_file *file,
 					 const struct correction_options *options);
 void correction_release(struct correction *correction);
+
+/* Whether the @time that a user gave, if it has no unit, is in seconds or is a plain count. */
+bool correction_reads_as_seconds(const struct correction *correction, const char *time);
 
 /* The samples for @cpu of a buffer, or NULL. TIME_SHIFT has none for an instance. */
 const struct cpu_shift *correction_shift(const struct correction *correction, bool is_top,

@@ -243,10 +243,23 @@ def test_time_shift_is_for_the_top_buffers_listed_cpus_and_decides_the_order(rep
 
 @pytest.mark.parametrize("version", [6, 7])
 @pytest.mark.parametrize("clock, text", [
-    ("mono", "     5.000000001: "), ("counter", "  5000000001: "), (None, "     5.000000001: ")])
+    ("mono", "     5.000000001: "), ("counter", "  5000000001: "), (None, "     5.000000001: "),
+    ("boot", "  5000000001: "), ("uptime", "     5.000000001: "),
+    ("mono_raw", "     5.000000001: ")])
 def test_the_clock_picks_the_form_of_times(reports, version, clock, text):
     for report in reports(times_of(trace_of_ticks(version=version, clock=clock), 5 * SECOND + 1)):
         assert text + "tick:" in report
+
+
+@pytest.mark.parametrize("clock, unit, time", [
+    ("boot", SECOND, "6"), ("boot", SECOND, "6.0"), ("boot", SECOND, "6000000000"),
+    ("uptime", 500, "3000"), ("uptime", 1000, "0.000006"), ("counter", 1, "6")])
+def test_a_window_is_in_the_clocks_unit_or_as_shown(flyrec, tmp_path, clock, unit, time):
+    trace = trace_of_ticks(clock=clock)
+    for n in 5, 6, 7:
+        trace.top.cpu(0).event(n * unit, trace.tick(n=n))
+    report = flyrec("report", "--from", time, "--to", time, trace.write(tmp_path / "trace.dat"))
+    assert bodies(report.stdout) == ["n=6"]
 
 
 @each_of("container", CONTAINERS)

@@ -173,6 +173,15 @@ def test_a_loss_that_no_event_follows_is_a_gap(flyrec, tmp_path, lossy_cpu):
     assert "NOT WHOLE. 7 events were lost" in flyrec("summary", path).stdout
 
 
+@pytest.mark.parametrize("unit, clocks", [
+    ("ns", "local global perf mono mono_raw boot tai"), ("ticks", "counter uptime x86-tsc ppc-tb")])
+def test_the_unit_is_the_clocks_own(flyrec, tmp_path, unit, clocks):
+    for clock in clocks.split():
+        trace = Kernel(clock=clock)
+        trace.add({10: trace.other()})
+        assert summarize(flyrec, trace.write(tmp_path / "a.dat"))["time_unit"] == unit, clock
+
+
 def test_losses_are_those_of_the_report(flyrec, stock, shared):
     path = shared / "traces/kinds/lost.dat"
     marks = re.findall(r"\[(\d*) ?EVENTS DROPPED", stock("report", "-i", path).stdout)
