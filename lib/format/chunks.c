@@ -87,6 +87,7 @@ static bool succeeded(struct error *err)
 /* Damage counts as an event, so that whoever asks goes on to read it and report it. */
 static bool holds_events(struct trace_file *file, const struct extent *extent, uint32_t page_size)
 {
+	REFUND_AT_SCOPE_END(file);
 	auto_buf struct buf pages = { 0 };
 	struct chunk_reader reader;
 

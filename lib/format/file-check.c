@@ -16,6 +16,7 @@ struct error *trace_file_check_data(struct trace_file *file)
 {
 	array_for_each(buffer, &file->buffers) {
 		array_for_each(data, &buffer->cpus) {
+			REFUND_AT_SCOPE_END(file);
 			scoped_cpu_reader struct cpu_reader reader = { 0 };
 
 			TRY(cpu_reader_init(&reader, file, buffer, data));

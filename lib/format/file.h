@@ -88,6 +88,21 @@ static inline void trace_file_refund(struct trace_file *file, uint64_t earlier_m
 	file->memory_used = earlier_memory_used;
 }
 
+struct file_loan {
+	struct trace_file *file;
+	uint64_t earlier_memory_used;
+};
+
+static inline void file_loan_end(const struct file_loan *loan)
+{
+	trace_file_refund(loan->file, loan->earlier_memory_used);
+}
+
+/* For a scope that frees all that it reads from @file. */
+#define REFUND_AT_SCOPE_END(file)                       \
+	__attribute__((unused, cleanup(file_loan_end))) \
+	const struct file_loan loan_ = { (file), (file)->memory_used }
+
 /* The last option of that id, or NULL. */
 const struct trace_option *trace_file_option(const struct trace_file *file, enum trace_id id);
 

@@ -90,6 +90,7 @@ static struct error *add_buffers(struct timeline *timeline, struct trace *const 
 
 static struct error *find_first_event(const struct feed *feed, bool *found, uint64_t *ts)
 {
+	REFUND_AT_SCOPE_END(feed->lane.trace->file);
 	scoped_cpu_reader struct cpu_reader reader = { 0 };
 
 	TRY(open_reader(feed, &reader));
@@ -412,6 +413,7 @@ struct error *timeline_lane_span(const struct timeline *timeline, size_t index, 
 				 struct time_window *span)
 {
 	const struct feed *feed = &timeline->feeds.items[index];
+	REFUND_AT_SCOPE_END(feed->lane.trace->file);
 	scoped_cpu_reader struct cpu_reader reader = { 0 };
 	struct deadline never = { feed, UINT64_MAX };
 

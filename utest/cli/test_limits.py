@@ -89,6 +89,17 @@ def test_a_short_page_takes_no_more_memory_than_it_has_bytes(confined, tmp_path)
     assert [one.n for one in ticks(result.stdout)] == list(range(48))
 
 
+@pytest.mark.parametrize("command", [
+    "report --align-ts", "report --first-event --last-event", "dump -v -i",
+    "export --partition folder --host a"])
+def test_a_second_look_at_a_cpu_does_not_use_up_the_allowance(confined, tmp_path, command):
+    trace = trace_of_ticks(page_size=MIB, aligned=False, chunk_pages=24)
+    for cpu in range(6 if command.startswith("dump") else 3):
+        trace.top.cpu(cpu).event(SECOND, trace.tick(n=cpu)).raw_pages(bytes(23 * MIB))
+    result = confined(*command.split(), trace.write(tmp_path / "a"))
+    assert result.returncode == 0 and "justify" not in result.stderr
+
+
 def systems(names):
     return lambda trace: [trace.add_format(name, "one", [], '""') for name in names]
 

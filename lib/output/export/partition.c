@@ -41,6 +41,7 @@ static bool is_any_time(void *context, uint64_t ts)
 static struct error *identify_cpu(struct trace_file *file, const struct trace_buffer *buffer,
 				  const struct cpu_data *data, uint64_t *id)
 {
+	REFUND_AT_SCOPE_END(file);
 	scoped_cpu_reader struct cpu_reader first = { 0 };
 	scoped_cpu_reader struct cpu_reader last = { 0 };
 	const char *name = buffer->info.name;
