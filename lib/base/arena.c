@@ -63,6 +63,15 @@ char *arena_string(struct arena *arena, const char *text, size_t len)
 	return copy ? memcpy(copy, text, len) : NULL;
 }
 
+size_t arena_size(const struct arena *arena)
+{
+	size_t size = 0;
+
+	for (const struct arena_block *block = arena->newest; block; block = block->older)
+		size += sizeof(*block) + block->size;
+	return size;
+}
+
 void arena_release(struct arena *arena)
 {
 	while (arena->newest) {

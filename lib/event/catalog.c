@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
-#include "format/file.h"
+#include "format/file-access.h"
 
 /* As many as there are ids. */
 #define MAX_FORMATS 65536
@@ -120,6 +120,11 @@ void catalog_free(struct catalog *catalog)
 struct trace_abi catalog_abi(const struct catalog *catalog)
 {
 	return catalog->abi;
+}
+
+struct error *catalog_charge(struct catalog *catalog, uint64_t bytes)
+{
+	return catalog->file ? file_charge(catalog->file, bytes) : NULL;
 }
 
 const struct event_format *const *catalog_formats(const struct catalog *catalog, size_t *count)

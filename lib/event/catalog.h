@@ -23,6 +23,9 @@ DEFINE_SCOPED(catalog, catalog_free);
 
 struct trace_abi catalog_abi(const struct catalog *catalog);
 
+/* Counts what is made from the catalog, and kept, against its file's allowance of memory. */
+must_check struct error *catalog_charge(struct catalog *catalog, uint64_t bytes);
+
 /* Formats never move or change. The list is in the file's order; the others give NULL for none. */
 const struct event_format *const *catalog_formats(const struct catalog *catalog, size_t *count);
 const struct event_format *catalog_format_by_id(const struct catalog *catalog, uint32_t id);

@@ -5,7 +5,7 @@ test_annotations.py, and a scriptlet's in test_scriptlet_errors.py.
 """
 import pytest
 
-from harness.events import SECOND, ticks, trace_of_ticks, write_in_order
+from harness.events import SECOND, bodies, ticks, trace_of_ticks, write_in_order
 from harness.kernel import Kernel
 from harness.programs import Program
 from harness.tracegen import Id
@@ -174,6 +174,14 @@ def test_a_print_format_past_a_limit_leaves_the_fields(confined, tmp_path, name)
     path = trace.write(tmp_path / "a")
     assert "n=7" in confined("report", path).stdout
     assert words in confined("report", "--check-events", path).stdout
+
+
+def test_compiled_formats_count_against_the_allowance(confined, tmp_path):
+    trace = trace_of_ticks()
+    text = f'"{"%d" * 220}"' + f", {'~' * 240}REC->n" * 220
+    events = [trace.add_format("test", f"e{n}", ["int n"], text)(n=1) for n in range(64)]
+    printed = bodies(confined("report", write_in_order(trace, events, tmp_path / "a")).stdout)
+    assert (len(printed), printed[0], printed[-1]) == (64, "1" * 220, "[FAILED TO PARSE] n=1")
 
 
 COMMANDS = {

@@ -18,6 +18,7 @@ struct compiler {
 /* How to compile, and what to find out on the way. */
 struct request {
 	bool is_exact;
+	bool is_trial;		     /* the program is freed at once */
 	struct outside_names *names; /* or NULL */
 	struct shortfall shortfall;
 };
@@ -174,6 +175,11 @@ static struct error *compile(struct catalog *catalog, const struct event_format 
 	request->shortfall = c.tree.shortfall;
 	program->ops = c.generator.ops.items;
 	arena_release(&c.tree.nodes);
+
+	size_t size = c.generator.ops.capacity * sizeof(struct op) + arena_size(&program->arena);
+
+	if (!c.tree.err && !request->is_trial)
+		tree_fail(&c.tree, catalog_charge(catalog, size));
 	if (!c.tree.err)
 		*out = take_ptr(&program);
 	return c.tree.err;
@@ -251,7 +257,7 @@ static struct error *examine(struct catalog *catalog, const struct event_format 
 struct error *print_format_check(struct catalog *catalog, const struct event_format *format,
 				 struct shortfall *out)
 {
-	struct request request = { .is_exact = true };
+	struct request request = { .is_exact = true, .is_trial = true };
 
 	TRY(examine(catalog, format, &request));
 	*out = request.shortfall;
@@ -280,7 +286,7 @@ struct error *print_format_find_names(struct catalog *catalog, const struct even
 	names->list.count = 0;
 	if (!has_bare_quotes(format->print_fmt) && !may_have_outside_names(format->print_fmt))
 		return NULL;
-	return examine(catalog, format, &(struct request){ .names = names });
+	return examine(catalog, format, &(struct request){ .is_trial = true, .names = names });
 }
 
 void print_program_free(struct print_program *program)
