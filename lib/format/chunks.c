@@ -12,10 +12,11 @@ struct error *chunk_reader_init(struct chunk_reader *reader, struct trace_file *
 	struct scanner s = { file, extent->offset };
 
 	*reader = (struct chunk_reader){ file, *extent, roundup(PLAIN_PIECE_SIZE, unit) };
+	reader->cpu = map_get(&file->cpus_by_offset, extent->offset);
 	if (extent->compressed && extent->size)
 		reader->chunk_count = scan_uint(&s, 4, "the count of chunks");
 	reader->next.offset = s.pos;
-	reader->ended = s.err || !extent->size;
+	reader->ended = s.err || !extent->size || extent->is_repeat;
 	return scan_check(&s);
 }
 
@@ -24,6 +25,12 @@ static uint64_t bytes_left(const struct chunk_reader *reader)
 	uint64_t done = reader->next.offset - reader->extent.offset;
 
 	return done < reader->extent.size ? reader->extent.size - done : 0;
+}
+
+static struct error *count_read(struct chunk_reader *reader, uint64_t bytes)
+{
+	reader->bytes_read += bytes;
+	return reader->cpu ? file_count_read(reader->file, reader->cpu, reader->bytes_read) : NULL;
 }
 
 static struct error *next_plain(struct chunk_reader *reader, struct buf *out)
@@ -37,6 +44,8 @@ static struct error *next_plain(struct chunk_reader *reader, struct buf *out)
 	reader->ended = true;
 	if (!len)
 		return NULL;
+	if (offset < file_size)
+		TRY(count_read(reader, len));
 	TRY(file_read(reader->file, offset, len, out));
 	reader->next.offset += len;
 	reader->ended = false;
@@ -68,6 +77,10 @@ static struct error *locate_next(struct chunk_reader *reader, struct block *bloc
 				return error_new(ERR_DAMAGED, "it has more chunks than it counts");
 		}
 		TRY(block_locate(reader->file, reader->next.offset, block));
+		/* A gap's payload is other CPUs' chunks, and is not read. */
+		TRY(count_read(reader,
+			       BLOCK_HEADER_SIZE +
+				       (block->plain_size ? (uint64_t)block->payload_size : 0)));
 		reader->next.offset = block->payload_offset + block->payload_size;
 		reader->next.chunks_before++;
 		reader->ended = false;

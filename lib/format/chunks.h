@@ -16,6 +16,8 @@ struct chunk_reader {
 	uint32_t chunk_count;
 	struct chunk_position next;
 	bool ended;
+	struct cpu_data *cpu;	  /* NULL for latency text */
+	uint64_t bytes_read;	  /* of the file */
 	struct read_ahead *ahead; /* optional; set it once any seeking is over */
 };
 

@@ -79,6 +79,20 @@ struct error *file_charge(struct trace_file *file, uint64_t bytes)
 	return NULL;
 }
 
+struct error *file_count_read(struct trace_file *file, struct cpu_data *data, uint64_t bytes)
+{
+	if (bytes <= data->most_read)
+		return NULL;
+
+	uint64_t total = file->data_read + (bytes - data->most_read);
+
+	if (!is_within(file, 0, total / MAX_TIMES_READ))
+		return error_new(ERR_DAMAGED, "its data overlaps that of other CPUs");
+	file->data_read = total;
+	data->most_read = bytes;
+	return NULL;
+}
+
 struct error *file_make_room(struct trace_file *file, uint64_t len, uint64_t limit, struct buf *out)
 {
 	out->len = 0;

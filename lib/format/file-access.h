@@ -20,6 +20,9 @@ must_check struct error *scan_check(struct scanner *s);
 
 /* Counts @bytes more against the file's allowance of memory. */
 must_check struct error *file_charge(struct trace_file *file, uint64_t bytes);
+/* One reader has read so many @bytes of a CPU. Fails once the CPUs must be sharing their data. */
+must_check struct error *file_count_read(struct trace_file *file, struct cpu_data *data,
+					 uint64_t bytes);
 /* Makes @out @len bytes long. A buffer that is used again is charged only for its growth. */
 must_check struct error *file_make_room(struct trace_file *file, uint64_t len, uint64_t limit,
 					struct buf *out);

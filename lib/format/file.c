@@ -163,6 +163,27 @@ static struct error *order_cpus(struct trace_file *file, struct trace_buffer *bu
 	return NULL;
 }
 
+static struct error *map_cpus(struct trace_file *file)
+{
+	bool has_repeats = false;
+
+	array_for_each(buffer, &file->buffers) {
+		array_for_each(data, &buffer->cpus) {
+			if (!data->extent.size)
+				continue;
+			if (map_get(&file->cpus_by_offset, data->extent.offset))
+				data->extent.is_repeat = has_repeats = true;
+			else
+				TRY(map_put(&file->cpus_by_offset, data->extent.offset, data));
+		}
+	}
+	if (has_repeats)
+		return error_new(
+			ERR_DAMAGED,
+			"several CPUs list the same data, which is read for the first only");
+	return NULL;
+}
+
 /* The header gives user space's long size. The kernel's is that of a page's `commit` field. */
 static struct error *read_kernel_long_size(struct trace_file *file)
 {
@@ -251,6 +272,7 @@ static struct error *read_layout(struct trace_file *file)
 	warn_if_cut(file);
 	array_for_each(buffer, &file->buffers)
 		TRY(trace_file_lost(file, order_cpus(file, buffer)));
+	TRY(trace_file_lost(file, map_cpus(file)));
 	return trace_file_lost(file, error_advise(read_kernel_long_size(file),
 						  "taking the kernel to be %d-bit",
 						  file->abi.long_size * 8));
@@ -330,6 +352,7 @@ void trace_file_close(struct trace_file *file)
 		free(option->data);
 	free(file->buffers.items);
 	free(file->options.items);
+	map_release(&file->cpus_by_offset);
 	codec_release(&file->codec);
 	buf_release(&file->packed);
 	if (file->fd >= 0)

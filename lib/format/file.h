@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "base/notice.h"
 #include "format/compression.h"
 #include "format/metadata.h"
@@ -22,16 +23,20 @@
 #define MAX_OPTIONS_SECTIONS (256 * 1024)
 /* All that is held in memory for one file, decompressed, stays within this. */
 #define MEMORY_ALLOWANCE(file_size) (128 * MiB + 64 * (file_size))
+/* The CPUs of a sound file share no byte. A wrong size or two may make them share some. */
+#define MAX_TIMES_READ 4
 
 struct extent {
 	uint64_t offset; /* 0 if the file has no such thing */
 	uint64_t size;
 	bool compressed;
+	bool is_repeat; /* of another CPU's, so it is not read */
 };
 
 struct cpu_data {
 	uint32_t cpu;
 	struct extent extent;
+	uint64_t most_read; /* bytes of the file, by any one reader */
 };
 
 struct trace_buffer {
@@ -54,12 +59,14 @@ struct trace_file {
 
 	ARRAY(struct trace_buffer) buffers; /* the top one first, even if it has no data */
 	ARRAY(struct trace_option) options; /* all that do not say where something lies */
+	struct map cpus_by_offset;	    /* those that have data */
 	struct extent parts[PART_COUNT];
 	struct extent latency; /* the text of a latency tracer */
 
 	bool may_be_unfinished;
 	bool incomplete; /* damage was found that may hide events */
 	uint64_t memory_used;
+	uint64_t data_read; /* the sum of the CPUs' most_read */
 	struct codec codec;
 	struct buf packed; /* the block being decompressed */
 };

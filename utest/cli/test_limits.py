@@ -5,7 +5,7 @@ test_annotations.py, and a scriptlet's in test_scriptlet_errors.py.
 """
 import pytest
 
-from harness.events import SECOND, bodies, ticks, trace_of_ticks, write_in_order
+from harness.events import SECOND, bodies, spread_ticks, ticks, trace_of_ticks, write_in_order
 from harness.kernel import Kernel
 from harness.programs import Program
 from harness.tracegen import Id
@@ -98,6 +98,31 @@ def test_a_second_look_at_a_cpu_does_not_use_up_the_allowance(confined, tmp_path
         trace.top.cpu(cpu).event(SECOND, trace.tick(n=cpu)).raw_pages(bytes(23 * MIB))
     result = confined(*command.split(), trace.write(tmp_path / "a"))
     assert result.returncode == 0 and "justify" not in result.stderr
+
+
+@pytest.mark.parametrize("compression", ["zstd", "none"])
+def test_cpus_that_list_the_same_data(confined, tmp_path, compression):
+    trace = trace_of_ticks(compression=compression)
+    expected = spread_ticks(trace, 10, [0])
+    trace.write(tmp_path / "a")
+    start, end = trace.marks["", 0][0] - 4 * (compression == "zstd"), trace.marks["", 0][-1]
+    trace.cpu_count = 32
+    trace.top.listed = {cpu: (start, end - start) for cpu in range(1, 32)}
+    result = confined("report", "-t", trace.write(tmp_path / "a"))
+    assert result.returncode == 1 and "list the same data" in result.stderr
+    assert ticks(result.stdout) == expected
+
+
+def test_cpus_whose_data_overlaps(confined, tmp_path):
+    trace = trace_of_ticks(compression="none")
+    expected = spread_ticks(trace, 64 * 250, [0])
+    trace.write(tmp_path / "a")
+    start, end = trace.marks["", 0][0], trace.marks["", 0][-1]
+    trace.cpu_count = 32
+    trace.top.listed = {n: (start + 4096 * n, end - start - 4096 * n) for n in range(1, 32)}
+    result = confined("report", "-t", trace.write(tmp_path / "a"))
+    assert result.returncode == 1 and "overlaps that of other CPUs" in result.stderr
+    assert len(ticks(result.stdout)) < 5 * len(expected)
 
 
 def systems(names):
