@@ -207,43 +207,50 @@ static void bisect(const struct search *search, const struct chunk_position *pos
 	}
 }
 
-/* Points @s at this CPU's entries in our index, and returns their number: 0 if there are none. */
-static uint32_t find_index(struct scanner *s, uint64_t data_offset)
+/* Tells each CPU where its entries in our index are. */
+static struct error *read_index(struct trace_file *file)
 {
 	const char *what = "the time index";
-	uint64_t end = s->file->size - TIME_INDEX_MAGIC_SIZE - sizeof(uint64_t);
+	uint64_t end = file->size - TIME_INDEX_MAGIC_SIZE - sizeof(uint64_t);
+	struct scanner s = { file, end };
+	uint64_t section = scan_uint(&s, 8, what);
 	char magic[TIME_INDEX_MAGIC_SIZE];
 
-	s->pos = end;
-
-	uint64_t section = scan_uint(s, 8, what);
-
-	scan_bytes(s, magic, sizeof(magic), what);
+	file->has_read_index = true;
+	scan_bytes(&s, magic, sizeof(magic), what);
 	if (memcmp(magic, TIME_INDEX_MAGIC, sizeof(magic)))
-		return 0;
-	for (s->pos = section + SECTION_HEADER_SIZE; !s->err && s->pos < end;) {
-		bool found = scan_uint(s, 8, what) == data_offset;
-		uint32_t count = scan_uint(s, 4, what);
+		return scan_check(&s);
+	for (s.pos = section + SECTION_HEADER_SIZE; s.pos < end;) {
+		struct cpu_data *cpu = map_get(&file->cpus_by_offset, scan_uint(&s, 8, what));
+		uint32_t count = scan_uint(&s, 4, what);
 
-		if (found || !count)
-			return found ? count : 0;
-		scan_skip(s, (uint64_t)count * TIME_INDEX_ENTRY_SIZE, what);
+		if (!count)
+			break;
+		if (cpu) {
+			cpu->index_offset = s.pos;
+			cpu->index_count = count;
+		}
+		scan_skip(&s, (uint64_t)count * TIME_INDEX_ENTRY_SIZE, what);
 	}
-	return 0;
+	return scan_check(&s);
 }
 
 static bool seek_by_index(const struct search *search)
 {
 	const char *what = "the time index";
+	const struct cpu_data *cpu = search->reader->cpu;
 	struct scanner s = { search->reader->file };
-	uint32_t count = find_index(&s, search->reader->extent.offset);
-	uint64_t entries = s.pos;
+
+	if (!s.file->has_read_index)
+		error_free(read_index(s.file));
+
+	uint32_t count = cpu ? cpu->index_count : 0;
 	struct chunk_position best = { 0 };
 
 	for (uint32_t low = 0, high = count; low < high;) {
 		uint32_t middle = low + (high - low) / 2;
 
-		s.pos = entries + (uint64_t)middle * TIME_INDEX_ENTRY_SIZE;
+		s.pos = cpu->index_offset + (uint64_t)middle * TIME_INDEX_ENTRY_SIZE;
 		if (search->stamp_is_early(search->context, scan_uint(&s, 8, what))) {
 			best.offset = scan_uint(&s, 8, what);
 			best.chunks_before = scan_uint(&s, 4, what);

@@ -36,7 +36,9 @@ struct extent {
 struct cpu_data {
 	uint32_t cpu;
 	struct extent extent;
-	uint64_t most_read; /* bytes of the file, by any one reader */
+	uint64_t most_read;    /* bytes of the file, by any one reader */
+	uint64_t index_offset; /* of its entries in the time index, once that has been read */
+	uint32_t index_count;
 };
 
 struct trace_buffer {
@@ -65,6 +67,7 @@ struct trace_file {
 
 	bool may_be_unfinished;
 	bool incomplete; /* damage was found that may hide events */
+	bool has_read_index;
 	uint64_t memory_used;
 	uint64_t data_read; /* the sum of the CPUs' most_read */
 	struct codec codec;

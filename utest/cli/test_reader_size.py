@@ -1,5 +1,6 @@
 """Many CPUs and much data, in few descriptors and flat memory."""
 import os
+import re
 import subprocess
 import tempfile
 
@@ -41,6 +42,19 @@ def test_512_busy_cpus_that_compress_well(fast_flyrec, tmp_path):
         cpu.raw_pages(bytes(15 * 4096))
     report, memory = measured(fast_flyrec, "report", "-t", trace.write(tmp_path / "trace.dat"))
     assert ticks(report) == expected and memory < FLAT_MEMORY
+
+
+def test_the_time_index_is_not_read_again_for_each_cpu(fast_flyrec, tmp_path):
+    trace = trace_of_ticks(aligned=False)
+    expected = spread_ticks(trace, 1024, range(512))
+    indexed = tmp_path / "indexed.dat"
+    fast_flyrec("convert", "-i", trace.write(tmp_path / "trace.dat"), "-o", indexed)
+    assert indexed.read_bytes().endswith(b"flyindex")
+    # A process's counts include those of the children that it has waited for.
+    output = Program("sh")("-c", '"$@" && cat /proc/$$/io', "sh", fast_flyrec.path, "report", "-t",
+                           "--from", f"{expected[600].ts}ns", indexed).stdout
+    assert ticks(output) == expected[600:]
+    assert int(re.search(r"syscr: (\d+)", output)[1]) < 512 * 30
 
 
 def test_cpu_numbers_with_holes(flyrec, stock, tmp_path):
