@@ -34,18 +34,22 @@ static bool holds_text(const struct event_format *format, const struct event_fie
 	       !is_passed_to(format, "__print_hex(__get_dynamic_array(", field);
 }
 
-/* A system call's arguments are stored as unsigned longs, whatever they were declared as. */
-static void type_argument(struct typed_field *field)
+struct integer_type declared_type(const struct event_format *format,
+				  const struct event_field *field)
 {
-	const char *type = field->layout->type;
-	struct token word = token_at(type + (strncmp(type, "const ", 6) ? 0 : 6));
+	struct integer_type declared = { field->size, field->is_signed };
+
+	if (strcmp(format->system, "syscalls") || field->is_pointer)
+		return declared;
+
+	struct token word = token_at(field->type + (strncmp(field->type, "const ", 6) ? 0 : 6));
 	bool is_int = token_is_among(
 		word, "int pid_t clockid_t timer_t key_t key_serial_t mqd_t rwf_t __s32");
 
-	if (is_int || token_is_among(word, "long off_t loff_t"))
-		field->type = VALUE_SIGNED;
+	declared.is_signed |= is_int || token_is_among(word, "long off_t loff_t");
 	if (is_int || !strcmp(word.text, "unsigned int"))
-		field->used_size = MIN(field->size, sizeof(int32_t));
+		declared.size = MIN(field->size, sizeof(int32_t));
+	return declared;
 }
 
 static void type_number(struct typed_field *field, const struct event_format *format,
@@ -65,8 +69,11 @@ static void type_number(struct typed_field *field, const struct event_format *fo
 	} else if (layout->is_pointer || shown->letter == 'p' ||
 		   (is_event(format, "flyrec", "sample") && !strcmp(field->name, "ip"))) {
 		field->type = VALUE_ADDRESS;
-	} else if (!strcmp(format->system, "syscalls")) {
-		type_argument(field);
+	} else {
+		struct integer_type declared = declared_type(format, layout);
+
+		field->type = declared.is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
+		field->used_size = declared.size;
 	}
 }
 

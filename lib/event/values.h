@@ -16,6 +16,18 @@ enum value_type {
 	VALUE_INTERNED, /* number: the address of a string; and text, if the file has it */
 };
 
+struct integer_type {
+	uint8_t size;
+	bool is_signed;
+};
+
+/*
+ * Of a scalar @field of 1, 2, 4 or 8 bytes. It is the field's own, but for a system call's
+ * arguments, which are stored as unsigned longs whatever they were declared as.
+ */
+struct integer_type declared_type(const struct event_format *format,
+				  const struct event_field *field);
+
 /* Read-only once made, and for any thread. */
 struct typed_field {
 	const char *name;

@@ -1,7 +1,7 @@
 """report -F and -v."""
 import pytest
 
-from harness.events import bodies, trace_of_kernel
+from harness.events import bodies, trace_of_kernel, write_in_order
 
 EVERYTHING = "a1 a2 a3 b1 b2 c1 c2"
 
@@ -123,3 +123,26 @@ def test_on_a_recording(flyrec, stock, shared):
     flags = ["-F", 'sched_wak.*: comm =~ "^hack" && target_cpu == 1', "-v", "-F", ".*: CPU == 0"]
     ours = bodies(flyrec("report", *flags, path).stdout)
     assert ours and ours == bodies(stock("report", *flags, path).stdout)
+
+
+@pytest.mark.parametrize("text, expected, is_as_stock", [
+    ("dfd == -100", "1 2", False), ("-100 != dfd", "3", False), ("dfd < 0", "1 2", False),
+    ("dfd >= 0", "3", False), ("dfd + 100 == 0", "1 2", False), ("dfd == 5", "3", False),
+    ("offset < 0", "1", False), ("fd == 0xffffffff", "1 2", False), ("fd == -1", "2", False),
+    ("dfd == 0xffffff9c", "1", True), ("dfd != 0xffffff9c", "2 3", True),
+    ("dfd == 0xffffffffffffff9c", "2", True),
+    ("dfd >= 0x80000000", "1 2 3", True), ("dfd & 0x80000000", "1 2", True),
+    ("dfd > 0x7fffffff", "1 2 3", True),
+])
+def test_a_system_calls_argument_has_its_declared_type(flyrec, stock, tmp_path, text, expected,
+                                                       is_as_stock):
+    trace = trace_of_kernel()
+    call = trace.add_format("syscalls", "sys_enter_x", [
+        "int u", "unsigned long dfd", "unsigned long fd", "unsigned long offset"], '"%d", REC->u')
+    for declared in "int dfd", "unsigned int fd", "off_t offset":
+        call.text = call.text.replace(f"unsigned long {declared.split()[-1]}", declared)
+    path = write_in_order(trace, [call(u=1, dfd=0xffffff9c, fd=0xffffffff, offset=-1),
+                                  call(u=2, dfd=-100, fd=-1), call(u=3, dfd=1 << 32 | 5)],
+                          tmp_path / "trace.dat")
+    for program in (flyrec, stock) if is_as_stock else (flyrec,):
+        assert shown(program, path, f"sys_enter_x: {text}") == expected

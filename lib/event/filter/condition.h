@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "event/catalog.h"
+#include "event/values.h"
 
 struct condition;
 
@@ -24,6 +24,7 @@ struct operand {
 		OPERAND_COMM,
 		OPERAND_CPU
 	} kind;
+	struct integer_type declared; /* all zeroes unless the field is stored as another type */
 	const struct event_field *field;
 };
 

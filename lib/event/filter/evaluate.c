@@ -3,10 +3,26 @@
 
 #include "base/expression.h"
 #include "event/filter/tree.h"
+#include "event/print/value.h"
 
 const char *condition_name(const struct condition *condition, size_t slot)
 {
 	return slot < condition->names.count ? condition->names.items[slot].text : NULL;
+}
+
+static struct operand field_operand(const struct event_format *format,
+				    const struct event_field *field)
+{
+	struct operand operand = { OPERAND_FIELD, .field = field };
+
+	if (field->kind != FIELD_SCALAR || !is_integer_size(field->size))
+		return operand;
+
+	struct integer_type declared = declared_type(format, field);
+
+	if (declared.size != field->size || declared.is_signed != field->is_signed)
+		operand.declared = declared;
+	return operand;
 }
 
 struct operand operand_find(const struct event_format *format, const char *name)
@@ -14,7 +30,7 @@ struct operand operand_find(const struct event_format *format, const char *name)
 	const struct event_field *field = event_format_field(format, name);
 
 	if (field)
-		return (struct operand){ OPERAND_FIELD, field };
+		return field_operand(format, field);
 	if (!strcmp(name, "COMM"))
 		return (struct operand){ OPERAND_COMM };
 	return (struct operand){ strcmp(name, "CPU") ? OPERAND_ABSENT : OPERAND_CPU };
@@ -59,7 +75,8 @@ static struct number truth(bool holds)
 	return (struct number){ holds, true };
 }
 
-static struct number read_number(struct operand operand, const struct subject *subject)
+static always_inline struct number read_stored(struct operand operand,
+					       const struct subject *subject)
 {
 	const struct event_field *field = operand.field;
 
@@ -70,6 +87,43 @@ static struct number read_number(struct operand operand, const struct subject *s
 		return absent;
 	return (struct number){ field_value(field, subject->record, subject->swap), true,
 				!field->is_signed && field->size == sizeof(uint64_t) };
+}
+
+static uint64_t narrowed(uint64_t bits, struct integer_type type)
+{
+	return type.is_signed ? (uint64_t)sign_extend(bits, type.size)
+			      : bits & UINT64_MAX >> (64 - 8 * type.size);
+}
+
+static always_inline struct number read_number(struct operand operand,
+					       const struct subject *subject)
+{
+	struct number stored = read_stored(operand, subject);
+
+	if (likely(!operand.declared.size))
+		return stored;
+	return (struct number){ narrowed(stored.bits, operand.declared), stored.is_present };
+}
+
+static bool is_retyped(const struct node *node, const struct subject *subject)
+{
+	return node->kind == NODE_NAME && subject->operands[node->number].declared.size;
+}
+
+/*
+ * The retyped @value of the name @node, for use with @other. A report shows a system call's
+ * argument as it is stored, so a number that its declared type cannot hold, such as 0xffffff9c for
+ * an int, is meant for that. So is 0x7fffffff, with which users of trace-cmd find negative ones.
+ */
+static struct number beside(const struct node *node, struct number value, struct number other,
+			    const struct subject *subject)
+{
+	struct operand operand = subject->operands[node->number];
+	bool is_huge = other.bits == INT32_MAX || (other.is_unsigned && other.bits > INT64_MAX);
+
+	return is_huge || narrowed(other.bits, operand.declared) != other.bits
+		       ? read_stored(operand, subject)
+		       : value;
 }
 
 /* The kernel's string at that address, the function that holds it, or else the number in hex. */
@@ -213,7 +267,17 @@ static struct number combine(enum node_kind kind, struct number left, struct num
 	}
 }
 
-static struct number evaluate(const struct node *node, const struct subject *subject);
+static struct number operate(const struct node *node, const struct subject *subject);
+
+/* Most nodes are leaves, which are not worth a call. */
+static always_inline struct number evaluate(const struct node *node, const struct subject *subject)
+{
+	if (node->kind == NODE_NUMBER)
+		return (struct number){ node->number, true, node->number > INT64_MAX };
+	if (node->kind == NODE_NAME)
+		return read_number(subject->operands[node->number], subject);
+	return operate(node, subject);
+}
 
 static bool holds(const struct node *node, const struct subject *subject)
 {
@@ -222,13 +286,9 @@ static bool holds(const struct node *node, const struct subject *subject)
 	return number.is_present && number.bits;
 }
 
-static struct number evaluate(const struct node *node, const struct subject *subject)
+static struct number operate(const struct node *node, const struct subject *subject)
 {
 	switch (node->kind) {
-	case NODE_NUMBER:
-		return (struct number){ node->number, true, node->number > INT64_MAX };
-	case NODE_NAME:
-		return read_number(subject->operands[node->number], subject);
 	case NODE_NOT:
 		return truth(!holds(node->left, subject));
 	case NODE_NEGATE:
@@ -248,7 +308,14 @@ static struct number evaluate(const struct node *node, const struct subject *sub
 	if ((node->kind == NODE_EQUAL || node->kind == NODE_UNEQUAL) &&
 	    is_text_name(node->left, subject) && is_text_name(node->right, subject))
 		return truth(compare_two_texts(node, subject));
-	return combine(node->kind, evaluate(node->left, subject), evaluate(node->right, subject));
+
+	struct number left = evaluate(node->left, subject), right = evaluate(node->right, subject);
+
+	if (unlikely(is_retyped(node->left, subject)))
+		left = beside(node->left, left, right, subject);
+	if (unlikely(is_retyped(node->right, subject)))
+		right = beside(node->right, right, left, subject);
+	return combine(node->kind, left, right);
 }
 
 bool condition_holds(const struct condition *condition, const struct subject *subject)
