@@ -90,3 +90,23 @@ const struct kernel_string *kernel_strings_list(const struct kernel_strings *str
 	*count = strings->list.count;
 	return strings->list.items;
 }
+
+void append_kernel_text(struct buf *out, const char *text, size_t len)
+{
+	const char *end = text + len;
+	char *at = buf_reserve(out, len);
+
+	if (!at)
+		return;
+	while (text < end) {
+		char c = *text++;
+
+		/* The kernel escapes only these three, and not the backslash itself. */
+		if (c == '\\' && text < end && (*text == 'n' || *text == 't' || *text == '"')) {
+			c = *text == 'n' ? '\n' : *text == 't' ? '\t' : '"';
+			text++;
+		}
+		*at++ = c;
+	}
+	buf_commit(out, at);
+}

@@ -21,3 +21,6 @@ const struct kernel_string *kernel_strings_find(const struct kernel_strings *str
 /* All of them, by address. */
 const struct kernel_string *kernel_strings_list(const struct kernel_strings *strings,
 						size_t *count);
+
+/* Appends @len bytes of a string's text, with the kernel's escapes undone. */
+void append_kernel_text(struct buf *out, const char *text, size_t len);

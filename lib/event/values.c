@@ -188,7 +188,7 @@ static struct typed_value interned_at(const struct typed_field *field, uint64_t 
 
 		if (strchr(text, '\\')) {
 			scratch->len = 0;
-			append_unescaped(scratch, text, strlen(text));
+			append_kernel_text(scratch, text, strlen(text));
 			text = buf_string(scratch);
 		}
 		value = text_value(field, text, strlen(text));

@@ -212,3 +212,12 @@ def test_duckdb_answers_the_guides_question(flyrec, shared, tmp_path):
                              "print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))", query,
                              cwd=tmp_path)
     assert json.loads(answer.stdout) == expected
+
+
+def test_a_kernel_string_has_only_the_kernels_escapes(flyrec, tmp_path):
+    trace = Kernel()
+    trace.strings[0x7000] = r'C:\bin\0ld\\x41 \"a\"\tb\nc'
+    says = trace.add_format("test", "says", ["const char * what"], '"%s", REC->what')
+    trace.add({10: says(what=0x7000)})
+    row, = rows_of(flyrec, trace.write(tmp_path / "a.dat"))
+    assert row["fields"]["what"] == r"C:\bin\0ld\\x41" + ' "a"\tb\nc'

@@ -72,26 +72,6 @@ static void print_argument(struct buf *out, const struct print_context *context,
 	}
 }
 
-static void append_format_text(struct buf *out, const char *text, size_t len)
-{
-	const char *end = text + len;
-	char *at = buf_reserve(out, len);
-
-	if (!at)
-		return;
-	while (text < end) {
-		char c = *text++;
-
-		/* The kernel escapes only these three, and not the backslash itself. */
-		if (c == '\\' && text < end && (*text == 'n' || *text == 't' || *text == '"')) {
-			c = *text == 'n' ? '\n' : *text == 't' ? '\t' : '"';
-			text++;
-		}
-		*at++ = c;
-	}
-	buf_commit(out, at);
-}
-
 static void print_packed(struct buf *out, const struct print_context *context, const char *format,
 			 struct cursor packed)
 {
@@ -102,7 +82,7 @@ static void print_packed(struct buf *out, const struct print_context *context, c
 		const char *percent = memchr(format, '%', end - format);
 		struct conversion conversion;
 
-		append_format_text(out, format, (percent ? percent : end) - format);
+		append_kernel_text(out, format, (percent ? percent : end) - format);
 		if (!percent)
 			return;
 		format = conversion_parse(percent + 1, context->abi, &conversion);
@@ -112,7 +92,7 @@ static void print_packed(struct buf *out, const struct print_context *context, c
 			print_argument(out, context, &conversion, &packed);
 		} else {
 			/* The kernel packs nothing from here on. */
-			append_format_text(out, percent, end - percent);
+			append_kernel_text(out, percent, end - percent);
 			return;
 		}
 	}
