@@ -297,17 +297,26 @@ static struct error *open_regular(struct trace_file *file, int fd)
 	return NULL;
 }
 
+static struct trace_file *file_create(const char *path, const struct notifier *notifier)
+{
+	auto_free char *copy = strdup(path);
+	struct trace_file *file = copy ? malloc(sizeof(*file)) : NULL;
+
+	if (file)
+		*file = (struct trace_file){ .path = take_ptr(&copy),
+					     .fd = -1,
+					     .notifier = notifier };
+	return file;
+}
+
 static struct error *open_file(const char *path, int fd, const struct notifier *notifier,
 			       bool may_be_unfinished, struct trace_file **out)
 {
-	scoped(trace_file) struct trace_file *file = malloc(sizeof(*file));
+	scoped(trace_file) struct trace_file *file = file_create(path, notifier);
 
 	if (!file)
 		return error_nomem();
-	*file = (struct trace_file){ .path = strdup(path), .fd = -1, .notifier = notifier };
 	file->may_be_unfinished = may_be_unfinished;
-	if (!file->path)
-		return error_nomem();
 	TRY(error_wrap(open_regular(file, fd), "%s", path));
 	TRY(error_wrap(read_layout(file), "%s", path));
 	*out = take_ptr(&file);
@@ -330,6 +339,29 @@ struct error *trace_file_open_fd(int fd, const char *name, const struct notifier
 				 struct trace_file **out)
 {
 	return open_file(name, fd, notifier, true, out);
+}
+
+struct error *trace_file_from_metadata(const struct metadata *metadata, const char *name,
+				       const struct notifier *notifier, struct trace_file **out)
+{
+	scoped(trace_file) struct trace_file *file = file_create(name, notifier);
+	struct trace_buffer *buffer;
+
+	if (!file)
+		return error_nomem();
+	file->abi = metadata->abi;
+	file->cpu_count = metadata->cpu_count;
+	array_for_each(info, &metadata->buffers)
+		TRY(file_add_buffer(file, info->name, info->clock, info->page_size, &buffer));
+	array_for_each(option, &metadata->options)
+		TRY(file_add_option(file, option->id, option->data, option->size));
+	*out = take_ptr(&file);
+	return NULL;
+}
+
+struct error *trace_file_add_cpu(struct trace_file *file, uint32_t buffer, uint32_t cpu)
+{
+	return buffer_add_cpu(file, &file->buffers.items[buffer], cpu, (struct extent){ 0 });
 }
 
 bool trace_file_is_live(const struct trace_file *file)

@@ -86,6 +86,12 @@ must_check struct error *trace_file_open_unfinished(const char *path,
 must_check struct error *trace_file_open_fd(int fd, const char *name,
 					    const struct notifier *notifier,
 					    struct trace_file **out);
+/* Stands for a recording that has no file: it has @metadata's buffers and options, and no CPUs. */
+must_check struct error *trace_file_from_metadata(const struct metadata *metadata, const char *name,
+						  const struct notifier *notifier,
+						  struct trace_file **out);
+/* For such a one. @buffer is a place in the metadata's list. A buffer's CPUs come in order. */
+must_check struct error *trace_file_add_cpu(struct trace_file *file, uint32_t buffer, uint32_t cpu);
 void trace_file_close(struct trace_file *file);
 DEFINE_SCOPED(trace_file, trace_file_close);
 

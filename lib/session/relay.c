@@ -99,7 +99,7 @@ static struct error *relay_open(struct sink *sink, const struct sink_context *co
 
 		relay->queues[i] = (struct queue){ { supply_pages }, relay };
 		supplies[i] = &relay->queues[i].supply;
-		TRY(live_trace_add_cpu(relay->trace, stream->buffer, stream->cpu));
+		TRY(trace_file_add_cpu(relay->trace->file, stream->buffer, stream->cpu));
 	}
 	return timeline_create_live(relay->trace, supplies, &relay->timeline);
 }

@@ -31,69 +31,17 @@ struct error *live_catalog_create(struct metadata *metadata, struct catalog **ou
 	return NULL;
 }
 
-static struct error *copy_buffers(struct trace_file *file, const struct metadata *metadata)
-{
-	array_for_each(info, &metadata->buffers) {
-		struct trace_buffer *buffer = array_push(&file->buffers);
-
-		if (!buffer)
-			return error_nomem();
-		buffer->info = (struct buffer_info){ strdup(info->name), strdup(info->clock),
-						     info->page_size };
-		if (!buffer->info.name || !buffer->info.clock)
-			return error_nomem();
-	}
-	return NULL;
-}
-
-static struct error *copy_options(struct trace_file *file, const struct metadata *metadata)
-{
-	array_for_each(option, &metadata->options) {
-		struct trace_option *copy = array_push(&file->options);
-
-		if (!copy)
-			return error_nomem();
-		*copy = (struct trace_option){ option->id, option->size, malloc(option->size + 1) };
-		if (!copy->data)
-			return error_nomem();
-		memcpy(copy->data, option->data, option->size + 1);
-	}
-	return NULL;
-}
-
 struct error *live_trace_create(struct metadata *metadata, const struct notifier *notifier,
 				struct trace **out)
 {
 	scoped(trace) struct trace *trace = calloc(1, sizeof(*trace));
-	struct trace_file *file = trace ? malloc(sizeof(*file)) : NULL;
 
-	if (!file)
+	if (!trace)
 		return error_nomem();
-	*file = (struct trace_file){
-		.path = strdup("the recording"),
-		.fd = -1,
-		.notifier = notifier,
-		.abi = metadata->abi,
-		.cpu_count = metadata->cpu_count,
-	};
-	trace->file = file;
-	trace->swap = file->abi.swap;
-	if (!file->path)
-		return error_nomem();
-	TRY(copy_buffers(file, metadata));
-	TRY(copy_options(file, metadata));
+	TRY(trace_file_from_metadata(metadata, "the recording", notifier, &trace->file));
+	trace->swap = metadata->abi.swap;
 	TRY(live_catalog_create(metadata, &trace->catalog));
-	TRY(correction_init(&trace->correction, file, &(struct correction_options){ 0 }));
+	TRY(correction_init(&trace->correction, trace->file, &(struct correction_options){ 0 }));
 	*out = take_ptr(&trace);
-	return NULL;
-}
-
-struct error *live_trace_add_cpu(struct trace *trace, uint32_t buffer, uint32_t cpu)
-{
-	struct cpu_data *data = array_push(&trace->file->buffers.items[buffer].cpus);
-
-	if (!data)
-		return error_nomem();
-	data->cpu = cpu;
 	return NULL;
 }
