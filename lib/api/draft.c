@@ -5,6 +5,7 @@
 
 #include "api/writer.h"
 #include "base/cpu-set.h"
+#include "base/words.h"
 #include "session/own/events.h"
 
 /* It fits the smallest page that a kernel has, with the headers and a count of losses. */
@@ -12,7 +13,6 @@
 #define MAX_FIELDS 64
 #define MAX_NAME 64
 #define BLANKS " \t\r\n"
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 enum shape {
 	SHAPE_NUMBER,
@@ -72,7 +72,7 @@ DEFINE_SCOPED(flyrec_draft, draft_free);
 
 static struct error *check_name(const char *name)
 {
-	size_t len = strspn(name, WORD_CHARACTERS);
+	size_t len = word_length(name);
 
 	if (len && len <= MAX_NAME && !name[len] && !isdigit((unsigned char)*name))
 		return NULL;

@@ -42,6 +42,20 @@ static inline uint64_t load_uint(const void *at, size_t size, bool swap)
 	}
 }
 
+static inline uint64_t load_big_endian(const void *at, size_t size)
+{
+	return load_uint(at, size, !HOST_IS_BIG_ENDIAN);
+}
+
+/* The lowest set bit is in the first zero byte of the eight at @at, if they have one. */
+static inline uint64_t zero_bytes(const void *at)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint64_t word = load_u64(at, HOST_IS_BIG_ENDIAN);
+
+	return (word - ones) & ~word & ones << 7;
+}
+
 /* Reads the low @size bytes of @value, 1 to 8, as a signed number. */
 static inline int64_t sign_extend(uint64_t value, size_t size)
 {

@@ -1,8 +1,19 @@
-/* Small sets of words, written as one string with a space between each two. */
+/* Words as in C, and small sets of them: one string with a space between each two. */
 #pragma once
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
+
+/* Of the ASCII letters, digits and underscores that @text starts with, in any locale. */
+static inline size_t word_length(const char *text)
+{
+	size_t len = 0;
+
+	while (isascii(text[len]) && (isalnum((unsigned char)text[len]) || text[len] == '_'))
+		len++;
+	return len;
+}
 
 static inline bool words_have_text(const char *words, const char *text, size_t len)
 {

@@ -9,8 +9,7 @@
 #include <pthread.h>
 
 #include "base/headroom.h"
-
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#include "base/words.h"
 
 #define FIELDS_END (64 * KiB)
 /* A __rel_loc field adds a 16-bit offset and a 16-bit length to its own place. */
@@ -167,7 +166,7 @@ struct error *plugins_describe(struct buf *files, struct buf *options)
 
 static bool is_word(const char *text)
 {
-	return *text && !text[strspn(text, WORD_CHARACTERS)];
+	return *text && !text[word_length(text)];
 }
 
 /* Keeps what libtraceevent tells from a type: whether it is text, a pointer or a long. */

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/expression.h"
+#include "base/words.h"
 #include "event/filter/tree.h"
 
 #define MAX_NESTING 64
@@ -65,15 +66,6 @@ static char peek(struct parser *p)
 	while (isspace((unsigned char)*p->at))
 		p->at++;
 	return *p->at;
-}
-
-static size_t word_length(const char *text)
-{
-	size_t len = 0;
-
-	while (isalnum((unsigned char)text[len]) || text[len] == '_')
-		len++;
-	return len;
 }
 
 static returns_error struct error *expected(struct parser *p, const char *what)

@@ -57,21 +57,13 @@ static always_inline char *put_three_digits(char *at, uint32_t value)
 	return at + 3;
 }
 
-/* The lowest set bit is in the first zero byte of @word, if it has one. */
-static inline uint64_t zero_bytes(uint64_t word)
-{
-	const uint64_t ones = UINT64_C(0x0101010101010101);
-
-	return (word - ones) & ~word & ones << 7;
-}
-
 static always_inline char *put_comm(char *at, struct field_bytes comm)
 {
 	if (unlikely(comm.len != COMM_SIZE))
 		return mempcpy(at, comm.data, strnlen((const char *)comm.data, comm.len));
 
-	uint64_t first = zero_bytes(load_u64(comm.data, HOST_IS_BIG_ENDIAN));
-	uint64_t second = zero_bytes(load_u64(comm.data + 8, HOST_IS_BIG_ENDIAN));
+	uint64_t first = zero_bytes(comm.data);
+	uint64_t second = zero_bytes(comm.data + 8);
 	size_t in_second = second ? 8 + __builtin_ctzll(second) / 8 : COMM_SIZE;
 
 	memcpy(at, comm.data, COMM_SIZE);

@@ -11,11 +11,6 @@
 #define FLOW_LABEL_MASK 0x0fffffff
 #define LONGEST_ADDRESS 96
 
-static uint32_t load_network(const uint8_t *at, size_t size)
-{
-	return load_uint(at, size, !HOST_IS_BIG_ENDIAN);
-}
-
 bool print_mac_address(struct buf *out, const char *extension, struct value bytes)
 {
 	char separator = extension[1] == 'F' ? '-' : ':';
@@ -51,7 +46,7 @@ static char *put_full_ip6(char *at, const uint8_t *address, bool colons)
 	for (size_t i = 0; i < IP6_GROUPS; i++) {
 		if (i && colons)
 			*at++ = ':';
-		at = put_hex_digits(at, load_network(address + 2 * i, 2), 4);
+		at = put_hex_digits(at, load_big_endian(address + 2 * i, 2), 4);
 	}
 	return at;
 }
@@ -59,7 +54,7 @@ static char *put_full_ip6(char *at, const uint8_t *address, bool colons)
 /* IPv4-mapped and ISATAP addresses. inet_ntop() draws this line elsewhere than the kernel. */
 static bool ends_in_ip4(const uint8_t *address)
 {
-	uint32_t third = load_network(address + 8, 4);
+	uint32_t third = load_big_endian(address + 8, 4);
 
 	return (!load_u64(address, false) && third == 0xffff) || (third & ~0x02000000u) == 0x5efe;
 }
@@ -71,7 +66,7 @@ static char *put_short_ip6(char *at, const uint8_t *address)
 	size_t gap_start = groups, gap_len = 1;
 
 	for (size_t i = 0, run = 0; i < groups; i++) {
-		run = load_network(address + 2 * i, 2) ? 0 : run + 1;
+		run = load_big_endian(address + 2 * i, 2) ? 0 : run + 1;
 		if (run > gap_len) {
 			gap_len = run;
 			gap_start = i + 1 - run;
@@ -85,7 +80,7 @@ static char *put_short_ip6(char *at, const uint8_t *address)
 		}
 		if (i && i != gap_start + gap_len)
 			*at++ = ':';
-		at = put_hex(at, load_network(address + 2 * i, 2));
+		at = put_hex(at, load_big_endian(address + 2 * i, 2));
 	}
 	if (groups < IP6_GROUPS)
 		at = put_ip4(put_literal(at, ":"), address + 2 * groups, false, false);
@@ -103,8 +98,9 @@ static char *put_port(char *at, const char *extension, const uint8_t *socket)
 {
 	if (!strchr(extension, 'p'))
 		return at;
-	return put_decimal(put_literal(at, ":"),
-			   load_network(socket + offsetof(struct sockaddr_in, sin_port), 2));
+	return put_decimal(
+		put_literal(at, ":"),
+		(uint16_t)load_big_endian(socket + offsetof(struct sockaddr_in, sin_port), 2));
 }
 
 static char *put_socket6(char *at, struct trace_abi abi, const char *extension,
@@ -121,7 +117,7 @@ static char *put_socket6(char *at, struct trace_abi abi, const char *extension,
 		*at++ = ']';
 	at = put_port(at, extension, socket);
 	if (strchr(extension, 'f'))
-		at = put_decimal(put_literal(at, "/"), load_network(flow, 4) & FLOW_LABEL_MASK);
+		at = put_decimal(put_literal(at, "/"), load_big_endian(flow, 4) & FLOW_LABEL_MASK);
 	if (strchr(extension, 's'))
 		at = put_decimal(put_literal(at, "%"), load_u32(scope, abi.swap));
 	return at;

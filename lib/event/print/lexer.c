@@ -4,15 +4,6 @@
 
 #include "base/words.h"
 
-static size_t word_length(const char *text)
-{
-	size_t len = 0;
-
-	while (isalnum((unsigned char)text[len]) || text[len] == '_')
-		len++;
-	return len;
-}
-
 /* 0 if it is never closed. */
 static size_t literal_length(const char *text)
 {

@@ -108,11 +108,6 @@ enum {
 
 #define LONGEST_CDB 32
 
-static uint64_t big_endian(const uint8_t *at, size_t size)
-{
-	return load_uint(at, size, !HOST_IS_BIG_ENDIAN);
-}
-
 static void print_transfer(struct buf *out, uint64_t block, uint64_t count, uint8_t flags)
 {
 	buf_printf(out, "lba=%" PRIu64 " txlen=%" PRIu64 " protect=%u", block, count, flags >> 5);
@@ -129,15 +124,15 @@ static void print_variable_length(struct buf *out, const uint8_t *cdb)
 					     [VERIFY_32] = "VERIFY",
 					     [WRITE_32] = "WRITE",
 					     [WRITE_SAME_32] = "WRITE_SAME" };
-	uint64_t action = big_endian(cdb + 8, 2);
+	uint64_t action = load_big_endian(cdb + 8, 2);
 
 	if (action >= ARRAY_SIZE(names) || !names[action]) {
 		buf_putc(out, '-');
 		return;
 	}
 	buf_printf(out, "%s_32 ", names[action]);
-	print_transfer(out, big_endian(cdb + 12, 8), big_endian(cdb + 28, 4), cdb[10]);
-	buf_printf(out, " ei_lbrt=%" PRIu64, big_endian(cdb + 20, 4));
+	print_transfer(out, load_big_endian(cdb + 12, 8), load_big_endian(cdb + 28, 4), cdb[10]);
+	buf_printf(out, " ei_lbrt=%" PRIu64, load_big_endian(cdb + 20, 4));
 	if (action == WRITE_SAME_32)
 		print_unmap_bit(out, cdb[10]);
 }
@@ -152,7 +147,7 @@ static void print_service_action(struct buf *out, const uint8_t *cdb)
 	}
 	buf_printf(out, "%s lba=%" PRIu64 " alloc_len=%" PRIu64,
 		   action == GET_LBA_STATUS ? "GET_LBA_STATUS" : "READ_CAPACITY_16",
-		   big_endian(cdb + 2, 8), big_endian(cdb + 10, 4));
+		   load_big_endian(cdb + 2, 8), load_big_endian(cdb + 10, 4));
 }
 
 static void print_cdb(struct buf *out, const uint8_t *cdb)
@@ -160,28 +155,32 @@ static void print_cdb(struct buf *out, const uint8_t *cdb)
 	switch (cdb[0]) {
 	case READ_6:
 	case WRITE_6:
-		buf_printf(out, "lba=%" PRIu64 " txlen=%u", big_endian(cdb, 4) & 0x1fffff, cdb[4]);
+		buf_printf(out, "lba=%" PRIu64 " txlen=%u", load_big_endian(cdb, 4) & 0x1fffff,
+			   cdb[4]);
 		break;
 	case READ_10:
 	case WRITE_10:
 	case VERIFY_10:
 	case WRITE_SAME_10:
-		print_transfer(out, big_endian(cdb + 2, 4), big_endian(cdb + 7, 2), cdb[1]);
+		print_transfer(out, load_big_endian(cdb + 2, 4), load_big_endian(cdb + 7, 2),
+			       cdb[1]);
 		break;
 	case READ_12:
 	case WRITE_12:
 	case VERIFY_12:
-		print_transfer(out, big_endian(cdb + 2, 4), big_endian(cdb + 6, 4), cdb[1]);
+		print_transfer(out, load_big_endian(cdb + 2, 4), load_big_endian(cdb + 6, 4),
+			       cdb[1]);
 		break;
 	case READ_16:
 	case WRITE_16:
 	case VERIFY_16:
 	case WRITE_SAME_16:
-		print_transfer(out, big_endian(cdb + 2, 8), big_endian(cdb + 10, 4), cdb[1]);
+		print_transfer(out, load_big_endian(cdb + 2, 8), load_big_endian(cdb + 10, 4),
+			       cdb[1]);
 		break;
 	case UNMAP:
 		/* A header of 8 bytes, then 16 for each region. */
-		buf_printf(out, "regions=%u", (uint32_t)(big_endian(cdb + 7, 2) - 8) / 16);
+		buf_printf(out, "regions=%u", (uint32_t)(load_big_endian(cdb + 7, 2) - 8) / 16);
 		break;
 	case SERVICE_ACTION_IN_16:
 		print_service_action(out, cdb);
@@ -232,14 +231,14 @@ static void print_named_action(struct buf *out, const uint8_t *cdb)
 	if (!name)
 		buf_puts(out, "UNKNOWN");
 	else if (cdb[0] == ZBC_OUT)
-		buf_printf(out, "%s zone=%" PRIu64 " all=%u", name, big_endian(cdb + 2, 8),
+		buf_printf(out, "%s zone=%" PRIu64 " all=%u", name, load_big_endian(cdb + 2, 8),
 			   cdb[14] & 1);
 	else if (cdb[0] == ZBC_IN)
 		buf_printf(out, "%s zone=%" PRIu64 " alloc_len=%" PRIu64 " options=%u partial=%u",
-			   name, big_endian(cdb + 2, 8), big_endian(cdb + 10, 4), cdb[14] & 0x3f,
-			   cdb[14] >> 7);
+			   name, load_big_endian(cdb + 2, 8), load_big_endian(cdb + 10, 4),
+			   cdb[14] & 0x3f, cdb[14] >> 7);
 	else
-		buf_printf(out, "%s alloc_len=%" PRIu64, name, big_endian(cdb + 6, 4));
+		buf_printf(out, "%s alloc_len=%" PRIu64, name, load_big_endian(cdb + 6, 4));
 }
 
 /* The kernel has learnt more commands since the plugin was written. */
@@ -248,13 +247,13 @@ static void print_kernel_cdb(struct buf *out, const uint8_t *cdb)
 	switch (cdb[0]) {
 	case READ_6:
 	case WRITE_6:
-		buf_printf(out, "lba=%" PRIu64 " txlen=%u", big_endian(cdb, 4) & 0x1fffff,
+		buf_printf(out, "lba=%" PRIu64 " txlen=%u", load_big_endian(cdb, 4) & 0x1fffff,
 			   cdb[4] ? cdb[4] : 256);
 		break;
 	case WRITE_ATOMIC_16:
 		buf_printf(out, "lba=%" PRIu64 " txlen=%" PRIu64 " boundary_size=%" PRIu64,
-			   big_endian(cdb + 2, 8), big_endian(cdb + 12, 2),
-			   big_endian(cdb + 10, 2));
+			   load_big_endian(cdb + 2, 8), load_big_endian(cdb + 12, 2),
+			   load_big_endian(cdb + 10, 2));
 		break;
 	case ZBC_OUT:
 	case ZBC_IN:

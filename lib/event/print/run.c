@@ -61,12 +61,10 @@ static always_inline char *put_padded_hex(char *at, const struct op *op, uint64_
 /* Copies up to a NUL, a word at a time: most strings are too short to repay two library calls. */
 static always_inline char *put_text(char *at, struct field_bytes text)
 {
-	const uint64_t ones = UINT64_C(0x0101010101010101);
 	const uint8_t *from = text.data, *end = from + text.len;
 
 	for (; end - from >= 8; from += 8, at += 8) {
-		uint64_t word = load_u64(from, HOST_IS_BIG_ENDIAN);
-		uint64_t zeros = (word - ones) & ~word & ones << 7;
+		uint64_t zeros = zero_bytes(from);
 
 		memcpy(at, from, 8);
 		if (zeros)
