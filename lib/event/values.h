@@ -36,7 +36,7 @@ struct typed_field {
 	bool is_real;	   /* text that spells a floating-point number, or nan or inf */
 	bool shows_offset; /* a symbol: where in the function matters */
 
-	/* For values.c. */
+	/* Where the value lies, and how to read it. */
 	const struct event_field *layout;
 	const struct symbols *symbols;
 	const struct kernel_strings *strings;
