@@ -53,7 +53,7 @@ enum unit_kind {
 	UNIT_LABEL,
 	UNIT_LOSS, /* @label is the ring's count of losses so far */
 
-	UNIT_SPAN_BEGIN,
+	UNIT_SPAN_BEGIN, /* this and the end may have a tail, which starts with a uint64_t token */
 	UNIT_SPAN_END,
 	UNIT_MARK,
 	UNIT_COUNTER,	   /* its tail starts with an int64_t */

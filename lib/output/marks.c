@@ -63,7 +63,7 @@ struct decoder {
 	const struct rule *rule; /* NULL if it is no mark */
 	const struct event_field *pieces[PIECE_COUNT];
 	size_t piece_count; /* up to the last that it has */
-	const struct event_field *value, *delta, *depth, *call_time, *return_time;
+	const struct event_field *value, *delta, *depth, *call_time, *return_time, *token;
 	const struct symbols *symbols;
 	const struct kernel_strings *strings;
 	struct map aliases;
@@ -410,6 +410,8 @@ static struct error *make_decoder(struct marks *marks, struct catalog *catalog, 
 		.depth = event_format_field(format, "depth"),
 		.call_time = event_format_field(format, "calltime"),
 		.return_time = event_format_field(format, "rettime"),
+		.token = rule->origin == ORIGIN_ANNOTATION ? event_format_field(format, "token")
+							   : NULL,
 		.next = marks->newest,
 	};
 	for (size_t i = 0; i < PIECE_COUNT; i++)
@@ -445,6 +447,11 @@ struct error *marks_decode(struct marks *marks, const struct timeline_event *eve
 		return read_marker(marks, field_text(decoder->pieces[PIECE_NAME], record, swap),
 				   out);
 	TRY(find_name(marks, decoder, record, swap, out));
+	if (decoder->token) {
+		uint64_t token = field_bits(decoder->token, record, swap);
+
+		out->token = (struct span_token){ token >> 32, (uint32_t)token };
+	}
 	if (decoder->depth)
 		out->depth = (int32_t)field_value(decoder->depth, record, swap);
 	if (decoder->call_time && decoder->return_time)

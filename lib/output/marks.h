@@ -4,7 +4,8 @@
  * counters of all flyrec's sources. For one thread at a time; a name, once made, is for any.
  *
  * Begins and ends nest within one task and one origin, but each CPU has its own task 0. A trace
- * may start or stop, or lose events, between a begin and its end.
+ * may start or stop, or lose events, between a begin and its end. Spans may also overlap, and then
+ * their tokens tell which begin an end belongs to.
  */
 #pragma once
 
@@ -49,12 +50,22 @@ struct mark_name {
 	bool is_total;	  /* it only grows, so its rate is what matters */
 };
 
+/*
+ * An end closes the innermost span with its name and token. A generator may be finished by another
+ * coroutine than began it, so failing that, it closes the innermost with its name and owner.
+ */
+struct span_token {
+	uint32_t owner;	  /* 0 for a mark with no token */
+	uint32_t context; /* the coroutine that was running, or 0 */
+};
+
 struct mark {
 	enum mark_type type;	      /* the rest is not set for MARK_NONE */
 	enum mark_origin origin;      /* the name's */
 	const struct mark_name *name; /* NULL only for a marker's end, which closes the innermost */
 	int32_t pid;		      /* the event's; for a marker's counter, the one in its text */
 	int32_t process;	      /* that a marker's text names; otherwise 0 */
+	struct span_token token;
 
 	/* For function_graph. An end has the kernel's own figure, unless that is 0. */
 	int32_t depth;

@@ -2,17 +2,20 @@
 
 `scripts/conda-python 3.9 python=3.9` adds another version.
 """
+import json
 import os
 import re
 import shlex
 import shutil
 import signal
 import textwrap
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 from harness.applications import call_paths, verdict
+from harness.perfetto import export
 from harness.programs import BUILD, ROOT, Program
 
 DEBIAN = Path("/usr/bin/python3")
@@ -335,6 +338,79 @@ SPANS = ["thread_name main", "span_begin all", "span_begin plain", "span_end pla
          "span_begin steps", "span_end steps", "span_begin task", "span_begin stream",
          "counter n=1", "span_end stream", "span_end task", "counter_real load=0.5",
          "span_end all", "mark paused", *["mark now"] * 50]
+
+
+OVERLAPPING = """
+import asyncio, contextvars, flyrec
+shared = flyrec.span("shared")
+async def wait(name, n, turn):
+    flyrec.mark(f"{name} {n}")
+    await turn.wait()
+    flyrec.mark(f"{name} {n}")
+decorated = flyrec.span("decorated")(wait)
+async def fresh(*arguments):
+    with flyrec.span("fresh"):
+        await wait(*arguments)
+async def sharing(*arguments):
+    with shared:
+        await wait(*arguments)
+@flyrec.span("steps")
+def steps(n):
+    yield flyrec.mark(f"steps {n}")
+    flyrec.mark(f"steps {n}")
+async def main():
+    for name, handler in ("decorated", decorated), ("fresh", fresh), ("shared", sharing):
+        turns = [asyncio.Event() for _ in range(3)]
+        tasks = [asyncio.create_task(handler(name, n, turns[n])) for n in range(3)]
+        await asyncio.sleep(0)
+        for n in 1, 0, 2:
+            turns[n].set()
+            await tasks[n]
+with flyrec.span("outer"):
+    contextvars.ContextVar("first use").set(1)
+    flyrec.span("inner")(int)()
+asyncio.run(main())
+first, second = steps(0), steps(1)
+next(first), next(second), list(first), contextvars.Context().run(list, second)
+"""
+
+
+@pytest.fixture
+def package(run):
+    """Runs a program that imports the package, whose native part is then the hook."""
+    return lambda source: run(source, "--python-include", "nothing", env={
+        "PYTHONPATH": str(ROOT / "lib/python"), "PYTHONDONTWRITEBYTECODE": "1"})
+
+
+def test_spans_of_one_name_that_overlap_keep_their_own_ends(package, record, flyrec):
+    package(OVERLAPPING)
+    events, edges = record.events(), defaultdict(list)
+    for before, event, after in zip(events, events[1:], events[2:]):
+        if event.name == "mark":
+            edge = after if edges[event.text] else before
+            edges[event.text].append(int(edge.ts.replace(".", "")))
+    expected = sorted([key.split()[0], begin, end - begin] for key, (begin, end) in edges.items())
+    path = record.folder / "trace.dat"
+    summary = json.loads(flyrec("summary", "--json", path).stdout)
+    rows = {row["name"]: row for row in summary["spans"]}
+    for name in "decorated", "fresh", "shared", "steps":
+        durations = [duration for other, _, duration in expected if other == name]
+        assert rows[name]["count"] == len(durations) and rows[name]["max"] == max(durations)
+        if name != "steps":
+            assert rows[name]["median"] == sorted(durations)[1]
+            assert rows[name]["own"] == rows[name]["total"] == sum(durations)
+    assert rows["outer"]["own"] == rows["outer"]["total"] - rows["inner"]["total"]
+    assert expected == export(flyrec, record.folder, path, slices="""select name, ts, dur from slice
+        where dur and name not in ('outer', 'inner') order by name, ts""")["slices"]
+
+
+def test_the_package_works_with_a_hook_that_has_no_tokens(package, record):
+    package("""
+        import _flyrec
+        del _flyrec.span_enter, _flyrec.span_exit
+        import flyrec
+        with flyrec.span("a"): pass""")
+    assert record.texts("span_begin") == record.texts("span_end") == ["a"]
 
 
 def test_the_package(record):

@@ -21,6 +21,7 @@ struct frame {
 	const struct mark_name *name;
 	uint64_t ts;
 	int32_t depth; /* function_graph's own */
+	struct span_token token;
 };
 
 /* Holds slices that do not nest with the others, one after another. */
@@ -35,7 +36,7 @@ struct stack {
 	int32_t pid;
 	uint32_t cpu;
 	ARRAY(struct frame) frames;
-	size_t too_deep; /* begins that are open past DEEPEST */
+	size_t too_deep; /* begins with no token that are open past DEEPEST */
 	uint64_t latest_ts;
 	uint64_t losses;
 	uint64_t levels[MOST_LEVELS]; /* tracks, or 0 */
@@ -146,7 +147,7 @@ static struct error *begin(struct slices *slices, struct stack *stack, const str
 	if (unlikely(depth < stack->frames.count))
 		TRY(cut_to(slices, stack, depth));
 	if (unlikely(depth == DEEPEST)) {
-		stack->too_deep++;
+		stack->too_deep += !mark->token.owner;
 		return NULL;
 	}
 	/* At the same time as the one around it, a late begin would be sorted ahead of that. */
@@ -157,7 +158,8 @@ static struct error *begin(struct slices *slices, struct stack *stack, const str
 		stack->frames.count++;
 	else if (!array_push(&stack->frames))
 		return error_nomem();
-	stack->frames.items[depth] = (struct frame){ mark->name, stack->latest_ts, mark->depth };
+	stack->frames.items[depth] =
+		(struct frame){ mark->name, stack->latest_ts, mark->depth, mark->token };
 	*is_drawn = true;
 	if (begins_late(stack))
 		return NULL;
@@ -193,13 +195,21 @@ static struct error *put_aside(struct slices *slices, struct stack *stack, struc
 /* The depth of the slice that @mark ends, plus one; 0 if it is not open. */
 static size_t find_begin(const struct stack *stack, const struct mark *mark)
 {
-	const struct frame *frames = stack->frames.items;
-	size_t at = stack->frames.count;
+	size_t of_owner = 0;
 
-	while (at && mark->name &&
-	       (frames[at - 1].name != mark->name || frames[at - 1].depth != mark->depth))
-		at--;
-	return at;
+	if (!mark->name)
+		return stack->frames.count;
+	for (size_t at = stack->frames.count; at; at--) {
+		const struct frame *frame = &stack->frames.items[at - 1];
+
+		if (frame->name != mark->name || frame->depth != mark->depth ||
+		    frame->token.owner != mark->token.owner)
+			continue;
+		if (frame->token.context == mark->token.context)
+			return at;
+		of_owner = of_owner ?: at;
+	}
+	return of_owner;
 }
 
 static struct error *end(struct slices *slices, struct stack *stack, const struct mark *mark,
@@ -208,7 +218,7 @@ static struct error *end(struct slices *slices, struct stack *stack, const struc
 	struct frame *frames = stack->frames.items;
 	size_t found = find_begin(stack, mark);
 
-	if (unlikely(stack->too_deep)) {
+	if (unlikely(stack->too_deep) && !mark->token.owner) {
 		stack->too_deep--;
 		return NULL;
 	}

@@ -10,6 +10,7 @@ struct frame {
 	uint64_t children; /* the time in the calls that it has made */
 	uint64_t nested;   /* the part of that which its own timing has counted already */
 	uint64_t outer;	   /* a bit for each timing below it, which saves most searches */
+	struct span_token token;
 };
 
 struct call_stack {
@@ -76,27 +77,51 @@ static struct error *make_room(struct summary *summary, struct call_stack **stac
 }
 
 static always_inline struct error *begin(const struct sighting *seen, struct call_stack **stack,
-					 struct timing *timing)
+					 struct timing *timing, struct span_token token)
 {
 	if (unlikely(!*stack || (*stack)->count == (*stack)->capacity))
 		TRY(make_room(seen->machine->summary, stack));
 
 	struct frame *frame = &(*stack)->frames[(*stack)->count++];
 
-	*frame = (struct frame){ moment_anywhere(seen), timing };
+	*frame = (struct frame){ moment_anywhere(seen), timing, .token = token };
 	if (frame > (*stack)->frames)
 		frame->outer = frame[-1].outer | bit_of(frame[-1].timing);
 	return NULL;
 }
 
-/* The innermost frame of @timing, from @frame down; or NULL. */
-static always_inline struct frame *find_frame(struct call_stack *stack, struct frame *frame,
+/* The next frame of @timing below @frame; or NULL. */
+static always_inline struct frame *find_below(struct call_stack *stack, struct frame *frame,
 					      const struct timing *timing)
 {
-	for (; frame->timing != timing; frame--)
-		if (frame == stack->frames || !(frame->outer & bit_of(timing)))
-			return NULL;
-	return frame;
+	while (frame > stack->frames && (frame->outer & bit_of(timing)))
+		if ((--frame)->timing == timing)
+			return frame;
+	return NULL;
+}
+
+/* The frame, from @top down, that an end closes; or NULL. */
+static always_inline struct frame *find_begin(struct call_stack *stack, struct frame *top,
+					      const struct timing *timing, struct span_token token)
+{
+	struct frame *of_owner = NULL;
+
+	for (struct frame *frame = top->timing == timing ? top : find_below(stack, top, timing);
+	     frame; frame = find_below(stack, frame, timing)) {
+		if (frame->token.owner != token.owner)
+			continue;
+		if (frame->token.context == token.context)
+			return frame;
+		of_owner = of_owner ?: frame;
+	}
+	return of_owner;
+}
+
+/* Coroutines take turns on a thread, so one's span is no part of another's. */
+static always_inline bool may_nest(const struct frame *outer, const struct frame *inner)
+{
+	return outer->token.context == inner->token.context || !outer->token.context ||
+	       !inner->token.context;
 }
 
 static always_inline struct error *count_call(const struct sighting *seen, struct call_stack *stack,
@@ -111,12 +136,17 @@ static always_inline struct error *count_call(const struct sighting *seen, struc
 		counted = duration;
 		TRY(timing_add(timing, duration, seen->event.record.ts));
 	}
-	if (frame == stack->frames)
+
+	struct frame *above_caller = frame, *same = frame;
+
+	while (above_caller > stack->frames && !may_nest(above_caller - 1, frame))
+		above_caller--;
+	if (above_caller == stack->frames)
 		return NULL;
-
-	struct frame *same = find_frame(stack, frame - 1, timing);
-
-	frame[-1].children += duration;
+	above_caller[-1].children += duration;
+	do
+		same = find_below(stack, same, timing);
+	while (same && !may_nest(same, frame));
 	if (same)
 		same->nested += counted;
 	return NULL;
@@ -152,7 +182,7 @@ static always_inline struct error *end(const struct sighting *seen, const struct
 				       struct call_stack *stack, struct timing *timing)
 {
 	struct frame *top = stack && stack->count ? &stack->frames[stack->count - 1] : NULL;
-	struct frame *frame = top && timing ? find_frame(stack, top, timing) : top;
+	struct frame *frame = top && timing ? find_begin(stack, top, timing, mark->token) : top;
 	uint64_t now = seen->event.record.ts;
 
 	if (!frame)
@@ -191,7 +221,7 @@ struct error *read_mark(const struct sighting *seen)
 		return end(seen, &mark, task->calls[mark.origin], timing);
 	if (unlikely(!machine->has_graph_entries) && mark.origin == ORIGIN_GRAPH)
 		forget_lone_ends(machine);
-	return begin(seen, &task->calls[mark.origin], timing);
+	return begin(seen, &task->calls[mark.origin], timing, mark.token);
 }
 
 size_t count_open_calls(const struct task *task, enum mark_origin origin)

@@ -10,13 +10,23 @@ from typing import Any, AsyncIterator, Callable, Generator, TypeVar, cast, overl
 
 from _flyrec import counter, disable, enable, mark, span_begin, span_end, thread_name
 
+try:
+    # The owner is any object that lives from a span's begin to its end, and pairs the two.
+    from _flyrec import span_enter, span_exit
+except ImportError:  # the hook of an earlier release has been loaded
+    def span_enter(name: str, owner: object, /) -> None:
+        span_begin(name)
+
+    def span_exit(name: str, owner: object, /) -> None:
+        span_end(name)
+
 __all__ = ["span", "mark", "counter", "thread_name", "enable", "disable"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Span:
-    """What span() gives. It has no state, so threads may share one, and it may be nested."""
+    """What span() gives. It has no state, so threads and tasks may share one, and nest it."""
 
     __slots__ = ("name",)
 
@@ -24,29 +34,29 @@ class Span:
         self.name = name
 
     def __enter__(self) -> Span:
-        span_begin(self.name)
+        span_enter(self.name, self)
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        span_end(self.name)
+    def __exit__(self, kind: object, exception: object, traceback: object) -> None:
+        span_exit(self.name, self)
 
     def __call__(self, function: Function) -> Function:
-        named = Span(self.name or getattr(function, "__qualname__", None) or repr(function))
-        return cast(Function, functools.wraps(function)(_wrap(function, named)))
+        name = self.name or getattr(function, "__qualname__", None) or repr(function)
+        return cast(Function, functools.wraps(function)(_wrap(function, name)))
 
 
-def _wrap(function: Callable[..., Any], named: Span) -> Callable[..., Any]:
+def _wrap(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """Of the same kind as the function, since callers look at that."""
     async def coroutine(*arguments: Any, **keywords: Any) -> Any:
-        with named:
+        with Span(name):
             return await function(*arguments, **keywords)
 
     def generator(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
-        with named:
+        with Span(name):
             return (yield from function(*arguments, **keywords))
 
     async def async_generator(*arguments: Any, **keywords: Any) -> AsyncIterator[Any]:
-        with named:
+        with Span(name):
             inner = function(*arguments, **keywords)
             step = inner.asend(None)
             while True:
@@ -60,8 +70,12 @@ def _wrap(function: Callable[..., Any], named: Span) -> Callable[..., Any]:
                     step = inner.athrow(thrown)
 
     def plain(*arguments: Any, **keywords: Any) -> Any:
-        with named:
+        # Each call has its own dict, which is cheaper than a Span.
+        span_enter(name, keywords)
+        try:
             return function(*arguments, **keywords)
+        finally:
+            span_exit(name, keywords)
 
     if inspect.iscoroutinefunction(function):
         return coroutine

@@ -65,6 +65,45 @@ NAMED_EVENT(span_end, UNIT_SPAN_END)
 NAMED_EVENT(mark, UNIT_MARK)
 NAMED_EVENT(thread_name, UNIT_THREAD_NAME)
 
+/* Objects are 16 bytes apart at least. Never 0, which stands for no token. */
+static uint32_t number_of(const void *object)
+{
+	return (uint32_t)((uintptr_t)object >> 4) ?: 1;
+}
+
+/* Each asyncio task and each greenlet runs in a context of its own. */
+static PyObject *write_owned(enum unit_kind kind, PyObject *const *arguments, Py_ssize_t count)
+{
+	PyThreadState *thread = PyThreadState_Get();
+
+	if (count != 2)
+		return PyErr_Format(PyExc_TypeError, "a span takes a name and an owner");
+	/* A thread gets its context at the first use, which must not change it within a span. */
+	if (!thread->context) {
+		PyObject *copy = PyContext_CopyCurrent();
+
+		if (!copy)
+			return NULL;
+		Py_DECREF(copy);
+	}
+
+	uint64_t token = (uint64_t)number_of(arguments[1]) << 32 | number_of(thread->context);
+
+	return write_event(kind, arguments[0], &token);
+}
+
+static PyObject *span_enter(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+	(void)module;
+	return write_owned(UNIT_SPAN_BEGIN, arguments, count);
+}
+
+static PyObject *span_exit(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+	(void)module;
+	return write_owned(UNIT_SPAN_END, arguments, count);
+}
+
 static PyObject *counter(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
 	static char *names[] = { "name", "value", NULL };
@@ -109,6 +148,8 @@ static PyMethodDef methods[] = {
 	{ "start", start, METH_VARARGS, "Sets the hook, for flyrec's sitecustomize." },
 	{ "span_begin", span_begin, METH_O },
 	{ "span_end", span_end, METH_O },
+	{ "span_enter", (PyCFunction)(void (*)(void))span_enter, METH_FASTCALL },
+	{ "span_exit", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL },
 	{ "mark", mark, METH_O, "mark(name, /)\n--\n\nRecords an instant." },
 	{ "thread_name", thread_name, METH_O,
 	  "thread_name(name, /)\n--\n\nNames the calling thread in the trace." },

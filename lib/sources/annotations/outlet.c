@@ -14,6 +14,7 @@
 /* Each has its name first. */
 enum shape {
 	SHAPE_NAME,
+	SHAPE_SPAN,
 	SHAPE_INTEGER,
 	SHAPE_REAL,
 	SHAPE_FUNCTION,
@@ -23,8 +24,8 @@ static const struct {
 	const char *name;
 	enum shape shape;
 } kinds[UNIT_KIND_COUNT] = {
-	[UNIT_SPAN_BEGIN] = { "span_begin" },
-	[UNIT_SPAN_END] = { "span_end" },
+	[UNIT_SPAN_BEGIN] = { "span_begin", SHAPE_SPAN },
+	[UNIT_SPAN_END] = { "span_end", SHAPE_SPAN },
 	[UNIT_MARK] = { "mark" },
 	[UNIT_COUNTER] = { "counter", SHAPE_INTEGER },
 	[UNIT_COUNTER_REAL] = { "counter_real", SHAPE_REAL },
@@ -43,6 +44,8 @@ static struct error *describe(struct annotation_outlet *outlet, struct metadata 
 		struct own_field fields[5];
 	} shapes[] = {
 		[SHAPE_NAME] = { "\"%s\", REC->name", { name } },
+		[SHAPE_SPAN] = { "\"%s\", REC->name",
+				 { name, { "u64", "token", rest, VALUE_SIZE } } },
 		[SHAPE_INTEGER] = { "\"%s=%lld\", REC->name, REC->value",
 				    { name, { "s64", "value", rest, VALUE_SIZE, true } } },
 		[SHAPE_REAL] = { "\"%s=%s\", REC->name, REC->value",
@@ -111,6 +114,7 @@ static void put(const struct annotation_outlet *outlet, struct own_run *run,
 	switch (kinds[annotation.kind].shape) {
 	case SHAPE_NAME:
 		break;
+	case SHAPE_SPAN:
 	case SHAPE_INTEGER:
 		memcpy(end, &annotation.value, VALUE_SIZE);
 		break;

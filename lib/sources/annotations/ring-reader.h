@@ -16,7 +16,7 @@ struct meaning {
 
 struct annotation {
 	uint64_t ts;
-	uint64_t value; /* of a counter, or a count of losses */
+	uint64_t value; /* of a counter, a span's token, or a count of losses */
 	struct meaning meaning;
 	pid_t tid;
 	uint16_t cpu;
