@@ -413,6 +413,33 @@ def test_the_package_works_with_a_hook_that_has_no_tokens(package, record):
     assert record.texts("span_begin") == record.texts("span_end") == ["a"]
 
 
+@pytest.mark.parametrize("keeper", ["kept", "cycle"])
+def test_an_abandoned_asynchronous_generator_is_closed_once(package, record, keeper):
+    result = package(f"""
+        import asyncio, gc, flyrec
+        kept = []
+        @flyrec.span
+        async def rows(cycle):
+            try:
+                yield 1
+            finally:
+                await asyncio.sleep(0)
+                flyrec.mark("cleaned")
+                closed.set()
+        async def main():
+            global closed
+            closed, cycle = asyncio.Event(), []
+            {keeper}.append(rows(cycle))
+            await {keeper}[0].__anext__()
+            del cycle
+            gc.collect()
+            if not kept:
+                await asyncio.wait_for(closed.wait(), 60)
+        asyncio.run(main())""")
+    assert "Error" not in result.stderr
+    assert [event.name for event in record.events()] == ["span_begin", "mark", "span_end"]
+
+
 def test_the_package(record):
     folder = record.folder
     for part in "python", "annotate", "include", "base":

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from typing import Any, AsyncIterator, Callable, Generator, TypeVar, cast, overload
 
 from _flyrec import counter, disable, enable, mark, span_begin, span_end, thread_name
@@ -58,7 +59,13 @@ def _wrap(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     async def async_generator(*arguments: Any, **keywords: Any) -> AsyncIterator[Any]:
         with Span(name):
             inner = function(*arguments, **keywords)
-            step = inner.asend(None)
+            # The event loop must not learn of it, or would close it while this closes it too.
+            hooks = sys.get_asyncgen_hooks()
+            sys.set_asyncgen_hooks(None, lambda _: None)
+            try:
+                step = inner.asend(None)
+            finally:
+                sys.set_asyncgen_hooks(*hooks)
             while True:
                 try:
                     item = await step
