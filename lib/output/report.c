@@ -56,17 +56,18 @@ static struct error *measure_wait(struct wakeups *wakeups, struct line *line, bo
 {
 	const struct kind *kind = line->kind;
 	const struct record *record = &line->event.record;
+	size_t file = line->event.lane->trace_index;
 	int32_t next = field_value(kind->next.pid, record, swap);
 
 	if (!kind->previous.pid) {
 		if (kind->success && !field_bits(kind->success, record, swap))
 			return NULL;
-		return wakeups_ready(wakeups, next, record->ts);
+		return wakeups_ready(wakeups, file, next, record->ts);
 	}
 	if (!kind->previous_state || !kind->next.priority)
 		return NULL;
 	line->has_detail =
-		wakeups_running(wakeups, next, field_value(kind->next.priority, record, swap),
+		wakeups_running(wakeups, file, next, field_value(kind->next.priority, record, swap),
 				record->ts, &line->detail);
 	return NULL;
 }
@@ -169,7 +170,7 @@ static struct error *fill_slice(void *context, void *argument, bool *last)
 		}
 		report->has_events = true;
 		if (unlikely(event->record.lost))
-			wakeups_forget(&report->wakeups);
+			wakeups_forget(&report->wakeups, event->lane->trace_index);
 		if (report->selection && !selection_wants(report->selection, event))
 			report->hidden_losses += !!event->record.lost;
 		else
@@ -273,7 +274,7 @@ static void report_release(struct report *report)
 	free(report->lanes.items);
 	free(report->kinds.items);
 	kind_rules_release(&report->rules);
-	wakeups_forget(&report->wakeups);
+	wakeups_release(&report->wakeups);
 }
 
 struct error *report_events(struct trace *const *traces, size_t count, struct timeline *timeline,

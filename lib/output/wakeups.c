@@ -12,15 +12,20 @@ struct waiter {
 	uint64_t since;
 };
 
-struct error *wakeups_ready(struct wakeups *wakeups, int32_t pid, uint64_t ts)
+struct error *wakeups_ready(struct wakeups *wakeups, size_t file, int32_t pid, uint64_t ts)
 {
-	struct waiter *waiter = map_get(&wakeups->by_pid, (uint32_t)pid);
+	while (wakeups->by_file.count <= file)
+		if (!array_push(&wakeups->by_file))
+			return error_nomem();
+
+	struct waiters *waiters = &wakeups->by_file.items[file];
+	struct waiter *waiter = map_get(&waiters->by_pid, (uint32_t)pid);
 
 	if (!waiter) {
-		waiter = arena_alloc(&wakeups->arena, sizeof(*waiter));
+		waiter = arena_alloc(&waiters->arena, sizeof(*waiter));
 		if (!waiter)
 			return error_nomem();
-		TRY(map_put(&wakeups->by_pid, (uint32_t)pid, waiter));
+		TRY(map_put(&waiters->by_pid, (uint32_t)pid, waiter));
 	}
 	*waiter = (struct waiter){ true, ts };
 	return NULL;
@@ -40,10 +45,13 @@ static void add_wait(struct wait_totals *totals, uint64_t wait, uint64_t ts)
 	totals->sum += wait;
 }
 
-bool wakeups_running(struct wakeups *wakeups, int32_t pid, int64_t priority, uint64_t ts,
-		     uint64_t *wait)
+bool wakeups_running(struct wakeups *wakeups, size_t file, int32_t pid, int64_t priority,
+		     uint64_t ts, uint64_t *wait)
 {
-	struct waiter *waiter = map_get(&wakeups->by_pid, (uint32_t)pid);
+	if (file >= wakeups->by_file.count)
+		return false;
+
+	struct waiter *waiter = map_get(&wakeups->by_file.items[file].by_pid, (uint32_t)pid);
 
 	if (!waiter || !waiter->is_waiting || ts < waiter->since)
 		return false;
@@ -55,10 +63,19 @@ bool wakeups_running(struct wakeups *wakeups, int32_t pid, int64_t priority, uin
 	return true;
 }
 
-void wakeups_forget(struct wakeups *wakeups)
+void wakeups_forget(struct wakeups *wakeups, size_t file)
 {
-	map_release(&wakeups->by_pid);
-	arena_release(&wakeups->arena);
+	if (file >= wakeups->by_file.count)
+		return;
+	map_release(&wakeups->by_file.items[file].by_pid);
+	arena_release(&wakeups->by_file.items[file].arena);
+}
+
+void wakeups_release(struct wakeups *wakeups)
+{
+	for (size_t file = 0; file < wakeups->by_file.count; file++)
+		wakeups_forget(wakeups, file);
+	free(wakeups->by_file.items);
 }
 
 static void put_microseconds(const char *title, uint64_t ns, struct buf *out)

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from harness.kernel import Kernel
 from harness.tracegen import Id, Trace
 
 SECOND = 10**9
@@ -185,6 +186,15 @@ def test_what_is_no_trace(flyrec, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     assert "save it to a file first" in flyrec("report", tmp_path / "fifo", status=2).stderr
     assert "not a trace.dat file" in flyrec("report", __file__, status=1).stderr
+
+
+def test_a_wakeup_belongs_to_its_file(flyrec, tmp_path):
+    first, second = Kernel(), Kernel()
+    first.add({1000: first.wake(1, 2), 6000: first.switch(1, 2)})
+    second.add({2000: second.switch(1, 2)})
+    second.top.cpu(0).new_page(3000, lost=1).event(3000, second.switch(2, 1))
+    text = flyrec("report", "-w", first.write(tmp_path / "a"), second.write(tmp_path / "b")).stdout
+    assert re.findall(r"(?m) Latency: (\S+) usecs$", text) == ["5.000"]
 
 
 def test_wakeup_latency(flyrec, tmp_path):
