@@ -111,25 +111,18 @@ static bool is_named(const struct event_format *format, const char *system, cons
 	return !strcmp(format->name, name) && !strcmp(format->system, system);
 }
 
-static struct task_fields find_task(const struct event_format *format, const char *pid,
-				    const char *priority)
-{
-	return (struct task_fields){ event_format_field(format, pid),
-				     event_format_field(format, priority) };
-}
-
 static void find_scheduling(struct kind *kind, const struct event_format *format)
 {
 	if (is_named(format, "sched", "sched_switch")) {
-		kind->previous = find_task(format, "prev_pid", "prev_prio");
-		kind->next = find_task(format, "next_pid", "next_prio");
-		kind->previous_state = event_format_field(format, "prev_state");
+		kind->is_switch = true;
+		kind->next_pid = event_format_field(format, "next_pid");
+		kind->next_priority = event_format_field(format, "next_prio");
 	} else if (is_named(format, "sched", "sched_wakeup") ||
 		   is_named(format, "sched", "sched_wakeup_new")) {
-		kind->next = find_task(format, "pid", "prio");
+		kind->next_pid = event_format_field(format, "pid");
 		kind->success = event_format_field(format, "success");
 	}
-	kind->is_scheduling = kind->next.pid;
+	kind->is_scheduling = kind->next_pid;
 }
 
 static void find_extra_flags(struct kind *kind, const struct event_format *format)

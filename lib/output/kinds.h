@@ -19,12 +19,6 @@ enum kind_form {
 	FORM_GRAPH_EXIT,
 };
 
-/* A task that a scheduler event speaks of. */
-struct task_fields {
-	const struct event_field *pid; /* NULL if the event has no such task */
-	const struct event_field *priority;
-};
-
 struct kind {
 	enum kind_form form;
 	bool is_scheduling; /* has a next task */
@@ -36,9 +30,9 @@ struct kind {
 	const struct event_field *extra_flags[2];
 	size_t extra_flag_count;
 
-	struct task_fields previous; /* switched out */
-	struct task_fields next;     /* switched in, or woken */
-	const struct event_field *previous_state;
+	bool is_switch;
+	const struct event_field *next_pid;	 /* switched in, or woken */
+	const struct event_field *next_priority; /* of a switch */
 	const struct event_field *success;
 
 	struct ftrace_form ftrace;

@@ -57,17 +57,17 @@ static struct error *measure_wait(struct wakeups *wakeups, struct line *line, bo
 	const struct kind *kind = line->kind;
 	const struct record *record = &line->event.record;
 	size_t file = line->event.lane->trace_index;
-	int32_t next = field_value(kind->next.pid, record, swap);
+	int32_t next = field_value(kind->next_pid, record, swap);
 
-	if (!kind->previous.pid) {
+	if (!kind->is_switch) {
 		if (kind->success && !field_bits(kind->success, record, swap))
 			return NULL;
 		return wakeups_ready(wakeups, file, next, record->ts);
 	}
-	if (!kind->previous_state || !kind->next.priority)
+	if (!kind->next_priority)
 		return NULL;
 	line->has_detail =
-		wakeups_running(wakeups, file, next, field_value(kind->next.priority, record, swap),
+		wakeups_running(wakeups, file, next, field_value(kind->next_priority, record, swap),
 				record->ts, &line->detail);
 	return NULL;
 }

@@ -1,5 +1,4 @@
-/* The findings in words, for the text and the page. Names come out with nothing invisible in them.
- */
+/* The findings in words, for the text and the page. Names come out with no control characters. */
 #pragma once
 
 #include "output/summary/worst.h"
