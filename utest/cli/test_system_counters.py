@@ -1,4 +1,5 @@
 """--sys with no other source, which only reads /proc and /sys, and so needs no guest."""
+import json
 import re
 import subprocess
 import sys
@@ -8,8 +9,8 @@ import pytest
 
 from harness.programs import helper
 
-READING = re.compile(r"^sys: +(.*)-(\d+) +\[000\][ .]+([\d.]+): sys_counter: +(\S+)=(-?\d+) (\S+)$",
-                     re.M)
+READING = re.compile(
+    r"^sys: +(.*)-(\d+) +\[000\][ .]+([\d.]+): sys_counter: +(\S+)=(-?\d+) ?(\S*)$", re.M)
 
 
 @pytest.fixture
@@ -45,6 +46,8 @@ def test_a_file_is_read_anew_each_time(flyrec, readings, tmp_path):
                     "sleep 0.2; echo none >'a b=c'; sleep 0.2; echo 0x10 >'a b=c'", cwd=tmp_path)
     values = [value for value, _, _ in readings()["queue.depth"]]
     assert values[0] == -5 and values[-1] == 16 and set(values) == {-5, 16}
+    (row,) = json.loads(flyrec("summary", "--json", cwd=tmp_path).stdout)["counters"]
+    assert (row["lowest"], row["highest"], row["change"], row["unit"]) == (-5, 16, 21, "")
     assert result.stderr.count("--sys-file gone is left out: absent: No such file") == 1
     assert result.stderr.count("--sys-file queue.depth held no number") == 1
 

@@ -136,7 +136,7 @@ static struct error *take_all(struct poller *poller, enum poll_cause cause)
 		TRY(gauge_read(&system->files, file));
 		/* It may be between a truncation and a write. */
 		if (text_is_number(buf_string(&system->files.text), &value))
-			TRY(add_event(system, file->label, value, "count"));
+			TRY(add_event(system, file->label, value, ""));
 		else
 			file->misses++;
 	}
