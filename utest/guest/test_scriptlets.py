@@ -1,4 +1,5 @@
 """BPF scriptlets on real kernels. Under emulation clang is slow, so most are compiled natively."""
+import json
 import re
 from pathlib import Path
 
@@ -135,7 +136,8 @@ def test_saves_streams_and_named_processes(machine, build):
         "offsets low=1 high=1 count=1", "offsets low=2 high=3 count=2"]
     assert texts(machine, "largest", "save-1") == ["text=abc"] * 3
     assert machine.report(name="save-1").count(" empty: ") == 3
-    assert len([text for text in texts(machine, "bpf_counter", "save-1") if "calls" in text]) == 1
+    readings = [text for text in texts(machine, "bpf_counter", "save-1") if "calls" in text]
+    assert readings[0] == "calls=0" and len(readings) == len(set(readings)) <= 2
     assert "odds.o lost 1 values" in result.stderr
     assert re.findall(r" seek: .* n=(\d+)", machine.text("streamed")) == ["1", "2"]
     assert [text.strip() for text in texts(machine, "bpf_trace_printk")] == ["plain 1", "plain 2"]
@@ -158,6 +160,7 @@ def test_the_examples(machine, build):
     machine.run("""
         flyrec record -e syscall-count.o -e off-cpu.o -e run-queue-latency.o -F \
             count-calls 5 50000
+        flyrec summary --json >summary.json
         flyrec record -e slow-block-io.o -o disk.dat \
             dd if=$disk of=/dev/null iflag=direct bs=12288 count=6 status=none""",
                 before="modprobe loop; truncate -s 1M /var/tmp/disk\n"
@@ -165,6 +168,10 @@ def test_the_examples(machine, build):
                 after="losetup -d $disk; rm /var/tmp/disk")
     totals = dict(text.split("=") for text in texts(machine, "bpf_counter"))
     assert totals["syscall.8"] == "5"  # lseek
+    assert [text for text in texts(machine, "bpf_counter") if "syscall.8=" in text][0][-2:] == "=0"
+    summary = json.loads(machine.text("summary.json"))
+    assert {row["name"]: row["change"] for row in summary["counters"]} == {
+        name: int(total) for name, total in totals.items()}
     assert int(totals.pop("syscalls")) == sum(map(int, totals.values()))
     sleeps = [int(re.fullmatch(r"comm=\S+ pid=\d+ us=(\d+)", text)[1])
               for text in texts(machine, "off_cpu")]

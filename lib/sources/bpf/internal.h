@@ -51,6 +51,7 @@ struct scriptlet_ring {
 struct marked_map {
 	const struct bpf_map *map;
 	bool is_histogram;
+	bool was_read;
 	struct map last_values; /* by key */
 };
 

@@ -112,10 +112,15 @@ static struct error *add_reading(struct outlet *outlet, uint16_t id, uint64_t ts
 	return NULL;
 }
 
-static struct error *add_counter(struct outlet *outlet, const char *name, uint64_t value)
+/* A counter that @is_new gets a 0 first, since readers take growth from one reading to the next. */
+static struct error *add_counter(struct outlet *outlet, const char *name, uint64_t value,
+				 bool is_new)
 {
-	return add_reading(outlet, outlet->counter_id,
-			   clock_read_ns(outlet->context.shared->clock->id), name, &value, 1);
+	uint64_t now = clock_read_ns(outlet->context.shared->clock->id);
+
+	if (is_new && value)
+		TRY(add_reading(outlet, outlet->counter_id, now, name, &(uint64_t){ 0 }, 1));
+	return add_reading(outlet, outlet->counter_id, now, name, &value, 1);
 }
 
 static struct error *read_at_index(const struct bpf_map *map, uint32_t index, uint64_t *value)
@@ -130,19 +135,20 @@ static struct error *read_key(struct scriptlet *scriptlet, struct marked_map *ma
 {
 	uint64_t value, *last = map_get(&marked->last_values, key);
 	char name[LONGEST_NAME + 32];
+	bool is_new = !last;
 
 	/* The scriptlet may have deleted it. */
 	if (bpf_map__lookup_elem(marked->map, &key, sizeof(key), &value, sizeof(value), 0))
 		return errno == ENOENT ? NULL : error_os(errno, "cannot read a counter");
 	if (last && *last == value && !is_last)
 		return NULL;
-	if (!last) {
+	if (is_new) {
 		last = arena_alloc(&scriptlet->arena, sizeof(*last));
 		TRY(last ? map_put(&marked->last_values, key, last) : error_nomem());
 	}
 	*last = value;
 	snprintf(name, sizeof(name), "%s.%" PRId64, bpf_map__name(marked->map), key);
-	return add_counter(scriptlet->outlet, name, value);
+	return add_counter(scriptlet->outlet, name, value, is_new);
 }
 
 static struct error *read_keys(struct scriptlet *scriptlet, struct marked_map *marked, bool is_last)
@@ -167,7 +173,9 @@ struct error *maps_read_counters(struct scriptlet *scriptlet, bool is_last)
 			TRY(read_keys(scriptlet, marked, is_last));
 		} else if (!marked->is_histogram) {
 			TRY(read_at_index(marked->map, 0, &value));
-			TRY(add_counter(scriptlet->outlet, bpf_map__name(marked->map), value));
+			TRY(add_counter(scriptlet->outlet, bpf_map__name(marked->map), value,
+					!marked->was_read));
+			marked->was_read = true;
 		}
 	}
 	return NULL;
