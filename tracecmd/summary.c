@@ -52,7 +52,7 @@ static const char parts[] =
 	"  Timer latency           -p timerlat\n"
 	"  Interrupts              -e irq; on x86, -e irq_vectors; on Arm, -e ipi\n"
 	"  System calls            -e raw_syscalls, or -e syscalls\n"
-	"  Block I/O               -e block_rq_issue -e block_rq_complete\n"
+	"  Block I/O               -e block_rq_issue -e block_rq_requeue -e block_rq_complete\n"
 	"  Kernel functions        -p function_graph\n"
 	"  Spans                   --annotations, or trace_marker's B| and E| lines\n"
 	"  Python functions        --python\n"

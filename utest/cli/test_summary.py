@@ -365,3 +365,26 @@ def test_an_empty_or_cut_trace_says_so(flyrec, tmp_path):
     path.write_bytes(trace.write(path).read_bytes()[:-5000])
     assert "NOT WHOLE" in flyrec("summary", path, status=1).stdout
     assert "is the input" in flyrec("summary", path, "--html", path, status=None).stderr
+
+
+@pytest.mark.parametrize("has_requeues, story, durations, guesses", [
+    (False, {0: "issue", 90: "issue", 100: "complete", 190: "complete"}, [100, 100], 1),
+    (True, {0: "issue", 9: "issue", 10: "complete", 18: "issue", 19: "complete", 28: "complete"},
+     [10, 10, 10], 2),
+    (True, {0: "issue", 1: "requeue", 50: "issue", 60: "complete"}, [10], 0),
+    (False, {0: "issue", 50: "issue", 60: "complete", 900: "issue", 910: "complete"}, [60, 10], 1),
+    (True, {0: "issue", 800: "loss", 900: "issue", 910: "complete"}, [10], 0),
+], ids=["together", "in-a-chain", "requeued", "requeued-unseen", "end-lost"])
+def test_requests_for_one_sector(flyrec, tmp_path, has_requeues, story, durations, guesses):
+    trace = Kernel()
+    if has_requeues:
+        trace.requeue = trace.add_format("block", "block_rq_requeue", [
+            "u32 dev", "u64 sector", "u32 nr_sector", "char rwbs[8]"], '""')
+    for ts, what in story.items():
+        if what == "loss":
+            trace.top.cpu(0).new_page(1 + ts, lost=1).event(1 + ts, trace.other())
+        else:
+            trace.add({1 + ts: getattr(trace, what)(sector=64, nr_sector=8, rwbs="R")})
+    summary = summarize(flyrec, trace.write(tmp_path / "a.dat"))
+    check_spread(*summary["block_io"], durations)
+    assert int(re.search(r"(\d+) block completion|$", str(summary["notes"]))[1] or 0) == guesses
