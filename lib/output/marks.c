@@ -153,7 +153,9 @@ static struct known_name *add_name(struct marks *marks, const struct mark_name *
 	known->name.index = marks->names.count - 1;
 	known->name.is_total = is_total(&known->name);
 	marks->names.items[known->name.index] = &known->name;
-	marks->text_size += wanted->len;
+	/* Users copy these for each name, however many names share them. */
+	marks->text_size +=
+		wanted->len + strlen(wanted->module) + strlen(wanted->file) + strlen(wanted->unit);
 	return known;
 }
 

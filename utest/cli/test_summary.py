@@ -11,7 +11,7 @@ import pytest
 
 from harness.kernel import HOSTILE_NAMES, Kernel, in_disorder, with_hostile_names
 from harness.programs import helper, on_terminal
-from harness.tracegen import Id
+from harness.tracegen import Id, Trace
 
 LINE = re.compile(r"(?m)^.*?-(\d+) +\[(\d+)\].*? (\d+)\.(\d{9}): (\w+): +(.*)$")
 
@@ -388,3 +388,15 @@ def test_requests_for_one_sector(flyrec, tmp_path, has_requeues, story, duration
     summary = summarize(flyrec, trace.write(tmp_path / "a.dat"))
     check_spread(*summary["block_io"], durations)
     assert int(re.search(r"(\d+) block completion|$", str(summary["notes"]))[1] or 0) == guesses
+
+
+def test_a_functions_file_counts_towards_the_limit_on_names(flyrec, tmp_path):
+    trace = Trace()
+    trace.strings.update({1: "f", 2: "x" * (2 ** 15 - 1)})
+    call, back = (trace.add_format("flyrec", name, [
+        "const char * name", "const char * file", "u32 line"], '""')
+        for name in ("py_call", "py_return"))
+    for n in range(2 * 1030):
+        trace.top.cpu(0).event(1 + n, (back if n % 2 else call)(1, name=1, file=2, line=n // 2))
+    result = flyrec("summary", "--json", "--rows", "1", trace.write(tmp_path / "a.dat"))
+    assert columns(json.loads(result.stdout)["python"], "name", "count") == [("(other)", 6)]
