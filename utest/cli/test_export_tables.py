@@ -221,3 +221,10 @@ def test_a_kernel_string_has_only_the_kernels_escapes(flyrec, tmp_path):
     trace.add({10: says(what=0x7000)})
     row, = rows_of(flyrec, trace.write(tmp_path / "a.dat"))
     assert row["fields"]["what"] == r"C:\bin\0ld\\x41" + ' "a"\tb\nc'
+
+
+@pytest.mark.parametrize("name", ["jsonl", "csv", "folded", "perfetto"])
+def test_an_empty_window_is_named_as_the_cause(flyrec, tmp_path, name):
+    path = with_hostile_names().write(tmp_path / "a.dat")
+    result = flyrec("export", "--format", name, "--from", "5", "-o", tmp_path / "out.csv", path)
+    assert "no event lies between those times" in result.stderr and "stack" not in result.stderr

@@ -17,6 +17,8 @@ struct export_job {
 
 /* Writes @bytes and empties it. Fails if it could not be made in full. */
 must_check struct error *export_write(const struct export_job *job, struct buf *bytes);
+/* Warns, and returns true, if it is for --from and --to that there were no events. */
+bool export_tell_of_empty_window(const struct export_job *job, bool has_events);
 
 must_check struct error *export_folded(const struct export_job *job);
 must_check struct error *export_perfetto(const struct export_job *job);

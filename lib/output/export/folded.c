@@ -62,7 +62,8 @@ static bool shows_loss(const struct timeline_event *event, uint32_t id)
 	return event->record.lost || (format && loss_count_field(format));
 }
 
-static struct error *add_events(const struct export_job *job, struct stacks *stacks)
+static struct error *add_events(const struct export_job *job, struct stacks *stacks,
+				bool *has_events)
 {
 	auto_free struct named_tasks(*named)[EVENT_ID_COUNT] =
 		calloc(job->trace_count, sizeof(*named));
@@ -83,6 +84,7 @@ static struct error *add_events(const struct export_job *job, struct stacks *sta
 		struct trace *trace = event.lane->trace;
 		uint32_t id = trace_common_fields(trace, &event.record).id;
 
+		*has_events = true;
 		has_loss = has_loss || shows_loss(&event, id);
 		TRY(names_learn(trace, &named[event.lane->trace_index][id], &event.record));
 		if (!job->selection || selection_wants(job->selection, &event))
@@ -98,9 +100,12 @@ struct error *export_folded(const struct export_job *job)
 {
 	scoped(stacks) struct stacks *stacks = NULL;
 	struct folder_of_stacks self = { job };
+	bool has_events = false;
 
 	TRY(stacks_create(job->traces, job->trace_count, job->timeline, &stacks));
-	TRY(add_events(job, stacks));
+	TRY(add_events(job, stacks, &has_events));
+	if (export_tell_of_empty_window(job, has_events))
+		return NULL;
 	TRY(stacks_finish(stacks));
 
 	const struct stack_tree *tree = stacks_tree(stacks, STACKS_OF_SAMPLES);

@@ -306,8 +306,6 @@ struct error *write_rows(const struct export_job *job, const struct row_syntax *
 
 	TRY(prepare(&self));
 	TRY(run_slices(&self));
-	if (!self.has_events && timeline_has_window(job->timeline))
-		notify(job->notifier, NOTICE_WARNING,
-		       "no event lies between those times; 'flyrec report --first-event --last-event' shows the trace's own");
+	export_tell_of_empty_window(job, self.has_events);
 	return NULL;
 }

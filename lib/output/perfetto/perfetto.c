@@ -289,6 +289,7 @@ static struct error *finish(struct perfetto *self, struct batch *batch)
 	TRY(flush_batch(self, batch));
 	for (size_t i = 0; i < self->job->trace_count; i++)
 		tracks_finish(&self->machines[i].tracks, self->last_ts);
+	export_tell_of_empty_window(self->job, self->has_events);
 	marks_tell_of_limit(self->marks, self->job->notifier);
 	return flush_batch(self, batch);
 }
