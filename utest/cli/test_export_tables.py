@@ -121,7 +121,7 @@ def test_names_cannot_lead_out_of_the_folder(flyrec, tmp_path):
     path.chmod(0o600)
     flyrec("export", "--format", "csv", "-o", tmp_path / "out", path)
     flyrec("export", "--partition", tmp_path / "out", path)
-    assert names(tmp_path / "out") == ["%2E..x.csv", "host=%2E.%2Fa%20b"]
+    assert names(tmp_path / "out") == ["%2E%2E.x.csv", "host=%2E.%2Fa%20b"]
     assert {one.stat().st_mode & 0o777 for one in tmp_path.rglob("*") if one.is_file()} == {0o600}
 
 
@@ -228,3 +228,11 @@ def test_an_empty_window_is_named_as_the_cause(flyrec, tmp_path, name):
     path = with_hostile_names().write(tmp_path / "a.dat")
     result = flyrec("export", "--format", name, "--from", "5", "-o", tmp_path / "out.csv", path)
     assert "no event lies between those times" in result.stderr and "stack" not in result.stderr
+
+
+def test_dots_in_names_do_not_join_two_tables(flyrec, tmp_path):
+    trace = Kernel()
+    trace.add({1: trace.add_format("a.b", "c", ["int x"], '""')(),
+               2: trace.add_format("a", "b.c", ["int y"], '""')()})
+    flyrec("export", "--format", "csv", "-o", tmp_path / "out", trace.write(tmp_path / "a.dat"))
+    assert names(tmp_path / "out") == ["a%2Eb.c.csv", "a.b.c.csv"]

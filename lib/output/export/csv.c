@@ -134,9 +134,10 @@ static struct error *choose_file(struct row_store *store, const struct row_kind 
 
 	if (find_table(self, kind, table, &namesakes))
 		return NULL;
-	put_path_word(kind->format->system, &name);
+	/* Or a.b:c and a:b.c would share a file. */
+	put_path_word(kind->format->system, ".", &name);
 	buf_putc(&name, '.');
-	put_path_word(kind->format->name, &name);
+	put_path_word(kind->format->name, "", &name);
 	if (namesakes)
 		buf_printf(&name, "+%u", namesakes + 1);
 	buf_puts(&name, ".csv");

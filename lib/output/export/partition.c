@@ -101,9 +101,9 @@ static struct error *choose_file(struct row_store *store, const struct row_kind 
 	auto_buf struct buf name = { 0 };
 
 	buf_puts(&name, "host=");
-	put_path_word(self->host, &name);
+	put_path_word(self->host, "", &name);
 	buf_puts(&name, "/event=");
-	put_path_word(*kind->format->name ? kind->format->name : "unknown", &name);
+	put_path_word(*kind->format->name ? kind->format->name : "unknown", "", &name);
 	buf_printf(&name, "/%016" PRIx64 ".jsonl.gz", self->trace_id);
 	TRY(buf_check(&name));
 	return table_folder_add(self->folder, buf_string(&name), table);

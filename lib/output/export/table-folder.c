@@ -268,7 +268,7 @@ static bool is_safe_in_name(char c, bool is_first)
 	       c == '_' || (!is_first && (c == '-' || c == '.'));
 }
 
-void put_path_word(const char *word, struct buf *out)
+void put_path_word(const char *word, const char *also, struct buf *out)
 {
 	size_t start = out->len, cut = start;
 
@@ -277,7 +277,7 @@ void put_path_word(const char *word, struct buf *out)
 
 		if (starts_character && out->len - start + HASH_SIZE <= LONGEST_WORD)
 			cut = out->len;
-		if (is_safe_in_name(*at, at == word))
+		if (is_safe_in_name(*at, at == word) && !strchr(also, *at))
 			buf_putc(out, *at);
 		else
 			buf_printf(out, "%%%02X", (unsigned char)*at);

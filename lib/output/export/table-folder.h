@@ -34,6 +34,6 @@ void table_folder_tell_of_others(const struct table_folder *folder, const char *
 
 /*
  * Appends @word as part of a file's name: as in a URL, with %NN for all but letters, digits, '_',
- * '-' and '.', and for those two at the start. A long one ends in a hash.
+ * '-' and '.', for those two at the start, and for any in @also. A long one ends in a hash.
  */
-void put_path_word(const char *word, struct buf *out);
+void put_path_word(const char *word, const char *also, struct buf *out);
