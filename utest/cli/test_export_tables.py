@@ -236,3 +236,18 @@ def test_dots_in_names_do_not_join_two_tables(flyrec, tmp_path):
                2: trace.add_format("a", "b.c", ["int y"], '""')()})
     flyrec("export", "--format", "csv", "-o", tmp_path / "out", trace.write(tmp_path / "a.dat"))
     assert names(tmp_path / "out") == ["a%2Eb.c.csv", "a.b.c.csv"]
+
+
+def test_stacks_give_way_to_the_one_kind_of_event_that_follows(flyrec, tmp_path):
+    trace = Kernel()
+    kernel, user = (trace.add_format("ftrace", name, ["unsigned long caller[2]"], '""')
+                    for name in ("kernel_stack", "user_stack"))
+    trace.add(dict(enumerate([kernel(1), user(1), trace.switch(1, 2), kernel(1), user(1)], 1)))
+    command = "export", "--format", "csv", trace.write(tmp_path / "a.dat")
+    result = flyrec(*command)
+    assert [row["next_pid"] for row in csv.DictReader(result.stdout.splitlines())] == ["2"]
+    assert "stacks are left out" in result.stderr
+    assert [row["ts"] for row in csv.DictReader(
+        flyrec(*command, "-F", "user_stack").stdout.splitlines())] == ["2", "5"]
+    refusal = flyrec(*command, "--from", "4ns", status=2)
+    assert "kernel_stack and user_stack need a table each" in refusal.stderr and not refusal.stdout

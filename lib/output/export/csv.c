@@ -164,7 +164,11 @@ struct error *export_csv_tables(const struct export_job *job, struct table_folde
 
 struct lone_store {
 	struct csv_store csv;
-	const struct snippet *header; /* until it has been written */
+	/* These three are settled before the first write. */
+	const struct row_kind *chosen;
+	uint32_t chosen_table;
+	const struct row_kind *rival; /* a second kind of stack, while the chosen kind is one too */
+	bool has_header;
 	bool drops_losses, drops_stacks;
 };
 
@@ -175,14 +179,22 @@ static bool is_stack(const struct row_kind *kind)
 	       words_have("kernel_stack user_stack", kind->format->name);
 }
 
+static struct error *refuse_both(const struct row_kind *one, const struct row_kind *other)
+{
+	return error_new(
+		ERR_USAGE,
+		"%s and %s need a table each; name a folder for them with -o DIR, or choose one with -F EVENT",
+		one->format->name, other->format->name);
+}
+
+/* A window may begin between an event and its stacks, so those give way to what follows them. */
 static struct error *choose_lone_table(struct row_store *store, const struct row_kind *kind,
 				       uint32_t *table)
 {
 	struct lone_store *self = container_of(store, struct lone_store, csv.store);
 	uint32_t namesakes;
 
-	if (kind->is_loss ||
-	    (self->csv.tables.count && is_stack(kind) && !is_stack(self->csv.tables.items[0]))) {
+	if (kind->is_loss || (self->chosen && is_stack(kind) && !is_stack(self->chosen))) {
 		self->drops_losses |= kind->is_loss;
 		self->drops_stacks |= !kind->is_loss;
 		*table = NO_TABLE;
@@ -190,12 +202,16 @@ static struct error *choose_lone_table(struct row_store *store, const struct row
 	}
 	if (find_table(&self->csv, kind, table, &namesakes))
 		return NULL;
-	if (*table)
-		return error_new(
-			ERR_USAGE,
-			"%s and %s need a table each; name a folder for them with -o DIR, or choose one with -F EVENT",
-			self->csv.tables.items[0]->format->name, kind->format->name);
-	self->header = &kind->heading;
+	if (self->chosen && (store->may_have_written || !is_stack(self->chosen)))
+		return refuse_both(self->chosen, kind);
+	if (self->chosen && is_stack(kind)) {
+		self->rival = kind;
+	} else {
+		self->drops_stacks = self->chosen;
+		self->chosen = kind;
+		self->chosen_table = *table;
+		self->rival = NULL;
+	}
 	return add_table(&self->csv, kind);
 }
 
@@ -203,11 +219,17 @@ static struct error *write_lone_table(struct row_store *store, uint32_t table, c
 				      size_t len)
 {
 	struct lone_store *self = container_of(store, struct lone_store, csv.store);
-	const struct snippet *header = take_ptr(&self->header);
+	const struct snippet *header = &self->chosen->heading;
 	const struct export_job *job = self->csv.job;
-	struct error *err = header ? write_all(job->fd, header->text, header->len) : NULL;
 
-	(void)table;
+	if (self->rival)
+		return refuse_both(self->chosen, self->rival);
+	if (table != self->chosen_table)
+		return NULL;
+
+	struct error *err = self->has_header ? NULL : write_all(job->fd, header->text, header->len);
+
+	self->has_header = true;
 	return explain_write_error(err ? err : write_all(job->fd, bytes, len), job->output_name);
 }
 

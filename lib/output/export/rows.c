@@ -162,6 +162,7 @@ static struct error *fill_slice(void *context, void *argument, bool *last)
 			return err;
 		}
 	}
+	self->store->may_have_written = true;
 	return NULL;
 }
 

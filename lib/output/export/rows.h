@@ -48,6 +48,8 @@ struct row_store {
 	struct error *(*write)(struct row_store *store, uint32_t table, const char *bytes,
 			       size_t len);
 	bool wants_gzip;
+	/* For choose_table(). Until this is set, some thousand rows in, nothing is written. */
+	bool may_have_written;
 };
 
 must_check struct error *write_rows(const struct export_job *job, const struct row_syntax *syntax,
