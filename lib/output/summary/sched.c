@@ -421,8 +421,8 @@ struct error *sched_tabulate(struct machine *machine)
 			summary,
 			summary_text(summary,
 				     "%s has the switches of only some tasks. The tasks that it "
-				     "only glimpses are left out, and so is CPU use. "
-				     "Record every task to see what ran during a wait.",
+				     "only glimpses are left out, and how busy each CPU was is not "
+				     "known. Record every task to see what ran during a wait.",
 				     summary->machines.count > 1 ? machine->trace->file->path
 								 : "The trace"));
 	for (uint32_t i = 0; i < machine->cpu_count; i++)
