@@ -400,3 +400,10 @@ def test_a_functions_file_counts_towards_the_limit_on_names(flyrec, tmp_path):
         trace.top.cpu(0).event(1 + n, (back if n % 2 else call)(1, name=1, file=2, line=n // 2))
     result = flyrec("summary", "--json", "--rows", "1", trace.write(tmp_path / "a.dat"))
     assert columns(json.loads(result.stdout)["python"], "name", "count") == [("(other)", 6)]
+
+
+def test_a_page_is_not_suggested_to_one_who_asked_for_it(flyrec, tmp_path):
+    path = with_hostile_names().write(tmp_path / "a.dat")
+    assert flyrec("summary", "--rows", "1", path).stdout.endswith("or --html FILE.\n")
+    assert flyrec("summary", "--rows", "1", "--html", tmp_path / "a.html", path).stdout.endswith(
+        "see --rows all.\n")

@@ -188,8 +188,9 @@ static void put_all(struct text *text)
 		hidden += count - MIN(count, rows_for(text, topic));
 	}
 	if (hidden)
-		buf_printf(text->out, "\n%s not shown; see --rows all, or --html FILE.\n",
-			   counted(hidden, "row is", "rows are").text);
+		buf_printf(text->out, "\n%s not shown; see --rows all%s.\n",
+			   counted(hidden, "row is", "rows are").text,
+			   text->summary->options.wants_pictures ? "" : ", or --html FILE");
 }
 
 static size_t lines_in(const struct buf *text)
