@@ -8,6 +8,7 @@
 #include "base/fingerprint.h"
 #include "format/cpu-reader.h"
 #include "output/export/rows.h"
+#include "output/uname.h"
 
 #define UNKNOWN_HOST "unknown"
 
@@ -76,17 +77,13 @@ static struct error *identify(struct trace_file *file, uint64_t *id)
 	return NULL;
 }
 
-/* The option is "SYSTEM HOST RELEASE MACHINE", and only the host's name can hold spaces. */
 static char *recorded_host(const struct export_job *job)
 {
 	const struct trace_file *file = job->traces[0]->file;
-	const struct trace_option *uname = trace_file_option(file, ID_UNAME);
-	const char *start = uname ? strchr(uname->data, ' ') : NULL;
-	const char *end = start ? strrchr(++start, ' ') : NULL;
+	struct recorded_uname uname = uname_of(file);
 
-	end = end ? memrchr(start, ' ', end - start) : NULL;
-	if (end && end > start)
-		return strndup(start, end - start);
+	if (uname.host)
+		return strndup(uname.host, uname.host_len);
 	notify(job->notifier, NOTICE_WARNING,
 	       "%s does not name its host, so it goes under host=" UNKNOWN_HOST
 	       "; --host NAME gives it one",

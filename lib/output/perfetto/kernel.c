@@ -2,6 +2,7 @@
 
 #include "format/file.h"
 #include "output/perfetto/proto.h"
+#include "output/uname.h"
 
 enum {
 	SYSTEM_INFO_UTSNAME = 1,
@@ -25,15 +26,12 @@ static bool has_modern_states(const char *release)
 	return *end == '.' && (major > 4 || (major == 4 && strtoul(end + 1, NULL, 10) >= 14));
 }
 
-/* The option holds "Linux HOST RELEASE MACHINE", and a host's name may have spaces. */
 void kernel_describe(struct kernel *kernel, struct trace *trace, uint32_t machine, struct buf *out)
 {
-	const struct trace_option *uname = trace_file_option(trace->file, ID_UNAME);
-	const char *last = uname ? strrchr(uname->data, ' ') : NULL;
-	const char *release = last ? memrchr(uname->data, ' ', last - uname->data) : NULL;
+	struct recorded_uname uname = uname_of(trace->file);
 
 	kernel->trace = trace;
-	kernel->is_described = release && has_modern_states(++release);
+	kernel->is_described = uname.release && has_modern_states(uname.release);
 	if (!kernel->is_described)
 		return;
 
@@ -42,8 +40,8 @@ void kernel_describe(struct kernel *kernel, struct trace *trace, uint32_t machin
 	struct nested names = proto_open(out, SYSTEM_INFO_UTSNAME);
 
 	proto_string(out, UTSNAME_SYSNAME, "Linux");
-	proto_text(out, UTSNAME_RELEASE, release, last - release);
-	proto_string(out, UTSNAME_MACHINE, last + 1);
+	proto_text(out, UTSNAME_RELEASE, uname.release, uname.release_len);
+	proto_string(out, UTSNAME_MACHINE, uname.machine);
 	proto_close(out, names);
 	proto_close(out, info);
 	proto_close(out, packet);

@@ -2,6 +2,7 @@
 #include "base/words.h"
 #include "output/summary/state.h"
 #include "output/summary/syscall-names.h"
+#include "output/uname.h"
 
 #define MAX_ERRNO 4095
 /* It restores the registers, the one with its own number among them. */
@@ -14,10 +15,9 @@ enum {
 
 static bool has_our_numbers(const struct trace_file *file)
 {
-	const struct trace_option *uname = trace_file_option(file, ID_UNAME);
-	const char *machine = uname ? strrchr(uname->data, ' ') : NULL;
+	const char *machine = uname_of(file).machine;
 
-	return machine && !strncmp(machine + 1, syscall_machine, strlen(syscall_machine)) &&
+	return machine && !strncmp(machine, syscall_machine, strlen(syscall_machine)) &&
 	       file->abi.long_size == sizeof(long);
 }
 
