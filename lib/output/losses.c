@@ -1,5 +1,7 @@
 #include "output/losses.h"
 
+#include "format/own-names.h"
+
 static uint64_t add_up(const struct trace_file *file, const char *label)
 {
 	uint64_t sum = 0;
@@ -42,7 +44,7 @@ void tell_of_unmarked_losses(const struct trace_file *file, const struct notifie
 
 const struct event_field *loss_count_field(const struct event_format *format)
 {
-	if (strcmp(format->system, "flyrec") || strcmp(format->name, "flyrec_lost"))
+	if (strcmp(format->system, "flyrec") || strcmp(format->name, LOSS_EVENT))
 		return NULL;
 	return event_format_field(format, "count");
 }

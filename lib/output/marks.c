@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/words.h"
+#include "format/own-names.h"
 
 #define LONGEST_NAME 1024
 /* Only a file made for the purpose has so many names of one hash. */
@@ -368,7 +369,7 @@ static void find_series(const struct trace *trace, struct mark *mark)
 {
 	if (mark->origin == ORIGIN_PERF) {
 		mark->is_per_cpu =
-			!strcmp(tasks_name(&trace->tasks, mark->pid)->text, "flyrec-counters");
+			!strcmp(tasks_name(&trace->tasks, mark->pid)->text, COUNTERS_THREAD);
 		mark->is_per_task = !mark->is_per_cpu;
 	} else if (mark->origin == ORIGIN_SYSTEM) {
 		mark->is_per_task = !strncmp(mark->name->text, "proc.", strlen("proc."));

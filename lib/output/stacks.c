@@ -1,9 +1,7 @@
 #include "output/stacks.h"
 
 #include "event/values.h"
-
-/* Between a sample's frames, innermost first. */
-#define JOINT " < "
+#include "format/own-names.h"
 
 enum stack_event {
 	KERNEL_STACK,
@@ -129,10 +127,10 @@ static struct error *enter_chain(struct stack_tree *tree, struct field_bytes cha
 				 struct stack_node **node)
 {
 	const char *text = (const char *)chain.data;
-	const size_t joint = strlen(JOINT);
+	const size_t joint = strlen(FRAME_JOINT);
 
 	for (size_t end = chain.len, start = end; start--;) {
-		if (start && (start < joint || memcmp(text + start - joint, JOINT, joint)))
+		if (start && (start < joint || memcmp(text + start - joint, FRAME_JOINT, joint)))
 			continue;
 		TRY(stack_tree_descend(tree, node, text + start, end - start));
 		start = end = start ? start - joint : 0;

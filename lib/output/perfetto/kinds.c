@@ -1,6 +1,7 @@
 /* Works out how to write each kind of event. */
 #include <stdio.h>
 
+#include "format/own-names.h"
 #include "output/marks.h"
 #include "output/perfetto/ftrace.h"
 #include "output/perfetto/proto.h"
@@ -42,7 +43,7 @@ static const struct known_event known_events[] = {
 	{ "ftrace", "print", 0, ROLE_NOTE, { "buf" } },
 	{ "flyrec", "flyrec_trigger", 0, ROLE_NOTE, { "text" } },
 	{ "flyrec", "flyrec_short_window", 0, ROLE_NOTE, { "text" } },
-	{ "flyrec", "flyrec_lost", 0, ROLE_LOSS, { "count" } },
+	{ "flyrec", LOSS_EVENT, 0, ROLE_LOSS, { "count" } },
 };
 
 /* One that lacks a field, or has it in another type, is written like any unknown event. */

@@ -1,6 +1,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "format/own-names.h"
 #include "output/summary/worst.h"
 
 /* Recent runs are kept to explain a wait with. */
@@ -46,7 +47,7 @@ struct error *add_row(struct machine *machine, enum topic topic, const char *nam
 static struct error *add_machine(struct summary *summary, struct trace *trace)
 {
 	const struct event_format *loss =
-		catalog_format_by_name(trace->catalog, "flyrec", "flyrec_lost");
+		catalog_format_by_name(trace->catalog, "flyrec", LOSS_EVENT);
 	struct machine *machine = array_push(&summary->machines);
 
 	if (!machine)

@@ -6,13 +6,13 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "format/own-names.h"
 #include "session/own/events.h"
 
 #define FULL_PERIOD (100 * NSEC_PER_MSEC)
 #define PATIENCE_SECONDS 1
 #define LEAST_PAGES 2
 #define WORD_SIZE sizeof(uint32_t)
-#define LOSS_EVENT "flyrec_lost"
 #define LOSS_SIZE (OWN_HEADER_SIZE + sizeof(uint64_t))
 
 struct page_state {

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "format/own-names.h"
 #include "kernel/tracing.h"
 #include "sources/perf/meters.h"
 
@@ -175,7 +176,7 @@ static struct error *counters_setup(struct source *source, const struct source_c
 			context->glossary, context->workload,
 			short_path("%.*s", TASK_NAME_SIZE - 1, basename(self->config->command))
 				.text));
-	TRY(poller_create(&self->poller, "flyrec-counters", context->notifier));
+	TRY(poller_create(&self->poller, COUNTERS_THREAD, context->notifier));
 	source->tid = self->poller.worker.tid;
 	return glossary_task(context->glossary, source->tid, self->poller.worker.name);
 }

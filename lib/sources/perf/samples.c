@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/quantity.h"
 #include "event/symbols.h"
+#include "format/own-names.h"
 #include "kernel/kallsyms.h"
 #include "session/own/events.h"
 #include "session/own/poller.h"
@@ -17,7 +18,6 @@
 #define BUFFER_SIZE (16 * MiB)
 /* Two of them, and the rest of the event, fit the smallest page. */
 #define LONGEST_CHAIN 1920
-#define JOINT " < "
 #define MAX_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
 
 enum chain {
@@ -30,7 +30,7 @@ struct sample_event {
 	char header[OWN_HEADER_SIZE];
 	uint64_t ip, period;
 	uint32_t chains[CHAIN_COUNT]; /* the length above the offset, as __data_loc has it */
-	char text[CHAIN_COUNT * (LONGEST_CHAIN + sizeof(JOINT "..."))];
+	char text[CHAIN_COUNT * (LONGEST_CHAIN + sizeof(FRAME_JOINT "..."))];
 };
 
 struct sampled_cpu {
@@ -75,7 +75,7 @@ static struct error *add_frame(struct sample_source *self, const struct perf_rec
 	const struct symbol *symbol = NULL;
 
 	if (is_return)
-		buf_puts(out, JOINT);
+		buf_puts(out, FRAME_JOINT);
 	if (chain == CHAIN_USER)
 		return spaces_print(&self->spaces, record, address, is_return, out);
 	if (self->kernel_symbols)
@@ -115,12 +115,12 @@ static char *put_chain(char *at, struct buf *chain)
 	const char *text = buf_string(chain);
 	size_t len = chain->failed ? 0 : MIN(chain->len, LONGEST_CHAIN);
 
-	while (len && len < chain->len && strncmp(text + len, JOINT, strlen(JOINT)))
+	while (len && len < chain->len && strncmp(text + len, FRAME_JOINT, strlen(FRAME_JOINT)))
 		len--;
 	/* The names come from files that anyone may have made. */
 	for (size_t i = 0; i < len; i++)
 		*at++ = (char)((unsigned char)text[i] < ' ' || text[i] == '\177' ? '_' : text[i]);
-	return stpcpy(at, len < chain->len ? JOINT "..." : "") + 1;
+	return stpcpy(at, len < chain->len ? FRAME_JOINT "..." : "") + 1;
 }
 
 static struct error *take_record(struct perf_rings *rings, const struct perf_record *record,
