@@ -144,6 +144,7 @@ static struct error *declare_types(const struct scriptlet_config *config, const 
 	return kernel_types_declare(types, includes_unknown_files(all) ? NULL : all, out);
 }
 
+/* Not buf_append_shell_word(), whose quoting only some shells read. */
 static void put_for_shell(struct buf *out, const char *word)
 {
 	static const char plain[] =
