@@ -113,10 +113,15 @@ struct event_system *metadata_system(struct metadata *metadata, const char *name
 struct error *metadata_add_format_to(const struct metadata *metadata, struct event_system *system,
 				     const char *text, size_t len)
 {
+	/* All or nothing, since what is there may still be saved after a failure. */
+	if (!buf_reserve(&system->formats, sizeof(uint64_t) + len)) {
+		system->formats.failed = false;
+		return error_nomem();
+	}
 	encode_u64(&system->formats, len, metadata->abi.swap);
 	buf_append(&system->formats, text, len);
 	system->count++;
-	return buf_check(&system->formats);
+	return NULL;
 }
 
 struct error *metadata_add_format(struct metadata *metadata, const char *system, const char *text,
