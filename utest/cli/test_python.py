@@ -404,15 +404,6 @@ def test_spans_of_one_name_that_overlap_keep_their_own_ends(package, record, fly
         where dur and name not in ('outer', 'inner') order by name, ts""")["slices"]
 
 
-def test_the_package_works_with_a_hook_that_has_no_tokens(package, record):
-    package("""
-        import _flyrec
-        del _flyrec.span_enter, _flyrec.span_exit
-        import flyrec
-        with flyrec.span("a"): pass""")
-    assert record.texts("span_begin") == record.texts("span_end") == ["a"]
-
-
 @pytest.mark.parametrize("keeper", ["kept", "cycle"])
 def test_an_abandoned_asynchronous_generator_is_closed_once(package, record, keeper):
     result = package(f"""

@@ -9,17 +9,7 @@ import inspect
 import sys
 from typing import Any, AsyncIterator, Callable, Generator, TypeVar, cast, overload
 
-from _flyrec import counter, disable, enable, mark, span_begin, span_end, thread_name
-
-try:
-    # The owner is any object that lives from a span's begin to its end, and pairs the two.
-    from _flyrec import span_enter, span_exit
-except ImportError:  # the hook of an earlier release has been loaded
-    def span_enter(name: str, owner: object, /) -> None:
-        span_begin(name)
-
-    def span_exit(name: str, owner: object, /) -> None:
-        span_end(name)
+from _flyrec import counter, disable, enable, mark, span_enter, span_exit, thread_name
 
 __all__ = ["span", "mark", "counter", "thread_name", "enable", "disable"]
 

@@ -60,8 +60,6 @@ static PyObject *write_event(enum unit_kind kind, PyObject *name, const uint64_t
 		return write_event(kind, name, NULL);               \
 	}
 
-NAMED_EVENT(span_begin, UNIT_SPAN_BEGIN)
-NAMED_EVENT(span_end, UNIT_SPAN_END)
 NAMED_EVENT(mark, UNIT_MARK)
 NAMED_EVENT(thread_name, UNIT_THREAD_NAME)
 
@@ -146,8 +144,6 @@ static PyObject *disable(PyObject *module, PyObject *unused)
 
 static PyMethodDef methods[] = {
 	{ "start", start, METH_VARARGS, "Sets the hook, for flyrec's sitecustomize." },
-	{ "span_begin", span_begin, METH_O },
-	{ "span_end", span_end, METH_O },
 	{ "span_enter", (PyCFunction)(void (*)(void))span_enter, METH_FASTCALL },
 	{ "span_exit", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL },
 	{ "mark", mark, METH_O, "mark(name, /)\n--\n\nRecords an instant." },
