@@ -39,6 +39,16 @@ void messages_to_system_log(const char *identity)
 	messages_reroute((struct message_route){ say_to_system_log });
 }
 
+/* The work goes on without its messages. A reader that has left wants none. */
+static void write_or_complain(int fd, struct buf *line)
+{
+	auto_error struct error *err = write_all(fd, line->data, line->len);
+
+	if (err && error_errno(err) != EPIPE)
+		fprintf(stderr, "flyrec: %s, so this comes here: %.*s", error_message(err),
+			(int)line->len, line->data);
+}
+
 void message_route_say(struct message_route route, int fd, bool is_warning, const char *line)
 {
 	auto_buf struct buf whole = { 0 };
@@ -53,7 +63,7 @@ void message_route_say(struct message_route route, int fd, bool is_warning, cons
 		if (whole.failed)
 			dprintf(fd, "%s\n", line);
 		else
-			error_free(write_all(fd, whole.data, whole.len));
+			write_or_complain(fd, &whole);
 	}
 }
 

@@ -167,18 +167,18 @@ static struct error *wait_and_serve(struct recording *r)
 static void announce(struct recording *r)
 {
 	const struct record_args *args = r->args;
-	auto_buf struct buf line = { 0 };
+	struct short_path line = { "" };
 
 	if (args->session.is_armed)
-		buf_printf(&line, "Armed; 'flyrec session start %s' starts recording.", args->name);
+		line = short_path("Armed; 'flyrec session start %s' starts recording.", args->name);
 	else if (args->name)
-		buf_printf(&line, "Recording; 'flyrec session stop %s' stops.", args->name);
+		line = short_path("Recording; 'flyrec session stop %s' stops.", args->name);
 	else if (args->daemonizes)
-		buf_printf(&line, "Send SIGINT to pid %d to stop recording", getpid());
+		line = short_path("Send SIGINT to pid %d to stop recording", getpid());
 	else if (!r->has_command && !agents_run_command(args->agents))
-		buf_puts(&line, "Recording; press Ctrl-C to stop.");
-	if (line.len)
-		record_say(args, buf_string(&line));
+		line = short_path("Recording; press Ctrl-C to stop.");
+	if (*line.text)
+		record_say(args, line.text);
 	if (args->daemonizes)
 		daemon_detach(&r->daemon);
 }

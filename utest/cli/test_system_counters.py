@@ -106,3 +106,9 @@ def test_stream_and_the_time_of_day(flyrec):
 def test_mistakes(flyrec, tmp_path, args, words):
     assert words in flyrec("record", *args, "true", cwd=tmp_path, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_verdict_that_cannot_be_printed_goes_to_stderr(flyrec, tmp_path):
+    with open("/dev/full", "w") as full:
+        result = flyrec("record", "--sys", "mem", "true", cwd=tmp_path, stdout=full)
+    assert "No space left on device" in result.stderr and "none lost" in result.stderr

@@ -44,7 +44,8 @@ scene_extract() {
 
 scene_session() {
 	victim record --session s --armed "${calls[@]}" "$@"
-	read -r <&8 || return
+	# The write that fails may be that of this line.
+	read -rt 30 <&8 || (($? > 128)) || return
 	flyrec session start s && "${workload[@]}" && flyrec session save s -o saved.dat
 	flyrec session stop s
 }
