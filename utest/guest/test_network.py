@@ -30,6 +30,13 @@ end_servers() { kill -INT ${servers[@]}; wait; }
 CALL = re.compile(r" ([\d.]+): sys_enter_lseek: .*offset: 0x([0-9a-f]+),")
 
 
+@pytest.fixture(autouse=True)
+def without_stocks_leftovers(guest):
+    """trace-cmd may leave the instance of its time sync behind, and later tests share the guest."""
+    yield
+    guest.run("for one in $T/instances/clock_synch-*; do [[ ! -d $one ]] || rmdir $one; done")
+
+
 def calls(program, path):
     """The time of each numbered call."""
     return {int(n, 16): float(ts) for ts, n in CALL.findall(program("report", "-t", path).stdout)}
