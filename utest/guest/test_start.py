@@ -139,3 +139,12 @@ def test_one_buffers_function_stacks_never_reach_anothers_every_function(machine
         no start -D -B b -p function -l vfs_rmdir --func-stack
         tidy; echo 1 >/proc/sys/kernel/ftrace_enabled; echo 1 >$T/options/function-trace""")
     assert result.stdout.count("would lock the machine up") == 2
+
+
+@pytest.mark.either_kernel
+def test_a_counted_trigger_is_not_used_up_by_the_setup(machine):
+    result = machine.run(SHOW + """
+        flyrec start -e raw_syscalls:sys_enter -R traceoff:1
+        cat $T/tracing_on
+        echo '!traceoff' >>$T/events/raw_syscalls/sys_enter/trigger; tidy""")
+    assert result.stdout == "0\n"

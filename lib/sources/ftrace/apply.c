@@ -88,11 +88,8 @@ static struct error *check_names(struct ftrace_source *ftrace)
 	return check_functions(ftrace, &ftrace->config->graph_functions, "-g");
 }
 
-static struct error *halt(struct instance *instance)
+static struct error *end_tracer(struct instance *instance)
 {
-	if (instance->is_ours)
-		return NULL;
-	TRY(instance_pause(instance));
 	return setting_is(instance->dir, "current_tracer", "nop") ? NULL
 								  : tracer_set(instance, "nop");
 }
@@ -189,11 +186,15 @@ static struct error *configure(struct ftrace_source *ftrace)
 	TRY(check_names(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_set_filters(ftrace, buffer));
-		TRY(ftrace_set_triggers(ftrace, buffer));
+		/* Or the setup would use up a trigger's count. A new instance is paused already. */
+		if (starts_afresh(ftrace, buffer) && !buffer->instance.is_ours)
+			TRY(instance_pause(&buffer->instance));
 	}
 	array_for_each(buffer, &ftrace->buffers)
+		TRY(ftrace_set_triggers(ftrace, buffer));
+	array_for_each(buffer, &ftrace->buffers)
 		if (starts_afresh(ftrace, buffer))
-			TRY(halt(&buffer->instance));
+			TRY(end_tracer(&buffer->instance));
 	TRY(ftrace_set_machine_wide(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(replace_functions(ftrace, buffer));
