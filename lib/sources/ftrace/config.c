@@ -136,6 +136,16 @@ static struct error *check_tracer(const struct ftrace_config *config,
 	return NULL;
 }
 
+static struct error *check_probe(const struct ftrace_config *config, struct probe_kind kind)
+{
+	if (config->is_private)
+		return ftrace_not_private(
+			short_path("the event of %s", probe_kind_flag(kind)).text);
+	if (config->disable_ftrace && !kind.is_user)
+		return error_new(ERR_USAGE, "-D silences the kernel's probes; use -d");
+	return NULL;
+}
+
 static struct error *check_private(const struct ftrace_config *config)
 {
 	const struct {
@@ -172,11 +182,8 @@ struct error *ftrace_config_check(const struct ftrace_config *config)
 		if (i)
 			TRY(instance_check_name(buffer->name));
 		array_for_each(event, &buffer->events)
-			if (event->probe && config->is_private)
-				return ftrace_not_private(
-					short_path("the event of %s",
-						   probe_kind_flag(event->probe->kind))
-						.text);
+			if (event->probe)
+				TRY(check_probe(config, event->probe->kind));
 		if (buffer->tracer)
 			TRY(check_tracer(config, buffer));
 		latency_tracers += buffer->tracer && tracer_is_latency(buffer->tracer);

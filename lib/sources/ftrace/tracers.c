@@ -162,8 +162,6 @@ struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace)
 
 	array_for_each(buffer, &ftrace->buffers)
 		needs_calls |= wants_calls_in_worst_case(ftrace, buffer);
-	if (config->disable_ftrace && has_kernel_probes(ftrace))
-		return error_new(ERR_USAGE, "-D silences the kernel's probes; use -d");
 	warn_of_idle_flags(ftrace);
 	if (config->cmdlines_size)
 		TRY(error_wrap(journal_share(journal, "saved_cmdlines_size",
