@@ -30,9 +30,7 @@ void tally_print_verdict(const struct tally *tally, const char *file, const char
 		buf_printf(line, ", %" PRIu64 " lost", tally->counts.lost);
 	else if (tells_of_events)
 		buf_puts(line, ", none lost");
-	if (tally->sink.dropped)
-		buf_printf(line, "; -m dropped the oldest %s of them",
-			   describe_size(tally->sink.dropped).text);
+	sink_describe_drops(tally->sink, line);
 }
 
 void tally_print_loss(const struct stream_tally *stream, struct buf *line)

@@ -36,6 +36,9 @@ struct sink_totals {
 	uint64_t dropped; /* bytes of older pages that gave way to a cap */
 };
 
+/* Adds a clause to a file's verdict, if its cap has cost any pages. */
+void sink_describe_drops(struct sink_totals totals, struct buf *line);
+
 struct sink;
 struct sink_mark;
 struct writer;

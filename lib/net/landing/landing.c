@@ -295,9 +295,7 @@ void landing_describe(const struct landing *landing, struct buf *line)
 		buf_printf(line, "%" PRIu64 " lost", totals.lost);
 	else
 		buf_puts(line, landing->is_cut ? "cut" : "none lost");
-	if (totals.file.dropped)
-		buf_printf(line, "; -m dropped the oldest %s of them",
-			   describe_size(totals.file.dropped).text);
+	sink_describe_drops(totals.file, line);
 }
 
 const char *landing_path(const struct landing *landing)

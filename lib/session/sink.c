@@ -1,0 +1,10 @@
+#include "session/sink.h"
+
+#include "base/quantity.h"
+
+void sink_describe_drops(struct sink_totals totals, struct buf *line)
+{
+	if (totals.dropped)
+		buf_printf(line, "; -m dropped the oldest %s of them",
+			   describe_size(totals.dropped).text);
+}
