@@ -195,7 +195,7 @@ struct error *agents_intercept(struct agents *agents, const struct cli_option *o
 	if (option->letter == 'B')
 		agents->takes_options = false;
 	if (cli_option_is_among(option, "key")) {
-		(agent ? agent : &agents->all)->key_path = text;
+		last_or_all(agents)->key_path = text;
 		/* An agent's own must not displace one that was given for all. */
 		*is_taken = agent && agents->all.key_path;
 	}

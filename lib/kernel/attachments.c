@@ -15,13 +15,17 @@ static size_t len_without(const char *text, const char *ending)
 	return len >= cut && !strcmp(text + len - cut, ending) ? len - cut : len;
 }
 
+static size_t len_without_state(const char *trigger)
+{
+	return MIN(len_without(trigger, " [active]"), len_without(trigger, " [paused]"));
+}
+
 /* "hist:keys=pid:vals=hitcount:sort=hitcount:size=2048 if prio < 100 [active]" */
 bool trigger_removal(const char *line, struct buf *command)
 {
 	command->len = 0;
 	buf_putc(command, '!');
-	buf_append(command, line,
-		   MIN(len_without(line, " [active]"), len_without(line, " [paused]")));
+	buf_append(command, line, len_without_state(line));
 	return *line && *line != '#';
 }
 
@@ -64,7 +68,7 @@ bool dynamic_event_removal(const char *line, struct buf *command)
 /* "traceoff:count=3 if pid == 1" is written "traceoff:3 if pid == 1". */
 bool attachment_restoration(const char *line, struct buf *command)
 {
-	size_t len = MIN(len_without(line, " [active]"), len_without(line, " [paused]"));
+	size_t len = len_without_state(line);
 	const char *colon = strchr(line, ':');
 
 	if (!colon || *line == '#' || !function_is_command(line))
