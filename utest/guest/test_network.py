@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from harness.ftrace import HIDE_KALLSYMS
 from harness.recordings import SHELL_FUNCTIONS
 from test_scriptlets import SEEKS
 
@@ -121,8 +122,7 @@ def test_their_client_with_our_servers(machine, stock):
 
 
 def test_our_client_with_their_agent(machine, stock, flyrec):
-    result = machine.guest.run("mount --bind /dev/null /proc/kallsyms\n"
-                               "trap 'umount /proc/kallsyms' EXIT\n" + SERVERS + r"""
+    result = machine.guest.run(HIDE_KALLSYMS + SERVERS + r"""
         serve tcp.log trace-cmd agent -N 127.0.0.1 -p 7021
         serve vsock.log trace-cmd agent -p 7022
         await 'has_port 7021'

@@ -32,8 +32,9 @@ end() { release $1; wait $2; }
 grep -q expanded $T/buffer_size_kb && echo 1410 >$T/buffer_size_kb
 """
 
-# Under emulation, reading kallsyms is most of a short recording's time.
-HIDE_KALLSYMS = "mount --bind /dev/null /proc/kallsyms; trap 'umount /proc/kallsyms' EXIT\n"
+# Under emulation, reading kallsyms is most of a short recording's time. The unmount is lazy
+# because a script that fails may leave a reader, and "target is busy" would hide the cause.
+HIDE_KALLSYMS = "mount --bind /dev/null /proc/kallsyms; trap 'umount -l /proc/kallsyms' EXIT\n"
 
 # Stock pads a buffer's name to the longest, on the left.
 LINE = re.compile(r"^ *(?:(?P<buffer>\S+): +)?(?P<comm>.*?)-(?P<pid>\d+) +\[(?P<cpu>\d+)\] *"

@@ -16,6 +16,8 @@ SERVER = r"""
 # Some tests run as another user, who may not be let into the folders above the checkout.
 mkdir /dev/shm/build && mount --bind %(build)s /dev/shm/build
 export PATH=/dev/shm/build:/dev/shm/build/helpers:$PATH
+# No TIME_WAIT: it would keep one test's port from the trace-cmd of the next, for a minute.
+echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets
 mkfifo /run/never && exec 9<>/run/never
 : >ready
 for ((n = 1; ; n++)); do

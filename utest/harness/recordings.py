@@ -8,7 +8,10 @@ CALL = re.compile(r"count-calls-\d+ .* sys_enter_lseek: .*offset: 0x([0-9a-f]+),
 
 # For a guest's script: `await CONDITION` polls it, and `holds FILE COUNT` is one such condition.
 SHELL_FUNCTIONS = r"""
-await() { for ((try = 0; try < 600; try++)); do eval "$1" && return; sleep 0.1; done; false; }
+await() {
+    for ((try = 0; try < 600; try++)); do eval "$1" && return; sleep 0.1; done
+    echo "never came true: $1" >&2; false
+}
 holds() { [[ $(flyrec report $1 2>/dev/null | grep -c count-calls.*lseek) -ge $2 ]]; }
 """
 
