@@ -105,12 +105,17 @@ struct error *instance_lock(struct instance *instance, bool *is_held)
 	return journal_recover(instance->tracing->journal);
 }
 
+struct error *instance_expand(struct instance *instance)
+{
+	/* Any write to set_event does it. */
+	return setting_append(instance->dir, "set_event", " ");
+}
+
 struct error *instance_empty(struct instance *instance)
 {
 	uint64_t written;
 
-	/* Any write to set_event gives a top buffer that was never used its real size. */
-	TRY(setting_append(instance->dir, "set_event", " "));
+	TRY(instance_expand(instance));
 	/* Emptying waits for RCU, so ask first. It also zeroes the counts of lost events. */
 	TRY(instance_count_written(instance, &written));
 	return written ? setting_write(instance->dir, "trace", "") : NULL;
@@ -261,6 +266,7 @@ static struct error *write_kibibytes(struct instance *instance, const char *file
 
 struct error *instance_resize(struct instance *instance, uint64_t size)
 {
+	TRY(instance_expand(instance));
 	TRY(save_sizes(instance));
 	return write_kibibytes(instance, "buffer_size_kb", size);
 }

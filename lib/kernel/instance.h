@@ -73,6 +73,11 @@ must_check struct error *instance_switch(struct instance *instance, bool on);
 /* One read. True if there is no telling. */
 bool instance_is_on(const struct instance *instance);
 
+/*
+ * Gives a buffer that was never used its real size. On Linux 6.1 this is the top buffer's, and
+ * setting any instance's size or tracer first would leave the top one at 7 KiB for good.
+ */
+must_check struct error *instance_expand(struct instance *instance);
 /* Bytes for each CPU. */
 must_check struct error *instance_resize(struct instance *instance, uint64_t size);
 must_check struct error *instance_set_page_size(struct instance *instance, uint64_t size);

@@ -47,6 +47,7 @@ struct error *tracer_check(const struct instance *instance, const char *name)
 
 struct error *tracer_set(struct instance *instance, const char *name)
 {
+	TRY(instance_expand(instance));
 	/* These zero it. */
 	if ((tracer_is_latency(name) || tracer_measures_noise(name)) &&
 	    setting_exists(instance->dir, "tracing_max_latency"))

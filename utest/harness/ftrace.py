@@ -28,8 +28,6 @@ begin() {
 }
 release() { echo >/run/$1.go; rm /run/$1.started /run/$1.go; }
 end() { release $1; wait $2; }
-# The first use of the top buffer changes its size for good.
-grep -q expanded $T/buffer_size_kb && echo 1410 >$T/buffer_size_kb
 """
 
 # Under emulation, reading kallsyms is most of a short recording's time. The unmount is lazy

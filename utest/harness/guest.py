@@ -18,6 +18,8 @@ mkdir /dev/shm/build && mount --bind %(build)s /dev/shm/build
 export PATH=/dev/shm/build:/dev/shm/build/helpers:$PATH
 # No TIME_WAIT: it would keep one test's port from the trace-cmd of the next, for a minute.
 echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets
+# The first use of a buffer settles the top one's size for good, which must not depend on the test.
+echo 1410 >/sys/kernel/tracing/buffer_size_kb
 mkfifo /run/never && exec 9<>/run/never
 : >ready
 for ((n = 1; ; n++)); do
