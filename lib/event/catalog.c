@@ -1,8 +1,8 @@
 #include "event/catalog.h"
 
-#include "base/cursor.h"
 #include "base/map.h"
 #include "format/file-access.h"
+#include "format/format-list.h"
 
 /* As many as there are ids. */
 #define MAX_FORMATS 65536
@@ -36,24 +36,23 @@ struct error *catalog_add_format(struct catalog *catalog, const char *system, co
 						    : map_put(&catalog->by_id, format->id, format);
 }
 
-static struct error *read_system(struct catalog *catalog, struct cursor *c, const char *system,
+static struct error *read_system(struct catalog *catalog, struct format_list *list,
 				 uint32_t *allowed)
 {
-	for (uint32_t left = cursor_u32(c, "the list of event formats"); left; left--) {
-		uint64_t len = cursor_u64(c, "the list of event formats");
-		const char *text = cursor_take(c, len, "an event format");
-
-		TRY(cursor_check(c));
+	for (struct format_text format; format_list_next(list, &format);) {
 		if (!(*allowed)--)
 			return error_new(ERR_LIMIT, "it has over %u event formats", MAX_FORMATS);
-		if (!len)
+		if (!format.len)
 			continue;
+
+		struct error *err =
+			catalog_add_format(catalog, list->system, format.text, format.len);
+
 		/* Its events still show, by id, as bytes. */
 		TRY(trace_file_flawed(catalog->file,
-				      error_wrap(catalog_add_format(catalog, system, text, len),
-						 "skipped a format of %s", system)));
+				      error_wrap(err, "skipped a format of %s", list->system)));
 	}
-	return cursor_check(c);
+	return NULL;
 }
 
 static struct error *read_formats(struct catalog *catalog, enum trace_part part)
@@ -66,11 +65,10 @@ static struct error *read_formats(struct catalog *catalog, enum trace_part part)
 		return NULL;
 
 	struct cursor c = cursor_over(body.data, body.len, catalog->abi.swap);
+	struct format_list list = format_list_begin(&c, part);
 
-	if (part == PART_FTRACE_EVENTS)
-		return read_system(catalog, &c, "ftrace", &allowed);
-	for (uint32_t left = cursor_u32(&c, "the list of systems"); left; left--)
-		TRY(read_system(catalog, &c, cursor_string(&c, "a system's name"), &allowed));
+	while (format_list_next_system(&list))
+		TRY(read_system(catalog, &list, &allowed));
 	return cursor_check(&c);
 }
 

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "format/chunks.h"
 #include "format/file-access.h"
+#include "format/format-list.h"
 
 /* More than any kernel has. Each is compared with all the others. */
 #define MAX_SYSTEMS 4096
@@ -19,24 +20,19 @@ static struct error *take_named_text(struct cursor *c, const char *what, struct 
 	return buf_check(out);
 }
 
-static struct error *take_formats(struct cursor *c, const char *system, struct metadata *metadata)
+static struct error *take_formats(struct format_list *list, struct metadata *metadata)
 {
-	if (metadata->systems.count == MAX_SYSTEMS || strlen(system) > NAME_MAX)
+	if (metadata->systems.count == MAX_SYSTEMS || strlen(list->system) > NAME_MAX)
 		return error_new(ERR_LIMIT, "the limit is %u event systems, with names of %u bytes",
 				 MAX_SYSTEMS, NAME_MAX);
 
-	struct event_system *home = metadata_system(metadata, system);
+	struct event_system *home = metadata_system(metadata, list->system);
 
 	if (!home)
 		return error_nomem();
-	for (uint32_t left = cursor_u32(c, "the list of event formats"); left; left--) {
-		uint64_t len = cursor_u64(c, "an event format");
-		const char *text = cursor_take(c, len, "an event format");
-
-		TRY(cursor_check(c));
-		TRY(metadata_add_format_to(metadata, home, text, len));
-	}
-	return cursor_check(c);
+	for (struct format_text format; format_list_next(list, &format);)
+		TRY(metadata_add_format_to(metadata, home, format.text, format.len));
+	return NULL;
 }
 
 static struct error *read_formats(struct trace_file *file, enum trace_part part,
@@ -54,14 +50,11 @@ static struct error *read_formats(struct trace_file *file, enum trace_part part,
 		TRY(take_named_text(&c, "header_page", &metadata->header_page));
 		return take_named_text(&c, "header_event", &metadata->header_event);
 	}
-	if (part == PART_FTRACE_EVENTS)
-		return take_formats(&c, "ftrace", metadata);
-	for (uint32_t left = cursor_u32(&c, "the list of systems"); left; left--) {
-		const char *system = cursor_string(&c, "a system's name");
 
-		TRY(cursor_check(&c));
-		TRY(take_formats(&c, system, metadata));
-	}
+	struct format_list list = format_list_begin(&c, part);
+
+	while (format_list_next_system(&list))
+		TRY(take_formats(&list, metadata));
 	return cursor_check(&c);
 }
 

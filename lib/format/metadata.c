@@ -4,8 +4,6 @@
 
 #include "format/encode.h"
 
-#define FTRACE_SYSTEM "ftrace"
-
 struct error *metadata_add_buffer(struct metadata *metadata, const char *name, const char *clock,
 				  uint32_t page_size, uint32_t *index)
 {

@@ -18,6 +18,9 @@ struct buffer_info {
 	uint32_t page_size;
 };
 
+/* Its formats have a part of the file to themselves. */
+#define FTRACE_SYSTEM "ftrace"
+
 /* The formats of one system. */
 struct event_system {
 	char *name;

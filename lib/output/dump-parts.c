@@ -1,9 +1,10 @@
 /* The six parts of the metadata that both versions have. */
 #include <inttypes.h>
 
+#include "format/format-list.h"
 #include "output/dump-internal.h"
 
-/* @width is that of the size, which comes first. A NULL @title prints no line for the size. */
+/* @width is that of the size, which comes first. */
 static struct error *dump_text(struct dump *d, struct cursor *c, size_t width, const char *title,
 			       bool in_full)
 {
@@ -11,7 +12,7 @@ static struct error *dump_text(struct dump *d, struct cursor *c, size_t width, c
 	const char *text = cursor_take(c, len, "a text of the metadata");
 
 	TRY(cursor_check(c));
-	if (title && (in_full || d->show->summary))
+	if (in_full || d->show->summary)
 		buf_printf(&d->text, "\t[%s, %" PRIu64 " bytes]\n", title, len);
 	if (in_full)
 		dump_line(d, text, len);
@@ -26,40 +27,37 @@ static struct error *dump_headers(struct dump *d, struct cursor *c)
 	return dump_text(d, c, 8, "Header event", d->show->header_event);
 }
 
-static struct error *dump_formats(struct dump *d, struct cursor *c, uint32_t count, bool in_full)
+static void dump_formats(struct dump *d, struct format_list *list, bool in_full)
 {
-	while (count--)
-		TRY(dump_text(d, c, 8, NULL, in_full));
-	return NULL;
+	for (struct format_text format; format_list_next(list, &format);)
+		if (in_full)
+			dump_line(d, format.text, format.len);
 }
 
 static struct error *dump_ftrace_events(struct dump *d, struct cursor *c)
 {
-	uint32_t count = cursor_u32(c, "the list of event formats");
+	struct format_list list = format_list_begin(c, PART_FTRACE_EVENTS);
 
-	TRY(cursor_check(c));
-	if (d->show->summary || d->show->ftrace_events)
-		buf_printf(&d->text, "\t[Ftrace format, %u events]\n", count);
-	return dump_formats(d, c, count, d->show->ftrace_events);
+	if (format_list_next_system(&list) && (d->show->summary || d->show->ftrace_events))
+		buf_printf(&d->text, "\t[Ftrace format, %u events]\n", list.formats_left);
+	dump_formats(d, &list, d->show->ftrace_events);
+	return cursor_check(c);
 }
 
 static struct error *dump_systems(struct dump *d, struct cursor *c)
 {
-	uint32_t systems = cursor_u32(c, "the list of systems");
+	struct format_list list = format_list_begin(c, PART_EVENT_FORMATS);
 
 	TRY(cursor_check(c));
 	if (d->show->summary || d->show->systems || d->show->events)
-		buf_printf(&d->text, "\t[Events format, %u systems]\n", systems);
-	while (systems--) {
-		const char *name = cursor_string(c, "a system's name");
-		uint32_t count = cursor_u32(c, "the list of event formats");
-
-		TRY(cursor_check(c));
+		buf_printf(&d->text, "\t[Events format, %u systems]\n", list.systems_left);
+	while (format_list_next_system(&list)) {
 		if (d->show->systems)
-			buf_printf(&d->text, "\t\t%s %u [system, events]\n", name, count);
-		TRY(dump_formats(d, c, count, d->show->events));
+			buf_printf(&d->text, "\t\t%s %u [system, events]\n", list.system,
+				   list.formats_left);
+		dump_formats(d, &list, d->show->events);
 	}
-	return NULL;
+	return cursor_check(c);
 }
 
 struct error *dump_part(struct dump *d, enum trace_part part, uint64_t section)
