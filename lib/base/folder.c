@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <unistd.h>
 
 struct error *folder_add(struct folder *folder, const char *name)
 {
@@ -58,4 +60,27 @@ void folder_release(struct folder *folder)
 	free((void *)folder->names.items);
 	arena_release(&folder->strings);
 	*folder = (struct folder){ 0 };
+}
+
+bool is_ours_alone(const struct stat *status)
+{
+	return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+struct error *folder_open_private(const char *path, int *fd)
+{
+	auto_close int folder = -1;
+	struct stat status;
+
+	if (!mkdir(path, 0700) || errno == EEXIST)
+		folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (folder < 0 || fstat(folder, &status))
+		return error_os(errno, "open the folder %s", path);
+	if (!is_ours_alone(&status))
+		return error_new(ERR_USAGE,
+				 "%s can be written by other users, so what it holds cannot be "
+				 "trusted; remove it",
+				 path);
+	*fd = take_fd(&folder);
+	return NULL;
 }

@@ -1,5 +1,7 @@
-/* The names in a folder. */
+/* The names in a folder, and folders that no other user can write to. */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/array.h"
@@ -20,3 +22,8 @@ void folder_sort(struct folder *folder);
 bool folder_has(const struct folder *folder, const char *name);
 void folder_release(struct folder *folder);
 #define auto_folder __attribute__((cleanup(folder_release)))
+
+/* Whether this user owns the file, and no other can write to it. */
+bool is_ours_alone(const struct stat *status);
+/* Makes it if it is missing, and refuses one that is not ours alone. */
+must_check struct error *folder_open_private(const char *path, int *fd);

@@ -64,11 +64,6 @@ static void unlock_folder(struct journal **locked)
 	__attribute__((cleanup(unlock_folder), unused)) struct journal *locked_ = \
 		lock_folder(journal)
 
-static bool is_ours_alone(const struct stat *status)
-{
-	return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
-}
-
 static bool lacks_memory(const struct error *err)
 {
 	return err && error_errno(err) == ENOMEM;
@@ -300,23 +295,12 @@ struct error *journal_recover(struct journal *journal)
 static struct error *open_folder(struct journal *journal)
 {
 	const char *path = journal->folder_path;
-	struct stat status;
+	auto_error struct error *err = folder_open_private(path, &journal->folder);
 
-	if (!mkdir(path, 0700) || errno == EEXIST)
-		journal->folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (journal->folder < 0 && (errno == EACCES || errno == EROFS)) {
-		notify(journal->notifier, NOTICE_WARNING,
-		       "cannot write to %s: if flyrec is killed, tracing will stay as it was set",
-		       path);
-		return NULL;
-	}
-	if (journal->folder < 0 || fstat(journal->folder, &status))
-		return error_os(errno, "open the folder %s", path);
-	if (!is_ours_alone(&status))
-		return error_new(ERR_USAGE,
-				 "%s can be written by other users, so what it holds cannot be "
-				 "trusted; remove it",
-				 path);
+	if (!err || (error_errno(err) != EACCES && error_errno(err) != EROFS))
+		return take_ptr(&err);
+	notify(journal->notifier, NOTICE_WARNING,
+	       "cannot write to %s: if flyrec is killed, tracing will stay as it was set", path);
 	return NULL;
 }
 

@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/folder.h"
+
 struct client {
 	int fd;
 	uint64_t ticket; /* of the request that awaits its reply, or 0 */
@@ -23,17 +25,12 @@ struct control_server {
 
 static struct error *open_folder(const char *path, int *fd)
 {
-	struct stat status;
+	struct error *err = folder_open_private(path, fd);
 
-	if (!mkdir(path, 0700) || errno == EEXIST)
-		*fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (*fd < 0 || fstat(*fd, &status))
+	if (err && error_errno(err))
 		return error_advise(
-			error_os(errno, "open the folder %s", path),
-			"a session needs root, or a login that has a folder in /run/user");
-	if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
-		return error_new(ERR_USAGE, "%s can be written by other users; remove it", path);
-	return NULL;
+			err, "a session needs root, or a login that has a folder in /run/user");
+	return err;
 }
 
 static struct error *check_name_is_free(const struct sockaddr_un *address, const char *name)
