@@ -22,6 +22,16 @@ static struct error *parse_string(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *parse_sole_input(const char *text, void *field)
+{
+	const char *earlier = *(const char **)field;
+
+	if (earlier)
+		return error_new(ERR_USAGE, "this command reads one file, not both %s and %s",
+				 earlier, text);
+	return parse_string(text, field);
+}
+
 static struct error *parse_strings(const char *text, void *field)
 {
 	struct cli_strings *strings = field;
@@ -107,6 +117,7 @@ const struct cli_type cli_ignored_flag = { CLI_NO_VALUE, ignore };
 const struct cli_type cli_ignored_value = { CLI_VALUE, ignore };
 const struct cli_type cli_flag = { CLI_NO_VALUE, parse_flag };
 const struct cli_type cli_string = { CLI_VALUE, parse_string };
+const struct cli_type cli_sole_input = { CLI_VALUE, parse_sole_input };
 const struct cli_type cli_strings = { CLI_VALUE, parse_strings };
 const struct cli_type cli_words = { CLI_VALUE, parse_words };
 const struct cli_type cli_count = { CLI_VALUE, parse_count };

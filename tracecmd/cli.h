@@ -68,6 +68,7 @@ struct cli_strings {
 
 extern const struct cli_type cli_flag;	       /* bool */
 extern const struct cli_type cli_string;       /* const char *, not empty */
+extern const struct cli_type cli_sole_input;   /* const char *: a file, and not a second one */
 extern const struct cli_type cli_strings;      /* struct cli_strings: one for each use */
 extern const struct cli_type cli_words;	       /* struct word_list: split at blanks, and added */
 extern const struct cli_type cli_count;	       /* uint32_t */

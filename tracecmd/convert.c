@@ -25,7 +25,7 @@ static struct error *parse_output(const char *text, void *argument)
 #define FIELD(name) offsetof(struct convert_args, name)
 
 static const struct cli_option options[] = {
-	{ 'i', NULL, &cli_string, FIELD(input), "FILE", "read FILE (trace.dat)" },
+	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE", "read FILE (trace.dat)" },
 	{ 'o', NULL, CLI_ACTION(CLI_VALUE, parse_output), 0, "FILE",
 	  "write to FILE, which may be the input" },
 	{ 0, "file-version", &cli_file_version, FIELD(file.format.version), "6|7",

@@ -14,10 +14,7 @@ static struct error *parse_input(const char *text, void *argument)
 {
 	struct dump_args *args = argument;
 
-	if (args->input)
-		return error_new(ERR_USAGE, "dump reads one file, not both %s and %s", args->input,
-				 text);
-	return cli_string.parse(text, (void *)&args->input);
+	return cli_sole_input.parse(text, (void *)&args->input);
 }
 
 static struct error *parse_all(const char *text, void *field)
@@ -54,7 +51,7 @@ static const struct cli_option what_options[] = {
 };
 
 static const struct cli_option other_options[] = {
-	{ 'i', NULL, CLI_ACTION(CLI_VALUE, parse_input), 0, "FILE", "read FILE (trace.dat)" },
+	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE", "read FILE (trace.dat)" },
 	{ 'v', "validate", SHOW(validate), "read the whole file, and say if it is sound" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
 	{ 0 },

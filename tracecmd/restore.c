@@ -16,7 +16,7 @@ struct restore_args {
 static const struct cli_option cpu_file_options[] = {
 	{ 'c', NULL, &cli_flag, FIELD(partial_only), NULL,
 	  "only save this machine's metadata, as trace-partial.dat" },
-	{ 'i', NULL, &cli_string, FIELD(request.partial), "FILE",
+	{ 'i', NULL, &cli_sole_input, FIELD(request.partial), "FILE",
 	  "take the metadata from FILE, which -c made" },
 	{ 't', NULL, &cli_string, FIELD(request.tracing_directory), "DIRECTORY",
 	  "take it from this copy of tracefs" },

@@ -163,7 +163,7 @@ static const struct cli_option keep_options[] = {
 };
 
 static const struct cli_option other_options[] = {
-	{ 'i', NULL, &cli_string, FIELD(input), "FILE", "read FILE (trace.dat)" },
+	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE", "read FILE (trace.dat)" },
 	{ 'o', NULL, &cli_output_path, FIELD(file.path), "BASE",
 	  "write BASE.1, or with -r BASE.0001 and so on (the input's name)" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },

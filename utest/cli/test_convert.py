@@ -155,5 +155,11 @@ def test_mistakes(flyrec, args, words):
     assert words in flyrec("convert", *args, status=2).stderr
 
 
+@pytest.mark.parametrize("command", ["convert", "split", "restore", "dump"])
+def test_a_second_input_is_not_taken_for_the_first(flyrec, command):
+    said = flyrec(command, "-i", "a.dat", "-i", "b.dat", status=2).stderr
+    assert "reads one file, not both a.dat and b.dat" in said
+
+
 def test_an_operand_that_was_meant_as_the_input(tmp_path, flyrec):
     assert "name the input with -i" in flyrec("convert", "in.dat", cwd=tmp_path, status=1).stderr
