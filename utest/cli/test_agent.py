@@ -401,6 +401,13 @@ def test_an_offset_moves_every_machines_file(network, flyrec, stock):
         assert abs(ours - theirs) < 5 and ours > time.monotonic() + 50
 
 
+def test_a_clock_for_a_machine_that_records_nothing_is_remarked_on(network):
+    agent = network.agent()
+    for clock, is_remarked in ("boot", True), ("mono", False):
+        said = network.record("-C", clock, "-A", agent.address, *POLL, "true").stderr
+        assert ("a -C after -A chooses the clock there" in said) == is_remarked
+
+
 def test_a_session_outlives_its_agents_last_save_and_counts_it(network, flyrec):
     agent, name = network.agent(), f"spent{os.getpid()}"
     client = network.start("--session", name, "--last", "200ms", "--max-saves", 1,

@@ -28,6 +28,11 @@ def make(*words, **keywords):
                            **keywords)
 
 
+def make_package():
+    make("deb")
+    return max(BUILD.glob("flyrec_*.deb"), key=os.path.getmtime)
+
+
 def files(root):
     return {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
 
@@ -38,8 +43,7 @@ def prefix(request, tmp_path_factory):
     if request.param == "install":
         make("install", f"prefix={root}/usr")
     else:
-        make("deb")
-        package = max(BUILD.glob("flyrec_*.deb"), key=os.path.getmtime)
+        package = make_package()
         assert "libtracefs1" in Program("dpkg-deb")("--field", package, "Depends").stdout
         Program("dpkg-deb")("--extract", package, root)
     return root / "usr"
@@ -96,6 +100,28 @@ def test_uninstall_removes_what_was_installed_and_no_more(tmp_path):
         (stage / other).touch()
     make("uninstall", f"DESTDIR={stage}", "prefix=/opt/f")
     assert files(stage) == others
+
+
+def test_dpkg_removes_the_package_whole_after_use(tmp_path):
+    """Overlays in a mount namespace keep the installation from the machine."""
+    if os.geteuid() or subprocess.run(["unshare", "-m", "true"]).returncode:
+        pytest.skip("dpkg and its mount namespace need root")
+    (tmp_path / "app.py").write_text(APPLICATION)
+    said = Program("unshare")("-m", "bash", "-ec", f"""
+        mkdir layers; mount -t tmpfs none layers
+        for top in usr etc var; do
+            mkdir layers/$top layers/$top.work
+            mount -t overlay none /$top \\
+                -o lowerdir=/$top,upperdir=layers/$top,workdir=layers/$top.work
+        done
+        dpkg --no-triggers --install "$0" >&2
+        env -u PYTHONDONTWRITEBYTECODE /usr/bin/flyrec record -q --python {PYTHON} app.py
+        find layers/usr -path '*flyrec*' -name __pycache__ | grep -q .
+        /usr/bin/flyrec report | grep -o 'from the package'
+        dpkg --no-triggers --remove flyrec >&2
+        find layers/usr -path '*flyrec*' ! -type c
+    """, make_package(), cwd=tmp_path)
+    assert said.stdout == "from the package\n"
 
 
 def test_a_relative_prefix_is_refused():

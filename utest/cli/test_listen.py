@@ -49,9 +49,11 @@ def test_the_clients_wishes_for_the_file(network, stock, flyrec):
     listener = network.listen("-d", network.folder, "-o", "store/x")
     began = time.time()
     result = network.record("-N", listener.address, "--file-version", 6, "--date", "-m", 16,
-                            "-o", "unused.dat", ANNOTATED, "count=5000")
+                            "-o", "unused.dat", "--splice", ANNOTATED, "count=5000")
     path, = network.files()
     assert "-o has no effect" in result.stderr and "-m dropped the oldest" in result.stdout
+    assert "--splice and --temp have no effect" in result.stderr
+    listener.await_words("-m dropped the oldest")
     assert path.read_bytes()[10:12] == b"6\0" and path.name.startswith("x.")
     kept = counted(stock, path)
     assert kept[-1] == 4999 and len(kept) < 1000 * os.cpu_count()

@@ -170,6 +170,8 @@ def test_every_source_through_an_agent_which_then_restores_its_machine(machine, 
         record -A latency@1:7041 -p wakeup -d sleep 0.3
         record -A flight@1:7041 --last 5s --on 'sys_enter_lseek if offset == 77' "${calls[@]}" \
             sh -c 'count-calls 80; sleep 1'
+        record --max-saves 2 -A twice@1:7041 --on 'sys_enter_lseek if offset == 77' "${calls[@]}" \
+            sh -c 'for round in 1 2 3; do count-calls 80; sleep 1; done'
         refused -A 1:7041 -e no_such_event true
         flyrec record -A dead@1:7041 -e sched -b 2000 >$logs/dead & client=$!
         await 'grep -q Recording $logs/dead'
@@ -183,6 +185,7 @@ def test_every_source_through_an_agent_which_then_restores_its_machine(machine, 
     assert all(word in report for word in ("page-faults", "mem", "there", "count-calls-"))
     assert "wakeup latency trace" in machine.report(name="trace-latency")
     assert max(calls(stock, machine.dir / "trace-flight.dat")) >= 77
+    assert len(list(machine.dir.glob("*twice*.dat"))) == 2
     assert "1: " in result.stdout and "no_such_event" in result.stdout
 
 

@@ -2,6 +2,7 @@
 #include "format/page.h"
 #include "session/own/buffer.h"
 #include "session/own/events.h"
+#include "session/own/poller.h"
 #include "sources/system/groups.h"
 #include "unit.h"
 
@@ -40,6 +41,41 @@ static void read_some(struct bench *bench, bool flush)
 		}
 		CHECK(!page.damaged);
 	}
+}
+
+struct listener {
+	sem_t has_heard;
+	char message[128];
+};
+
+static void hear(void *context, enum notice_level level, const char *message)
+{
+	struct listener *listener = context;
+
+	CHECK_EQ(level, NOTICE_ERROR);
+	strncat(listener->message, message, sizeof(listener->message) - 1);
+	sem_post(&listener->has_heard);
+}
+
+static struct error *fail_on_timer(struct poller *poller, enum poll_cause cause)
+{
+	(void)poller;
+	return cause == POLL_TIMER ? error_new(ERR_DAMAGED, "it broke") : NULL;
+}
+
+TEST(a_poller_tells_of_its_failure_before_it_is_stopped)
+{
+	struct listener listener = { 0 };
+	const struct notifier notifier = { hear, &listener };
+	struct poller poller = { fail_on_timer, 1000, -1 };
+
+	sem_init(&listener.has_heard, 0, 0);
+	CHECK_OK(poller_create(&poller, "flyrec-test", &notifier));
+	poller_start(&poller);
+	CHECK(!sem_timedwait(&listener.has_heard, &(struct timespec){ time(NULL) + 30 }));
+	CHECK_TEXT(listener.message, "flyrec-test records nothing from here on: it broke");
+	CHECK_FAILS(poller_stop(&poller), "it broke");
+	poller_close(&poller);
 }
 
 TEST(an_own_buffer_marks_each_loss_exactly)
