@@ -148,3 +148,25 @@ def test_a_counted_trigger_is_not_used_up_by_the_setup(machine):
         cat $T/tracing_on
         echo '!traceoff' >>$T/events/raw_syscalls/sys_enter/trigger; tidy""")
     assert result.stdout == "0\n"
+
+
+@pytest.mark.either_kernel
+@pytest.mark.parametrize("command", ["start", "set"])
+def test_other_tasks_never_fire_a_trigger(machine, command):
+    result = machine.run(SHOW + f"""
+        sleep 1000 & kill -STOP $!
+        flyrec {command} -P $! -e raw_syscalls:sys_enter -R 'stacktrace:3 if id >= 0'
+        cat $T/events/raw_syscalls/sys_enter/trigger
+        echo '!stacktrace' >>$T/events/raw_syscalls/sys_enter/trigger; kill -KILL $!; tidy""")
+    assert result.stdout == "stacktrace:count=3 if id >= 0\n"
+
+
+@pytest.mark.parametrize("command", ["start -B b", "set -B b -p nop"])
+def test_a_snapshot_trigger_works_after_a_latency_tracer(machine, command):
+    result = machine.guest.run(f"""
+        flyrec start -B b -p wakeup -d
+        flyrec {command} -e sched_process_exec -R snapshot
+        /bin/true; /bin/true
+        cat $T/instances/b/{{tracing_on,snapshot}}
+        flyrec reset -B b -d""")
+    assert result.stdout.startswith("1\n") and "sched_process_exec" in result.stdout

@@ -94,6 +94,28 @@ static struct error *end_tracer(struct instance *instance)
 								  : tracer_set(instance, "nop");
 }
 
+/* Its end frees the snapshot buffer, which a new trigger may need. */
+static struct error *end_old_latency_tracer(struct ftrace_source *ftrace,
+					    struct ftrace_buffer *buffer)
+{
+	const char *next = buffer->config->tracer;
+	auto_buf struct buf running = { 0 };
+
+	TRY(setting_read(buffer->instance.dir, "current_tracer", &running));
+	if (tracer_is_latency(running.data) &&
+	    (starts_afresh(ftrace, buffer) || (next && strcmp(next, running.data))))
+		return end_tracer(&buffer->instance);
+	return NULL;
+}
+
+static bool has_triggers(const struct ftrace_buffer_config *config)
+{
+	array_for_each(request, &config->events)
+		if (request->triggers.list.count)
+			return true;
+	return false;
+}
+
 /* A filter is empty for a moment when it is replaced, and every function would get a stack. */
 static struct error *replace_functions(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
@@ -189,6 +211,10 @@ static struct error *configure(struct ftrace_source *ftrace)
 		/* Or the setup would use up a trigger's count. A new instance is paused already. */
 		if (starts_afresh(ftrace, buffer) && !buffer->instance.is_ours)
 			TRY(instance_pause(&buffer->instance));
+		/* A trigger is live at once, even in a paused buffer. */
+		TRY(choose_tasks(ftrace, buffer));
+		if (has_triggers(buffer->config))
+			TRY(end_old_latency_tracer(ftrace, buffer));
 	}
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(ftrace_set_triggers(ftrace, buffer));
@@ -198,7 +224,6 @@ static struct error *configure(struct ftrace_source *ftrace)
 	TRY(ftrace_set_machine_wide(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(replace_functions(ftrace, buffer));
-		TRY(choose_tasks(ftrace, buffer));
 		TRY(ftrace_set_options(ftrace, buffer));
 	}
 	array_for_each(buffer, &ftrace->buffers) {
