@@ -142,6 +142,7 @@ static PyObject *disable(PyObject *module, PyObject *unused)
 	Py_RETURN_NONE;
 }
 
+/* A package that was installed from an earlier release imports these, so none may go. */
 static PyMethodDef methods[] = {
 	{ "start", start, METH_VARARGS, "Sets the hook, for flyrec's sitecustomize." },
 	{ "span_enter", (PyCFunction)(void (*)(void))span_enter, METH_FASTCALL },
