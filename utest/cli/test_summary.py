@@ -367,19 +367,21 @@ def test_an_empty_or_cut_trace_says_so(flyrec, tmp_path):
     assert "is the input" in flyrec("summary", path, "--html", path, status=None).stderr
 
 
-@pytest.mark.parametrize("has_requeues, story, durations, guesses", [
-    (False, {0: "issue", 90: "issue", 100: "complete", 190: "complete"}, [100, 100], 1),
-    (True, {0: "issue", 9: "issue", 10: "complete", 18: "issue", 19: "complete", 28: "complete"},
-     [10, 10, 10], 2),
-    (True, {0: "issue", 1: "requeue", 50: "issue", 60: "complete"}, [10], 0),
-    (False, {0: "issue", 50: "issue", 60: "complete", 900: "issue", 910: "complete"}, [60, 10], 1),
-    (True, {0: "issue", 800: "loss", 900: "issue", 910: "complete"}, [10], 0),
-], ids=["together", "in-a-chain", "requeued", "requeued-unseen", "end-lost"])
-def test_requests_for_one_sector(flyrec, tmp_path, has_requeues, story, durations, guesses):
+ALONE = {900: "issue", 907: "complete"}
+
+
+@pytest.mark.parametrize("story, durations, left_out", [
+    ({0: "issue", 90: "issue", 100: "complete", 190: "complete", **ALONE}, [7], 2),
+    ({0: "issue", 9: "issue", 10: "complete", 18: "issue", 19: "complete", 28: "complete", **ALONE},
+     [7], 3),
+    ({0: "issue", 1: "requeue", 50: "issue", 60: "complete"}, [10], 0),
+    ({0: "issue", 5: "complete", 50: "issue", **ALONE}, [5], 1),
+    ({0: "issue", 800: "loss", **ALONE}, [7], 0),
+], ids=["together", "in-a-chain", "requeued", "end-not-recorded", "end-lost"])
+def test_requests_for_one_sector(flyrec, tmp_path, story, durations, left_out):
     trace = Kernel()
-    if has_requeues:
-        trace.requeue = trace.add_format("block", "block_rq_requeue", [
-            "u32 dev", "u64 sector", "u32 nr_sector", "char rwbs[8]"], '""')
+    trace.requeue = trace.add_format("block", "block_rq_requeue", [
+        "u32 dev", "u64 sector", "u32 nr_sector", "char rwbs[8]"], '""')
     for ts, what in story.items():
         if what == "loss":
             trace.top.cpu(0).new_page(1 + ts, lost=1).event(1 + ts, trace.other())
@@ -387,7 +389,7 @@ def test_requests_for_one_sector(flyrec, tmp_path, has_requeues, story, duration
             trace.add({1 + ts: getattr(trace, what)(sector=64, nr_sector=8, rwbs="R")})
     summary = summarize(flyrec, trace.write(tmp_path / "a.dat"))
     check_spread(*summary["block_io"], durations)
-    assert int(re.search(r"(\d+) block completion|$", str(summary["notes"]))[1] or 0) == guesses
+    assert int(re.search(r"(\d+) block completion|$", str(summary["notes"]))[1] or 0) == left_out
 
 
 def test_a_functions_file_counts_towards_the_limit_on_names(flyrec, tmp_path):

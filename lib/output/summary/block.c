@@ -22,7 +22,8 @@ struct request {
 	uint64_t kind; /* the device and the operation */
 	uint64_t sector;
 	uint64_t bytes;
-	bool was_passed_over; /* by a completion that went to an older one */
+	uint64_t in_flight; /* for this sector */
+	bool is_ambiguous;  /* there were two at once, and nothing in the events tells them apart */
 };
 
 /* A leading F asks for a flush before the operation, unless it is the operation. */
@@ -54,7 +55,7 @@ static struct request describe(const struct sighting *seen)
 	/* A request with no data is issued at sector 0, and may complete at -1. */
 	return (struct request){ moment_anywhere(seen),
 				 (uint64_t)(uint32_t)int_at(seen, DEVICE) << 8 | operation_of(seen),
-				 sectors ? number_at(seen, SECTOR) : 0, sectors * SECTOR_SIZE };
+				 sectors ? number_at(seen, SECTOR) : 0, sectors * SECTOR_SIZE, 1 };
 }
 
 static bool is_same(const struct request *kept, const struct request *request)
@@ -70,15 +71,20 @@ static struct request *set_of(struct request *table, const struct request *reque
 	return table + (hash >> (64 - SET_BITS)) * SET_SIZE;
 }
 
-/*
- * One whose end may not be in the trace would take the completion of each later one for its sector.
- * Where requeues were not recorded, a request may be issued twice, and the second is passed over.
- */
-static bool may_have_ended(const struct machine *machine, const struct request *kept)
+static struct request *find_in_flight(const struct machine *machine, const struct request *request)
 {
-	return !is_whole_since(kept->start.coverage, kept->start.ts) ||
-	       (kept->was_passed_over &&
-		!catalog_format_by_name(machine->trace->catalog, "block", "block_rq_requeue"));
+	struct request *set = machine->requests ? set_of(machine->requests, request) : NULL;
+
+	for (size_t i = 0; set && i < SET_SIZE; i++)
+		if (is_same(&set[i], request))
+			return &set[i];
+	return NULL;
+}
+
+static void take_one_out(struct request *kept)
+{
+	if (!--kept->in_flight)
+		kept->start.coverage = NULL;
 }
 
 /* A free place, or else the oldest request's. */
@@ -102,80 +108,67 @@ static struct error *read_issue(const struct sighting *seen)
 	if (!machine->requests)
 		return error_nomem();
 
-	struct request *set = set_of(machine->requests, &request);
+	struct request *kept = find_in_flight(machine, &request);
 
-	for (struct request *kept = set; kept < set + SET_SIZE; kept++)
-		if (is_same(kept, &request) && may_have_ended(machine, kept))
-			kept->start.coverage = NULL;
+	if (kept && is_whole_since(kept->start.coverage, kept->start.ts)) {
+		kept->in_flight++;
+		kept->is_ambiguous = true;
+		return NULL;
+	}
+	/* Its end was most likely among the lost events. */
+	if (kept)
+		kept->start.coverage = NULL;
 
-	struct request *place = place_in(set);
+	struct request *place = place_in(set_of(machine->requests, &request));
 
 	machine->summary->overflow += machine->timings[TOPIC_BLOCK].count && place->start.coverage;
 	*place = request;
 	return NULL;
 }
 
-/* The request will be issued again. It is put back at once, so it is the newest. */
+/* The request will be issued again. */
 static struct error *read_requeue(const struct sighting *seen)
 {
-	if (!seen->machine->requests)
-		return NULL;
+	struct request request = describe(seen), *issued = find_in_flight(seen->machine, &request);
 
-	struct request request = describe(seen), *newest = NULL;
-	struct request *set = set_of(seen->machine->requests, &request);
-
-	for (struct request *kept = set; kept < set + SET_SIZE; kept++)
-		if (is_same(kept, &request) && (!newest || kept->start.ts > newest->start.ts))
-			newest = kept;
-	if (newest)
-		newest->start.coverage = NULL;
+	if (issued)
+		take_one_out(issued);
 	return NULL;
 }
 
 static struct error *read_completion(const struct sighting *seen)
 {
-	if (!seen->machine->requests)
-		return NULL;
-
-	struct request request = describe(seen), *issued = NULL;
-	struct request *set = set_of(seen->machine->requests, &request);
+	struct request request = describe(seen), *issued = find_in_flight(seen->machine, &request);
 	struct timing *timing;
-	size_t candidates = 0;
 
-	/* Nothing in the events tells two requests for one sector apart. */
-	for (struct request *kept = set; kept < set + SET_SIZE; kept++) {
-		if (!is_same(kept, &request))
-			continue;
-		candidates++;
-		kept->was_passed_over = true;
-		if (!issued || kept->start.ts < issued->start.ts)
-			issued = kept;
-	}
 	if (!issued)
 		return NULL;
-	if (interval_counts(&issued->start, seen)) {
-		TRY(timing_for(seen, TOPIC_BLOCK, request.kind, name_operation, &timing));
-		seen->machine->guessed_requests += candidates > 1;
-		timing->bytes += issued->bytes;
-		timing->errors += int_at(seen, ERROR) || int_at(seen, OLD_ERROR);
-		TRY(timing_add(timing, request.start.ts - issued->start.ts, request.start.ts));
-	}
-	issued->start.coverage = NULL;
-	return NULL;
+
+	bool counts = interval_counts(&issued->start, seen);
+
+	take_one_out(issued);
+	seen->machine->ambiguous_requests += counts && issued->is_ambiguous;
+	if (!counts || issued->is_ambiguous)
+		return NULL;
+	TRY(timing_for(seen, TOPIC_BLOCK, request.kind, name_operation, &timing));
+	timing->bytes += issued->bytes;
+	timing->errors += int_at(seen, ERROR) || int_at(seen, OLD_ERROR);
+	return timing_add(timing, request.start.ts - issued->start.ts, request.start.ts);
 }
 
-struct error *note_guessed_requests(struct machine *machine)
+struct error *note_ambiguous_requests(struct machine *machine)
 {
-	if (!machine->guessed_requests)
+	if (!machine->ambiguous_requests)
 		return NULL;
 	return add_note(
 		machine->summary,
-		summary_text(machine->summary,
-			     "%s more than one request for the sector, and the oldest was taken. "
-			     "That is too long a time if its own end was not recorded.",
-			     counted(machine->guessed_requests, "block completion fits",
-				     "block completions fit")
-				     .text));
+		summary_text(
+			machine->summary,
+			"%s left out, for fitting more than one request for the sector. Either "
+			"they overlapped, or an end or a block_rq_requeue was not recorded.",
+			counted(machine->ambiguous_requests, "block completion is",
+				"block completions are")
+				.text));
 }
 
 const struct event_rule block_rules[] = {

@@ -159,7 +159,7 @@ struct machine {
 	ARRAY(struct timing *) calls; /* by the index of their names; NULL for none */
 	bool has_graph_entries;
 	struct request *requests;
-	uint64_t guessed_requests;
+	uint64_t ambiguous_requests;
 	struct map counters;
 };
 
@@ -348,7 +348,7 @@ must_check struct error *sched_tabulate(struct machine *machine);
 extern const struct event_rule interrupt_rules[], syscall_rules[], block_rules[], timerlat_rules[];
 /* Whether @task is in a system call that may yet return. */
 bool awaits_syscall(const struct task *task);
-must_check struct error *note_guessed_requests(struct machine *machine);
+must_check struct error *note_ambiguous_requests(struct machine *machine);
 
 /* calls.c */
 must_check struct error *read_mark(const struct sighting *seen);

@@ -141,7 +141,7 @@ static struct error *tabulate(struct summary *summary)
 		TRY(worst_tabulate(machine));
 		TRY(tasks_tabulate(machine));
 		TRY(timings_tabulate(machine));
-		TRY(note_guessed_requests(machine));
+		TRY(note_ambiguous_requests(machine));
 		TRY(note_open_calls(machine));
 		TRY(counters_tabulate(machine));
 		TRY(count_events(machine));
