@@ -63,15 +63,15 @@ def test_our_client_with_their_listener(machine, stock):
         serve tcp.log trace-cmd listen -p 7001
         serve vsock.log trace-cmd listen -V -p 7002
         serve slow.out trace-cmd listen -p 7003 -o slow
-        await 'has_port 7001 && has_port 7003'
+        serve capped.log trace-cmd listen -p 7004 -o capped
+        await 'has_port 7001 && has_port 7003 && has_port 7004'
         slowly flyrec record -q -N 7003 -t --private -F -e sched_process_exec true & slow=$!
         record -N 7001 --date "${calls[@]}" count-calls 300
         record -N localhost:7001 -t --file-version 6 "${calls[@]}" count-calls 301
         record -V 1:7002 "${calls[@]}" -B other "${calls[@]}" count-calls 302
-        record -N 7001 -t -o unused -m 8 -M 1 "${calls[@]}" taskset 1 count-calls 2000
+        record -N 7004 -t -o unused -m 8 -M 1 "${calls[@]}" taskset 1 count-calls 2000
         await '(($(cat *.log | grep -c "CPU0 data recorded") == 5))'
         await '! ls | grep -q cpu[01]'
-        mkdir capped; mv $(ls -t trace.*.dat | head -1) capped
         refused -N 7001 --sys mem true
         refused -N 7001 -e sched --last 1s true
         refused -N 7001 --key <(flyrec keygen) -e sched true
@@ -85,7 +85,7 @@ def test_our_client_with_their_listener(machine, stock):
     latest = [max(calls(stock, path).values(), default=0)
               for path in machine.dir.glob("trace.localhost:*.dat") if path.stat().st_size]
     assert sum(abs(seconds - time.time()) < 600 for seconds in latest) == 1, "--date"
-    capped = list(calls(stock, *machine.dir.glob("capped/*")))
+    capped = list(calls(stock, *machine.dir.glob("capped.*.dat")))
     assert capped[-1] == 2000 and len(capped) < 8192 / 40
     assert "sched_process_exec" in stock("report", *machine.dir.glob("slow.*.dat")).stdout
     assert result.stderr.count("pages that UDP loses") == 1
