@@ -80,8 +80,7 @@ def test_armed_sessions_and_saves(network, stock, flyrec, options):
         assert "events" in flyrec("session", "save", name).stdout
         assert "names its files" in flyrec("session", "save", name, "-o", "x", status=1).stderr
         flyrec("session", "save", name)
-    client.process.stdin.write(b"\n")
-    client.process.stdin.flush()
+    client.send_line()
     client.wait()
     assert len(network.files()) == (2 if "--last" in options else 1)
     for path in network.files():
@@ -125,17 +124,25 @@ def test_a_link_that_drops_is_noticed_on_both_sides(network, stock):
 
 
 def test_a_slow_link_costs_counted_losses_and_no_memory(network, fast_flyrec):
+    """The link is slow until the program has ended, which makes many times what may wait for it."""
+    calls = 15_000_000
+    program = f"def f(): pass\ninput('ready')\nfor _ in range({calls}): f()\nprint('done')"
     near, far = network.two_machines()
     listener = network.listen("--bind", "10.0.0.2", prefix=far, flyrec=fast_flyrec)
-    run(near, "tc qdisc add dev wire root tbf rate 400kbit burst 8kb latency 200ms")
     client = network.spawn(*near, "time", "-f", "%M KiB", fast_flyrec.path, "record", "-b", 256,
-                           "-N", f"10.0.0.2:{listener.port}", *NOISE, 4)
-    time.sleep(4.5)
+                           "-N", f"10.0.0.2:{listener.port}", "--python", "--python-include",
+                           "__main__", sys.executable, "-u", "-c", program)
+    client.await_words("ready")
+    # The hook waits briefly for room, so each stall must be far longer than that.
+    run(near, "tc qdisc add dev wire root tbf rate 80kbit burst 8kb latency 2s")
+    client.send_line()
+    client.await_words("done", seconds=120)
     run(near, "tc qdisc del dev wire root")
     events, lost = verdict(client.wait())
     assert lost > 0 and "the link did not keep up" in client.said()
-    assert int(re.search(r"(\d+) KiB$", client.said())[1]) < 40_000
-    listener.await_words(rf": {events} events, .*, \d+ lost")
+    assert events + lost == 2 * calls + 2
+    assert int(re.search(r"(\d+) KiB$", client.said())[1]) < 25_000
+    listener.await_words(rf": {events} events, .*, {lost} lost")
 
 
 def test_a_hundred_clients_beside_a_stalled_one(network, fast_flyrec):
@@ -146,8 +153,7 @@ def test_a_hundred_clients_beside_a_stalled_one(network, fast_flyrec):
                              "await=ready", f"count={1000 + n}") for n in range(100)]
     wait_for(lambda: len(network.files()) == 101)
     for client in clients:
-        client.process.stdin.write(b"\n")
-        client.process.stdin.flush()
+        client.send_line()
     for n, client in enumerate(clients):
         assert verdict(client.wait()) == (1000 + n, 0)
         name = re.search(r"trace\.\S+", client.said())[0]

@@ -44,6 +44,10 @@ class Background:
         except AssertionError:
             raise AssertionError(f"no '{pattern}' in:\n{self.said()}") from None
 
+    def send_line(self):
+        self.process.stdin.write(b"\n")
+        self.process.stdin.flush()
+
     def signal_all(self, number):
         self.was_stopped |= number == signal.SIGSTOP
         os.killpg(self.process.pid, number)
