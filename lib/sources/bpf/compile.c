@@ -38,9 +38,13 @@
 
 #define EMBED(folder, name) ".asciz \"" name "\"\n.incbin \"" folder "/" name "\"\n.byte 0\n"
 
-/* The headers that a scriptlet needs: a name, then its text, until an empty name. */
+/*
+ * The headers that a scriptlet needs: a name, then its text, until an empty name. The label is
+ * global because -flto may put its user in another object.
+ */
 /* clang-format off */
-__asm__(".pushsection .rodata\nscriptlet_headers:\n"
+__asm__(".pushsection .rodata\n.globl scriptlet_headers\n.hidden scriptlet_headers\n"
+	"scriptlet_headers:\n"
 	EMBED("lib/include", "flyrec/scriptlet.h")
 	EMBED(LIBBPF_INCLUDEDIR, "bpf/bpf_core_read.h")
 	EMBED(LIBBPF_INCLUDEDIR, "bpf/bpf_endian.h")
