@@ -22,21 +22,47 @@ static __attribute__((noinline)) void append_escaped(struct buf *out, const char
 	buf_putc(out, '"');
 }
 
+/* is_plain_byte() for eight. A carry between bytes comes only from one that is not plain. */
+static inline bool copy_plain_word(char *to, const char *from)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint64_t word;
+
+	memcpy(&word, from, sizeof(word));
+	memcpy(to, &word, sizeof(word));
+	return !((word | (word + ones) | (word - ' ' * ones) | ((word ^ '"' * ones) - ones) |
+		  ((word ^ '\\' * ones) - ones)) &
+		 ones << 7);
+}
+
+/* False if @text needs escapes. */
+static inline bool copy_plain(char *to, const char *text, size_t len)
+{
+	const size_t word = sizeof(uint64_t);
+	bool is_plain = true;
+
+	if (len < word) {
+		for (size_t i = 0; i < len; i++)
+			is_plain &= is_plain_byte(to[i] = text[i]);
+		return is_plain;
+	}
+	for (size_t i = 0; i < len - word; i += word)
+		is_plain &= copy_plain_word(to + i, text + i);
+	return copy_plain_word(to + len - word, text + len - word) && is_plain;
+}
+
 void buf_append_json(struct buf *out, const char *text, size_t len)
 {
 	char *at = buf_reserve(out, len + 2);
 
 	if (!at)
 		return;
-	*at++ = '"';
-	for (size_t i = 0; i < len; i++) {
-		if (unlikely(!is_plain_byte(*at++ = text[i]))) {
-			append_escaped(out, text, len);
-			return;
-		}
+	if (unlikely(!copy_plain(at + 1, text, len))) {
+		append_escaped(out, text, len);
+		return;
 	}
-	*at++ = '"';
-	buf_commit(out, at);
+	at[0] = at[len + 1] = '"';
+	buf_commit(out, at + len + 2);
 }
 
 static bool take_one(const char **at, const char *end, const char *choices)

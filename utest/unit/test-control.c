@@ -1,5 +1,6 @@
 /* The packets of a session's socket, its server, and the JSON that a list is printed in. */
 #include <locale.h>
+#include <stdio.h>
 
 #include "base/json.h"
 #include "session/control/client.h"
@@ -161,5 +162,28 @@ TEST(json_strings_are_valid_whatever_they_hold)
 		buf_append_json(&json, text, unit_random_below(sizeof(text) + 1));
 		CHECK(mbstowcs(NULL, buf_string(&json), 0) != (size_t)-1);
 		CHECK_EQ(strlen(json.data), json.len);
+	}
+}
+
+/* Plain text is checked a word at a time, so a byte's place must make no difference. */
+TEST(json_escapes_each_byte_in_each_place)
+{
+	static const char plain[] = " !#[]~ !#[]~ !#[]~ !#[]~";
+
+	for (int byte = 1; byte <= UINT8_MAX; byte++) {
+		auto_buf struct buf alone = { 0 };
+
+		buf_append_json(&alone, &(char){ (char)byte }, 1);
+		for (int len = 1; len < (int)sizeof(plain); len++) {
+			for (int at = 0; at < len; at++) {
+				char text[sizeof(plain)], want[2 * sizeof(plain)];
+
+				snprintf(text, len + 1, "%s", plain);
+				text[at] = (char)byte;
+				snprintf(want, sizeof(want), "\"%.*s%.*s%s\"", at, text,
+					 (int)alone.len - 2, alone.data + 1, text + at + 1);
+				check_json(text, want);
+			}
+		}
 	}
 }
