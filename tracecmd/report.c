@@ -138,7 +138,18 @@ static bool wants_listing(const struct report_args *args)
 {
 	return args->byte_order || args->symbols || args->kernel_strings || args->event_names ||
 	       args->formats || args->format_pattern || args->check_events || lists_cpus(args) ||
-	       args->statistics || args->uname || args->version;
+	       args->statistics || args->uname || args->version || args->latency;
+}
+
+static struct error *require_latency(const struct inputs *inputs)
+{
+	array_for_each(trace, &inputs->traces)
+		if (!(*trace)->file->latency.offset)
+			return error_new(ERR_UNSUPPORTED,
+					 "--latency: %s holds no latency trace; a tracer such as "
+					 "'record -p wakeup' makes one",
+					 (*trace)->file->path);
+	return NULL;
 }
 
 static struct error *print_listings(struct report_args *args, struct inputs *inputs,
@@ -148,6 +159,8 @@ static struct error *print_listings(struct report_args *args, struct inputs *inp
 	auto_buf struct buf text = { 0 };
 	struct unprintable_counts unprintable = { 0 };
 
+	if (args->latency)
+		TRY(require_latency(inputs));
 	args->cpu_listing.nanoseconds = args->text.nanoseconds;
 	if (lists_cpus(args))
 		TRY(inputs_merge(inputs, &args->input, args->text.nanoseconds));
@@ -157,6 +170,8 @@ static struct error *print_listings(struct report_args *args, struct inputs *inp
 		if (lists_cpus(args))
 			TRY(list_cpus(*trace, inputs->timeline, args->cpu_listing, &text));
 		TRY(text_output_flush(output, &text));
+		if (args->latency)
+			TRY(report_latency_text(*trace, output));
 	}
 	if (unprintable.unlisted)
 		notify(args->text.notifier, NOTICE_WARNING,
@@ -164,19 +179,6 @@ static struct error *print_listings(struct report_args *args, struct inputs *inp
 		       "unresolved; flyrec resolves those when it records",
 		       unprintable.unlisted);
 	return unprintable.listed ? unprintable_events_error(unprintable.listed) : NULL;
-}
-
-static struct error *print_latency(struct inputs *inputs, const struct text_output *output)
-{
-	array_for_each(trace, &inputs->traces)
-		if (!(*trace)->file->latency.offset)
-			return error_new(ERR_UNSUPPORTED,
-					 "--latency: %s holds no latency trace; a tracer such as "
-					 "'record -p wakeup' makes one",
-					 (*trace)->file->path);
-	array_for_each(trace, &inputs->traces)
-		TRY(report_latency_text(*trace, output));
-	return NULL;
 }
 
 static struct option_words words_of(const struct cli_strings *strings)
@@ -187,8 +189,6 @@ static struct option_words words_of(const struct cli_strings *strings)
 static struct error *print_events(struct report_args *args, struct inputs *inputs,
 				  const struct text_output *output)
 {
-	if (args->latency)
-		return print_latency(inputs, output);
 	array_for_each(trace, &inputs->traces) {
 		struct trace_file *file = (*trace)->file;
 

@@ -274,10 +274,20 @@ def test_latency_text(reports, container):
         assert report == f"cpus=2\n{trace.top.text}\n"
 
 
-def test_asking_for_latency_text_that_is_not_there(flyrec, tmp_path):
+def test_latency_text_follows_another_listing(flyrec, tmp_path):
+    trace = trace_of_ticks()
+    trace.top.text = "# tracer: wakeup\n"
+    path = trace.write(tmp_path / "trace.dat")
+    names, text = (flyrec("report", option, path).stdout for option in ("-E", "--latency"))
+    assert "tick" in names and "wakeup" in text
+    assert flyrec("report", "--latency", "-E", path).stdout == names + text
+
+
+@pytest.mark.parametrize("others", [[], ["-E"]])
+def test_asking_for_latency_text_that_is_not_there(flyrec, tmp_path, others):
     trace = trace_of_ticks()
     trace.top.cpu(0).event(1, trace.tick(n=1))
-    result = flyrec("report", "--latency", trace.write(tmp_path / "trace.dat"), status=1)
+    result = flyrec("report", "--latency", *others, trace.write(tmp_path / "trace.dat"), status=1)
     assert "holds no latency trace" in result.stderr
     assert result.stdout == ""
 
