@@ -13,6 +13,7 @@ import struct
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -47,22 +48,34 @@ def names(network):
     return sorted(path.name for path in network.home.iterdir())
 
 
+def command_lines():
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            yield (path / "cmdline").read_bytes()
+
+
 def test_machines_with_other_clocks_start_together_on_one_timeline(network, flyrec, stock):
     first = network.agent(prefix=with_another_clock(1000))
     second = network.agent(prefix=with_another_clock(7000))
-    result = network.record("-o", "a.b.dat", *POLL, "--duration", 0.5, "-A", first.address, *POLL,
-                            "-A", second.address, "--name", "board", "-C", "boot", *POLL)
+    # One machine is late, and the others must wait for it.
+    second.signal_all(signal.SIGSTOP)
+    client = network.start("-o", "a.b.dat", *POLL, "--duration", 0.2, "-A", first.address, *POLL,
+                           "-A", second.address, "--name", "board", "-C", "boot", *POLL, until=None)
+    time.sleep(0.3)
+    released = time.monotonic()
+    second.signal_all(signal.SIGCONT)
+    said, ended = client.wait(), time.monotonic()
     assert names(network) == ["a.b-127.0.0.1.dat", "a.b-board.dat", "a.b.dat"]
-    ours = times(flyrec, network.home / "a.b.dat")
+    assert released < times(flyrec, network.home / "a.b.dat")[0] < ended
     suspended = time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
     for name, truth in [("127.0.0.1", -1000), ("board", -14000 - suspended)]:
         path = network.home / f"a.b-{name}.dat"
-        line = re.search(f"{name}: (clock.*)", result.stdout)[1]
+        line = re.search(f"{name}: (clock.*)", said)[1]
         offset, bound = sync_of(line)
         assert abs(offset - truth) <= bound + 1e-5 and bound < 0.01
         assert f"Time sync: {line}" in stock("report", "--stat", path).stdout
         for reader in flyrec, stock:
-            assert abs(times(reader, path)[0] - ours[0]) < 0.2
+            assert released - bound < times(reader, path)[0] < ended
         trace_id = re.search(r"TRACEID.*\n(\w+)", stock("dump", "--options", path).stdout)[1]
         assert f"{name} [Guest name]\n{trace_id}" in stock(
             "dump", "--options", network.home / "a.b.dat").stdout
@@ -126,9 +139,11 @@ def test_a_command_runs_there_with_its_output_and_status(network, stock):
     assert "work module=__main__" in stock("report", network.home / "trace-127.0.0.1.dat").stdout
     result = network.record("-A", agent.address, "--remote-command", *POLL, "absent", status=1)
     assert "127.0.0.1: cannot run absent: there is no such command" in result.stderr
-    result = network.record("-A", agent.address, "--remote-command", *POLL, "--duration", 0.2,
-                            "sh", "-c", "echo $$; exec sleep 100")
-    assert not os.path.exists(f"/proc/{re.search(r'(?m)^([0-9]+)$', result.stdout)[1]}")
+    # It may be ended before it could print its pid, so it is known by its argument.
+    seconds = f"1000.{agent.process.pid}"
+    network.record("-A", agent.address, "--remote-command", *POLL, "--duration", 0.2,
+                   "sleep", seconds)
+    assert strings("sleep", seconds) not in command_lines()
 
 
 def test_a_commands_output_that_cannot_be_written_ends_the_recording(network, flyrec):
@@ -268,7 +283,8 @@ def test_an_armed_flight_recorder_on_two_machines(network, flyrec):
     assert names(network) == ["f-1-b.dat", "f-1.dat", "f-2-b.dat", "f-2.dat", "named-b.dat",
                               "named.dat"]
     window = times(flyrec, network.home / "f-1-b.dat")
-    assert started + 0.25 < window[0] and window[-1] - window[0] <= 0.2
+    # The correction of the agent's clock may stretch it a little. Uncut, it would be 0.5 s.
+    assert started + 0.25 < window[0] and window[-1] - window[0] < 0.21
 
 
 def test_one_shot_ends_when_the_agents_buffer_is_full(network, flyrec):
@@ -310,6 +326,8 @@ def sshd(network):
         "unshare", "-m", "sh", "-c", 'mount -t tmpfs run /run && mkdir /run/sshd && exec "$@"', "-"]
     network.spawn(*prefix, "/usr/sbin/sshd", "-De", "-f/dev/null", "-h", folder / "host",
                   f"-oListenAddress=127.0.0.1:{port}", f"-oAuthorizedKeysFile={folder}/user.pub",
+                  # Keeps out the user's .bashrc, and whatever it prints.
+                  f"-oSetEnv=HOME={folder}",
                   "-oStrictModes=no", "-oPidFile=none", "-oUsePAM=yes").await_words("listening")
     return [f"-A{pwd.getpwuid(os.geteuid()).pw_name}@127.0.0.1:{port}", "--ssh", "--ssh-command",
             f"ssh -q -F /dev/null -i '{folder}/user' -oBatchMode=yes -oStrictHostKeyChecking=no "
@@ -318,13 +336,14 @@ def sshd(network):
 
 def test_ssh(network, flyrec, stock, sshd):
     there = [*sshd, "--agent-command", f"env {flyrec.path}"]
-    result = network.record(*there, "--remote-command", "--annotations", ANNOTATED, "count=5000")
+    result = network.record(*there, "--annotations", "-F", ANNOTATED, "count=5000")
     assert "5000 events" in result.stdout and re.search(SYNC, result.stdout)
     assert stock("report", network.home / "trace-127.0.0.1.dat").stdout.count(" n=") == 5000
-    # ssh makes the pipe that it shares with us non-blocking.
+    # ssh makes the pipe that it shares with us non-blocking. A late reading would add a warning.
     slowly = subprocess.run(
         ["sh", "-c", '"$@" 2>&1 | (head -c 1; sleep 0.3; cat)', "-", flyrec.path, "record", "-q",
-         *there, "--remote-command", *map(str, POLL), "head", "-c", "500000", "/dev/zero"],
+         *there, "--remote-command", "--sys", "mem", "--sys-interval", "1h",
+         "head", "-c", "500000", "/dev/zero"],
         cwd=network.home, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, timeout=60)
     assert slowly.stdout.count(0) == len(slowly.stdout) == 500000
     # Ctrl-C reaches ssh too.
@@ -425,7 +444,9 @@ def test_a_session_outlives_its_agents_last_save_and_counts_it(network, flyrec):
 
 def test_each_agent_has_its_ssh_and_its_program(network):
     ssh = network.home / "ssh"
-    ssh.write_text('#!/bin/sh\necho "$@" >>calls\nsleep 1\n')
+    # The first to end has the other ended too.
+    ssh.write_text('#!/bin/sh\necho "$@" >>calls\n'
+                   'while [ $(wc -l <calls) = 1 ]; do sleep 0.02; done\n')
     ssh.chmod(0o755)
     network.record("--ssh", "--ssh-command", "./ssh all", "-A", "a", *POLL,
                    "--ssh-command", "./ssh own", "--agent-command", "sudo flyrec", "-A", "b", *POLL,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.applications import ANNOTATED, verdict
+from harness.applications import ANNOTATED, stop_script, verdict
 from harness.library import build_example
 from harness.programs import BUILD, Program, helper
 
@@ -89,7 +89,7 @@ def test_threads_forks_execs_and_a_crash(record):
 
 def test_later_calls_make_no_system_call_and_a_full_ring_counts(record):
     """The recorder is stopped meanwhile, so a call that waited for it would never end."""
-    script = 'kill -STOP $PPID; "$0" mark=first sealed=100000; echo $?; kill -CONT $PPID'
+    script = stop_script() + '; "$0" mark=first sealed=100000; echo $?; kill -CONT $PPID'
     result = record("--annotations", "-F", "sh", "-c", script, ANNOTATED)
     assert result.stdout == "0\n"
     stored, lost = verdict(result)
@@ -106,7 +106,7 @@ def test_a_signal_handler_may_annotate(record):
 
 @pytest.mark.parametrize("flags", [["--last", "1min"], ["--one-shot"]], ids=["last", "one-shot"])
 def test_a_loss_in_the_program_cuts_no_window(record, flags):
-    script = 'kill -STOP $PPID; "$0" mark=first count=70000; kill -CONT $PPID; "$0" mark=last'
+    script = stop_script() + '; "$0" mark=first count=70000; kill -CONT $PPID; "$0" mark=last'
     result = record(*flags, "--strict", "--annotations", "-F", "sh", "-c", script, ANNOTATED,
                     status=1)
     texts = defaultdict(list)

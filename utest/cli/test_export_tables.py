@@ -190,9 +190,10 @@ def test_a_long_export_shows_progress_on_a_terminal_and_clears_it(fast_flyrec, s
         process.stdout.read(1)
         time.sleep(0.5)  # for which a run is silent
         assert b"%" not in process.stdout.read()
-    shown = os.read(ours, 4096)
-    os.close(ours)
+    # A terminal passes writes on with a delay, so one read may miss the last.
     os.close(theirs)
+    shown = subprocess.run(["cat"], stdin=ours, capture_output=True).stdout
+    os.close(ours)
     assert re.fullmatch(rb"(\r\x1b\[Kflyrec: export: [1-9]\d%)+\r\x1b\[K", shown)
 
 

@@ -124,5 +124,5 @@ def test_recording_annotations(name, fail_each_call, stock, tmp_path):
         elif run.files.get("out", OLDER) != OLDER:
             events(run)
 
-    fail_each_call(["record", "--annotations", *RECORDERS[name].split(), "-o", "out", ANNOTATED,
-                    *STEPS], check)
+    fail_each_call(["record", "--annotations", "-F", *RECORDERS[name].split(), "-o", "out",
+                    ANNOTATED, *STEPS], check)

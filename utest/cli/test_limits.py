@@ -15,9 +15,10 @@ MIB = 1 << 20
 
 @pytest.fixture
 def confined(fast_flyrec, tmp_path):
-    def run(*args):
-        result = Program("prlimit")(f"--as={400 * MIB}", "--cpu=5", fast_flyrec.path, *args,
-                                    status=None, cwd=tmp_path)
+    def run(*args, seconds=5):
+        """`seconds` must be many times what the run needs."""
+        result = Program("prlimit")(f"--as={400 * MIB}", f"--cpu={seconds}", fast_flyrec.path,
+                                    *args, status=None, cwd=tmp_path)
         assert "out of memory" not in result.stderr and "Cannot allocate" not in result.stderr
         return result
     return run
@@ -166,7 +167,7 @@ def test_too_many_tables_leave_no_folder(confined, tmp_path):
     trace = trace_of_ticks()
     events = [trace.add_format("many", f"e{n}", [], '""')() for n in range(10001)]
     result = confined("export", "--format", "csv", "-o", "tables/",
-                      write_in_order(trace, events, tmp_path / "a"))
+                      write_in_order(trace, events, tmp_path / "a"), seconds=20)
     assert result.returncode == 1 and "over 10000 kinds of event" in result.stderr
     assert not list(tmp_path.glob("tables/*"))
 
@@ -205,7 +206,8 @@ def test_compiled_formats_count_against_the_allowance(confined, tmp_path):
     trace = trace_of_ticks()
     text = f'"{"%d" * 220}"' + f", {'~' * 240}REC->n" * 220
     events = [trace.add_format("test", f"e{n}", ["int n"], text)(n=1) for n in range(64)]
-    printed = bodies(confined("report", write_in_order(trace, events, tmp_path / "a")).stdout)
+    path = write_in_order(trace, events, tmp_path / "a")
+    printed = bodies(confined("report", path, seconds=20).stdout)
     assert (len(printed), printed[0], printed[-1]) == (64, "1" * 220, "[FAILED TO PARSE] n=1")
 
 

@@ -9,15 +9,11 @@ import time
 
 import pytest
 
-from harness.applications import ANNOTATED
+from harness.applications import ANNOTATED, stop_script
 from harness.network import CUT, run, wait_for
 
-NOISE = ("--python", sys.executable, "-c", """
-import sys, time
-def f(): pass
-end = time.monotonic() + float(sys.argv[1])
-while time.monotonic() < end: f()
-""")
+# About 1.8 MB in the file.
+NOISE = ("--python", sys.executable, "-c", "def f(): pass\nfor _ in range(1_000_000): f()")
 
 
 def counted(stock, path):
@@ -90,7 +86,7 @@ def test_armed_sessions_and_saves(network, stock, flyrec, options):
 def test_the_listener_counts_the_losses_that_a_save_tells_of_by_an_event(network, stock):
     listener = network.listen()
     network.record("-N", listener.address, "--last", "1min", "--annotations", "-F", "sh", "-c",
-                   'kill -STOP $PPID; "$0" count=70000; kill -CONT $PPID', ANNOTATED)
+                   stop_script() + '; "$0" count=70000; kill -CONT $PPID', ANNOTATED)
     lost = 70000 - stock("report", *network.files()).stdout.count(" n=")
     assert listener.await_words(r"(\w+) lost")[1] == str(lost)
 
@@ -166,7 +162,7 @@ def test_a_hundred_clients_beside_a_stalled_one(network, fast_flyrec):
 ])
 def test_a_listener_that_cannot_store_tells_the_client(network, stock, args, prefix, words):
     listener = network.listen(*args, prefix=prefix)
-    result = network.record("-N", listener.address, "--duration", 20, *NOISE, 1, status=1)
+    result = network.record("-N", listener.address, "--duration", 20, *NOISE, status=1)
     assert words in result.stderr and "holds what arrived" in result.stderr
     assert "none lost" not in result.stdout
     assert network.files()[0].stat().st_size < 400_000

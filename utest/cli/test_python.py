@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.applications import call_paths, verdict
+from harness.applications import call_paths, stop_script, verdict
 from harness.perfetto import export
 from harness.programs import BUILD, ROOT, Program
 
@@ -73,8 +73,9 @@ def test_a_long_run_is_complete_though_the_recorder_is_slow(run):
 
 
 def test_a_recorder_that_has_stopped_costs_one_wait_and_counted_losses(run, record):
-    source = "import os\n" + FIB + "os.kill(os.getppid(), {}); fib(24); os.kill(os.getppid(), {})"
-    stored, lost = verdict(run(source.format(signal.SIGSTOP.value, signal.SIGCONT.value), *OWN))
+    source = (f"import os\n{FIB}pid = os.getppid()\nos.system(f{stop_script('{pid}')!r})\n"
+              f"fib(24); os.kill(pid, {signal.SIGCONT.value})")
+    stored, lost = verdict(run(source, *OWN))
     assert stored + lost == 2 * 150049 + 2 and lost > 100000
 
 

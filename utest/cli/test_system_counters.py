@@ -1,12 +1,15 @@
 """--sys with no other source, which only reads /proc and /sys, and so needs no guest."""
 import json
+import os
 import re
 import subprocess
 import sys
+import time
 from collections import defaultdict
 
 import pytest
 
+from harness.network import wait_for
 from harness.programs import helper
 
 READING = re.compile(
@@ -28,6 +31,29 @@ def readings(flyrec, stock, tmp_path):
     return read
 
 
+@pytest.fixture
+def start(network, flyrec, tmp_path):
+    """Starts a recording, whose await_readings() waits for new readings of a counter."""
+    def start(*args, until):
+        name, path = f"sys{os.getpid()}", tmp_path / "so-far.dat"
+        recorder = network.spawn(flyrec.path, "record", "--session", name, *args, folder=tmp_path)
+
+        def count_since(began, counter):
+            flyrec("session", "save", name, "-o", path)
+            return sum(float(ts) > began and other == counter
+                       for _, _, ts, other, _, _ in READING.findall(flyrec("report", path).stdout))
+
+        def await_readings(counter):
+            """Three, so that a whole turn has passed even if two processes have the counter."""
+            began = time.monotonic()
+            wait_for(lambda: count_since(began, counter) >= 3)
+
+        recorder.await_words(until)
+        recorder.await_readings = await_readings
+        return recorder
+    return start
+
+
 @pytest.mark.parametrize("flags", [[], ["--file-version", "6"], ["--splice"], ["--one-shot"]])
 def test_each_listed_counter_is_recorded_with_its_unit(flyrec, readings, tmp_path, flags):
     flyrec("record", "--sys", "MEM, cpu", "--sys", "net,disk", *flags, "true", cwd=tmp_path)
@@ -39,29 +65,39 @@ def test_each_listed_counter_is_recorded_with_its_unit(flyrec, readings, tmp_pat
     assert counters["cpu.forks"][-1][0] >= counters["cpu.forks"][0][0] > 0
 
 
-def test_a_file_is_read_anew_each_time(flyrec, readings, tmp_path):
+def test_a_file_is_read_anew_each_time(flyrec, start, readings, tmp_path):
     (tmp_path / "a b=c").write_text("-5\r\n")
-    result = flyrec("record", "--sys-file", "queue.depth=a b=c", "--sys-file", "gone=absent",
-                    "--sys-interval", "5", "sh", "-c",
-                    "sleep 0.2; echo none >'a b=c'; sleep 0.2; echo 0x10 >'a b=c'", cwd=tmp_path)
+    (tmp_path / "steady").write_text("1")
+    recorder = start("--sys-file", "queue.depth=a b=c", "--sys-file", "gone=absent",
+                     "--sys-file", "steady=steady", "--sys-interval", "5", until="Recording")
+    for text in "none\n", "0x10\n":
+        recorder.await_readings("steady")
+        (tmp_path / "a b=c").write_text(text)
+    said = recorder.interrupt()
     values = [value for value, _, _ in readings()["queue.depth"]]
     assert values[0] == -5 and values[-1] == 16 and set(values) == {-5, 16}
-    (row,) = json.loads(flyrec("summary", "--json", cwd=tmp_path).stdout)["counters"]
+    rows = json.loads(flyrec("summary", "--json", cwd=tmp_path).stdout)["counters"]
+    (row,) = (row for row in rows if row["name"] != "steady")
     assert (row["lowest"], row["highest"], row["change"], row["unit"]) == (-5, 16, 21, "")
-    assert result.stderr.count("--sys-file gone is left out: absent: No such file") == 1
-    assert result.stderr.count("--sys-file queue.depth held no number") == 1
+    assert said.count("--sys-file gone is left out: absent: No such file") == 1
+    assert said.count("--sys-file queue.depth held no number") == 1
 
 
-HOLDER = "import time; block = b'x' * (64 << 20); print(flush=True); time.sleep(0.5)"
+HOLDER = "block = b'x' * (64 << 20); print('holding', flush=True); input()"
 
 
-def test_proc_follows_children_only_with_c(flyrec, readings, tmp_path):
-    command = ["sh", "-c", '"$0" -c "$1"; :', sys.executable, HOLDER]
-    flyrec("record", "--sys", "proc", "--sys-interval", "20ms", "-c", *command, cwd=tmp_path)
-    largest = max(readings()["proc.rss"])
+def test_proc_follows_children_only_with_c(start, readings):
+    def sizes(*flags):
+        recorder = start("--sys", "proc", "--sys-interval", "20ms", *flags,
+                         "sh", "-c", '"$0" -c "$1"; :', sys.executable, HOLDER, until="holding")
+        recorder.await_readings("proc.rss")
+        recorder.send_line()
+        recorder.wait()
+        return readings()["proc.rss"]
+
+    largest = max(sizes("-c"))
     assert 64 << 20 < largest[0] < 96 << 20 and largest[2].startswith("python")
-    flyrec("record", "--sys", "proc", "--sys-interval", "20ms", *command, cwd=tmp_path)
-    assert {task for _, _, task in readings()["proc.rss"]} == {"sh"}
+    assert {task for _, _, task in sizes()} == {"sh"}
 
 
 def test_what_cannot_be_read_is_said(flyrec, tmp_path):
@@ -71,10 +107,12 @@ def test_what_cannot_be_read_is_said(flyrec, tmp_path):
         "record", "--sys", "proc", "--sys-interval", "1h", "true", cwd=tmp_path).stderr
 
 
-def test_it_ends_with_the_process_of_p(flyrec, readings, tmp_path):
-    with subprocess.Popen(["sleep", "1.5"]) as sleeper:
-        flyrec("record", "--sys", "proc", "-P", str(sleeper.pid), cwd=tmp_path)
-    assert set(readings()["proc.threads"]) == {(1, "tasks", "sleep")}
+def test_it_ends_with_the_process_of_p(start, readings):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        recorder = start("--sys", "proc", "-P", process.pid, until="Recording")
+        recorder.await_readings("proc.threads")
+    recorder.wait()
+    assert set(readings()["proc.threads"]) == {(1, "tasks", "cat")}
 
 
 def test_a_flight_recorder_keeps_the_newest(flyrec, readings, tmp_path):

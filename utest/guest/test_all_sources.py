@@ -1,6 +1,7 @@
 """Every source at once, on one clock: in an armed session, and in a flight recorder."""
 import re
 
+from harness.guest import in_steps
 from harness.programs import helper
 
 SCRIPTLET = """#include <flyrec/scriptlet.h>
@@ -19,13 +20,13 @@ KINDS = {*MARK, "perf_counter", "sample", "sys_counter"}
 
 def test_all_sources_share_one_timeline(machine, build):
     build("asked", SCRIPTLET)
-    burst = "fault=700 spin=30 sleep=100 mark"
+    burst = f"fault=700 spin=30 {in_steps('sleep', 100)} mark"
     way = {"6.1": "--last 60s", "6.12": "--start-on sys_enter_getppid"}[machine.series]
     machine.run(f"""
         record {SOURCES} {way} --session s --armed --daemonize \
             known-work fault=1 spin=1 sleep=900 mark {burst} {burst} {burst}
         flyrec session start s
-        while flyrec session ping s >/dev/null 2>&1; do sleep 0.3; done""")
+        while [[ -e /run/flyrec/s.session ]]; do sleep 0.3; done""")
     events = machine.events()
     assert {event.name for event in events} == KINDS
     assert [event.name for event in events if event.name in MARK] == MARK * 4

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from harness.guest import in_steps
 from harness.programs import ROOT
 from harness.recordings import RECORD, SHELL_FUNCTIONS, calls_in, up_to
 
@@ -26,7 +27,7 @@ def is_run(numbers):
 
 def test_a_trigger_saves_the_window_around_it(machine, flyrec):
     result = machine.run(PRELUDE + """
-        flyrec record --session fr --daemonize --last 10s --after 1s \
+        flyrec record --session fr --daemonize --last 10s --after 2s \
             --on 'signal_generate if sig == 10' -e sched -o 'inc-%n.dat'
         kill -USR2 $$
         ls | grep -c inc || true
@@ -38,7 +39,8 @@ def test_a_trigger_saves_the_window_around_it(machine, flyrec):
     events = timed(flyrec, machine.dir / "inc-1.dat")
     (trigger, text), = marks(events)
     assert text == "signal_generate if sig == 10"
-    assert events[0][0] < trigger and 0.7 < events[-1][0] - trigger <= 1
+    # A guest that the host holds up makes no events, and that may be at the window's end.
+    assert events[0][0] < trigger and 1 < events[-1][0] - trigger <= 2
     assert {"flyrec_trigger", "sched_switch"} <= machine.kinds("inc-1")
     assert "signal_generate" not in machine.kinds("inc-1")
 
@@ -46,9 +48,9 @@ def test_a_trigger_saves_the_window_around_it(machine, flyrec):
 def test_saves_close_together_each_hold_their_window(machine, flyrec):
     result = machine.run(PRELUDE + f"""
         : >s-2.dat
-        {RECORD} --session fr --daemonize --last 1min --max-saves 3 -o s-%n.dat
-        count-calls 20000 100 & worker=$!
-        sleep 0.3
+        {RECORD} --session fr --daemonize --last 10min --max-saves 3 -o s-%n.dat
+        count-calls 100000 2000 & worker=$!
+        await 'grep -q nanosleep /proc/$worker/wchan'
         flyrec session save fr
         pkill -USR1 -xo flyrec
         await '[[ -e s-3.dat ]]'
@@ -73,15 +75,15 @@ def test_saves_close_together_each_hold_their_window(machine, flyrec):
 @pytest.mark.either_kernel
 def test_the_window_is_cut_at_events_and_shared_by_all_cpus(machine, flyrec):
     result = machine.run(f"""
-        {RECORD} --last 500ms -o cut.dat count-calls 150 10000
-        {RECORD} --last 500ms --duration 1s -o timed.dat \
+        {RECORD} --last 1s -o cut.dat count-calls 150 10000
+        {RECORD} --last 1500ms --duration 2s -o timed.dat \
             bash -c 'trap "" TERM; exec count-calls 9999 10000'
         {RECORD} --last 1min -b 64 -o short.dat bash -c \
             'taskset 1 count-calls 50; taskset 2 count-calls 30000'""")
     events = timed(flyrec, machine.dir / "cut.dat")
     calls = calls_in(machine.dir / "cut.dat")
-    assert is_run(calls) and calls[-1] == 150 and len(calls) <= 50
-    assert events[-1][0] - events[0][0] <= 0.5
+    assert is_run(calls) and calls[-1] == 150 and len(calls) <= 100
+    assert events[-1][0] - events[0][0] <= 1
     assert "cut.dat: the buffers" not in result.stderr
     # The window ends where tracing did, not 2 s later, when the command has been killed.
     assert is_run(calls_in(machine.dir / "timed.dat"))
@@ -122,7 +124,7 @@ def test_a_window_ends_at_its_cause(machine, flyrec):
     machine.run(PRELUDE + f"""
         {RECORD} -F -b 64 -o own.dat --on 'sys_enter_lseek if offset == 15' count-calls 30
         {RECORD} --top -b 64 --last 100ms --on-stop --max-saves 1 -o halt.dat bash -c "
-            count-calls 5; sleep 0.5; echo 0 >$T/tracing_on
+            count-calls 5; known-work {in_steps('sleep', 500)}; echo 0 >$T/tracing_on
             until [[ -e halt.dat ]]; do sleep 0.1; done" """)
     assert calls_in(machine.dir / "own.dat") == up_to(15)
     assert [name for _, name, _ in timed(flyrec, machine.dir / "halt.dat")] == ["flyrec_trigger"]
@@ -155,7 +157,7 @@ def test_the_guides_recipes(machine, flyrec):
     cyclictest = recipe("With cyclictest").replace(
         "flyrec session stop", "await '[[ $(<$T/tracing_on) == 1 ]]'; " + wait.format(1))
     timerlat = recipe("With timerlat").replace("flyrec session stop", wait.format(3)).replace(
-        "--last", "--max-saves 2 --period 20ms --last")
+        "--last 2s", "--max-saves 2 --period 20ms --last 1min")
     machine.run(PRELUDE + cyclictest + timerlat + recipe("Reading the result"))
     first, second, third = (timed(flyrec, machine.dir / f"spike-{n}.dat") for n in (1, 2, 3))
     assert any("hit latency threshold" in text for _, _, text in first)

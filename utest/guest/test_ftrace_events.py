@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from harness.ftrace import GETPPID
+from harness.guest import in_steps
 from harness.programs import BUILD
 
 THREADS = ("leader", "early", "late", "later")
@@ -124,7 +125,7 @@ def test_leaving_children_out_keeps_wakers_stacks_markers_and_tracers(machine):
     machine.run(f"""
         record -F -T -e sched_waking -e {GETPPID} \\
             sh -c '(echo mark >$T/trace_marker); task-storm names child; sleep 0.1; true'
-        record -o timer.dat -F -p timerlat --period 20ms sleep 0.5""")
+        record -o timer.dat -F -p timerlat --period 20ms known-work {in_steps('sleep', 500, 25)}""")
     events = machine.events()
     wakers = Counter(event.pid for event in events if event.name == "sched_waking")
     stacks = Counter(event.pid for event in events if event.name == "kernel_stack")
@@ -169,11 +170,13 @@ lines" last; exec task-storm children 500'""")
 @pytest.mark.kernels("6.12")
 def test_private_names_the_tasks_that_it_meets_but_does_not_follow(machine):
     """The stranger is born after the start, and the kernel has forgotten it by the end."""
-    machine.run("""
+    machine.run(f"""
         mkfifo /run/meet; cp /bin/sh /run/stranger
-        (read </run/meet; /run/stranger -c 'sleep 0.2; echo >/run/meet'; true) &
-        record --private -F -c -e sched_waking sh -c "echo >/run/meet; sleep 0.1; read x </run/meet
-            sleep 1; echo 128 >$T/saved_cmdlines_size"
+        (read pid </run/meet; /run/stranger -c "
+            until grep -q '^State:.T' /proc/$pid/status; do sleep 0.1; done; kill -CONT $pid"
+            true) &
+        record --private -F -c -e sched_waking sh -c 'echo $$ >/run/meet; kill -STOP $$
+            known-work {in_steps('sleep', 1000)}; echo 128 >$T/saved_cmdlines_size'
         rm /run/meet /run/stranger""", before="echo 128 >$T/saved_cmdlines_size")
     assert "stranger" in {event.comm for event in machine.events()}
     assert " flyrec-reader\n" in machine.dump("--cmd-lines")
@@ -183,13 +186,13 @@ def test_private_names_the_tasks_that_it_meets_but_does_not_follow(machine):
 def test_private_takes_names_from_the_switches_that_it_records(machine):
     """The stranger is born after the start, and the kernel's table tells nothing."""
     machine.run("""
-        mkfifo /run/meet; cp /bin/sh /run/stranger
-        (read </run/meet; taskset 1 /run/stranger -c 'echo $$ >/run/meet; while :; do :; done'
+        mkfifo /run/meet /run/met; cp /bin/sh /run/stranger
+        (read </run/meet; taskset 1 /run/stranger -c 'echo $$ >/run/met; while :; do :; done'
             true) 2>/dev/null &
         mount --bind /dev/null $T/saved_cmdlines
         record --private -F -c -e sched_switch taskset 1 sh -c \\
-            'echo >/run/meet; sleep 0.1; cat /run/meet >pid; sleep 0.1; sleep 0.1'
-        umount $T/saved_cmdlines; kill $(<pid); rm /run/meet /run/stranger""")
+            'echo >/run/meet; cat /run/met >pid; sleep 0.1; sleep 0.1'
+        umount $T/saved_cmdlines; kill $(<pid); rm /run/meet /run/met /run/stranger""")
     assert re.search(r"^\d+ stranger$", machine.dump("--cmd-lines"), re.M)
 
 

@@ -111,8 +111,10 @@ def test_private_changes_nothing_outside_its_instances(machine):
         echo kept >$T/trace_marker
         strace -f -y -o calls -e trace=openat,mkdirat,unlinkat,mount \\
             flyrec record --stderr --private -F -c -T -b 200 -C mono \\
-            -e {GETPPID} -f 'common_pid > 0' sh -c 'task-storm names ours
-                cat $T/instances/*-tasks/set_event_pid >pids; echo $$ >own'
+            -e {GETPPID} -f 'common_pid > 0' sh -c '
+                # First, since the kernel takes its time to drop a task that has ended.
+                cat $T/instances/*-tasks/set_event_pid >pids; echo $$ >own
+                task-storm names ours'
         grep -c kept $T/trace""")
     assert result.stdout == "1\n" and machine.callers()["ours"] == 1
     assert {event.buffer for event in machine.events()} == {None}

@@ -21,7 +21,10 @@ start() {{
     {RECORD} --private -b 256 -o $1.dat "${{@:2}}" >$1.out 2>>${{ERR:-$1.err}} & pid[$1]=$!
 }}
 finish() {{ for name; do wait ${{pid[$name]}} && s=0 || s=$?; echo $s >$name.status; done; }}
-is_blocked() {{ grep -qs '^State:.D' /proc/${{pid[$1]}}/task/*/status; }}
+# By the freeze: the state D would also be true of one that is still being loaded.
+is_blocked() {{ grep -qs percpu_rwsem /proc/${{pid[$1]}}/task/*/wchan; }}
+is_stopped() {{ grep -q '^State:.T' /proc/${{pid[$1]}}/status; }}
+has_taken_signals() {{ grep -q '^ShdPnd:.0*$' /proc/${{pid[$1]}}/status; }}
 """ + r"""
 new_disk() {
     modprobe -a loop ext4 crc32c_generic
@@ -47,16 +50,19 @@ def test_a_frozen_file_system(machine):
         count-calls 100
         await 'holds /run/disk/live.dat 100 && holds /run/disk/stopped.dat 100 &&
             test -n "$(find /run/disk/spooled.dat.spool-* -name "0.cpu*" -size +0)"'
-        start timed -o /run/disk/timed.dat --duration 2 sh -c 'echo $$ >command; exec sleep 1000'
-        await 'test -s command -a -e /run/disk/timed.dat'
-        fsfreeze -f /run/disk
+        # It is held, so that its time cannot run out before the freeze.
+        start timed -o /run/disk/timed.dat --duration 2 sh -c '
+            until [ -e /run/disk/timed.dat ]; do sleep 0.05; done
+            kill -STOP $PPID; echo $$ >command; exec sleep 1000'
+        await 'test -s command'
+        fsfreeze -f /run/disk; kill -CONT ${pid[timed]}
         start setup -o /run/disk/setup.dat
         count-calls 5
         kill -USR1 ${pid[flight]}
         for name in live spooled stopped flight setup; do await "is_blocked $name"; done
 
         kill -INT ${pid[live]} ${pid[spooled]} ${pid[flight]} ${pid[setup]}
-        sleep 0.5; kill -INT ${pid[spooled]}
+        await 'has_taken_signals spooled'; sleep 0.5; kill -INT ${pid[spooled]}
         flyrec session stop stopped 2>stop.err || echo $? >stop.status
         for name in ${!pid[@]}; do await "test -s $name.err"; done
         state >state.frozen; flyrec session list >sessions
@@ -97,8 +103,10 @@ def test_stuck_on_other_things_than_the_disk(machine):
         await 'test -e mute.dat'; count-calls 7
         await '[[ $(flyrec report mute.dat | grep -c lseek) = 7 ]]'
         kill -URG ${pid[bystander]}
-        kill -TERM ${pid[mute]} ${pid[patient]} ${pid[hasty]} ${pid[echoed]} ${pid[echoed]}
-        read -t 0.02 <>/run/never || kill -INT ${pid[echoed]}
+        # It finds both signals waiting, however long the shell takes between them.
+        kill -STOP ${pid[echoed]}; await 'is_stopped echoed'
+        kill -TERM ${pid[mute]} ${pid[patient]} ${pid[hasty]} ${pid[echoed]}
+        kill -INT ${pid[echoed]}; kill -CONT ${pid[echoed]}
         await 'grep -q waiting hasty.err'; kill -TERM ${pid[hasty]}
         finish mute patient hasty echoed
         flyrec session stop bystander; finish bystander
@@ -117,12 +125,15 @@ def test_duration_ends_the_command_and_all_that_it_started(machine):
     machine.run(FUNCTIONS + f"""
         set -o pipefail
         cat >family <<'END'
+# The recorder is held, so that its time cannot run out before all are in place.
+kill -STOP $PPID
 count-calls 3
 (setsid sleep 1000 &)
-sh -c 'trap "" TERM; sleep 1000' &
+trap "" TERM; sleep 1000 & trap - TERM
 sh -c 'trap "echo >continued; exit" TERM; kill -STOP $$; sleep 1000' &
+until grep -q '^State:.T' /proc/$!/status; do sleep 0.1; done
 trap 'count-calls 9; echo >polite; exit 7' TERM
-sleep 1000 & wait
+sleep 1000 & kill -CONT $PPID; wait
 END
         ({RECORD} --private -F -c --duration 3 -o family.dat sh family | cat) & pid[family]=$!
         (exec > >(cat; sleep 0.5; echo >stranger)
@@ -130,7 +141,8 @@ END
             >stream.out & pid[stream]=$!
         start full -F -c -b 8 --one-shot sh -c 'while :; do count-calls 1000; done'
         start early -F --duration 1h sh -c 'exit 5'
-        start armed -F -c --session armed --armed --duration 2 sh -c 'count-calls 4; sleep 1000'
+        start armed -F -c --session armed --armed --duration 2 sh -c \\
+            'kill -STOP $PPID; count-calls 4; kill -CONT $PPID; sleep 1000'
         await 'test -s armed.out'; sleep 2.2; flyrec session start armed
         finish ${{!pid[@]}}; await 'test -e stranger'""")
     assert [status(machine, name) for name in ("family", "stream", "full", "early", "armed")] == [

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness.ftrace import GETPPID
+from harness.recordings import SHELL_FUNCTIONS
 
 # What a fixed priority lets the wakeup_rt tracer see.
 SLEEPER = "chrt -f 77 sleep 0.05"
@@ -60,11 +61,11 @@ def test_events_are_recorded_beside_a_latency_tracer(machine, flyrec):
 
 @pytest.mark.either_kernel
 def test_a_killed_recording_keeps_its_worst_case(machine):
-    result = run(machine, f"""
+    result = run(machine, SHELL_FUNCTIONS + f"""
         begin trace -p wakeup_rt -d
         {SLEEPER}
         refused -p wakeup true
-        sleep 2
+        await 'flyrec report --latency 2>/dev/null | grep -q "latency: [1-9]"'
         kill -9 $recorder; release trace; wait $recorder || true
         flyrec set""")
     assert ") runs wakeup_rt, and the kernel runs only one wakeup tracer" in result.stdout

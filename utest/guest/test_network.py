@@ -26,6 +26,15 @@ slowly() {
     exec unshare -m sh -c 'mount --bind $0 /proc/kallsyms && exec "$@"' $logs.symbols "$@"
 }
 has_port() { grep -qi ":$(printf %04x $1) 0*:0000 0A" /proc/net/tcp{,6}; }
+# `sh when-on N COMMAND...` runs it once N buffers take the calls: an agent's may start late.
+cat >when-on <<'END'
+is_on() { grep -qs '^1' $1/events/syscalls/sys_enter_lseek/enable && grep -qs 1 $1/tracing_on; }
+T=/sys/kernel/tracing
+until [ $(for one in $T $T/instances/*; do is_on $one && echo; done | wc -l) -ge $1 ]; do
+    sleep 0.1
+done
+shift; exec "$@"
+END
 end_servers() { kill -INT ${servers[@]}; wait; }
 """
 CALL = re.compile(r" ([\d.]+): sys_enter_lseek: .*offset: 0x([0-9a-f]+),")
@@ -108,9 +117,9 @@ def test_their_client_with_our_servers(machine, stock):
         trace-cmd record -V 1:7012 "${calls[@]}" count-calls 302
         trace-cmd record -N 7014 -B a "${calls[@]}" true && exit 1
         trace-cmd record -o plain.dat -B a "${calls[@]}" -A 1:7013 --name b "${calls[@]}" \
-            sh -c 'sleep 1; count-calls 304'
+            sh when-on 2 count-calls 304
         trace-cmd record -C mono -B a "${calls[@]}" -A 127.0.0.1:7015 "${calls[@]}" \
-            sh -c 'sleep 1; count-calls 303'
+            sh when-on 2 count-calls 303
         end_servers
         grep flyrec: tcp.log && exit 1
         trace-cmd reset; flyrec reset
@@ -127,8 +136,8 @@ def test_our_client_with_their_agent(machine, stock, flyrec):
         serve vsock.log trace-cmd agent -p 7022
         await 'has_port 7021'
         flyrec record -B a "${calls[@]}" -A 127.0.0.1:7021 "${calls[@]}" \
-            sh -c 'sleep 2; count-calls 300'
-        flyrec record -A 1:7022 --tsync-interval -1 "${calls[@]}" sh -c 'sleep 2; count-calls 301'
+            sh when-on 2 count-calls 300
+        flyrec record -A 1:7022 --tsync-interval -1 "${calls[@]}" sh when-on 1 count-calls 301
         flyrec record -A 1:7022 --sys mem true 2>&1 || true
         kill ${servers[@]}; wait
         trace-cmd reset; flyrec reset

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness.ftrace import GETPPID
+from harness.guest import in_steps
 from harness.programs import helper
 
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
@@ -27,7 +28,7 @@ def reading(event):
 
 
 def test_counts_are_exact_and_in_order_with_ftrace(machine, flyrec):
-    burst = "fault=700 sleep=200 mark sleep=100"
+    burst = f"fault=700 {in_steps('sleep', 200)} mark sleep=100"
     result = machine.run(f"""
         record -e {GETPPID} --counter page-faults,cs --counter-on-switch -F \
             known-work fault=1 sleep=200 mark sleep=100 {burst} {burst} {burst}""")
@@ -47,8 +48,8 @@ def test_counts_are_exact_and_in_order_with_ftrace(machine, flyrec):
     assert total(result.stderr) == last["perf_counter"]
     switches = [reading(e)[1] for e in events if e.name == "perf_switch" and e.text[:3] == "cs="]
     assert switches == list(range(1, len(switches) + 1))
-    # They go on to its very last switch, which the total stops short of.
-    assert 8 <= total(result.stderr, "cs") <= len(switches) <= total(result.stderr, "cs") + 10
+    # The total stops short of the exit, which is preempted more often the slower the machine.
+    assert 20 <= total(result.stderr, "cs") <= len(switches) < 2 * total(result.stderr, "cs")
     path = machine.dir / "trace.dat"
     assert texts(flyrec("report", path).stdout) == texts(machine.report())
     assert helper("kshark-events")(path).stdout.count("perf_switch") == 2 * len(switches)
@@ -70,7 +71,7 @@ def test_totals_follow_what_was_asked_and_agree_with_perf_stat(machine):
         flyrec record --counter page-faults -P $! -c --session p --armed --daemonize -o armed.dat
         flyrec session start p
         echo >/run/perf-go; wait $!; rm /run/perf-go
-        while flyrec session list | grep -qw p; do sleep 0.1; done""")
+        while [[ -e /run/flyrec/p.session ]]; do sleep 0.1; done""")
     family = total(machine.text("family"))
     stat = int(re.search(r"(?m)^(\d+),", machine.text("stat"))[1])
     # Where the stack and the libraries land changes the faults of starting up.
@@ -92,8 +93,8 @@ def test_a_cpu_is_counted_and_sampled_whenever_it_is_online(machine):
         record --counter page-faults --counter-on-switch --counter-interval 1h \
             --sample 200 -C boot sh -c '
             for pages in 3000 5000; do
-                echo 1 >{CPU1}; sleep 0.5
-                taskset -c 1 known-work fault=$pages spin=100
+                echo 1 >{CPU1}; for nap in 1 2 3 4 5; do sleep 0.1; done
+                taskset -c 1 known-work fault=$pages {in_steps('spin', 100)}
                 echo 0 >{CPU1}
             done' || failed=1
         echo 1 >{CPU1}; [[ ! $failed ]]""", before="failed=")
@@ -112,14 +113,15 @@ def test_a_cpu_is_counted_and_sampled_whenever_it_is_online(machine):
 
 
 def test_samples_have_names_though_the_program_is_gone_and_symbols_hidden(machine, flyrec):
-    machine.run("""
+    machine.run(f"""
         cp $(command -v known-work) /run/gone
         record --sample 500 --lift-kptr-restrict -F -c \
-            bash -c 'exec 3</run/gone; rm /run/gone; /dev/fd/3 spin=400 fault=20000 sleep=100; :'
+            bash -c 'exec 3</run/gone; rm /run/gone
+                /dev/fd/3 {in_steps('spin', 400)} fault=20000 {in_steps('sleep', 100)}; :'
         """, before=f"was=$(<{KPTR}); echo 2 >{KPTR}", after=f"echo $was >{KPTR}", symbols=True)
     samples = [event.text for event in machine.events() if event.comm == "3"]
-    # A busy host takes time from the guest, and samples with it.
-    assert 40 < sum("user=[spin_inner < spin_outer" in text for text in samples) <= 220
+    # 200 are due. A busy host takes some with the guest's time, and each step runs over.
+    assert 40 < sum("user=[spin_inner < spin_outer" in text for text in samples) < 300
     assert any(re.search(r"kernel=\[.*handle_mm_fault < .*exc_page_fault\] user=\[fault", text)
                for text in samples)
     assert all(text.startswith("cpu-clock=2000000 ") for text in samples)
@@ -129,7 +131,8 @@ def test_samples_have_names_though_the_program_is_gone_and_symbols_hidden(machin
 @pytest.mark.either_kernel
 def test_samples_are_in_order_with_ftrace_and_losses_are_counted(machine):
     machine.run(f"""
-        record -e {GETPPID} --sample 500 -F known-work mark spin=100 mark fault=3000 mark
+        record -e {GETPPID} --sample 500 -F \
+            known-work mark {in_steps('spin', 100)} mark fault=3000 mark
         record -o lost.dat --counter cs --counter-on-switch \
             sh -c 'kill -STOP $PPID; taskset -c 0 known-work naps=2500
                    kill -CONT $PPID; sleep 0.1' 2>lost""")
@@ -173,7 +176,7 @@ def test_refusals_say_what_would_work(machine):
 @pytest.mark.either_kernel
 def test_stream_and_the_flight_recorder(machine):
     machine.run(f"""
-        perf='--counter page-faults --sample 500 -F known-work fault=1000 spin=100'
+        perf='--counter page-faults --sample 500 -F known-work fault=1000 {in_steps('spin', 100)}'
         flyrec stream $perf >streamed 2>said
         record --last 1min $perf
         record -o cued.dat --last 1min --on {GETPPID} --counter cs --counter-interval 1h \

@@ -4,12 +4,14 @@ import struct
 
 import pytest
 
+from harness.guest import in_steps
 from harness.recordings import RECORD, SHELL_FUNCTIONS, calls_in, up_to
 
 pytestmark = pytest.mark.either_kernel
 
 # A kill leaves the kernel's settings for the next recording to restore.
 CLEAN_UP = f"{RECORD} -q -o /dev/null true"
+TWO_SECONDS = f"known-work {in_steps('sleep', 2000, 20)}"
 
 
 @pytest.mark.parametrize("name, status", [
@@ -45,14 +47,14 @@ def test_with_no_command_it_ends_with_the_process_that_it_follows(guest):
 @pytest.mark.kernels("6.1", "6.12")
 def test_a_kill_costs_only_the_last_second(guest):
     guest.run(f"""{RECORD} -b 4M -o /var/tmp/killed.dat sh -c \
-            'count-calls 20000; sleep 2; kill -KILL $PPID' || true
+            'count-calls 20000; {TWO_SECONDS}; kill -KILL $PPID' || true
         mv /var/tmp/killed.dat .; test -z "$(pgrep flyrec)"; {CLEAN_UP}""")
     assert calls_in(guest.dir / "killed.dat") == up_to(20000)
 
 
 def test_a_kill_leaves_spool_files_that_the_output_names(guest, flyrec):
-    guest.run(f"""{RECORD} --file-version 6 sh -c 'count-calls 1000; sleep 2; kill -KILL $PPID' ||
-        {CLEAN_UP}""")
+    guest.run(f"""{RECORD} --file-version 6 sh -c \
+        'count-calls 1000; {TWO_SECONDS}; kill -KILL $PPID' || {CLEAN_UP}""")
     path = guest.dir / "trace.dat"
     (folder,) = guest.dir.glob("trace.dat.spool-*")
     assert f"6 none {folder}\0".encode() in path.read_bytes()

@@ -76,8 +76,9 @@ def test_zlib_offset_and_description(guest, flyrec):
 
 
 def test_a_cap_keeps_the_newest(guest):
-    out = guest.run(f"""{RECORD} -b 4M -m 102 sh -c \
-        'taskset 1 count-calls 10000; sleep 1; stat -c size=%s *.spool-*/*cpu*'""").stdout
+    out = guest.run(f"""{RECORD} -b 4M -m 102 sh -c "taskset 1 count-calls 10000
+        until grep -qx 'entries: 0' $T/per_cpu/cpu0/stats; do sleep 0.1; done
+        stat -c size=%s *.spool-*/*cpu*" """).stdout
     assert max(map(int, re.findall(r"size=(\d+)", out))) == 100 * 1024
     assert "-m dropped the oldest" in out
     kept = calls_in(guest.dir / "trace.dat")

@@ -2,6 +2,7 @@
 import pytest
 
 from harness.ftrace import HIDE_KALLSYMS
+from harness.guest import in_steps
 from harness.recordings import RECORD, SHELL_FUNCTIONS, calls_in, up_to
 from harness.samples import names
 
@@ -16,7 +17,8 @@ def test_a_killed_recording(guest, flyrec, stock, options, start):
     record = RECORD.replace("record", f"record {options} -b 1M", 1)
     guest.run(f"""{HIDE_KALLSYMS}
         mkdir /var/tmp/killed; cd /var/tmp/killed
-        {record} sh -c 'taskset 1 count-calls 5000; sleep 2; kill -KILL $PPID' || true
+        {record} sh -c 'taskset 1 count-calls 5000; known-work {in_steps('sleep', 2000, 20)}
+            kill -KILL $PPID' || true
         mv * $OLDPWD; cd -; rmdir /var/tmp/killed; {RECORD} -q -o /dev/null true""")
     path = guest.dir / "trace.dat"
     assert flyrec("restore", path).stderr == ""

@@ -1,6 +1,7 @@
 """System counters beside the kernel's events, on one clock."""
 import re
 
+from harness.guest import in_steps
 from harness.recordings import RECORD
 
 
@@ -10,7 +11,9 @@ def test_counters_and_events_are_in_order(machine):
             --daemonize
         echo -n early >/dev/udp/127.0.0.1/9
         flyrec session start s
-        for i in 1 2 3; do sleep 0.2; printf %1000s >/dev/udp/127.0.0.1/9; done
+        for i in 1 2 3; do
+            known-work {in_steps('sleep', 200)}; printf %1000s >/dev/udp/127.0.0.1/9
+        done
         flyrec session stop s""")
     assert result.stderr.count("--sys freq is left out: no cpufreq driver") == 1
     assert "mono" in machine.dump("--clock")

@@ -9,6 +9,11 @@ from harness.programs import BUILD
 ANNOTATED = BUILD / "helpers/annotated"
 
 
+def stop_script(pid="$PPID"):
+    """For sh. A process's other threads run on until the one that takes the signal has a CPU."""
+    return f"kill -STOP {pid}; while grep -q '^State:.[^T]' /proc/{pid}/task/*/status; do :; done"
+
+
 class Recorder:
     """Records into one folder, and reads the file with trace-cmd."""
 

@@ -34,6 +34,15 @@ done
 """
 
 
+def in_steps(action, ms, count=5):
+    """Arguments for known-work to "sleep" or "spin" that long.
+
+    The guest's clocks run on while the host holds it up. That can use up all of one long step
+    before the recorder has had a turn, but only one of several.
+    """
+    return " ".join([f"{action}={ms // count}"] * count)
+
+
 class Guest:
     """`series` is "6.1" or "6.12". It has two CPUs, and `flyrec` and the helpers on its PATH.
 
