@@ -170,3 +170,32 @@ def test_a_snapshot_trigger_works_after_a_latency_tracer(machine, command):
         cat $T/instances/b/{{tracing_on,snapshot}}
         flyrec reset -B b -d""")
     assert result.stdout.startswith("1\n") and "sched_process_exec" in result.stdout
+
+
+def test_a_functions_snapshot_works_after_a_latency_tracer(machine):
+    result = machine.guest.run("""
+        flyrec start -B b -p wakeup -d
+        flyrec set -B b -p nop -e sched_process_exec -l vfs_rmdir:snapshot
+        mkdir /run/gone; rmdir /run/gone
+        cat $T/instances/b/{tracing_on,snapshot}
+        flyrec reset -B b -d""")
+    assert result.stdout.startswith("1\n") and "sched_process_exec" in result.stdout
+
+
+@pytest.mark.parametrize("request_, complaint", [
+    ("set -B b -p function -l vfs_rmdri -e sched_process_exec -R snapshot", "vfs_rmdri"),
+    ("set -B b -p nop -O nosuchoption -e sched_process_exec -R snapshot", "nosuchoption"),
+    ("start -B b -e sched_process_exec -R snapshot -B c -e sched_switch -f nofield==1", "nofield"),
+    ("start -B b -e sched_process_exec -R enable_event:sched:nosuchevent", "nosuchevent"),
+], ids=["function", "option", "later-filter", "trigger"])
+def test_a_refused_request_keeps_the_worst_case(machine, request_, complaint):
+    result = machine.guest.run(f"""
+        flyrec start -B b -p wakeup -d
+        until grep -qv '^#' $T/instances/b/trace; do sleep 0.1; done
+        flyrec stop -B b
+        cat $T/instances/b/{{tracing_max_latency,trace}} >worst.before
+        flyrec {request_} || true
+        cat $T/instances/b/{{tracing_max_latency,trace}} >worst.after
+        flyrec reset -B b -d""")
+    assert complaint in result.stderr
+    assert machine.text("worst.after") == machine.text("worst.before")

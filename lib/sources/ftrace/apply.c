@@ -62,14 +62,33 @@ static struct error *check_functions(struct ftrace_source *ftrace,
 	return NULL;
 }
 
+/* A latency tracer's end frees the snapshot buffer, so a new snapshot must be set after it. */
+static struct error *must_end_tracer_early(const struct ftrace_source *ftrace,
+					   const struct ftrace_buffer *buffer, bool *must)
+{
+	const char *next = buffer->config->tracer;
+	auto_buf struct buf running = { 0 };
+
+	*must = false;
+	if (!ftrace_buffer_mentions(buffer->config, "snapshot"))
+		return NULL;
+	TRY(setting_read(buffer->instance.dir, "current_tracer", &running));
+	*must = tracer_is_latency(running.data) &&
+		(starts_afresh(ftrace, buffer) || (next && strcmp(next, running.data)));
+	return NULL;
+}
+
 /* Taking a tracer off empties its buffer, so a slip of the pen must show before that. */
 static struct error *check_names(struct ftrace_source *ftrace)
 {
-	bool ends_tracer = false;
+	bool ends_tracer = false, ends_early;
 
-	array_for_each(buffer, &ftrace->buffers)
+	array_for_each(buffer, &ftrace->buffers) {
+		TRY(must_end_tracer_early(ftrace, buffer, &ends_early));
+		ends_tracer |= ends_early;
 		ends_tracer |= starts_afresh(ftrace, buffer) &&
 			       !setting_is(buffer->instance.dir, "current_tracer", "nop");
+	}
 	if (!ends_tracer)
 		return NULL;
 	array_for_each(buffer, &ftrace->buffers) {
@@ -92,28 +111,6 @@ static struct error *end_tracer(struct instance *instance)
 {
 	return setting_is(instance->dir, "current_tracer", "nop") ? NULL
 								  : tracer_set(instance, "nop");
-}
-
-/* Its end frees the snapshot buffer, which a new trigger may need. */
-static struct error *end_old_latency_tracer(struct ftrace_source *ftrace,
-					    struct ftrace_buffer *buffer)
-{
-	const char *next = buffer->config->tracer;
-	auto_buf struct buf running = { 0 };
-
-	TRY(setting_read(buffer->instance.dir, "current_tracer", &running));
-	if (tracer_is_latency(running.data) &&
-	    (starts_afresh(ftrace, buffer) || (next && strcmp(next, running.data))))
-		return end_tracer(&buffer->instance);
-	return NULL;
-}
-
-static bool has_triggers(const struct ftrace_buffer_config *config)
-{
-	array_for_each(request, &config->events)
-		if (request->triggers.list.count)
-			return true;
-	return false;
 }
 
 /* A filter is empty for a moment when it is replaced, and every function would get a stack. */
@@ -213,8 +210,13 @@ static struct error *configure(struct ftrace_source *ftrace)
 			TRY(instance_pause(&buffer->instance));
 		/* A trigger is live at once, even in a paused buffer. */
 		TRY(choose_tasks(ftrace, buffer));
-		if (has_triggers(buffer->config))
-			TRY(end_old_latency_tracer(ftrace, buffer));
+	}
+	array_for_each(buffer, &ftrace->buffers) {
+		bool ends_early;
+
+		TRY(must_end_tracer_early(ftrace, buffer, &ends_early));
+		if (ends_early)
+			TRY(end_tracer(&buffer->instance));
 	}
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(ftrace_set_triggers(ftrace, buffer));
