@@ -110,6 +110,18 @@ def test_only_what_was_asked_for_is_recorded_and_losses_are_counted(machine, bui
     assert result.stdout.endswith("refused\n")
 
 
+def test_printing_ends_up_off_though_the_kernel_is_late_to_switch_it_on(machine, build):
+    """A kernel worker does that, and a hog holds it up. The shared folder would need one too."""
+    build("nowhere", PLAIN.replace("tracepoint/syscalls/sys_enter_lseek", "kprobe"))
+    machine.run("""
+        mkdir /run/late; cp nowhere.o $(command -v flyrec known-work) /run/late; cd /run/late
+        ./flyrec record -e nowhere.o true 2>said || true  # to have the libraries in memory
+        taskset 1 chrt -f 2 sh -c 'chrt -f 1 ./known-work spin=800 &
+            ./flyrec record -e nowhere.o true 2>said; wait'
+        sleep 0.1; cd -; mv /run/late/said .; rm -r /run/late""")
+    assert "SEC() must name the place too" in machine.text("said")
+
+
 @pytest.mark.either_kernel
 def test_saves_streams_and_named_processes(machine, build):
     build("seeks", SEEKS)

@@ -89,7 +89,7 @@ void scriptlet_close(struct scriptlet *scriptlet);
 /* printk.c. Returns the event's switch, or -1 if it is on already or out of reach. */
 int printk_open_if_off(void);
 bool printk_is_used(const struct scriptlet *scriptlet);
-must_check struct error *printk_switch_off(int fd);
+must_check struct error *printk_switch_off(int fd, uint64_t loaded_ns);
 
 /* events.c */
 must_check struct error *events_describe(struct scriptlet *scriptlet);

@@ -3,15 +3,27 @@
 
 #include <fcntl.h>
 #include <tracefs.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "kernel/tracing.h"
 #include "sources/bpf/internal.h"
 
+/* Even beside a real-time hog, a kernel worker gets a turn each second. */
+#define WORKER_DELAY_NS NSEC_PER_SEC
+#define LOOK_PERIOD_NS (5 * NSEC_PER_MSEC)
+
+static bool is_off(int fd)
+{
+	char state;
+
+	return pread(fd, &state, 1, 0) == 1 && state == '0';
+}
+
 int printk_open_if_off(void)
 {
 	const char *folder = tracing_is_mounted() ? tracefs_tracing_dir() : NULL;
-	char state;
 
 	if (!folder)
 		return -1;
@@ -20,7 +32,7 @@ int printk_open_if_off(void)
 		open(short_path("%s/events/bpf_trace/bpf_trace_printk/enable", folder).text,
 		     O_RDWR | O_CLOEXEC);
 
-	return fd >= 0 && read(fd, &state, 1) == 1 && state == '0' ? take_fd(&fd) : -1;
+	return fd >= 0 && is_off(fd) ? take_fd(&fd) : -1;
 }
 
 static bool is_print(const struct bpf_insn *insn)
@@ -44,8 +56,18 @@ bool printk_is_used(const struct scriptlet *scriptlet)
 	return false;
 }
 
-struct error *printk_switch_off(int fd)
+/*
+ * A worker switches it on, so that may be still to come, or to come once more. It never does if
+ * the verifier did not reach the call.
+ */
+struct error *printk_switch_off(int fd, uint64_t loaded_ns)
 {
+	for (uint64_t age = clock_now_ns() - loaded_ns; age < WORKER_DELAY_NS;
+	     age += LOOK_PERIOD_NS) {
+		usleep(LOOK_PERIOD_NS / NSEC_PER_USEC);
+		if (!is_off(fd))
+			break;
+	}
 	return error_wrap(write_all(fd, "0", 1), "switch bpf_trace_printk off");
 }
 

@@ -23,6 +23,7 @@ struct scriptlet_source {
 	struct poller poller;
 	uint64_t ticks, ticks_in_interval;
 	uint64_t intervals; /* that had passed at the last tick */
+	uint64_t loaded_ns; /* when the kernel last took or refused a scriptlet */
 	int printk_switch;  /* to put back, or -1 */
 	bool has_started;
 };
@@ -114,7 +115,10 @@ static struct error *bpf_setup(struct source *source, const struct source_contex
 	TRY(open_all(bpf));
 	bpf->printk_switch = printk_open_if_off();
 	array_for_each(scriptlet, &bpf->scriptlets) {
-		TRY(scriptlet_load(scriptlet));
+		struct error *err = scriptlet_load(scriptlet);
+
+		bpf->loaded_ns = clock_now_ns();
+		TRY(err);
 		TRY(events_open_rings(scriptlet));
 	}
 	TRY(own_buffer_open(&(struct own_buffer_config){ "bpf", cpu_count, EVENTS_SIZE }, source,
@@ -184,6 +188,7 @@ static struct error *bpf_destroy(struct source *source)
 {
 	struct scriptlet_source *bpf = bpf_of(source);
 	auto_close int printk_switch = bpf->printk_switch;
+	uint64_t loaded_ns = bpf->loaded_ns;
 	bool has_printed = false;
 
 	poller_close(&bpf->poller);
@@ -199,7 +204,9 @@ static struct error *bpf_destroy(struct source *source)
 	free(bpf->outlet.claims.items);
 	free(bpf->scriptlets.items);
 	free(bpf);
-	return has_printed && printk_switch >= 0 ? printk_switch_off(printk_switch) : NULL;
+	if (!has_printed || printk_switch < 0)
+		return NULL;
+	return printk_switch_off(printk_switch, loaded_ns);
 }
 
 static const struct source_ops bpf_ops = {
