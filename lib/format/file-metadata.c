@@ -87,6 +87,8 @@ static struct error *copy_options(const struct trace_file *file, struct metadata
 			notify(file->notifier, NOTICE_WARNING,
 			       "%s: left out option %u and the section that it points at, which flyrec does not read",
 			       file->path, option->id);
+		else if (option == clock) /* Version 6 has no NUL there, and trace-cmd needs one. */
+			TRY(metadata_add_text_option(metadata, ID_TRACECLOCK, option->data));
 		else
 			TRY(metadata_add_option(metadata, option->id, option->data, option->size));
 	}

@@ -1,6 +1,7 @@
 """`convert` keeps everything, and costs nothing when it fails."""
 import resource
 import signal
+import struct
 import subprocess
 import time
 
@@ -27,6 +28,13 @@ def test_through_every_format(tmp_path, flyrec, stock, machine):
             assert stock("report", "-t", path).stdout == theirs
     assert flyrec("report", "-t", path).stdout == ours
     assert names(tmp_path) == ["t.dat"]
+
+
+@pytest.mark.parametrize("flags", [FORMATS[0], FORMATS[2]])
+def test_a_clock_from_version_6_gets_the_nul_that_stock_reads_up_to(tmp_path, flyrec, flags):
+    path = rich(version=6).write(tmp_path / "t.dat")
+    flyrec("convert", "-i", path, *flags, path)
+    assert struct.pack("<HI", Id.TRACECLOCK, 8) + b"[local]\0" in path.read_bytes()
 
 
 @pytest.mark.parametrize("with_events", [False, True])
