@@ -251,6 +251,13 @@ def test_the_clock_picks_the_form_of_times(reports, version, clock, text):
         assert text + "tick:" in report
 
 
+@pytest.mark.parametrize("clock, text", [("mono", " 5.000001: "), ("counter", " 5000001000: ")])
+def test_an_old_file_names_its_clock_only_after_the_table(flyrec, tmp_path, clock, text):
+    trace = times_of(trace_of_ticks(version=6, clock=clock), 5 * SECOND + 1000)
+    trace.empty_clock_option = True
+    assert text + "tick:" in flyrec("report", trace.write(tmp_path / "trace.dat")).stdout
+
+
 @pytest.mark.parametrize("clock, unit, time", [
     ("boot", SECOND, "6"), ("boot", SECOND, "6.0"), ("boot", SECOND, "6000000000"),
     ("uptime", 500, "3000"), ("uptime", 1000, "0.000006"), ("counter", 1, "6")])

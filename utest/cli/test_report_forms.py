@@ -247,7 +247,13 @@ def test_raw_fields_keep_their_conversions(flyrec, stock, path):
 
 
 @pytest.mark.parametrize("name", [
-    "kinds/sched", "kinds/probes", "kinds/timerlat", "public/lisa-arm32-android-bprint-thermal",
-    "public/lisa-arm64-sched-load"])
+    "kinds/sched", "kinds/probes", "kinds/timerlat", "public/lisa-arm64-sched-load"])
 def test_raw_recordings_are_as_stock_prints_them(flyrec, stock, shared, name):
     assert_raw_is_as_stock_prints_it(flyrec, stock, shared / "traces" / f"{name}.dat")
+
+
+def test_raw_bprint_of_32_bits_is_as_stock_prints_it(flyrec, stock, shared, tmp_path):
+    """A copy, since stock reads past the original's empty clock option, to a random effect."""
+    flyrec("convert", "-i", shared / "traces/public/lisa-arm32-android-bprint-thermal.dat",
+           "--file-version", 6, "-o", tmp_path / "copy.dat")
+    assert_raw_is_as_stock_prints_it(flyrec, stock, tmp_path / "copy.dat")

@@ -255,6 +255,8 @@ class Trace:
         self.compression = compression or ("zstd" if version == 7 else "none")
         self.long_size, self.user_long_size = long_size, user_long_size or long_size
         self.clock, self.chunk_pages = clock, chunk_pages
+        # As old version 6 files have it. Stock reads past it, and now and then finds a name there.
+        self.empty_clock_option = False
         self.gaps = gaps  # interleave the CPUs' chunks, joined by chunks of plain size 0
         self.aligned = aligned  # start each CPU's chunks on a page, as trace-cmd does
         self.formats, self.options = [], []
@@ -390,7 +392,8 @@ class Version6(Writer):
             out.write(string("options  "))
             out.writelines(self.option(*option) for option in trace.options)
             if trace.clock:
-                out.write(self.option(Id.TRACECLOCK, b""))
+                text = b"" if trace.empty_clock_option else string(f"[{trace.clock}]")
+                out.write(self.option(Id.TRACECLOCK, text))
             for buffer in trace.buffers[1:]:
                 links[buffer] = out.tell() + 6
                 out.write(self.option(Id.BUFFER, bytes(8) + string(buffer.name)))
