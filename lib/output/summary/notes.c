@@ -2,7 +2,7 @@
 /* The totals, and the sentences that say whether the trace is whole and what was left out. */
 #include "analysis/losses.h"
 #include "output/summary/section.h"
-#include "output/summary/words.h"
+#include "output/words.h"
 
 /* A quiet instance says nothing about its CPU, so a CPU goes by all its buffers together. */
 static struct error *narrow_common_window(struct summary *summary, const struct file_state *file)

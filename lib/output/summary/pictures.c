@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/fingerprint.h"
-#include "output/summary/words.h"
+#include "output/words.h"
 
 /* In pixels. */
 #define CHART_HEIGHT 80

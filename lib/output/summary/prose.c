@@ -3,7 +3,7 @@
 
 #include "base/quantity.h"
 #include "base/utf8.h"
-#include "output/summary/words.h"
+#include "output/words.h"
 
 void put_name(const char *name, struct buf *out)
 {

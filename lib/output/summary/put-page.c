@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The summary as one page, which loads nothing and runs nothing. */
 #include "output/summary/pictures.h"
-#include "output/summary/words.h"
+#include "output/words.h"
 
 #define HISTOGRAMS_SHOWN 6
 #define SERIES_SHOWN 256

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The summary for a terminal. */
 #include "output/summary/prose.h"
-#include "output/summary/words.h"
+#include "output/words.h"
 
 #define WIDEST_LABEL 50
 #define LINE_WIDTH 100

@@ -6,7 +6,7 @@
 #include "base/strmap.h"
 #include "output/summary/section.h"
 #include "output/summary/timings.h"
-#include "output/summary/words.h"
+#include "output/words.h"
 
 #define MOST_GROUPS 1024
 

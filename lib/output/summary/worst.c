@@ -7,7 +7,7 @@
 #include "output/summary/worst.h"
 
 #include "base/clock.h"
-#include "output/summary/words.h"
+#include "output/words.h"
 
 #define WORST_SHOWN 5
 /* More are kept than are shown, since some may turn out to be of tasks that are partly traced. */

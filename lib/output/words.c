@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "output/summary/words.h"
+#include "output/words.h"
 
 #include <inttypes.h>
 #include <math.h>
