@@ -80,6 +80,7 @@ struct cpu_wait {
 /* One life of a pid. Each CPU has an idle task of its own, with pid 0. */
 struct task {
 	struct task_snapshot info;
+	int32_t tgid; /* as known when the task was first met; see task_tgid() */
 	bool has_run, is_asleep;
 	bool is_replaced;	 /* its pid has gone to a new task */
 	uint64_t ended;		 /* when it exited, or 0 */
@@ -291,6 +292,8 @@ static inline void *task_data(const struct interval_sink *sink, struct task *tas
 
 /* The task that has @pid now, or what the file's list of names says of it. */
 struct task_snapshot task_identify(const struct file_state *file, int32_t pid);
+/* The id of @task's process, or 0 if the trace has not told it so far. */
+int32_t task_tgid(const struct file_state *file, const struct task *task);
 /* Whether the recording followed only some tasks, as with -P or -F. */
 bool traces_only_some_tasks(const struct file_state *file);
 /* In such a recording, whether @task shows up only where it meets one that was followed. */

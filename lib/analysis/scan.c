@@ -5,6 +5,8 @@
 
 #include "base/pipeline.h"
 
+/* Linux's, which need not be this machine's. */
+#define TRACED_CLONE_THREAD 0x10000
 #define CACHE_LINE_SIZE 64
 /* Where there is nothing to format, more threads would find nothing to decompress. */
 #define MOST_THREADS_THAT_ONLY_FILL 3
@@ -126,10 +128,22 @@ static struct error *learn_name(struct trace *trace, int32_t pid, struct field_b
 	return tasks_set(&trace->tasks, pid, text, len);
 }
 
+static struct error *learn_process(const struct scan_event *event)
+{
+	struct tasks *tasks = &event->stream->trace->tasks;
+	int32_t child = event_int(event, TASK_PID), parent = event->pid;
+
+	if (!(event_bits(event, TASK_CLONE_FLAGS) & TRACED_CLONE_THREAD))
+		return tasks_set_process(tasks, child, child);
+	if (!tasks_process(tasks, parent))
+		TRY(tasks_set_process(tasks, parent, parent));
+	return tasks_set_process(tasks, child, tasks_process(tasks, parent));
+}
+
 bool scan_learn_names(struct scan *scan, struct scan_event *event)
 {
 	const struct event_type *type = event->type;
-	struct error *err = NULL;
+	struct error *err = type->role == ROLE_NEW_TASK ? learn_process(event) : NULL;
 
 	event->task_before = event_task(event);
 	for (uint32_t i = 0; !err && i < type->named_count; i++)

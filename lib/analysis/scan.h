@@ -84,7 +84,7 @@ static always_inline bool may_teach_names(struct scan_file *file, const struct s
 			return true;
 		*named = pid;
 	}
-	return false;
+	return type->role == ROLE_NEW_TASK;
 }
 
 /* False at the end, or after a failure; then ask scan_check(). */

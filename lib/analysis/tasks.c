@@ -20,6 +20,13 @@ struct task_snapshot task_identify(const struct file_state *file, int32_t pid)
 	return info;
 }
 
+int32_t task_tgid(const struct file_state *file, const struct task *task)
+{
+	if (task->tgid || task->is_replaced)
+		return task->tgid;
+	return tasks_process(&file->trace->tasks, task->info.pid);
+}
+
 struct error *task_create(const struct stream_state *stream, int32_t pid, struct task **out)
 {
 	struct file_state *file = stream->file;
@@ -29,6 +36,7 @@ struct error *task_create(const struct stream_state *stream, int32_t pid, struct
 	if (!slot)
 		return error_nomem();
 	task->info = task_identify(file, pid);
+	task->tgid = tasks_process(&file->trace->tasks, pid);
 	*out = *slot = take_ptr(&task);
 	if (pid)
 		return map_put(&file->tasks_by_pid, (uint32_t)pid, *out);

@@ -19,6 +19,14 @@ struct error *tasks_set(struct tasks *tasks, int32_t pid, const char *text, size
 	return map_put(&tasks->by_pid, (uint32_t)pid, name);
 }
 
+struct error *tasks_set_process(struct tasks *tasks, int32_t pid, int32_t tgid)
+{
+	if (pid <= 0 || tgid <= 0)
+		return NULL;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	return map_put(&tasks->processes, (uint32_t)pid, (void *)(uintptr_t)tgid);
+}
+
 static struct error *add_lines(struct tasks *tasks, struct buf *text, bool replaces)
 {
 	struct lines lines = lines_of(text);
@@ -52,5 +60,6 @@ struct error *tasks_update(struct tasks *tasks, struct buf *text)
 void tasks_release(struct tasks *tasks)
 {
 	map_release(&tasks->by_pid);
+	map_release(&tasks->processes);
 	arena_release(&tasks->names);
 }

@@ -22,6 +22,7 @@ extern const struct task_name idle_task_name, unknown_task_name;
 
 struct tasks {
 	struct map by_pid;
+	struct map processes; /* by pid; each value is a tgid, not a pointer */
 	struct arena names;
 };
 
@@ -32,6 +33,14 @@ must_check struct error *tasks_update(struct tasks *tasks, struct buf *text);
 void tasks_release(struct tasks *tasks);
 
 must_check struct error *tasks_set(struct tasks *tasks, int32_t pid, const char *name, size_t len);
+
+must_check struct error *tasks_set_process(struct tasks *tasks, int32_t pid, int32_t tgid);
+
+/* The process of the task that has @pid now, or 0 if that is not known. */
+static inline int32_t tasks_process(const struct tasks *tasks, int32_t pid)
+{
+	return (int32_t)(uintptr_t)map_get(&tasks->processes, (uint32_t)pid);
+}
 
 static inline bool tasks_know(const struct tasks *tasks, int32_t pid)
 {
