@@ -110,6 +110,7 @@ static void buffer_release(struct trace_buffer *buffer)
 	free(buffer->info.name);
 	free(buffer->info.clock);
 	free(buffer->cpus.items);
+	buffer_scope_release(&buffer->scope);
 }
 
 struct error *file_add_buffer(struct trace_file *file, const char *name, const char *clock,
@@ -297,6 +298,7 @@ static struct error *read_layout(struct trace_file *file)
 	TRY(file->version == 7 ? file_read_v7(&s) : file_read_v6(&s));
 	TRY(trace_file_lost(file, check_finished(file)));
 	warn_if_cut(file);
+	TRY(trace_file_flawed(file, recording_info_read(file)));
 	array_for_each(buffer, &file->buffers)
 		TRY(trace_file_lost(file, order_cpus(file, buffer)));
 	TRY(trace_file_lost(file, map_cpus(file)));
@@ -382,6 +384,7 @@ struct error *trace_file_from_metadata(const struct metadata *metadata, const ch
 		TRY(file_add_buffer(file, info->name, info->clock, info->page_size, &buffer));
 	array_for_each(option, &metadata->options)
 		TRY(file_add_option(file, option->id, option->data, option->size));
+	TRY(recording_info_read(file));
 	*out = take_ptr(&file);
 	return NULL;
 }

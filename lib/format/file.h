@@ -12,6 +12,7 @@
 #include "base/notice.h"
 #include "format/compression.h"
 #include "format/metadata.h"
+#include "format/recording-info.h"
 
 #define MIN_PAGE_SIZE 64
 #define MAX_PAGE_SIZE (16 * MiB)
@@ -45,6 +46,7 @@ struct cpu_data {
 struct trace_buffer {
 	struct buffer_info info;
 	ARRAY(struct cpu_data) cpus; /* in order; an idle one has size 0, or is left out */
+	struct buffer_scope scope;
 };
 
 /* Read-only outside format/. */
@@ -65,6 +67,7 @@ struct trace_file {
 	struct map cpus_by_offset;	    /* those that have data */
 	struct extent parts[PART_COUNT];
 	struct extent latency; /* the text of a latency tracer */
+	struct recording_info recording;
 
 	bool may_be_unfinished;
 	bool incomplete; /* damage was found that may hide events */

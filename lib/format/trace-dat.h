@@ -61,6 +61,7 @@ enum trace_id {
 	ID_INLINE_BTF = 0xf106,
 	ID_INLINE_MODULES = 0xf107,
 	ID_RECENT_NAMES = 0xf108, /* see recent-names.h */
+	ID_RECORDING = 0xf109,	  /* see recording-info.h */
 };
 
 /* The text of ID_CUT until a recording ends. */

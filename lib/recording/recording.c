@@ -43,6 +43,7 @@ struct error *recording_create(struct recording_config *config, struct destinati
 	if (r->has_command && may_end_command(r))
 		TRY(workload_adopt_orphans(&r->command));
 	config->session.workload = r->command.pid;
+	config->session.command = r->has_command ? config->command.argv[0] : NULL;
 	config->session.notifier = r->notifier;
 	return session_create(&config->session, &r->session);
 }

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "format/recording-info.h"
 #include "kernel/collect.h"
 #include "session/housekeeping.h"
 #include "session/session-internal.h"
@@ -52,6 +53,10 @@ static struct error *describe_recording(struct session *session)
 
 	TRY(collect_recorder(metadata));
 	TRY(metadata_add_option(metadata, ID_TRACEID, &session->id, sizeof(session->id)));
+	TRY(recording_info_store(
+		metadata, session->sink_context.recorder_id,
+		pid_map_event_id(session->source_context.pid_map, session->config->workload),
+		session->config->command));
 	if (!session->config->ts_offset)
 		return NULL;
 	snprintf(text, sizeof(text), "%" PRId64, session->config->ts_offset);

@@ -14,12 +14,13 @@
 struct session_config {
 	struct reader_config readers;
 	struct shared_request shared;
-	int64_t ts_offset; /* for readers of the file to add to every timestamp */
-	pid_t workload;	   /* the held command, or 0 */
-	pid_t own_tid;	   /* a thread of the caller's to leave out of the trace, or 0 */
-	bool is_armed;	   /* the start may be long in coming, so leave nothing slow until then */
-	bool may_be_empty; /* its sources record other machines */
-	bool is_embedded;  /* in another's program, whose limits are not ours to change */
+	int64_t ts_offset;   /* for readers of the file to add to every timestamp */
+	pid_t workload;	     /* the held command, or 0 */
+	const char *command; /* its argv[0], or NULL */
+	pid_t own_tid;	     /* a thread of the caller's to leave out of the trace, or 0 */
+	bool is_armed;	     /* the start may be long in coming, so leave nothing slow until then */
+	bool may_be_empty;   /* its sources record other machines */
+	bool is_embedded;    /* in another's program, whose limits are not ours to change */
 	const struct notifier *notifier;
 	struct live_save_listener listener; /* optional; session_save() needs it */
 };

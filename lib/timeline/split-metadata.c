@@ -77,6 +77,8 @@ static struct error *keep_buffer(struct split_metadata *out, const struct trace_
 		TRY(metadata_add_buffer(&out->metadata, wanted->new_name, info->clock,
 					info->page_size, &index));
 		TRY(add_origin(out, &file->buffers.items[i]));
+		TRY(buffer_scope_store(&out->metadata, wanted->new_name,
+				       &file->buffers.items[i].scope));
 	}
 	if (out->origins.count > before) {
 		TRY(copy_last_boot(file, wanted, &out->metadata));
@@ -95,11 +97,16 @@ static struct error *choose_buffers(struct split_metadata *out, const struct tra
 	struct metadata *metadata = &out->metadata;
 	auto_metadata struct metadata all = { .buffers = metadata->buffers };
 	const struct buffer_info *top = all.buffers.items;
+	const struct recording_info *info = &file->recording;
 	bool keeps_top = false;
 
 	memset(&metadata->buffers, 0, sizeof(metadata->buffers));
 	metadata_remove_options(metadata, ID_CPUSTAT);
 	metadata_remove_options(metadata, ID_LAST_BOOT_INFO);
+	/* A buffer's scope follows its new name. */
+	metadata_remove_options(metadata, ID_RECORDING);
+	TRY(recording_info_store(metadata, info->recorder_pid, info->command_pid,
+				 *info->command ? info->command : NULL));
 	array_for_each(wanted, &options->buffers) {
 		keeps_top |= !*wanted->name;
 		if (!*wanted->new_name)

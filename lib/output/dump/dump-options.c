@@ -31,6 +31,13 @@ static const char *const option_names[] = {
 	[ID_MODULES_FILE] = "MODULES_FILE",
 };
 
+static const char *option_name(uint16_t id)
+{
+	if (id == ID_RECORDING)
+		return "RECORDING";
+	return id < ARRAY_SIZE(option_names) ? option_names[id] : NULL;
+}
+
 /* Each CPU has a count and three columns. A fourth, if there is one, follows all of those. */
 static void dump_time_shift(struct dump *d, struct cursor *c)
 {
@@ -176,7 +183,7 @@ static void note_part(struct dump *d, enum trace_part part, uint64_t offset)
 
 struct error *dump_option(struct dump *d, uint16_t id, struct cursor *c)
 {
-	const char *name = id < ARRAY_SIZE(option_names) ? option_names[id] : NULL;
+	const char *name = option_name(id);
 	enum trace_part part = part_by_id(id), inline_part = part_by_inline_id(id);
 	bool is_part = part < PART_COUNT;
 	uint64_t offset = is_part ? cursor_u64(c, WHAT) : 0;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/lines.h"
+#include "format/recording-info.h"
 #include "kernel/pid-filter.h"
 #include "kernel/setting.h"
 #include "kernel/tracer.h"
@@ -127,6 +128,24 @@ static bool leaves_children_out(const struct ftrace_source *ftrace,
 	       !ftrace_words_have(options, "function-fork");
 }
 
+static struct error *store_scope(struct ftrace_source *ftrace, const struct ftrace_buffer *buffer,
+				 const char *name)
+{
+	struct buffer_scope scope = { .has_children = !leaves_children_out(ftrace, buffer) };
+	struct cpu_set cpus = buffer->config->cpus;
+	struct error *err = NULL;
+
+	if (!buffer->config->all_cpus && cpu_set_count(&cpus))
+		scope.cpus = &cpus;
+	array_for_each(pid, &buffer->followed.list)
+		err = err
+			      ?: array_append(&scope.pids,
+					      pid_map_event_id(ftrace->context.pid_map, *pid));
+	err = err ?: buffer_scope_store(ftrace->context.metadata, name, &scope);
+	free(scope.pids.items);
+	return err;
+}
+
 static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	/* It has no pages to read, but a file needs a buffer. */
@@ -148,6 +167,7 @@ static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_bu
 	}
 	TRY(instance_page_size(&buffer->instance, &page_size));
 	TRY(metadata_add_buffer(ftrace->context.metadata, name, clock, page_size, &index));
+	TRY(store_scope(ftrace, buffer, name));
 	if (is_latency)
 		return NULL;
 	TRY(journal_note_events(ftrace->tracing.journal, buffer->instance.name, name));
