@@ -194,8 +194,9 @@ static struct error *find_duplicate(struct stream_state *stream, const struct ev
 		(const struct buffer_state **)index_map_get(&analysis->suppliers, type->index);
 
 	if (!by_cpu) {
-		/* Each instance has its own trace_marker, and its own sources. */
-		if (type->role == ROLE_MARKER || !type->format ||
+		/* Each instance has its own trace_marker, its own stacks and its own sources. */
+		if (type->role == ROLE_MARKER || type->role == ROLE_KERNEL_STACK ||
+		    type->role == ROLE_USER_STACK || !type->format ||
 		    !strcmp(type->format->system, "flyrec"))
 			return NULL;
 		by_cpu = (const struct buffer_state **)arena_alloc(

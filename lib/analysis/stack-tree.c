@@ -53,6 +53,21 @@ struct error *stack_tree_descend(struct stack_tree *tree, struct stack_node **no
 	return map_put(&tree->nodes, key, child);
 }
 
+struct error *stack_tree_descend_like(struct stack_tree *tree, struct stack_node **node,
+				      const struct stack_node *path)
+{
+	if (!path->name)
+		return NULL;
+	TRY(stack_tree_descend_like(tree, node, path->parent));
+
+	const struct stack_node *parent = *node;
+
+	TRY(stack_tree_descend(tree, node, path->name->text, path->name->len));
+	if (*node != parent)
+		(*node)->is_kernel = path->is_kernel;
+	return NULL;
+}
+
 void stack_tree_release(struct stack_tree *tree)
 {
 	strmap_release(&tree->names);

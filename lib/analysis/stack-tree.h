@@ -21,7 +21,8 @@ struct stack_node {
 	struct stack_node *next;
 	uint64_t own; /* the weight of the stacks that end here */
 	uint32_t index;
-	uint32_t depth;
+	uint16_t depth;
+	bool is_kernel; /* a frame of a kernel_stack event */
 };
 
 struct stack_tree {
@@ -37,4 +38,7 @@ struct stack_tree {
 /* Moves *@node down to its child of that name, which it makes; or, past a limit, leaves it. */
 must_check struct error *stack_tree_descend(struct stack_tree *tree, struct stack_node **node,
 					    const char *name, size_t len);
+/* The same through each frame from the root to @path, which may be of another tree. */
+must_check struct error *stack_tree_descend_like(struct stack_tree *tree, struct stack_node **node,
+						 const struct stack_node *path);
 void stack_tree_release(struct stack_tree *tree);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/stacks.h"
 
+#include "analysis/callers.h"
 #include "format/soft-names.h"
 
 /* A kernel stack, which the user stack of the same event may follow. */
@@ -55,29 +56,10 @@ static struct error *enter_task(struct stack_tree *tree, const struct cpu_stream
 static struct error *enter_callers(struct stacks *stacks, const struct event_type *type,
 				   const struct record *record, struct stack_node **node)
 {
-	const struct typed_fields *fields;
+	struct callers callers;
 
-	TRY(scan_typed_fields(stacks->scan, type, &fields));
-
-	const struct typed_field *field = fields->items, *end = field + fields->count;
-
-	while (field < end && !field->is_stack)
-		field++;
-	if (field == end)
-		return NULL;
-
-	struct typed_array callers = typed_array_of(field, record);
-
-	for (uint32_t i = callers.count; i--;) {
-		struct typed_value caller = typed_element(field, callers, i);
-
-		stacks->name.len = 0;
-		typed_value_print(field, &caller, &stacks->name);
-		TRY(buf_check(&stacks->name));
-		TRY(stack_tree_descend(&stacks->trees[STACKS_OF_EVENTS], node, stacks->name.data,
-				       stacks->name.len));
-	}
-	return NULL;
+	TRY(callers_of_event(stacks->scan, type, record, &callers));
+	return callers_descend(callers, &stacks->trees[STACKS_OF_EVENTS], node, &stacks->name);
 }
 
 /* Counts the kernel stack that is held for @stream, if any, below @user, which may be NULL. */
