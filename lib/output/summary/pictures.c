@@ -3,42 +3,15 @@
 
 #include <math.h>
 
-#include "base/fingerprint.h"
 #include "output/words.h"
 
 /* In pixels. */
 #define CHART_HEIGHT 80
-#define LINE_HEIGHT 18
 
 /* Percentages of a picture's width. */
 #define NARROWEST_FRAME 0.1
-#define NARROWEST_LABELLED 2.5
 #define SCENE_MARGIN 9.0
 #define LAST_AXIS_LABEL 70.0 /* but for the one at the end */
-
-void put_as_html(struct buf *words, struct buf *out)
-{
-	for (const char *at = buf_string(words); *at; at++)
-		if (strchr("<>&\"'", *at))
-			buf_printf(out, "&#%d;", *at);
-		else
-			buf_putc(out, *at);
-	out->failed |= words->failed;
-	words->len = 0;
-}
-
-static void open_picture(const char *kind, size_t height, struct buf *out)
-{
-	buf_printf(out, "<svg class=\"%s\" width=\"100%%\" height=\"%zu\" role=\"img\">", kind,
-		   height);
-}
-
-/* @text is ours, and holds no markup. */
-static void put_label(double x, size_t y, const char *text, struct buf *out)
-{
-	buf_printf(out, "<text x=\"%.2f%%\" y=\"%zu\" text-anchor=\"%s\">%s</text>", x, y,
-		   x >= 100 ? "end" : "start", text);
-}
 
 static uint64_t least_of_digits(size_t digits)
 {
@@ -47,7 +20,7 @@ static uint64_t least_of_digits(size_t digits)
 
 static double log_height(uint64_t count, uint64_t most)
 {
-	return (CHART_HEIGHT - LINE_HEIGHT) * log1p((double)count) / log1p((double)most);
+	return (CHART_HEIGHT - PICTURE_LINE) * log1p((double)count) / log1p((double)most);
 }
 
 void draw_histogram(const struct summary *summary, const struct distribution *distribution,
@@ -62,16 +35,16 @@ void draw_histogram(const struct summary *summary, const struct distribution *di
 		end = counts[i] ? i + 1 : end;
 		most = MAX(most, counts[i]);
 	}
-	open_picture("histogram", CHART_HEIGHT + LINE_HEIGHT, out);
-	put_label(100, CHART_HEIGHT + LINE_HEIGHT - 4,
-		  duration_words(least_of_digits(end), summary->in_seconds).text, out);
+	open_picture("histogram", CHART_HEIGHT + PICTURE_LINE, out);
+	put_picture_label(100, CHART_HEIGHT + PICTURE_LINE - 4,
+			  duration_words(least_of_digits(end), summary->in_seconds).text, out);
 	for (size_t i = first; i < end; i++) {
 		double width = 100.0 / (double)(end - first), x = (double)(i - first) * width;
 		double height = log_height(counts[i], most);
 		struct phrase from = duration_words(least_of_digits(i), summary->in_seconds);
 
 		if (!((i - first) % howmany(end - first, 4)) && x < LAST_AXIS_LABEL)
-			put_label(x, CHART_HEIGHT + LINE_HEIGHT - 4, from.text, out);
+			put_picture_label(x, CHART_HEIGHT + PICTURE_LINE - 4, from.text, out);
 		if (!counts[i])
 			continue;
 		buf_printf(out,
@@ -81,8 +54,8 @@ void draw_histogram(const struct summary *summary, const struct distribution *di
 			   from.text,
 			   duration_words(least_of_digits(i + 1), summary->in_seconds).text);
 		if (end - first <= 14 || counts[i] == most || i == end - 1)
-			put_label(x, (size_t)(CHART_HEIGHT - height) - 3,
-				  real_words((double)counts[i]).text, out);
+			put_picture_label(x, (size_t)(CHART_HEIGHT - height) - 3,
+					  real_words((double)counts[i]).text, out);
 	}
 	buf_puts(out, "</svg>\n");
 }
@@ -97,8 +70,8 @@ static bool mean_of(const struct series_bin *bin, double *mean)
 static void put_time_axis(const struct summary *summary, struct time_window window, double x,
 			  size_t y, struct buf *out)
 {
-	put_label(x, y, time_words(window.from, summary->in_seconds).text, out);
-	put_label(100, y, time_words(window.to, summary->in_seconds).text, out);
+	put_picture_label(x, y, time_words(window.from, summary->in_seconds).text, out);
+	put_picture_label(100, y, time_words(window.to, summary->in_seconds).text, out);
 }
 
 void draw_series(const struct summary *summary, const struct series *series, double ceiling,
@@ -114,12 +87,12 @@ void draw_series(const struct summary *summary, const struct series *series, dou
 			high = MAX(high, mean);
 		}
 	}
-	open_picture("series", CHART_HEIGHT + LINE_HEIGHT, out);
+	open_picture("series", CHART_HEIGHT + PICTURE_LINE, out);
 	buf_printf(
 		out,
 		"<svg y=\"%d\" height=\"%d\" viewBox=\"0 0 %g 100\" preserveAspectRatio=\"none\">"
 		"<rect width=\"100%%\" height=\"100\"/><path d=\"",
-		LINE_HEIGHT, CHART_HEIGHT - LINE_HEIGHT, bins);
+		PICTURE_LINE, CHART_HEIGHT - PICTURE_LINE, bins);
 	for (size_t i = 0; i < SERIES_BINS; i++)
 		if (mean_of(&series->bins[i], &mean))
 			buf_printf(out, "M%zu 100V%.1fh1V100z", i,
@@ -127,45 +100,10 @@ void draw_series(const struct summary *summary, const struct series *series, dou
 					   ? 98 - 98 * ((mean / 2 - low / 2) / (high / 2 - low / 2))
 					   : 98);
 	buf_puts(out, "\"/></svg>");
-	buf_printf(out, "<text y=\"%d\">%s to %s%s</text>", LINE_HEIGHT - 4, real_words(low).text,
+	buf_printf(out, "<text y=\"%d\">%s to %s%s</text>", PICTURE_LINE - 4, real_words(low).text,
 		   real_words(high).text, ceiling ? "%" : "");
-	put_time_axis(summary, summary->analysis->span, 0, CHART_HEIGHT + LINE_HEIGHT - 4, out);
+	put_time_axis(summary, summary->analysis->span, 0, CHART_HEIGHT + PICTURE_LINE - 4, out);
 	buf_puts(out, "</svg>\n");
-}
-
-struct box {
-	double x, width;
-	size_t line;
-	const char *name; /* not trusted */
-	struct phrase detail;
-	unsigned int hue;
-};
-
-static unsigned int hue_of(const char *name, unsigned int least, unsigned int range)
-{
-	return least + (fingerprint_add(FINGERPRINT_START, name, strlen(name)) >> 8) % range;
-}
-
-/* An svg of its own cuts the name to the box. */
-static void put_box(const struct box *box, struct buf *out)
-{
-	auto_buf struct buf name = { 0 };
-
-	buf_printf(out, "<svg x=\"%.3f%%\" width=\"%.3f%%\" y=\"%zu\" height=\"%d\"><title>",
-		   box->x, box->width, box->line * LINE_HEIGHT, LINE_HEIGHT - 1);
-	put_name(box->name, &name);
-	put_as_html(&name, out);
-	buf_printf(
-		out,
-		": %s</title><rect width=\"100%%\" height=\"100%%\" fill=\"hsl(%u,75%%,72%%)\"/>",
-		box->detail.text, box->hue);
-	if (box->width >= NARROWEST_LABELLED) {
-		buf_printf(out, "<text class=\"box\" x=\"3\" y=\"%d\">", LINE_HEIGHT - 5);
-		put_name(box->name, &name);
-		put_as_html(&name, out);
-		buf_puts(out, "</text>");
-	}
-	buf_puts(out, "</svg>");
 }
 
 static struct box box_in_scene(const struct summary *summary, const struct worst_case *one,
@@ -186,14 +124,14 @@ void draw_worst_case(const struct summary *summary, const struct worst_case *one
 {
 	struct task_run wait = { one->wait.start.ts, one->end, one->task };
 	struct box box = box_in_scene(summary, one, &wait, 0);
-	size_t height = (one->scene_count + 1) * LINE_HEIGHT;
+	size_t height = (one->scene_count + 1) * PICTURE_LINE;
 
-	open_picture("scene", height + LINE_HEIGHT, out);
-	put_label(0, LINE_HEIGHT - 5, "waiting", out);
+	open_picture("scene", height + PICTURE_LINE, out);
+	put_picture_label(0, PICTURE_LINE - 5, "waiting", out);
 	box.hue = 0;
 	put_box(&box, out);
 	for (size_t i = 0; i < one->scene_count; i++) {
-		buf_printf(out, "<text y=\"%zu\">CPU %u</text>", (i + 2) * LINE_HEIGHT - 5,
+		buf_printf(out, "<text y=\"%zu\">CPU %u</text>", (i + 2) * PICTURE_LINE - 5,
 			   one->scene[i].cpu);
 		array_for_each(run, &one->scene[i].runs) {
 			struct box turn = box_in_scene(summary, one, run, i + 1);
@@ -205,7 +143,7 @@ void draw_worst_case(const struct summary *summary, const struct worst_case *one
 	for (int side = 0; side < 2; side++)
 		buf_printf(out, "<line x1=\"%.3f%%\" x2=\"%.3f%%\" y2=\"%zu\"/>",
 			   box.x + side * box.width, box.x + side * box.width, height);
-	put_time_axis(summary, one->scene_window, SCENE_MARGIN, height + LINE_HEIGHT - 4, out);
+	put_time_axis(summary, one->scene_window, SCENE_MARGIN, height + PICTURE_LINE - 4, out);
 	buf_puts(out, "</svg>\n");
 }
 
@@ -273,7 +211,7 @@ void draw_flames(const struct stack_tree *tree, struct buf *out)
 	}
 	flames.scale = 100 / (double)add_up(&flames, &tree->root);
 	flames.depth = depth_drawn(&flames, &tree->root);
-	open_picture("flames", flames.depth * LINE_HEIGHT, out);
+	open_picture("flames", flames.depth * PICTURE_LINE, out);
 	put_callees(&flames, &tree->root, 0);
 	buf_puts(out, "</svg>\n");
 }

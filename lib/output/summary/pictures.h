@@ -2,10 +2,8 @@
 /* The page's charts, as SVG that fills its width. The page has their style, and no script. */
 #pragma once
 
+#include "output/page.h"
 #include "output/summary/prose.h"
-
-/* Moves @words to @out as HTML's text, which is also safe in a quoted attribute. */
-void put_as_html(struct buf *words, struct buf *out);
 
 /* One bar for each doubling, on a logarithmic scale so that a rare delay shows. */
 void draw_histogram(const struct summary *summary, const struct distribution *distribution,

@@ -7,31 +7,9 @@
 #define SERIES_SHOWN 256
 #define ROWS_IN_VIEW 12
 
-static const char head[] =
-	"<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-	"<meta http-equiv=\"Content-Security-Policy\" "
-	"content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-	"<meta name=\"viewport\" content=\"width=device-width\">\n<style>\n"
-	":root { color-scheme: light dark }\n"
-	"body { font: 15px/1.4 system-ui, sans-serif; max-width: 75em; margin: auto; padding: 1em }\n"
-	"h1 { font-size: 1.4em; overflow-wrap: anywhere }\n"
-	"h2 { font-size: 1.15em; margin-top: 2em; border-bottom: 1px solid #8886 }\n"
-	"h3 { font-size: 1em; margin-bottom: 0 }\n"
-	"p { margin: .3em 0 } nav a { margin-right: 1em; white-space: nowrap }\n"
-	".broken { background: #e332; border-left: 4px solid #e33; padding: .4em }\n"
-	"code { user-select: all; background: #8882; padding: .1em .3em }\n"
-	".rows { overflow: auto; margin-bottom: 1em } .long { max-height: 22em; width: fit-content; max-width: 100% }\n"
-	"table { border-collapse: collapse; font-variant-numeric: tabular-nums }\n"
-	"th { position: sticky; top: 0; background: Canvas }\n"
-	"th, td { padding: .1em .8em; text-align: right; white-space: nowrap }\n"
-	"tr > :first-child { text-align: left; min-width: 14em } tr:nth-child(even) { background: #8881 }\n"
-	".charts { display: grid; gap: 1em 2em; "
-	"grid-template-columns: repeat(auto-fill, minmax(20em, 1fr)) }\n"
-	"figure { margin: 0 } figcaption { font-weight: 600; overflow-wrap: anywhere }\n"
-	"svg text { font-size: 11px; fill: currentColor } svg text.box { fill: #000 }\n"
+static const char style[] =
 	".histogram rect { fill: #48c; stroke: Canvas } .series path { fill: #48c }\n"
-	".series rect { fill: #8881 } .scene line { stroke: #e33; stroke-dasharray: 3 }\n"
-	"</style>\n";
+	".series rect { fill: #8881 } .scene line { stroke: #e33; stroke-dasharray: 3 }\n";
 
 struct page {
 	const struct summary *summary;
@@ -42,9 +20,7 @@ struct page {
 
 static void put_element(struct page *page, const char *tag)
 {
-	buf_printf(page->out, "<%s>", tag);
-	put_as_html(&page->words, page->out);
-	buf_printf(page->out, "</%.*s>", (int)strcspn(tag, " "), tag);
+	put_html_element(tag, &page->words, page->out);
 }
 
 static void put_worst(struct page *page)
@@ -177,11 +153,8 @@ void summary_put_page(const struct summary *summary, size_t rows, struct buf *ou
 	auto_buf struct buf sections = { 0 };
 	struct page page = { summary, rows, .out = out };
 
-	buf_puts(out, head);
 	put_headline(summary, &page.words);
-	put_element(&page, "title");
-	put_headline(summary, &page.words);
-	put_element(&page, "h1");
+	page_start(&page.words, style, NULL, out);
 	array_for_each(note, &summary->notes) {
 		put_name(*note, &page.words);
 		put_element(&page, note == summary->notes.items && !summary->is_whole
