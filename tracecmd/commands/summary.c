@@ -78,26 +78,40 @@ static struct error *write_text(void *text, int fd, const char *name)
 	return explain_write_error(write_all(fd, bytes->data, bytes->len), name);
 }
 
+struct print_job {
+	const struct summary_args *args;
+	const struct summary *summary;
+};
+
+static struct error *write_tables(void *context, int fd, const char *name)
+{
+	const struct print_job *job = context;
+	struct text_output output = text_output_to(fd);
+	size_t rows = job->args->rows;
+
+	(void)name;
+	if (job->args->json)
+		return summary_write_json(job->summary, rows ?: SIZE_MAX, &output);
+	if (job->args->csv)
+		return summary_write_csv(job->summary, rows ?: SIZE_MAX, &output);
+	return summary_write_text(job->summary, rows, screen_lines(), &output);
+}
+
 static struct error *print(const struct summary_args *args, const struct summary *summary,
 			   const struct inputs *inputs, const struct notifier *notifier)
 {
-	auto_buf struct buf text = { 0 };
-	struct result_writer writer = { write_text, &text };
+	struct print_job job = { args, summary };
 
 	if (args->page) {
-		summary_put_page(summary, args->rows ?: USUAL_PAGE_ROWS, &text);
-		TRY(write_result(args->page, inputs, notifier, writer));
+		auto_buf struct buf page = { 0 };
+
+		summary_put_page(summary, args->rows ?: USUAL_PAGE_ROWS, &page);
+		TRY(write_result(args->page, inputs, notifier,
+				 (struct result_writer){ write_text, &page }));
 		if (!strcmp(args->page, "-"))
 			return NULL;
-		text.len = 0;
 	}
-	if (args->json)
-		summary_put_json(summary, args->rows ?: SIZE_MAX, &text);
-	else if (args->csv)
-		summary_put_csv(summary, args->rows ?: SIZE_MAX, &text);
-	else
-		summary_put_text(summary, args->rows, screen_lines(), &text);
-	return write_result(NULL, inputs, notifier, writer);
+	return write_result(NULL, inputs, notifier, (struct result_writer){ write_tables, &job });
 }
 
 static struct error *check_args(const struct summary_args *args)

@@ -149,9 +149,9 @@ static struct error *summarize(struct job *job)
 	job->choices &= ~ONE_CPU;
 	TRY(merge(job));
 	TRY(summary_make(&job->scan, &options, &summary));
-	summary_put_text(summary, 0, 60, &text);
-	summary_put_json(summary, SIZE_MAX, &text);
-	summary_put_csv(summary, SIZE_MAX, &text);
+	TRY(summary_write_text(summary, 0, 60, &job->output));
+	TRY(summary_write_json(summary, SIZE_MAX, &job->output));
+	TRY(summary_write_csv(summary, SIZE_MAX, &job->output));
 	summary_put_page(summary, 200, &text);
 	return buf_check(&text);
 }

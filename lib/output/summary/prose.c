@@ -13,14 +13,14 @@ void put_name(const char *name, struct buf *out)
 void put_row_label(const struct summary *summary, const struct table *table,
 		   const struct summary_row *row, struct buf *out)
 {
-	put_name(row->cells[COL_NAME].text, out);
+	put_name(ROW_GET(row, COL_NAME, text), out);
 	if (table->section->has_id_labels && row_has(row, COL_PID))
-		buf_printf(out, " (pid %d)", (int)row->cells[COL_PID].id);
+		buf_printf(out, " (pid %d)", (int)ROW_GET(row, COL_PID, id));
 	if (table->section->has_id_labels && row_has(row, COL_CPU))
-		buf_printf(out, " (CPU %d)", (int)row->cells[COL_CPU].id);
+		buf_printf(out, " (CPU %d)", (int)ROW_GET(row, COL_CPU, id));
 	if (summary->scan->trace_count > 1) {
 		buf_puts(out, " in ");
-		put_name(basename(row->cells[COL_FILE].text), out);
+		put_name(basename(ROW_GET(row, COL_FILE, text)), out);
 	}
 }
 
@@ -92,7 +92,7 @@ void put_who_waited(const struct summary *summary, const struct summary_row *row
 {
 	const struct worst_case *one = row->worst;
 	const struct competitor *chief = one->competitors;
-	uint64_t length = row->cells[COL_MAX].amount;
+	uint64_t length = ROW_GET(row, COL_MAX, amount);
 	bool chief_has_most = one->competitor_count && chief->time > length / 2;
 
 	put_task(&one->task, one->wait.priority, out);
@@ -100,7 +100,7 @@ void put_who_waited(const struct summary *summary, const struct summary_row *row
 		   one->cpu->number);
 	if (summary->scan->trace_count > 1) {
 		buf_puts(out, " of ");
-		put_name(basename(row->cells[COL_FILE].text), out);
+		put_name(basename(ROW_GET(row, COL_FILE, text)), out);
 	}
 	if (one->wait.queued_on && one->wait.queued_on != one->cpu)
 		buf_printf(out, ", at first on CPU %u,", one->wait.queued_on->number);
@@ -132,9 +132,9 @@ void put_who_woke(const struct summary *summary, const struct summary_row *row, 
 	}
 	buf_printf(out, " on CPU %u", waker->cpu);
 	/* The wait counts from sched_wakeup, which may come long after sched_waking. */
-	if (row->cells[COL_FROM].amount - waker->ts > row->cells[COL_MAX].amount / 10)
+	if (ROW_GET(row, COL_FROM, amount) - waker->ts > ROW_GET(row, COL_MAX, amount) / 10)
 		buf_printf(out, ", and queued at %s",
-			   time_words(row->cells[COL_FROM].amount, summary->in_seconds).text);
+			   time_words(ROW_GET(row, COL_FROM, amount), summary->in_seconds).text);
 	buf_putc(out, '.');
 }
 

@@ -53,7 +53,7 @@ static void put_json_row(const struct summary_row *row, struct buf *out)
 		buf_printf(out, "%s\"%s\": ", lead, column_infos[column].key);
 		lead = ", ";
 		if (column_infos[column].type == CELL_TEXT)
-			put_json_text(row->cells[column].text, out);
+			put_json_text(ROW_GET(row, column, text), out);
 		else if (!put_number(row->cells[column], column_infos[column].type, out))
 			buf_puts(out, "null");
 	}
@@ -73,7 +73,7 @@ static void put_json_window(const char *key, bool exists, struct time_window win
 		buf_puts(out, "null");
 }
 
-void summary_put_json(const struct summary *summary, size_t rows, struct buf *out)
+static void put_json_opening(const struct summary *summary, struct buf *out)
 {
 	buf_printf(out,
 		   "{\n\"whole\": %s,\n\"events\": %" PRIu64 ",\n\"gaps\": %" PRIu64
@@ -88,21 +88,30 @@ void summary_put_json(const struct summary *summary, size_t rows, struct buf *ou
 		put_json_text(*note, out);
 	}
 	buf_putc(out, ']');
+}
+
+struct error *summary_write_json(const struct summary *summary, size_t rows,
+				 const struct text_output *output)
+{
+	auto_buf struct buf text = { 0 };
+
+	put_json_opening(summary, &text);
 	array_for_each(table, &summary->tables) {
-		struct row_choice choice = table_choose(table, rows);
 		const char *lead = "\n  ";
 
-		if (!table->rows.count)
+		if (!table->count)
 			continue;
-		buf_printf(out, ",\n\"%s\": [", table->section->key);
-		for_each_chosen(row, table, choice) {
-			buf_puts(out, lead);
-			put_json_row(row, out);
+		buf_printf(&text, ",\n\"%s\": [", table->section->key);
+		for_each_chosen(row, table, table_choose(table, rows)) {
+			buf_puts(&text, lead);
+			put_json_row(row, &text);
 			lead = ",\n  ";
+			TRY(write_if_long(output, &text));
 		}
-		buf_puts(out, "\n]");
+		buf_puts(&text, "\n]");
 	}
-	buf_puts(out, "\n}\n");
+	buf_puts(&text, "\n}\n");
+	return text_output_write(output, &text);
 }
 
 static void put_csv_row(const char *part, const struct summary_row *row, struct buf *out)
@@ -136,7 +145,7 @@ static struct summary_row row_of_trace(const struct summary *summary)
 	return row;
 }
 
-void summary_put_csv(const struct summary *summary, size_t rows, struct buf *out)
+static void put_csv_opening(const struct summary *summary, struct buf *out)
 {
 	struct summary_row extra = row_of_trace(summary);
 
@@ -150,10 +159,19 @@ void summary_put_csv(const struct summary *summary, size_t rows, struct buf *out
 		ROW_SET(&extra, COL_NAME, text, *note);
 		put_csv_row("notes", &extra, out);
 	}
-	array_for_each(table, &summary->tables) {
-		struct row_choice choice = table_choose(table, rows);
+}
 
-		for_each_chosen(row, table, choice)
-			put_csv_row(table->section->key, row, out);
+struct error *summary_write_csv(const struct summary *summary, size_t rows,
+				const struct text_output *output)
+{
+	auto_buf struct buf text = { 0 };
+
+	put_csv_opening(summary, &text);
+	array_for_each(table, &summary->tables) {
+		for_each_chosen(row, table, table_choose(table, rows)) {
+			put_csv_row(table->section->key, row, &text);
+			TRY(write_if_long(output, &text));
+		}
 	}
+	return text_output_write(output, &text);
 }

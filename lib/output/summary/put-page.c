@@ -35,7 +35,7 @@ static void put_worst(struct page *page)
 		put_what_ran(page->summary, row, &page->words);
 		put_element(page, "p");
 		draw_worst_case(page->summary, row->worst, page->out);
-		buf_puts(&page->words, row->cells[COL_COMMAND].text);
+		buf_puts(&page->words, ROW_GET(row, COL_COMMAND, text));
 		put_element(page, "code");
 	}
 }
@@ -61,16 +61,16 @@ static void put_table(struct page *page, const struct table *table)
 	struct row_choice choice = table_choose(table, page->rows);
 
 	buf_printf(page->out, "<div class=\"rows%s\"><table><tr><th></th>",
-		   table->rows.count > ROWS_IN_VIEW ? " long" : "");
+		   table->count > ROWS_IN_VIEW ? " long" : "");
 	for (const struct shown_column *shown = table->section->shown; shown->heading; shown++)
 		buf_printf(page->out, "<th>%s</th>", shown->heading);
 	buf_puts(page->out, "</tr>\n");
 	for_each_chosen(row, table, choice)
 		put_row(page, table, row);
 	buf_puts(page->out, "</table></div>\n");
-	if (table->rows.count > page->rows)
+	if (table->count > page->rows)
 		buf_printf(page->out, "<p>%s not shown; see --rows.</p>\n",
-			   counted(table->rows.count - page->rows, "row is", "rows are").text);
+			   counted(table->count - page->rows, "row is", "rows are").text);
 }
 
 static void put_charts(struct page *page, const struct table *table)
@@ -86,8 +86,8 @@ static void put_charts(struct page *page, const struct table *table)
 		buf_puts(page->out, "<figure>");
 		put_row_label(page->summary, table, row, &page->words);
 		if (row->distribution && row_has(row, COL_PID))
-			buf_printf(&page->words, " (pid %d)", (int)row->cells[COL_PID].id);
-		if (row_has(row, COL_UNIT) && *row->cells[COL_UNIT].text) {
+			buf_printf(&page->words, " (pid %d)", (int)ROW_GET(row, COL_PID, id));
+		if (row_has(row, COL_UNIT) && *ROW_GET(row, COL_UNIT, text)) {
 			buf_puts(&page->words, ", ");
 			put_cell_words(page->summary, row, COL_UNIT, &page->words);
 		}
@@ -116,7 +116,7 @@ static void open_section(struct page *page, const struct summary_section *info, 
 
 static void put_section(struct page *page, const struct table *table, struct buf *links)
 {
-	if (!table->rows.count)
+	if (!table->count)
 		return;
 	open_section(page, table->section, links);
 	if (table->section == &worst_section) {

@@ -14,6 +14,7 @@ struct text {
 	bool is_brief; /* it has to fit a screen */
 	struct buf cell;
 	struct buf *out;
+	const struct text_output *output;
 };
 
 static size_t characters_in(const struct buf *text)
@@ -51,21 +52,22 @@ static void put_sentence(struct text *text, size_t indent)
 static void put_cpu_use(struct text *text)
 {
 	const struct table *cpus = summary_table(text->summary, &cpus_section);
-	const struct summary_row *busiest = cpus->rows.items;
+	struct summary_row busiest = { 0 };
 	double sum = 0;
 
-	array_for_each(row, &cpus->rows) {
-		sum += row->cells[COL_PERCENT].real;
-		if (row->cells[COL_PERCENT].real > busiest->cells[COL_PERCENT].real)
-			busiest = row;
+	for_each_row(row, cpus) {
+		sum += ROW_GET(row, COL_PERCENT, real);
+		if (!row_has(&busiest, COL_PERCENT) ||
+		    ROW_GET(row, COL_PERCENT, real) > ROW_GET(&busiest, COL_PERCENT, real))
+			busiest = *row;
 	}
-	if (cpus->rows.count > 1)
-		buf_printf(&text->cell, "The %zu CPUs were %.0f%% busy; the busiest, ",
-			   cpus->rows.count, sum / (double)cpus->rows.count);
-	if (cpus->rows.count) {
-		put_row_label(text->summary, cpus, busiest, &text->cell);
-		buf_printf(&text->cell, cpus->rows.count > 1 ? ", %.0f%%." : " was %.0f%% busy.",
-			   busiest->cells[COL_PERCENT].real);
+	if (cpus->count > 1)
+		buf_printf(&text->cell, "The %zu CPUs were %.0f%% busy; the busiest, ", cpus->count,
+			   sum / (double)cpus->count);
+	if (cpus->count) {
+		put_row_label(text->summary, cpus, &busiest, &text->cell);
+		buf_printf(&text->cell, cpus->count > 1 ? ", %.0f%%." : " was %.0f%% busy.",
+			   ROW_GET(&busiest, COL_PERCENT, real));
 	}
 }
 
@@ -100,7 +102,7 @@ static void put_worst(struct text *text)
 		put_who_woke(text->summary, row, &text->cell);
 		put_what_ran(text->summary, row, &text->cell);
 		put_sentence(text, 4);
-		buf_printf(text->out, "    %s\n", row->cells[COL_COMMAND].text);
+		buf_printf(text->out, "    %s\n", ROW_GET(row, COL_COMMAND, text));
 	}
 }
 
@@ -143,7 +145,7 @@ static void put_line(struct text *text, const struct table *table, const struct 
 	text->cell.len = 0;
 }
 
-static void put_table(struct text *text, const struct table *table)
+static struct error *put_table(struct text *text, const struct table *table)
 {
 	struct row_choice choice = table_choose(table, text->rows);
 	size_t widths[MOST_SHOWN_COLUMNS + 1] = { 0 };
@@ -159,34 +161,38 @@ static void put_table(struct text *text, const struct table *table)
 	widths[0] = MIN(MAX(widths[0], WIDEST_LABEL / 2), WIDEST_LABEL);
 	buf_putc(text->out, '\n');
 	put_line(text, table, NULL, widths);
-	for_each_chosen(row, table, choice)
+	for_each_chosen(row, table, choice) {
 		put_line(text, table, row, widths);
+		if (!text->is_brief)
+			TRY(write_if_long(text->output, text->out));
+	}
+	return NULL;
 }
 
 /* On a screen, the opening lines replace two tables, and event counts only fill an empty one. */
 static bool is_shown(const struct text *text, const struct table *table, size_t tables_before)
 {
-	if (!table->rows.count)
+	if (!table->count)
 		return false;
 	return !text->is_brief ||
 	       (table->section != &coverage_section && table->section != &cpus_section &&
 		(table->section != &events_section || tables_before < 2));
 }
 
-static void put_all(struct text *text)
+static struct error *put_all(struct text *text)
 {
 	size_t tables = 0, hidden = 0;
 
 	put_opening(text);
 	array_for_each(table, &text->summary->tables) {
-		size_t count = table->rows.count;
+		size_t count = table->count;
 
 		if (!is_shown(text, table, tables))
 			continue;
 		if (table->section == &worst_section)
 			put_worst(text);
 		else
-			put_table(text, table);
+			TRY(put_table(text, table));
 		tables++;
 		hidden += count - MIN(count, rows_for(text, table));
 	}
@@ -194,6 +200,7 @@ static void put_all(struct text *text)
 		buf_printf(text->out, "\n%s not shown; see --rows all%s.\n",
 			   counted(hidden, "row is", "rows are").text,
 			   text->summary->options.wants_pictures ? "" : ", or --html FILE");
+	return buf_check(&text->cell);
 }
 
 static size_t lines_in(const struct buf *text)
@@ -205,17 +212,25 @@ static size_t lines_in(const struct buf *text)
 	return count;
 }
 
-void summary_put_text(const struct summary *summary, size_t rows, size_t screen_lines,
-		      struct buf *out)
+static void text_release(struct text *text)
 {
-	struct text text = { summary, rows ?: MOST_ROWS_ON_SCREEN, !rows, .out = out };
+	buf_release(&text->cell);
+}
 
-	put_all(&text);
-	while (text.is_brief && text.rows > FEWEST_ROWS_ON_SCREEN && lines_in(out) > screen_lines) {
-		out->len = 0;
+struct error *summary_write_text(const struct summary *summary, size_t rows, size_t screen_lines,
+				 const struct text_output *output)
+{
+	auto_buf struct buf out = { 0 };
+	__attribute__((cleanup(text_release))) struct text text = {
+		summary, rows ?: MOST_ROWS_ON_SCREEN, !rows, .out = &out, .output = output
+	};
+
+	TRY(put_all(&text));
+	while (text.is_brief && text.rows > FEWEST_ROWS_ON_SCREEN &&
+	       lines_in(&out) > screen_lines) {
+		out.len = 0;
 		text.rows--;
-		put_all(&text);
+		TRY(put_all(&text));
 	}
-	out->failed |= text.cell.failed;
-	buf_release(&text.cell);
+	return text_output_write(output, &out);
 }

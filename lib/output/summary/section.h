@@ -90,6 +90,13 @@ struct table *summary_table(const struct summary *summary, const struct summary_
 /* Adds a row for the file of @section to the table of @type, which is usually its own. */
 must_check struct error *add_row(const struct section *section, const struct summary_section *type,
 				 const char *name, struct summary_row **out);
+/* For rows that are too many to store. The source gives each its file and name with name_row(). */
+must_check struct error *add_row_source(const struct section *section,
+					const struct summary_section *type,
+					const struct row_source *source);
+void name_row(const struct section *section, const char *name, struct summary_row *row);
+/* Writes and empties @text once it is long, so that a rendering's memory does not grow. */
+must_check struct error *write_if_long(const struct text_output *output, struct buf *text);
 
 /* notes.c: the totals, and the sentences that say how far the figures can be trusted. */
 must_check struct error *add_notes(struct summary *summary);

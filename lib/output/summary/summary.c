@@ -10,6 +10,7 @@
 
 /* Short enough that a helper, which sleeps if it has long had nothing to do, stays awake. */
 #define EVENTS_PER_TURN 16384
+#define LONG_OUTPUT (64 * KiB)
 
 const char *summary_text(struct summary *summary, const char *format, ...)
 {
@@ -40,15 +41,31 @@ struct table *summary_table(const struct summary *summary, const struct summary_
 	return table;
 }
 
+void name_row(const struct section *section, const char *name, struct summary_row *row)
+{
+	ROW_SET(row, COL_FILE, text, section->file->trace->file->path);
+	ROW_SET(row, COL_NAME, text, name);
+}
+
 struct error *add_row(const struct section *section, const struct summary_section *type,
 		      const char *name, struct summary_row **out)
 {
-	*out = name ? array_push(&summary_table(section->summary, type)->rows) : NULL;
+	*out = name ? array_push(&summary_table(section->summary, type)->stored) : NULL;
 	if (!*out)
 		return error_nomem();
-	ROW_SET(*out, COL_FILE, text, section->file->trace->file->path);
-	ROW_SET(*out, COL_NAME, text, name);
+	name_row(section, name, *out);
 	return NULL;
+}
+
+struct error *add_row_source(const struct section *section, const struct summary_section *type,
+			     const struct row_source *source)
+{
+	return array_append(&summary_table(section->summary, type)->sources, source);
+}
+
+struct error *write_if_long(const struct text_output *output, struct buf *text)
+{
+	return text->len < LONG_OUTPUT ? NULL : text_output_write(output, text);
 }
 
 static struct error *start_section(struct summary *summary, const struct summary_section *type,
@@ -138,8 +155,7 @@ static struct error *finish(struct summary *summary)
 		if ((*section)->type->finish)
 			TRY((*section)->type->finish(*section));
 	array_for_each(table, &summary->tables)
-		if (!table->section->keeps_order)
-			table_sort(table);
+		TRY(table_arrange(table));
 	marks_warn_of_limit(summary->analysis->marks, summary->options.notifier);
 	return summary->stacks ? stacks_finish(summary->stacks) : NULL;
 }
@@ -169,7 +185,7 @@ void summary_free(struct summary *summary)
 		if ((*section)->type->release)
 			(*section)->type->release(*section);
 	array_for_each(table, &summary->tables)
-		free(table->rows.items);
+		table_release(table);
 	stacks_free(summary->stacks);
 	analysis_free(summary->analysis);
 	arena_release(&summary->arena);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/scan.h"
+#include "output/text-output.h"
 
 struct summary_options {
 	/* The timeline has every CPU, since an interval may begin on any. NULL counts them all. */
@@ -21,8 +22,10 @@ void summary_free(struct summary *summary);
 DEFINE_SCOPED(summary, summary_free);
 
 /* Each table is cut to @rows. For the text, 0 means as many as fit in @screen_lines. */
-void summary_put_text(const struct summary *summary, size_t rows, size_t screen_lines,
-		      struct buf *out);
-void summary_put_json(const struct summary *summary, size_t rows, struct buf *out);
-void summary_put_csv(const struct summary *summary, size_t rows, struct buf *out);
+must_check struct error *summary_write_text(const struct summary *summary, size_t rows,
+					    size_t screen_lines, const struct text_output *output);
+must_check struct error *summary_write_json(const struct summary *summary, size_t rows,
+					    const struct text_output *output);
+must_check struct error *summary_write_csv(const struct summary *summary, size_t rows,
+					   const struct text_output *output);
 void summary_put_page(const struct summary *summary, size_t rows, struct buf *out);

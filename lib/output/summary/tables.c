@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "output/summary/section.h"
+
 const struct column_info column_infos[COLUMN_COUNT] = {
 	[COL_FILE] = { "file", CELL_TEXT },
 	[COL_BUFFER] = { "instance", CELL_TEXT },
@@ -52,35 +54,108 @@ static int compare_cells(const struct summary_row *a, const struct summary_row *
 	return (x.id > y.id) - (x.id < y.id);
 }
 
-/* Ties are broken by the cells, since rows come out of hash tables in no fixed order. */
-static int compare_rows(const void *first, const void *second)
+static int compare_rows(const void *a, const void *b)
 {
-	const struct summary_row *a = first, *b = second;
-	int order = b->is_urgent - a->is_urgent;
+	int order = 0;
 
-	if (!order)
-		order = (a->weight < b->weight) - (a->weight > b->weight);
 	for (int column = 0; !order && column < COLUMN_COUNT; column++)
 		order = compare_cells(a, b, column);
 	return order;
 }
 
-void table_sort(struct table *table)
+/* NULL if its source has no row for @id. */
+static const struct summary_row *row_with_id(const struct table *table, size_t id,
+					     struct summary_row *space)
 {
-	if (table->rows.count)
-		qsort(table->rows.items, table->rows.count, sizeof(struct summary_row),
-		      compare_rows);
+	const struct row_source *const *source = table->sources.items;
+
+	if (id < table->stored.count)
+		return &table->stored.items[id];
+	for (id -= table->stored.count; id >= (*source)->count; source++)
+		id -= (*source)->count;
+	*space = (struct summary_row){ 0 };
+	return (*source)->make_row(*source, id, space) ? space : NULL;
+}
+
+struct sort_key {
+	double weight;
+	uint32_t id;
+	bool is_urgent;
+};
+
+static int compare_keys(const void *first, const void *second)
+{
+	const struct sort_key *a = first, *b = second;
+
+	if (a->is_urgent != b->is_urgent)
+		return b->is_urgent - a->is_urgent;
+	return (a->weight < b->weight) - (a->weight > b->weight)
+		       ?: (a->id > b->id) - (a->id < b->id);
+}
+
+struct error *table_arrange(struct table *table)
+{
+	bool keeps_order = table->section->keeps_order;
+	size_t ids = table->stored.count;
+	struct summary_row space;
+
+	array_for_each(source, &table->sources)
+		ids += (*source)->count;
+
+	auto_free struct sort_key *keys = ids < UINT32_MAX ? calloc(ids + 1, sizeof(*keys)) : NULL;
+
+	if (!keys)
+		return error_nomem();
+	/* Ids break ties, and stored rows come out of hash tables in no fixed order. */
+	if (!keeps_order && table->stored.count)
+		qsort(table->stored.items, table->stored.count, sizeof(space), compare_rows);
+	for (size_t id = 0; id < ids; id++) {
+		const struct summary_row *row = row_with_id(table, id, &space);
+
+		if (!row)
+			continue;
+		keys[table->count++] = (struct sort_key){ row->weight, id, row->is_urgent };
+		table->urgent_count += row->is_urgent;
+	}
+	if (!keeps_order)
+		qsort(keys, table->count, sizeof(*keys), compare_keys);
+	table->order = calloc(table->count + 1, sizeof(*table->order));
+	if (!table->order)
+		return error_nomem();
+	for (size_t i = 0; i < table->count; i++)
+		table->order[i] = keys[i].id;
+	return NULL;
+}
+
+void table_release(struct table *table)
+{
+	free(table->stored.items);
+	free((void *)table->sources.items);
+	free(table->order);
+}
+
+const struct summary_row *table_row(const struct table *table, size_t index,
+				    struct summary_row *space)
+{
+	return row_with_id(table, table->order[index], space);
 }
 
 struct row_choice table_choose(const struct table *table, size_t limit)
 {
-	size_t urgent = 0;
+	size_t urgent = table->urgent_count;
 
-	limit = MIN(limit, table->rows.count);
-	while (urgent < table->rows.count && table->rows.items[urgent].is_urgent)
-		urgent++;
+	limit = MIN(limit, table->count);
 
-	size_t urgent_end = MIN(urgent, limit - MIN(table->rows.count - urgent, limit / 3));
+	size_t urgent_end = MIN(urgent, limit - MIN(table->count - urgent, limit / 3));
 
 	return (struct row_choice){ urgent_end, urgent, urgent + limit - urgent_end };
+}
+
+const struct summary_row *row_cursor_next(struct row_cursor *cursor)
+{
+	if (cursor->next == cursor->choice.urgent_end)
+		cursor->next = cursor->choice.rest_start;
+	if (cursor->next >= cursor->choice.rest_end)
+		return NULL;
+	return table_row(cursor->table, cursor->next++, &cursor->space);
 }

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The findings, as tables that every rendering reads. Their keys are a stable interface. */
+/*
+ * The findings, as tables that every rendering reads. Their keys are a stable interface.
+ *
+ * A row has room for every column, so a table that may have one for each task does not store them.
+ * It has a row_source instead, which makes each row when it is read. Read any table with
+ * for_each_row() or table_row(), and a row with row_has() and ROW_GET().
+ */
 #pragma once
 
 #include "base/array.h"
@@ -82,9 +88,23 @@ struct summary_row {
 	const struct worst_case *worst;
 };
 
+_Static_assert(COLUMN_COUNT <= 64, "a row has one bit for each column");
+
+/* Embed it in the state that the rows are made from, which must last as long as the table. */
+struct row_source {
+	size_t count;
+	/* Fills the empty @row, or returns false if this table has none for @index. */
+	bool (*make_row)(const struct row_source *source, size_t index, struct summary_row *row);
+};
+
 struct table {
 	const struct summary_section *section;
-	ARRAY(struct summary_row) rows;
+	ARRAY(struct summary_row) stored;
+	ARRAY(const struct row_source *) sources;
+
+	/* Set by table_arrange(). A row's id counts through the stored ones, then the sources'. */
+	uint32_t *order;
+	size_t count, urgent_count;
 };
 
 static inline bool row_has(const struct summary_row *row, enum column column)
@@ -101,7 +121,19 @@ static inline void row_set(struct summary_row *row, enum column column, union ce
 /* ROW_SET(row, COL_NAME, text, "idle") */
 #define ROW_SET(row, column, member, value) row_set(row, column, (union cell){ .member = (value) })
 
-void table_sort(struct table *table);
+/* ROW_GET(row, COL_MAX, amount). It is 0 or NULL if the row lacks the column. */
+#define ROW_GET(row, column, member) ((row)->cells[column].member)
+
+/* Call it once, after the last row has been added and before any is read. */
+must_check struct error *table_arrange(struct table *table);
+void table_release(struct table *table);
+
+/*
+ * The row at @index, which is below table->count. It may be made in @space, so copy a row to keep
+ * it. What a row points at lasts as long as the summary.
+ */
+const struct summary_row *table_row(const struct table *table, size_t index,
+				    struct summary_row *space);
 
 /*
  * The rows that a table is cut to. Urgent ones give up a third of the places,
@@ -115,11 +147,20 @@ struct row_choice {
 
 struct row_choice table_choose(const struct table *table, size_t limit);
 
-static inline bool is_chosen(struct row_choice choice, size_t index)
-{
-	return index < choice.urgent_end || (index >= choice.rest_start && index < choice.rest_end);
-}
+struct row_cursor {
+	const struct table *table;
+	struct row_choice choice;
+	size_t next;
+	struct summary_row space;
+};
 
-#define for_each_chosen(row, table, choice) \
-	array_for_each(row, &(table)->rows) \
-		if (is_chosen(choice, (row) - (table)->rows.items))
+/* NULL after the last. */
+const struct summary_row *row_cursor_next(struct row_cursor *cursor);
+
+/* Each row lasts for one turn of the loop. */
+#define for_each_chosen(row, of_table, choice)                                          \
+	for (struct row_cursor row##_cursor = { of_table, choice }; row##_cursor.table; \
+	     row##_cursor.table = NULL)                                                 \
+		for (const struct summary_row *row; (row = row_cursor_next(&row##_cursor));)
+
+#define for_each_row(row, table) for_each_chosen(row, table, table_choose(table, SIZE_MAX))

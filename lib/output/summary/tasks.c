@@ -20,8 +20,20 @@ struct task_stats {
 /* The ended tasks of one name. */
 struct task_group {
 	char name[COMM_SIZE + 1];
+	const char *label; /* of its rows */
 	uint64_t members;
 	struct task_stats stats;
+};
+
+/* Returns false if the table has no row for @stats. */
+typedef bool task_row_filler(const struct section *section, struct task_stats *stats,
+			     struct summary_row *row);
+
+/* One table's rows: the file's tasks, and then the groups. */
+struct task_rows {
+	struct row_source source;
+	const struct task_times *owner;
+	task_row_filler *fill;
 };
 
 struct task_times {
@@ -111,51 +123,81 @@ static struct error *join_group(struct interval_sink *sink, struct task *task)
 	return NULL;
 }
 
-/* @pid is 0 for a group. */
-static struct error *add_rows(const struct section *section, const char *name, int32_t pid,
-			      struct task_stats *stats)
+static bool fill_cpu_time(const struct section *section, struct task_stats *stats,
+			  struct summary_row *row)
 {
 	struct time_window span = section->summary->analysis->span;
-	struct summary_row *row;
 
-	if (stats->runs) {
-		TRY(add_row(section, section->type, name, &row));
-		if (pid)
-			ROW_SET(row, COL_PID, id, pid);
-		ROW_SET(row, COL_COUNT, amount, stats->runs);
-		ROW_SET(row, COL_TOTAL, amount, stats->run_time);
-		ROW_SET(row, COL_PERCENT, real,
-			100 * (double)stats->run_time / (double)MAX(span.to - span.from, 1));
-		ROW_SET(row, COL_MAX, amount, stats->longest_run);
-		row->weight = (double)stats->run_time;
+	ROW_SET(row, COL_COUNT, amount, stats->runs);
+	ROW_SET(row, COL_TOTAL, amount, stats->run_time);
+	ROW_SET(row, COL_PERCENT, real,
+		100 * (double)stats->run_time / (double)MAX(span.to - span.from, 1));
+	ROW_SET(row, COL_MAX, amount, stats->longest_run);
+	row->weight = (double)stats->run_time;
+	return stats->runs;
+}
+
+static bool fill_wakeups(const struct section *section, struct task_stats *stats,
+			 struct summary_row *row)
+{
+	(void)section;
+	if (!stats->waits.durations.count)
+		return false;
+	timing_fill_row(&stats->waits, row);
+	/* A task that holds a lock may inherit a real-time priority now and then. */
+	row->is_urgent = 2 * stats->real_time_waits >= stats->waits.durations.count;
+	row->weight = (double)stats->waits.durations.max;
+	ROW_SET(row, COL_PRIORITY, id, stats->last_priority[row->is_urgent]);
+	return true;
+}
+
+static bool make_row(const struct row_source *source, size_t index, struct summary_row *row)
+{
+	const struct task_rows *rows = container_of(source, const struct task_rows, source);
+	const struct section *section = &rows->owner->section;
+	const struct file_state *file = section->file;
+
+	if (index >= file->tasks.count) {
+		struct task_group *group = rows->owner->groups.items[index - file->tasks.count];
+
+		name_row(section, group->label, row);
+		return rows->fill(section, &group->stats, row);
 	}
-	if (stats->waits.durations.count) {
-		TRY(add_row(section, &wakeups_section, name, &row));
-		if (pid)
-			ROW_SET(row, COL_PID, id, pid);
-		timing_fill_row(&stats->waits, row);
-		/* A task that holds a lock may inherit a real-time priority now and then. */
-		row->is_urgent = 2 * stats->real_time_waits >= stats->waits.durations.count;
-		row->weight = (double)stats->waits.durations.max;
-		ROW_SET(row, COL_PRIORITY, id, stats->last_priority[row->is_urgent]);
-	}
-	return NULL;
+
+	struct task *task = file->tasks.items[index];
+
+	if (!task->info.pid || task_is_partly_traced(file, task))
+		return false;
+	name_row(section, task->info.name, row);
+	ROW_SET(row, COL_PID, id, task->info.pid);
+	return rows->fill(section, task_data(&section->sink, task), row);
+}
+
+static struct error *add_table(const struct task_times *self, const struct summary_section *type,
+			       task_row_filler *fill)
+{
+	struct task_rows *rows = arena_alloc(&self->section.summary->arena, sizeof(*rows));
+
+	if (!rows)
+		return error_nomem();
+	*rows = (struct task_rows){
+		{ self->section.file->tasks.count + self->groups.count, make_row }, self, fill
+	};
+	return add_row_source(&self->section, type, &rows->source);
 }
 
 static struct error *finish(struct section *section)
 {
 	struct task_times *self = container_of(section, struct task_times, section);
 
-	array_for_each(task, &section->file->tasks)
-		if ((*task)->info.pid && !task_is_partly_traced(section->file, *task))
-			TRY(add_rows(section, (*task)->info.name, (*task)->info.pid,
-				     task_data(&section->sink, *task)));
-	array_for_each(group, &self->groups)
-		TRY(add_rows(section,
-			     summary_text(section->summary, "%s (%s ended)", (*group)->name,
-					  count_words((*group)->members).text),
-			     0, &(*group)->stats));
-	return NULL;
+	array_for_each(group, &self->groups) {
+		(*group)->label = summary_text(section->summary, "%s (%s ended)", (*group)->name,
+					       count_words((*group)->members).text);
+		if (!(*group)->label)
+			return error_nomem();
+	}
+	TRY(add_table(self, section->type, fill_cpu_time));
+	return add_table(self, &wakeups_section, fill_wakeups);
 }
 
 static void release(struct section *section)

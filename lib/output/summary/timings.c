@@ -211,7 +211,7 @@ static struct error *fill_call_row(struct timings *self, const struct named_timi
 	if (*name->file)
 		ROW_SET(row, COL_PLACE, text,
 			summary_text(summary, "%s:%u", name->file, name->line));
-	return row->cells[COL_NAME].text && (!*name->file || row->cells[COL_PLACE].text)
+	return ROW_GET(row, COL_NAME, text) && (!*name->file || ROW_GET(row, COL_PLACE, text))
 		       ? NULL
 		       : error_nomem();
 }
