@@ -2,8 +2,8 @@
 #include "analysis/trackers.h"
 #include "format/soft-names.h"
 
-#define SCHED (KIND_BIT(INTERVAL_RUNNING) | KIND_BIT(INTERVAL_RUNNABLE))
-#define WAITS KIND_BIT(INTERVAL_RUNNABLE)
+#define SCHED STATE_KINDS
+#define WAITS (STATE_KINDS & ~KIND_BIT(INTERVAL_RUNNING))
 /* A wait says which interrupt woke the task, and how much of it went to interrupts. */
 #define IRQS (KIND_BIT(INTERVAL_IRQ) | WAITS)
 #define SOFTIRQS KIND_BIT(INTERVAL_SOFTIRQ)
@@ -102,6 +102,11 @@ static struct error *start_stream(struct analysis *analysis, size_t index)
 		.cpu = *cpu,
 		.upcoming = timeline_stream_record(timeline, index),
 	};
+	if (!stream->buffer->has_cpu)
+		stream->buffer->has_cpu = arena_alloc(&analysis->arena, file->cpu_count);
+	if (!stream->buffer->has_cpu)
+		return error_nomem();
+	stream->buffer->has_cpu[source->cpu] = true;
 	return gap_follows(stream) && !gap_begin(stream) ? scan_check(analysis->scan) : NULL;
 }
 

@@ -66,26 +66,39 @@ struct waker {
 	const struct interned_name *handler; /* of the interrupt that it was in, if that is known */
 };
 
-/* From a wake-up until the task runs. */
+/* From a wake-up or a preemption until the task runs. */
 struct cpu_wait {
-	struct interval_start start;
-	struct waker waker;
+	struct interval_start start;	   /* the last of those events */
+	struct waker waker;		   /* after a preemption, the task that took its place */
 	const struct cpu_state *queued_on; /* or NULL */
 	uint64_t interrupt_time;	   /* that CPU's, at the start */
 	uint64_t left, arrived;		   /* the times of its first and last migrations, or 0 */
 	int32_t priority;
 	bool has_waker; /* from sched_waking, for the sched_wakeup that follows */
+	bool is_woken;	/* @start is a wake-up */
+};
+
+/* Why a task last left its CPU. */
+enum leave_reason {
+	LEFT_PREEMPTED,
+	LEFT_TO_SLEEP,
+	LEFT_IDLE, /* a kernel thread that waits for work */
+	LEFT_STOPPED,
+	LEFT_BLOCKED,
 };
 
 /* One life of a pid. Each CPU has an idle task of its own, with pid 0. */
 struct task {
 	struct task_snapshot info;
 	int32_t tgid; /* as known when the task was first met; see task_tgid() */
-	bool has_run, is_asleep;
-	bool is_replaced;	 /* its pid has gone to a new task */
-	uint64_t ended;		 /* when it exited, or 0 */
-	uint64_t runs;		 /* that were not hidden or empty */
-	uint64_t contradictions; /* signs that only some of its events were recorded */
+	bool has_run;
+	uint8_t leave_reason;	    /* enum leave_reason */
+	bool is_replaced;	    /* its pid has gone to a new task */
+	uint64_t ended;		    /* when it exited, or 0 */
+	uint64_t runs;		    /* that were not hidden or empty */
+	uint64_t contradictions;    /* signs that only some of its events were recorded */
+	uint64_t unseen_at;	    /* the latest sign that it was on a CPU that is not recorded */
+	struct interval_start left; /* its latest switch off a CPU, until it runs again */
 	struct cpu_wait wait;
 	struct open_interval syscall, softirq;
 	const struct event_type *syscall_entry; /* the latest, until any exit */
@@ -103,6 +116,7 @@ struct cpu_state {
 	struct stream_state *switch_stream; /* of its latest switch; NULL before the first */
 	int32_t prev_pid, next_pid;	    /* of that switch */
 	uint64_t switches;
+	uint64_t last_idle; /* when it last switched to its idle task */
 	bool has_runs;
 	uint32_t interrupt_depth;
 	struct open_interval interrupts[DEEPEST_INTERRUPT];
@@ -112,6 +126,8 @@ struct cpu_state {
 
 struct buffer_state {
 	struct coverage coverage;
+	bool *has_cpu;	 /* by number, below the file's cpu_count: whether it has events here */
+	bool lacks_cpus; /* a task has gone to a CPU that has none, as with -M */
 	/* Set by analysis_finish(). */
 	bool has_switches;
 	uint64_t last_ts;
@@ -288,6 +304,12 @@ must_check struct error *analysis_finish(struct analysis *analysis);
 static inline void *task_data(const struct interval_sink *sink, struct task *task)
 {
 	return (char *)task + sink->task_data_offset;
+}
+
+/* Whether, since @ts, @task has shown signs of having been on a CPU that was not recorded. */
+static inline bool task_may_have_run_unseen(const struct task *task, uint64_t ts)
+{
+	return unlikely(task->unseen_at) && task->unseen_at >= ts;
 }
 
 /* The task that has @pid now, or what the file's list of names says of it. */

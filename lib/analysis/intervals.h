@@ -12,7 +12,9 @@ struct task;
 
 enum interval_kind {
 	INTERVAL_RUNNING,  /* a task, or the idle task, is on a CPU */
-	INTERVAL_RUNNABLE, /* from a task's wake-up until it runs */
+	INTERVAL_RUNNABLE, /* from a task's wake-up or preemption until it runs */
+	INTERVAL_SLEEPING, /* until its wake-up; or if that was not recorded, until it runs */
+	INTERVAL_BLOCKED,  /* the same in state D */
 	INTERVAL_IRQ,	   /* a device's handler, or an interrupt of the architecture's own */
 	INTERVAL_SOFTIRQ,
 	INTERVAL_SYSCALL,
@@ -25,6 +27,10 @@ enum interval_kind {
 };
 
 #define KIND_BIT(kind) (UINT32_C(1) << (kind))
+/* A task's states. Those between two runs are told together, when the second begins. */
+#define STATE_KINDS                                                                               \
+	(KIND_BIT(INTERVAL_RUNNING) | KIND_BIT(INTERVAL_RUNNABLE) | KIND_BIT(INTERVAL_SLEEPING) | \
+	 KIND_BIT(INTERVAL_BLOCKED))
 #define CALL_KINDS \
 	(KIND_BIT(INTERVAL_FUNCTION) | KIND_BIT(INTERVAL_SPAN) | KIND_BIT(INTERVAL_PYTHON))
 
@@ -34,7 +40,7 @@ enum interval_flags {
 	INTERVAL_HIDDEN = 1 << 0,
 	/* Events were lost within it, so its begin and its end may not belong together. */
 	INTERVAL_CROSSES_GAP = 1 << 1,
-	/* Another begin fits its end as well, or its time runs backwards. */
+	/* Another begin fits its end, its time runs backwards, or its task may have run unseen. */
 	INTERVAL_UNCERTAIN = 1 << 2,
 	/* Its begin was not recorded, and its start is inferred. */
 	INTERVAL_NO_BEGIN = 1 << 3,
@@ -53,10 +59,14 @@ struct interval {
 	uint64_t duration; /* end - start, but the kernel's own figure for a function */
 	const struct stream_state *stream; /* of its latest event; gives the CPU and the file */
 	struct task *task;		   /* NULL for an interrupt, block I/O and a gap */
-	const struct interned_name *name;  /* NULL for a run, a wait and a gap */
+	const struct interned_name *name;  /* NULL for a task's state and a gap */
 	uint64_t id;			   /* from 1, of an interrupt, a softirq or a call */
 	union {
-		/* A wait's waker, priority and migrations are in task->wait. */
+		/*
+		 * Of a wait: the time of its last wake-up event, from which wake-up latency counts;
+		 * or 0 if it had none. Its waker, priority and migrations are in task->wait.
+		 */
+		uint64_t queued;
 		struct {
 			int64_t result; /* of a system call; or a request's error, or 0 */
 			uint64_t bytes; /* of a request */

@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: MIT
 /*
- * Runs and waits.
+ * A task's states: running, runnable, sleeping and blocked.
  *
  * Each CPU has a current task, or none if that is not known: at the start, and after a gap. A
  * switch ends the current task's run if it names that task as the one leaving. If it names another,
  * then switches are missing, nothing is known of the time since the last one, and both tasks get a
  * contradiction; many of those mean that the recording followed only some tasks.
  *
- * A task is waiting from its latest wake-up until a switch brings it in. sched_waking comes in the
- * waker's own context, so it names the waker; the sched_wakeup that follows names the CPU, and
- * restarts the wait. Either serves if only one was recorded.
+ * A task that leaves its CPU is runnable at once, or sleeps until its latest wake-up. sched_waking
+ * comes in the waker's own context, so it names the waker and ends the sleep; the sched_wakeup that
+ * follows names the CPU. Either serves if only one was recorded. The sleep and the wait are told
+ * when a switch brings the task in, since only then is it known which wake-up was the last.
+ *
+ * Where some CPUs were not recorded, a task may run on them while it seems to sleep or wait. Each
+ * sign of that is noted in the task, and makes the intervals around it uncertain.
  */
 #include "analysis/losses.h"
 #include "analysis/trackers.h"
@@ -118,28 +122,174 @@ struct error *sched_cut_run(struct stream_state *stream)
 	return cut_run(stream, stream->last_ts, INTERVAL_NO_END);
 }
 
+static bool lacks_cpus(const struct stream_state *stream)
+{
+	return unlikely(stream->buffer->lacks_cpus) && !traces_only_some_tasks(stream->file);
+}
+
+/* @field of @event names a CPU that @task is on. Returns it, or NULL if it was not recorded. */
+static always_inline const struct cpu_state *place_task(const struct stream_state *stream,
+							const struct scan_event *event, int field,
+							struct task *task)
+{
+	uint32_t number = event_int(event, field);
+
+	if (unlikely(!event_has(event, field)))
+		return NULL;
+	if (likely(number < stream->file->cpu_count && stream->buffer->has_cpu[number]))
+		return stream->file->cpus[number];
+	stream->buffer->lacks_cpus = true;
+	task->unseen_at = stream->last_ts;
+	return NULL;
+}
+
+/* With CPUs missing: whether @task, which now comes in, is known to have stayed on this one. */
+static bool has_stayed(const struct stream_state *stream, const struct task *task)
+{
+	const struct cpu_wait *wait = &task->wait;
+
+	return wait->start.coverage && (wait->queued_on == stream->cpu || wait->arrived) &&
+	       stream->cpu->last_idle <= MAX(wait->start.ts, wait->arrived);
+}
+
+static always_inline bool is_asleep(const struct task *task)
+{
+	return task->left.coverage && task->leave_reason != LEFT_PREEMPTED;
+}
+
+/* When @task, which is waiting, became runnable. */
+static always_inline uint64_t runnable_since(const struct task *task)
+{
+	if (!task->left.coverage)
+		return task->wait.waker.ts;
+	if (task->leave_reason == LEFT_PREEMPTED)
+		return task->left.ts;
+	/* A task may be woken while it is still on its way off the CPU. */
+	return MAX(task->wait.waker.ts, task->left.ts);
+}
+
+static always_inline enum interval_kind sleep_kind(const struct task *task)
+{
+	return task->leave_reason == LEFT_BLOCKED ? INTERVAL_BLOCKED : INTERVAL_SLEEPING;
+}
+
+/* Tells of @state, which is @task's own, and whose flags say nothing yet of unseen runs. */
+static always_inline struct error *emit_state(const struct file_state *file, struct task *task,
+					      struct interval *state, uint64_t certain_since)
+{
+	/* An unseen switch between the recorder's threads may have ended such a thread's wait. */
+	if (unlikely(certain_since < file->last_hidden_switch) && is_recorder(task))
+		return NULL;
+	if (task_may_have_run_unseen(task, certain_since))
+		state->flags |= INTERVAL_UNCERTAIN;
+	state->task = task;
+	return emit_end(file, state);
+}
+
+/* The sleep of @task ends at its wake-up, or with none, at the latest event of @stream. */
+static always_inline struct error *end_sleep(const struct stream_state *stream, struct task *task)
+{
+	enum interval_kind kind = sleep_kind(task);
+	struct interval sleep;
+
+	if (!stream->file->end_sinks[kind])
+		return NULL;
+	interval_end(&sleep, kind, &task->left, stream);
+	if (likely(task->wait.start.coverage)) {
+		sleep.end = runnable_since(task);
+		sleep.duration = sleep.end - sleep.start;
+		sleep.flags &= ~INTERVAL_HIDDEN;
+		if (unlikely(is_hidden(stream->cpu, task->left.is_selected,
+				       task->wait.start.is_selected)))
+			sleep.flags |= INTERVAL_HIDDEN;
+	}
+	return emit_state(stream->file, task, &sleep, sleep.start);
+}
+
+/* Moves the start of @wait back from its last event to the time when @task became runnable. */
+static always_inline void extend_wait(struct interval *wait, const struct task *task)
+{
+	wait->queued = task->wait.is_woken ? wait->start : 0;
+	wait->start = MIN(runnable_since(task), wait->start);
+	wait->duration = wait->end - MIN(wait->start, wait->end);
+}
+
 static always_inline struct error *end_wait(const struct stream_state *stream, struct task *task)
 {
-	const struct file_state *file = stream->file;
 	struct interval_start *start = &task->wait.start;
+	struct interval wait;
 
-	if (!start->coverage) {
-		task->contradictions += task->is_asleep && file->wakeups;
-		return NULL;
-	}
 	/* The wake-up and the switch may come from different instances. */
 	if (is_whole_since(start->coverage, start->ts))
 		start->coverage = &stream->buffer->coverage;
-	/* An unseen switch between the recorder's threads may have ended such a thread's wait. */
-	if (likely(start->ts >= file->last_hidden_switch) || !is_recorder(task)) {
-		struct interval wait;
+	interval_end(&wait, INTERVAL_RUNNABLE, start, stream);
+	extend_wait(&wait, task);
+	return emit_state(stream->file, task, &wait, start->ts);
+}
 
-		interval_end(&wait, INTERVAL_RUNNABLE, start, stream);
-		wait.task = task;
-		TRY(emit_end(file, &wait));
+static always_inline struct error *switch_in(const struct stream_state *stream, struct task *task)
+{
+	struct cpu_wait *wait = &task->wait;
+
+	if (lacks_cpus(stream) && !has_stayed(stream, task))
+		task->unseen_at = stream->last_ts;
+	if (is_asleep(task)) {
+		/* Only sched_waking was recorded, and it came before the task had left. */
+		if (unlikely(!wait->start.coverage) && wait->has_waker && !stream->file->wakeups) {
+			wait->start = task->left;
+			wait->is_woken = false;
+		}
+		task->contradictions += !wait->start.coverage && stream->file->wakeups;
+		TRY(end_sleep(stream, task));
 	}
-	start->coverage = NULL;
+	if (wait->start.coverage)
+		TRY(end_wait(stream, task));
+	task->left.coverage = wait->start.coverage = NULL;
+	wait->has_waker = false;
 	return NULL;
+}
+
+static always_inline void start_wait(const struct stream_state *stream, struct cpu_wait *wait,
+				     int32_t priority, const struct cpu_state *queued_on)
+{
+	wait->start = start_anywhere(stream);
+	wait->priority = priority;
+	wait->queued_on = queued_on;
+	wait->interrupt_time = queued_on ? queued_on->interrupt_time : 0;
+	wait->left = wait->arrived = 0;
+}
+
+static always_inline enum leave_reason leave_reason_of(const struct task_states *states,
+						       uint32_t state)
+{
+	if (!task_state_is_asleep(state))
+		return LEFT_PREEMPTED;
+	if (likely(!(state & (states->blocked | states->idle | states->stopped))))
+		return LEFT_TO_SLEEP;
+	if (task_state_is_blocked(states, state))
+		return LEFT_BLOCKED;
+	return state & states->idle ? LEFT_IDLE : LEFT_STOPPED;
+}
+
+static always_inline void leave_cpu(const struct stream_state *stream,
+				    const struct scan_event *event, struct task *task)
+{
+	uint32_t state = event_number(event, SWITCH_PREV_STATE);
+
+	/* A task that is woken before it has left its CPU does not wait. */
+	task->left.coverage = task->wait.start.coverage = NULL;
+	if (unlikely(state & event->type->states.ended)) {
+		task->ended = MAX(stream->last_ts, 1);
+		return;
+	}
+	task->left = start_anywhere(stream);
+	task->leave_reason = leave_reason_of(&event->type->states, state);
+	if (task->leave_reason != LEFT_PREEMPTED)
+		return;
+	start_wait(stream, &task->wait, task->info.priority, stream->cpu);
+	task->wait.waker = (struct waker){ stream->last_ts, event_int(event, SWITCH_NEXT_PID),
+					   stream->cpu->number };
+	task->wait.is_woken = task->wait.has_waker = false;
 }
 
 static always_inline struct error *switch_out(const struct stream_state *stream,
@@ -147,16 +297,12 @@ static always_inline struct error *switch_out(const struct stream_state *stream,
 {
 	struct cpu_state *cpu = stream->cpu;
 	struct task *prev = cpu->current;
-	uint32_t state = event_number(event, SWITCH_PREV_STATE);
 
 	if (unlikely(!prev || prev->info.pid != pid))
 		TRY(living_task(stream, pid, &prev));
 	update_task(prev, event, SWITCH_PREV_COMM, SWITCH_PREV_PRIO);
-	prev->is_asleep = task_state_is_asleep(state);
-	/* A task that is woken before it has left its CPU does not wait. */
-	prev->wait.start.coverage = NULL;
-	if (unlikely(state & event->type->states.ended) && pid)
-		prev->ended = MAX(stream->last_ts, 1);
+	if (pid)
+		leave_cpu(stream, event, prev);
 	if (unlikely(cpu->current != prev))
 		return end_unexpected_run(stream, prev);
 	return emit_run(stream, prev, &cpu->since, stream->last_ts, 0);
@@ -179,8 +325,10 @@ struct error *track_switch(struct stream_state *stream, const struct scan_event 
 	TRY(switch_out(stream, event, prev_pid));
 	TRY(living_task(stream, next_pid, &next));
 	update_task(next, event, SWITCH_NEXT_COMM, SWITCH_NEXT_PRIO);
-	TRY(end_wait(stream, next));
-	next->is_asleep = next->wait.has_waker = false;
+	if (next_pid)
+		TRY(switch_in(stream, next));
+	else
+		cpu->last_idle = stream->last_ts;
 	cpu->current = next;
 	cpu->since = start_on_cpu(stream);
 	cpu->switch_stream = stream;
@@ -201,20 +349,16 @@ static always_inline void note_waker(const struct stream_state *stream,
 
 	if (handler && !is_whole_since(handler->start.coverage, handler->start.ts))
 		handler = NULL;
-	task->contradictions += !!task->wait.start.coverage;
+	task->contradictions += task->wait.start.coverage && task->wait.is_woken;
+	/* A task that was preempted on its way to sleep is woken while it waits. Or it ran unseen.
+	 */
+	if (unlikely(task->leave_reason == LEFT_PREEMPTED) &&
+	    (lacks_cpus(stream) || traces_only_some_tasks(stream->file) ||
+	     !is_whole_since(task->left.coverage, task->left.ts)))
+		task->left.coverage = NULL;
+	task->wait.is_woken = true;
 	task->wait.waker = (struct waker){ stream->last_ts, event->pid, cpu->number, event->flags,
 					   handler ? handler->name : NULL };
-}
-
-static always_inline void start_wait(const struct stream_state *stream,
-				     const struct scan_event *event, struct cpu_wait *wait,
-				     const struct cpu_state *queued_on)
-{
-	wait->start = start_anywhere(stream);
-	wait->priority = event_int(event, WAKEUP_PRIO);
-	wait->queued_on = queued_on;
-	wait->interrupt_time = queued_on ? queued_on->interrupt_time : 0;
-	wait->left = wait->arrived = 0;
 }
 
 struct error *track_waking(struct stream_state *stream, const struct scan_event *event)
@@ -224,15 +368,15 @@ struct error *track_waking(struct stream_state *stream, const struct scan_event 
 	TRY(living_task(stream, event_int(event, WAKEUP_PID), &task));
 	note_waker(stream, event, task);
 	task->wait.has_waker = true;
-	start_wait(stream, event, &task->wait, NULL);
+	/* The event's CPU is the one that the task last ran on. */
+	place_task(stream, event, WAKEUP_TARGET_CPU, task);
+	start_wait(stream, &task->wait, event_int(event, WAKEUP_PRIO), NULL);
 	return NULL;
 }
 
 struct error *track_wakeup(struct stream_state *stream, const struct scan_event *event)
 {
 	struct file_state *file = stream->file;
-	uint32_t target =
-		event_has(event, WAKEUP_TARGET_CPU) ? event_int(event, WAKEUP_TARGET_CPU) : -1;
 	struct task *task;
 
 	if (unlikely(event_has(event, WAKEUP_SUCCESS)) && !event_int(event, WAKEUP_SUCCESS))
@@ -243,8 +387,8 @@ struct error *track_wakeup(struct stream_state *stream, const struct scan_event 
 	    !is_whole_since(&stream->buffer->coverage, task->wait.waker.ts))
 		note_waker(stream, event, task);
 	task->wait.has_waker = false;
-	start_wait(stream, event, &task->wait,
-		   target < file->cpu_count ? file->cpus[target] : NULL);
+	start_wait(stream, &task->wait, event_int(event, WAKEUP_PRIO),
+		   place_task(stream, event, WAKEUP_TARGET_CPU, task));
 	return NULL;
 }
 
@@ -272,7 +416,11 @@ struct error *track_migration(struct stream_state *stream, const struct scan_eve
 	struct task *task =
 		map_get(&stream->file->tasks_by_pid, (uint32_t)event_int(event, TASK_PID));
 
-	if (task && task->wait.queued_on) {
+	if (!task)
+		return NULL;
+	place_task(stream, event, TASK_FROM_CPU, task);
+	place_task(stream, event, TASK_TO_CPU, task);
+	if (task->wait.queued_on) {
 		task->wait.arrived = stream->last_ts;
 		if (!task->wait.left)
 			task->wait.left = task->wait.arrived;
@@ -280,13 +428,16 @@ struct error *track_migration(struct stream_state *stream, const struct scan_eve
 	return NULL;
 }
 
-/* Whether a CPU with no more switches can be trusted to have had none, until the trace's end. */
-static bool has_last_switches(const struct file_state *state)
+static bool has_its_end(const struct trace_file *file)
 {
-	const struct trace_file *file = state->trace->file;
+	return !file->incomplete && !trace_file_cut_reason(file) && !count_unmarked_losses(file);
+}
 
-	return state->switches >= CONVINCING_SWITCHES && !traces_only_some_tasks(state) &&
-	       !file->incomplete && !trace_file_cut_reason(file) && !count_unmarked_losses(file);
+/* Whether a CPU with no more switches can be trusted to have had none, until the trace's end. */
+static bool has_last_switches(const struct file_state *file)
+{
+	return file->switches >= CONVINCING_SWITCHES && !traces_only_some_tasks(file) &&
+	       has_its_end(file->trace->file);
 }
 
 /* If not, a task may have moved to a CPU that was not recorded, and run there. */
@@ -298,24 +449,68 @@ static bool has_every_cpu(const struct file_state *file)
 	return true;
 }
 
+static struct interval until_the_end(enum interval_kind kind, const struct interval_start *start,
+				     const struct stream_state *switches)
+{
+	struct interval state = interval_cut_short(kind, INTERVAL_UNFINISHED, start,
+						   switches->buffer->last_ts, switches);
+
+	if (!is_whole_since(&switches->buffer->coverage, start->ts))
+		state.flags |= INTERVAL_CROSSES_GAP;
+	return state;
+}
+
+/* A sleep that no switch has ended lasts until its wake-up, or else to the end of the trace. */
+static struct error *finish_sleep(const struct stream_state *switches, struct task *task)
+{
+	struct interval sleep = until_the_end(sleep_kind(task), &task->left, switches);
+
+	if (task->wait.start.coverage) {
+		sleep.flags &= ~INTERVAL_UNFINISHED;
+		sleep.end = runnable_since(task);
+		sleep.duration = sleep.end - sleep.start;
+	}
+	if (lacks_cpus(switches))
+		sleep.flags |= INTERVAL_UNCERTAIN;
+	return sleep.duration ? emit_state(switches->file, task, &sleep, sleep.start) : NULL;
+}
+
 /* A task that starves until the end has no switch to end its wait. */
 static struct error *finish_wait(const struct file_state *file, struct task *task)
 {
-	const struct interval_start *start = &task->wait.start;
 	const struct cpu_state *cpu = task->wait.queued_on;
 
-	if (!start->coverage || !cpu || !cpu->current || cpu->current == task || task->wait.left ||
-	    !task->info.pid || task->is_replaced || is_recorder(task))
+	if (!task->wait.start.coverage || !cpu || !cpu->current || cpu->current == task ||
+	    task->wait.left)
 		return NULL;
 
-	const struct buffer_state *switches = cpu->switch_stream->buffer;
-	struct interval wait = interval_cut_short(INTERVAL_RUNNABLE, INTERVAL_UNFINISHED, start,
-						  switches->last_ts, cpu->switch_stream);
+	struct interval wait =
+		until_the_end(INTERVAL_RUNNABLE, &task->wait.start, cpu->switch_stream);
 
-	wait.task = task;
-	if (!is_whole_since(&switches->coverage, start->ts))
-		wait.flags |= INTERVAL_CROSSES_GAP;
-	return wait.duration ? emit_end(file, &wait) : NULL;
+	extend_wait(&wait, task);
+	return wait.duration ? emit_state(file, task, &wait, task->wait.start.ts) : NULL;
+}
+
+static struct error *finish_states(const struct file_state *file)
+{
+	bool finishes_waits = has_last_switches(file) && has_every_cpu(file);
+	const struct stream_state *switches = NULL;
+
+	for (uint32_t i = 0; !switches && i < file->cpu_count; i++)
+		switches = file->cpus[i] ? file->cpus[i]->switch_stream : NULL;
+	if (!switches || !has_its_end(file->trace->file))
+		return NULL;
+	array_for_each(slot, &file->tasks) {
+		struct task *task = *slot;
+
+		if (!task->info.pid || task->is_replaced || is_recorder(task))
+			continue;
+		if (is_asleep(task))
+			TRY(finish_sleep(switches, task));
+		if (finishes_waits)
+			TRY(finish_wait(file, task));
+	}
+	return NULL;
 }
 
 /* One task kept a CPU throughout, though switches were being recorded. */
@@ -336,9 +531,7 @@ struct error *sched_finish(struct file_state *file)
 	const struct analysis *analysis = file->analysis;
 	bool runs_to_end = has_last_switches(file);
 
-	if (runs_to_end && has_every_cpu(file))
-		array_for_each(task, &file->tasks)
-			TRY(finish_wait(file, *task));
+	TRY(finish_states(file));
 	for (uint32_t i = 0; i < file->cpu_count; i++) {
 		struct stream_state *stream = file->cpus[i] ? file->cpus[i]->switch_stream : NULL;
 

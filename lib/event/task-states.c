@@ -11,6 +11,12 @@ static void name_state(struct task_states *states, uint32_t mask, char letter)
 	states->letters[__builtin_ctz(mask)] = letter;
 	if (letter == 'X' || letter == 'Z' || letter == 'x')
 		states->ended |= mask;
+	else if (letter == 'D')
+		states->blocked |= mask;
+	else if (letter == 'I' || letter == 'N')
+		states->idle |= mask;
+	else if (letter == 'T' || letter == 't')
+		states->stopped |= mask;
 }
 
 struct task_states task_states_of(const struct event_format *sched_switch)

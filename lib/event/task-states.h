@@ -7,6 +7,9 @@
 struct task_states {
 	uint32_t named;	  /* the bits that have a letter */
 	uint32_t ended;	  /* those that say that the task has exited */
+	uint32_t blocked; /* an uninterruptible wait, unless one of the next is set too */
+	uint32_t idle;	  /* a kernel thread that waits for work */
+	uint32_t stopped; /* by a signal or a debugger */
 	char letters[32]; /* by bit */
 };
 
@@ -17,6 +20,11 @@ struct task_states task_states_of(const struct event_format *sched_switch);
 static inline bool task_state_is_asleep(uint32_t state)
 {
 	return state & 0xff;
+}
+
+static inline bool task_state_is_blocked(const struct task_states *states, uint32_t state)
+{
+	return state & states->blocked && !(state & states->idle);
 }
 
 /* The mark of preemption, which the kernel prints as "+", is the bit above all the letters. */

@@ -58,7 +58,7 @@ static never_inline struct error *add_wait(struct task_stats *stats, const struc
 
 	stats->real_time_waits += is_real_time;
 	stats->last_priority[is_real_time] = (int16_t)priority;
-	return timing_add(&stats->waits, wait->duration, wait->end);
+	return timing_add(&stats->waits, wait->end - wait->queued, wait->end);
 }
 
 /* A run counts for as much of it as is known, but a wait only if it is exact. */
@@ -67,7 +67,7 @@ static struct error *add_interval(struct interval_sink *sink, const struct inter
 	struct task_stats *stats = task_data(sink, interval->task);
 
 	if (interval->kind == INTERVAL_RUNNABLE)
-		return interval->flags ? NULL : add_wait(stats, interval);
+		return interval->flags || !interval->queued ? NULL : add_wait(stats, interval);
 	stats->runs += interval->duration != 0;
 	stats->run_time += interval->duration;
 	stats->longest_run = MAX(stats->longest_run, interval->duration);

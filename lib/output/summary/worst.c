@@ -97,7 +97,7 @@ static never_inline void keep_wait(struct worst_waits *self, const struct interv
 		place = mildest_of(cases);
 	else if (place == cases + *count)
 		++*count;
-	if (interval->duration <= length_of(place))
+	if (interval->end - wait->start.ts <= length_of(place))
 		return;
 	release_scene(place);
 	*place = (struct worst_case){
@@ -140,7 +140,7 @@ static struct error *add_interval(struct interval_sink *sink, const struct inter
 		bool is_real_time = interval->task->wait.priority < FIRST_NORMAL_PRIORITY;
 
 		if (unlikely(interval->duration > self->thresholds[is_real_time]) &&
-		    !(interval->flags & ~INTERVAL_UNFINISHED))
+		    interval->queued && !(interval->flags & ~INTERVAL_UNFINISHED))
 			keep_wait(self, interval);
 	} else if (interval->duration) {
 		struct run_history *history = &self->histories[interval->stream->cpu->number];
