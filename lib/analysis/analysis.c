@@ -85,6 +85,23 @@ static struct cpu_state *make_cpu(struct analysis *analysis, uint32_t number)
 	return cpu;
 }
 
+static struct error *note_recorded_cpu(const struct stream_state *stream)
+{
+	const struct buffer_scope *scope = &stream->source->buffer->scope;
+	const struct file_state *file = stream->file;
+	struct buffer_state *buffer = stream->buffer;
+
+	if (!buffer->has_cpu) {
+		buffer->has_cpu = arena_alloc(&file->analysis->arena, file->cpu_count);
+		for (uint32_t i = 0; scope->cpus && i < file->trace->file->cpu_count; i++)
+			buffer->lacks_cpus |= !buffer_scope_has_cpu(scope, i);
+	}
+	if (!buffer->has_cpu)
+		return error_nomem();
+	buffer->has_cpu[stream->cpu->number] = buffer_scope_has_cpu(scope, stream->cpu->number);
+	return NULL;
+}
+
 static struct error *start_stream(struct analysis *analysis, size_t index)
 {
 	const struct timeline *timeline = analysis->scan->timeline;
@@ -102,11 +119,7 @@ static struct error *start_stream(struct analysis *analysis, size_t index)
 		.cpu = *cpu,
 		.upcoming = timeline_stream_record(timeline, index),
 	};
-	if (!stream->buffer->has_cpu)
-		stream->buffer->has_cpu = arena_alloc(&analysis->arena, file->cpu_count);
-	if (!stream->buffer->has_cpu)
-		return error_nomem();
-	stream->buffer->has_cpu[source->cpu] = true;
+	TRY(note_recorded_cpu(stream));
 	return gap_follows(stream) && !gap_begin(stream) ? scan_check(analysis->scan) : NULL;
 }
 

@@ -126,8 +126,8 @@ struct cpu_state {
 
 struct buffer_state {
 	struct coverage coverage;
-	bool *has_cpu;	 /* by number, below the file's cpu_count: whether it has events here */
-	bool lacks_cpus; /* a task has gone to a CPU that has none, as with -M */
+	bool *has_cpu;	 /* by number, below the file's cpu_count: whether it was recorded */
+	bool lacks_cpus; /* the file says so, or a task has gone to one that was not */
 	/* Set by analysis_finish(). */
 	bool has_switches;
 	uint64_t last_ts;

@@ -20,6 +20,7 @@ struct role_rule {
 /* The number is "nr" before Linux 4.6. */
 #define NUMBER "__syscall_nr nr"
 #define REQUEST .fields = { "dev", "sector", "nr_sector", "$rwbs", "?error errors" }
+#define NOISE(...) .fields = { "duration", "start", __VA_ARGS__ }
 #define GRAPH ORIGIN_GRAPH, { "func", [MARK_DEPTH] = "?depth", "?calltime", "?rettime" }
 #define SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "?token" }
 #define PYTHON ORIGIN_PYTHON, { "name", "?module", "?file", "?line" }
@@ -32,6 +33,7 @@ static const struct role_rule rules[] = {
 	{ "sched",	  "sched_wakeup_new",	  ROLE_WAKEUP_NEW, WAKEUP },
 	{ "sched",	  "sched_migrate_task",	  ROLE_MIGRATE,
 	  .fields = { "pid", "?orig_cpu", "?dest_cpu" } },
+	{ "sched",	  "sched_pi_setprio",	  ROLE_PRIORITY, .fields = { "pid", "newprio" } },
 	{ "sched",	  "sched_process_fork",	  ROLE_FORK, .fields = { "child_pid" } },
 	{ "sched",	  "sched_process_exec",	  ROLE_EXEC, .fields = { "pid", "$filename" } },
 	{ "task",	  "task_newtask",	  ROLE_NEW_TASK,
@@ -56,6 +58,18 @@ static const struct role_rule rules[] = {
 	{ "power",	  "cpu_idle",		  ROLE_CPU_IDLE, .fields = { "state", "cpu_id" } },
 	{ "ftrace",	  "timerlat",		  ROLE_TIMERLAT,
 	  .fields = { "context", "timer_latency" } },
+	{ "timer",	  "hrtimer_start",	  ROLE_TIMER_START,
+	  .fields = { "hrtimer", "expires" } },
+	{ "timer",	  "hrtimer_expire_entry", ROLE_TIMER_ENTRY, .fields = { "hrtimer", "now" } },
+	{ "timer",	  "hrtimer_expire_exit",  ROLE_TIMER_EXIT },
+	{ "osnoise",	  "irq_noise",		  ROLE_IRQ_NOISE, NOISE("vector", "$desc") },
+	{ "osnoise",	  "nmi_noise",		  ROLE_NMI_NOISE, NOISE() },
+	{ "osnoise",	  "softirq_noise",	  ROLE_SOFTIRQ_NOISE, NOISE("vector") },
+	{ "osnoise",	  "thread_noise",	  ROLE_THREAD_NOISE, NOISE("pid", "$comm") },
+	{ "osnoise",	  "sample_threshold",	  ROLE_NOISE_SAMPLE, NOISE() },
+	{ "ftrace",	  "osnoise",		  ROLE_NOISE_PERIOD, .fields = { "max_sample" } },
+	{ "ftrace",	  "hwlat",		  ROLE_NOISE_PERIOD,
+	  .fields = { "duration", [NOISE_OUTER_DURATION] = "outer_duration" } },
 	{ "ftrace",	  "funcgraph_entry",	  ROLE_BEGIN, GRAPH },
 	{ "ftrace",	  "fgraph_retaddr_entry", ROLE_BEGIN, GRAPH },
 	{ "ftrace",	  "funcgraph_exit",	  ROLE_END, GRAPH },

@@ -16,6 +16,7 @@ enum event_role {
 	ROLE_WAKEUP,	   /* WAKEUP_ */
 	ROLE_WAKEUP_NEW,   /* WAKEUP_ */
 	ROLE_MIGRATE,	   /* TASK_PID, TASK_FROM_CPU, TASK_TO_CPU */
+	ROLE_PRIORITY,	   /* TASK_PID, TASK_PRIO: it inherits a priority, or gives it back */
 	ROLE_FORK,	   /* TASK_PID, the child's */
 	ROLE_NEW_TASK,	   /* TASK_PID, TASK_CLONE_FLAGS */
 	ROLE_EXEC,	   /* TASK_PID, TASK_FILENAME */
@@ -34,7 +35,16 @@ enum event_role {
 	ROLE_CPU_FREQUENCY,	  /* POWER_ */
 	ROLE_CPU_IDLE,		  /* POWER_ */
 	ROLE_TIMERLAT,		  /* TIMERLAT_ */
-	ROLE_BEGIN,		  /* MARK_, here and in the next three; see marks.h */
+	ROLE_TIMER_START,	  /* TIMER_ID, TIMER_TIME: an hrtimer is set to expire then */
+	ROLE_TIMER_ENTRY,	  /* TIMER_ID, TIMER_TIME: it fires, at that time */
+	ROLE_TIMER_EXIT,
+	ROLE_IRQ_NOISE, /* NOISE_, here and in the next five: osnoise tells of it at its end */
+	ROLE_NMI_NOISE,
+	ROLE_SOFTIRQ_NOISE,
+	ROLE_THREAD_NOISE,
+	ROLE_NOISE_SAMPLE, /* a time in which osnoise's thread did not run */
+	ROLE_NOISE_PERIOD, /* the longest such time in a period of osnoise or hwlat */
+	ROLE_BEGIN,	   /* MARK_, here and in the next three; see marks.h */
 	ROLE_END,
 	ROLE_INSTANT,
 	ROLE_COUNTER,
@@ -56,12 +66,15 @@ _Static_assert(ROLE_COUNT <= 64, "a set of roles is one uint64_t");
 enum { SWITCH_PREV_COMM, SWITCH_PREV_PID, SWITCH_PREV_PRIO, SWITCH_PREV_STATE,
        SWITCH_NEXT_COMM, SWITCH_NEXT_PID, SWITCH_NEXT_PRIO };
 enum { WAKEUP_COMM, WAKEUP_PID, WAKEUP_PRIO, WAKEUP_SUCCESS, WAKEUP_TARGET_CPU };
-enum { TASK_PID, TASK_CLONE_FLAGS = 1, TASK_FILENAME = 1, TASK_FROM_CPU = 1, TASK_TO_CPU };
+enum { TASK_PID, TASK_CLONE_FLAGS = 1, TASK_FILENAME = 1, TASK_FROM_CPU = 1, TASK_TO_CPU,
+       TASK_PRIO = 1 };
 enum { IRQ_NUMBER, IRQ_NAME = 1, IRQ_RESULT = 1 };
 enum { SYSCALL_NUMBER, SYSCALL_RESULT };
 enum { BLOCK_DEVICE, BLOCK_SECTOR, BLOCK_SECTOR_COUNT, BLOCK_RWBS, BLOCK_ERROR };
 enum { POWER_STATE, POWER_CPU };
 enum { TIMERLAT_CONTEXT, TIMERLAT_LATENCY };
+enum { TIMER_ID, TIMER_TIME };
+enum { NOISE_DURATION, NOISE_START, NOISE_NUMBER, NOISE_NAME, NOISE_OUTER_DURATION };
 enum { MARK_NAME, MARK_MODULE, MARK_FILE, MARK_LINE, MARK_UNIT, MARK_NAME_FIELDS,
        MARK_DEPTH = MARK_NAME_FIELDS, MARK_CALL_TIME, MARK_RETURN_TIME, /* function_graph's */
        MARK_TOKEN = MARK_NAME_FIELDS,					/* a span's */

@@ -124,7 +124,9 @@ struct error *sched_cut_run(struct stream_state *stream)
 
 static bool lacks_cpus(const struct stream_state *stream)
 {
-	return unlikely(stream->buffer->lacks_cpus) && !traces_only_some_tasks(stream->file);
+	/* Where only some tasks are followed, a CPU has no events if none of them ran on it. */
+	return unlikely(stream->buffer->lacks_cpus) &&
+	       (stream->source->buffer->scope.cpus || !traces_only_some_tasks(stream->file));
 }
 
 /* @field of @event names a CPU that @task is on. Returns it, or NULL if it was not recorded. */
