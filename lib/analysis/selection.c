@@ -38,7 +38,8 @@ static struct error *add_filter(struct selection *selection, struct trace *const
 		TRY(filter_add(*filter, request->text, request->negated));
 		catalogs[count++] = traces[i]->catalog;
 	}
-	return filter_check(request->text, catalogs, count);
+	return filter_check(request->text, catalogs, count,
+			    count ? traces[0]->file->notifier : NULL);
 }
 
 struct error *selection_create(struct trace *const *traces, size_t count, struct timeline *timeline,

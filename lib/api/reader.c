@@ -131,7 +131,7 @@ static struct error *add_filter(struct flyrec_reader *r, const char *text, unsig
 		return error_nomem();
 	for (size_t i = 0; i < r->traces.count; i++)
 		catalogs[i] = r->traces.items[i]->catalog;
-	TRY(filter_check(text, catalogs, r->traces.count));
+	TRY(filter_check(text, catalogs, r->traces.count, NULL));
 
 	const char *copy = arena_string(&r->strings, text, strlen(text));
 	struct filter_request request = { copy, flags & FLYREC_FILTER_HIDE, EVERY_TRACE };

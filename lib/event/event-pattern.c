@@ -1,25 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "event/event-pattern.h"
 
-#include "base/buf.h"
-
-/* Anchored as text, as trace-cmd does it. */
-static struct error *compile_basic(regex_t *regex, const char *text)
-{
-	auto_buf struct buf anchored = { 0 };
-
-	buf_printf(&anchored, "^%s$", text);
-
-	const char *whole = buf_string(&anchored);
-
-	TRY(buf_check(&anchored));
-	return error_wrap(expression_compile(regex, whole, REG_ICASE | REG_NOSUB), "'%s'", text);
-}
-
 static struct error *compile(regex_t *regex, const char *text, enum pattern_style style)
 {
 	if (style == MATCH_WHOLE_BASIC)
-		return compile_basic(regex, text);
+		return expression_compile_either(regex, text, REG_ICASE);
 
 	struct error *err = expression_compile(regex, text, REG_EXTENDED | REG_ICASE);
 
@@ -64,7 +49,7 @@ static struct error *match_name(const regex_t *regex, const char *name, enum pat
 {
 	regmatch_t match;
 
-	if (style != MATCH_WHOLE)
+	if (style == MATCH_PART)
 		return expression_match(regex, name, NULL, matches);
 	TRY(expression_match(regex, name, &match, matches));
 	*matches = *matches && match.rm_so == 0 && !name[match.rm_eo];

@@ -11,7 +11,7 @@
 enum pattern_style {
 	MATCH_PART,	   /* extended, for any part of a name: --event */
 	MATCH_WHOLE,	   /* extended, for a whole name: -r and -n */
-	MATCH_WHOLE_BASIC, /* basic, for a whole name: -F */
+	MATCH_WHOLE_BASIC, /* basic unless plainly extended, for a whole name: -F */
 };
 
 struct event_pattern {

@@ -5,10 +5,12 @@
 
 #include "base/array.h"
 #include "base/nearest.h"
+#include "base/words.h"
 #include "event/arguments.h"
 #include "event/event-pattern.h"
 #include "event/field-uses.h"
 #include "event/filter/condition.h"
+#include "event/filter/spellings.h"
 
 /* One -F, as it applies to one type of event. */
 struct filter_rule {
@@ -23,6 +25,7 @@ struct filter {
 	const struct filter_rule **rules; /* by event id */
 	bool shows_only_matches;
 	ARRAY(struct condition *) conditions;
+	ARRAY(struct spellings *) spellings;
 	struct subject subject;
 	struct buf scratch;
 	struct arena arena;
@@ -58,6 +61,9 @@ void filter_free(struct filter *filter)
 	array_for_each(condition, &filter->conditions)
 		condition_free(*condition);
 	free(filter->conditions.items);
+	array_for_each(spellings, &filter->spellings)
+		spellings_free(*spellings);
+	free(filter->spellings.items);
 	free((void *)filter->rules);
 	buf_release(&filter->scratch);
 	arena_release(&filter->arena);
@@ -107,6 +113,8 @@ static struct error *choose_one(struct event_choice *choice, char *name, struct 
 
 	const char *system = trim(name), *event = slash ? trim(slash + 1) : system;
 
+	if (slash && !strcmp(system, "*"))
+		system = "";
 	if (!*system && !*event)
 		return error_new(ERR_USAGE, "an event's name is missing; .* stands for all");
 	TRY(event_pattern_init(&pattern,
@@ -128,15 +136,81 @@ static struct error *choose_one(struct event_choice *choice, char *name, struct 
 	return NULL;
 }
 
-static struct error *choose(struct event_choice *choice, char *names, struct error **unmatched)
+/* Whether @text, which follows a colon, starts with an operand of the events named @events. */
+static struct error *starts_with_operand(const struct event_choice *all, const char *events,
+					 const char *text, bool *is_operand)
 {
-	if (names[strcspn(names, "=<>~")])
-		return error_new(
-			ERR_USAGE,
-			"a condition goes after its events and a colon, as in '.*: CPU == 0'");
-	for (char *name; (name = strsep(&names, ","));)
-		TRY(choose_one(choice, name, unmatched));
+	auto_free char *names = strdup(events), *word = strndup(text, word_length(text));
+	auto_free bool *chosen = calloc(all->count + 1, sizeof(*chosen));
+	struct event_choice choice = { all->formats, all->count, chosen };
+	auto_error struct error *unmatched = NULL;
+
+	if (!names || !word || !chosen)
+		return error_nomem();
+	for (char *rest = names, *name; (name = strsep(&rest, ","));)
+		TRY(choose_one(&choice, name, &unmatched));
+	*is_operand =
+		isdigit((unsigned char)*text) && word_length(text) == strspn(text, "0123456789");
+	for (size_t i = 0; i < choice.count; i++)
+		*is_operand |= chosen[i] && operand_find(choice.formats[i], word).kind;
 	return NULL;
+}
+
+/* The length of the event's name in SYSTEM:EVENT, if @text, after the colon, could be one; or 0. */
+static size_t event_name_length(const char *text)
+{
+	size_t len = strcspn(text, ",: \t=<>~!&'\"");
+	char next = text[len + strspn(text + len, " \t")];
+
+	return *text != '(' && *text != '-' && (!next || next == ',' || next == ':') ? len : 0;
+}
+
+/* Appends the name after a colon. As for -e, * and ? are wildcards, unless they plainly repeat. */
+static void append_wildcards(struct buf *out, const char *text, size_t len)
+{
+	for (const char *at = text; at < text + len; at++) {
+		bool is_wildcard = strchr("*?", *at) && !strchr(".])", at[-1]);
+
+		if (is_wildcard)
+			buf_putc(out, '.');
+		if (!is_wildcard || *at == '*')
+			buf_putc(out, *at);
+	}
+}
+
+/*
+ * Appends the list of events that @text starts with to @names, with SYSTEM:EVENT turned into
+ * SYSTEM/EVENT. Sets *@condition to what follows the list's colon, or to NULL.
+ */
+static struct error *split(const struct event_choice *choice, const char *text, struct buf *names,
+			   const char **condition)
+{
+	for (;;) {
+		size_t len = strcspn(text, ":");
+
+		if (strcspn(text, "=<>~") < len)
+			return error_new(
+				ERR_USAGE,
+				"a condition goes after its events and a colon, as in '.*: CPU == 0'");
+		buf_append(names, text, len);
+		*condition = text[len] ? text + len + 1 : NULL;
+
+		const char *list = buf_string(names), *last = strrchr(list, ',') ?: list;
+		bool is_operand = false;
+
+		TRY(buf_check(names));
+		text = *condition;
+		if (!text || strchr(last, '/') || !(len = event_name_length(text)))
+			return NULL;
+		/* In trace-cmd's "sched_switch:prev_pid", the last word is a condition. */
+		if (!strpbrk(text, ",:"))
+			TRY(starts_with_operand(choice, list, text, &is_operand));
+		if (is_operand)
+			return NULL;
+		buf_putc(names, '/');
+		append_wildcards(names, text, len);
+		text += len;
+	}
 }
 
 #define ARGUMENTS_ADVICE \
@@ -195,6 +269,21 @@ static struct error *check_name(const struct event_choice *choice,
 	return misuse ? take_ptr(&misuse) : no_such_field(choice, name);
 }
 
+static struct error *add_spellings(struct filter *filter, const struct event_format *format,
+				   struct operand *operand)
+{
+	struct spellings **kept = array_push(&filter->spellings);
+
+	if (!kept)
+		return error_nomem();
+	TRY(spellings_create(filter->catalog, format, operand->field, kept));
+	operand->spellings = *kept;
+	if (spellings_have_names(*kept))
+		return NULL;
+	TRY(catalog_symbols(filter->catalog, &filter->subject.symbols));
+	return catalog_strings(filter->catalog, &filter->subject.strings);
+}
+
 static struct error *add_rule(struct filter *filter, const struct event_format *format,
 			      const struct condition *condition, size_t name_count, bool negated)
 {
@@ -214,12 +303,10 @@ static struct error *add_rule(struct filter *filter, const struct event_format *
 			operand.is_binary =
 				uses[operand.field - format->fields].content == CONTENT_BINARY;
 		}
-		rule->operands[slot] = operand;
 		if (operand.field && operand.field->kind == FIELD_SCALAR &&
-		    condition_compares_text(condition, slot)) {
-			TRY(catalog_symbols(filter->catalog, &filter->subject.symbols));
-			TRY(catalog_strings(filter->catalog, &filter->subject.strings));
-		}
+		    condition_compares_text(condition, slot))
+			TRY(add_spellings(filter, format, &operand));
+		rule->operands[slot] = operand;
 	}
 	filter->rules[format->id] = rule;
 	return NULL;
@@ -237,35 +324,67 @@ static struct error *add_condition(struct filter *filter, const char *text,
 	return NULL;
 }
 
-/* Chooses among @choice's formats. The caller frees @choice->chosen, even after a failure. */
+/*
+ * Chooses among @choice's formats, and sets *@condition to the rest of @text or to NULL. The caller
+ * frees @choice->chosen, even after a failure.
+ */
 static struct error *choose_events(struct event_choice *choice, const char *text,
-				   struct error **unmatched)
+				   const char **condition, struct error **unmatched)
 {
-	auto_free char *names = strndup(text, strcspn(text, ":"));
+	auto_buf struct buf names = { 0 };
 
 	choice->chosen = calloc(choice->count + 1, sizeof(*choice->chosen));
-	return names && choice->chosen ? choose(choice, names, unmatched) : error_nomem();
+	if (!choice->chosen)
+		return error_nomem();
+	TRY(split(choice, text, &names, condition));
+	for (char *rest = (char *)buf_string(&names), *name; (name = strsep(&rest, ","));)
+		TRY(choose_one(choice, name, unmatched));
+	return NULL;
 }
 
-static struct error *check_choice(struct event_choice *choice, const char *text)
+/* @choice has the formats of all of @catalogs, in their order. */
+static struct error *find_impossible(const struct event_choice *choice,
+				     struct catalog *const *catalogs,
+				     const struct condition *condition, struct error **why)
 {
-	const char *colon = strchr(text, ':');
-	auto_error struct error *unmatched = NULL;
-	struct condition *condition = NULL;
+	auto_free struct chosen_format *chosen = calloc(choice->count + 1, sizeof(*chosen));
+	size_t count = 0;
 
-	TRY(choose_events(choice, text, &unmatched));
-	if (unmatched || !colon)
+	if (!chosen)
+		return error_nomem();
+	for (size_t i = 0, left; i < choice->count; catalogs++)
+		for (catalog_formats(*catalogs, &left); left; left--, i++)
+			if (choice->chosen[i])
+				chosen[count++] =
+					(struct chosen_format){ *catalogs, choice->formats[i] };
+	return condition_find_impossible(condition, chosen, count, why);
+}
+
+static struct error *check_choice(struct event_choice *choice, const char *text,
+				  struct catalog *const *catalogs, const struct notifier *notifier)
+{
+	auto_error struct error *unmatched = NULL;
+	struct error *impossible = NULL;
+	struct condition *condition = NULL;
+	const char *rest = NULL;
+
+	TRY(choose_events(choice, text, &rest, &unmatched));
+	if (unmatched || !rest)
 		return take_ptr(&unmatched);
 
-	struct error *err = condition_parse(colon + 1, &condition);
+	struct error *err = condition_parse(rest, &condition);
 
 	for (size_t slot = 0; !err && condition_name(condition, slot); slot++)
 		err = check_name(choice, condition, slot);
+	if (!err && notifier)
+		err = find_impossible(choice, catalogs, condition, &impossible);
+	warn_if_failed(notifier, error_wrap(impossible, "filter"));
 	condition_free(condition);
 	return err;
 }
 
-struct error *filter_check(const char *text, struct catalog *const *catalogs, size_t count)
+struct error *filter_check(const char *text, struct catalog *const *catalogs, size_t count,
+			   const struct notifier *notifier)
 {
 	auto_buf struct buf all = { 0 };
 
@@ -279,7 +398,7 @@ struct error *filter_check(const char *text, struct catalog *const *catalogs, si
 	TRY(buf_check(&all));
 
 	struct event_choice choice = { (const void *)all.data, all.len / sizeof(*choice.formats) };
-	struct error *err = check_choice(&choice, text);
+	struct error *err = check_choice(&choice, text, catalogs, notifier);
 
 	free(choice.chosen);
 	return err;
@@ -288,14 +407,14 @@ struct error *filter_check(const char *text, struct catalog *const *catalogs, si
 static struct error *add_choice(struct filter *filter, struct event_choice *choice,
 				const char *text, bool negated)
 {
-	const char *colon = strchr(text, ':');
+	const char *rest = NULL;
 	const struct condition *condition = NULL;
 	auto_error struct error *unmatched = NULL;
 	size_t name_count = 0;
 
-	TRY(choose_events(choice, text, &unmatched));
-	if (colon)
-		TRY(add_condition(filter, colon + 1, &condition));
+	TRY(choose_events(choice, text, &rest, &unmatched));
+	if (rest)
+		TRY(add_condition(filter, rest, &condition));
 	while (condition && condition_name(condition, name_count))
 		name_count++;
 	for (size_t i = 0; i < choice->count; i++) {

@@ -13,10 +13,11 @@ DEFINE_SCOPED(filter, filter_free);
 
 /*
  * Fails with ERR_USAGE if the syntax of one -F is bad, or if it has an event or a field that none
- * of the files that it is for can supply.
+ * of the files that it is for can supply. @notifier, which may be NULL, is warned of a comparison
+ * that no event can satisfy.
  */
 must_check struct error *filter_check(const char *text, struct catalog *const *catalogs,
-				      size_t count);
+				      size_t count, const struct notifier *notifier);
 
 /* Adds one -F, whatever it matches. With @negated (after -v), its matches are hidden instead. */
 must_check struct error *filter_add(struct filter *filter, const char *text, bool negated);

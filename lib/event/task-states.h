@@ -16,6 +16,23 @@ struct task_states {
 /* From the { 0x10, "X" } pairs of the print format. With none, those of Linux 4.14 and later. */
 struct task_states task_states_of(const struct event_format *sched_switch);
 
+#define LONGEST_TASK_STATE 64
+
+/* Writes @state as a report shows it, such as "R" or "D|K", with no NUL. Returns the end. */
+static always_inline char *put_task_state(char *at, const struct task_states *states,
+					  uint32_t state)
+{
+	state &= states->named;
+	*at = 'R';
+	if (!state)
+		return at + 1;
+	for (; state; state &= state - 1) {
+		*at++ = states->letters[__builtin_ctz(state)];
+		*at++ = '|';
+	}
+	return at - 1;
+}
+
 /* In every kernel, the bit that marks a preempted task is above these. */
 static inline bool task_state_is_asleep(uint32_t state)
 {

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 """report -F and -v."""
+import re
+
 import pytest
 
 from harness.events import bodies, trace_of_kernel, write_in_order
@@ -44,6 +46,7 @@ def shown(program, path, *filters):
     ([".*"], EVERYTHING),
     ([" alpha : n == 5 "], "a2"),
     (["alpha: n & 4"], "a1 a2"),
+    (["sys:n&4"], "a1 a2"),
     (["alpha: !u == 1 && n == 5"], "a2"),
     (["alpha: s == 'abc'"], "a1"),
     (['alpha: s == "12345678"'], "a3"),
@@ -79,6 +82,13 @@ def test_filters_mean_what_they_do_to_stock(flyrec, stock, path, filters, expect
     ('alpha: d == "x y"', "a2"),  # in the other byte order
     ('alpha: s ~ "a*"', "a1"),
     ('alpha: why == "constant"', "a1"),
+    (r"alpha\|gamma", "a1 a2 a3 c1 c2"),
+    ("(alpha|gamma): u == 1", "a1 c1"),
+    ('alpha: s =~ "abc|678"', "a1 a2 a3"),
+    ("sys:alpha", "a1 a2 a3"),
+    ("sys:alpha:u == 2", "a2"),
+    ("sys:alphabet,other:*: u == 2", "b2 c2"),
+    ("*:a?ph*", "a1 a2 a3 b1 b2"),
 ])
 def test_filters_that_stock_gets_wrong(flyrec, path, text, expected):
     assert shown(flyrec, path, text) == expected
@@ -87,7 +97,8 @@ def test_filters_that_stock_gets_wrong(flyrec, path, text, expected):
 @pytest.mark.parametrize("text, message", [
     ("gama", "no event matches 'gama'; did you mean gamma?"),
     ("alpha,nope", "no event matches 'nope'"),
-    ("sys:alpha", "write sys/alpha"),
+    ("sys: alpha", "write sys/alpha"),
+    ("sys:alpah", "no event matches 'sys/alpah'; did you mean alpha?"),
     ("sys: bogus == 1", "no selected event has a field 'bogus'"),
     ("gamma: m == 1", "no selected event has a field 'm'"),
     (".*: cpu == 1", "did you mean CPU?"),
@@ -124,6 +135,29 @@ def test_on_a_recording(flyrec, stock, shared):
     flags = ["-F", 'sched_wak.*: comm =~ "^hack" && target_cpu == 1', "-v", "-F", ".*: CPU == 0"]
     ours = bodies(flyrec("report", *flags, path).stdout)
     assert ours and ours == bodies(stock("report", *flags, path).stdout)
+
+
+@pytest.mark.parametrize("name, event, condition, printed", [
+    ("rt-hog", "sched_switch", 'prev_state == "D"', " D ==> "),
+    ("rt-hog", "sched_switch", 'prev_state == "R"', " R ==> "),
+    ("rt-hog", "sched_switch", 'prev_state =~ "D|X|Z"', " [DXZ] ==> "),
+    ("rt-hog", "sched_switch", 'prev_state != "S"', " [^S] ==> "),
+    ("all-events", "softirq_entry", 'vec == "TIMER"', "action=TIMER]"),
+    ("all-events", "kmalloc", 'gfp_flags == "GFP_KERNEL"', "gfp_flags=GFP_KERNEL( |$)"),
+    ("all-events", "kmem_cache_alloc", 'gfp_flags =~ "ZERO"', "ZERO"),
+])
+def test_a_number_is_compared_as_it_is_printed(flyrec, shared, name, event, condition, printed):
+    path = shared / f"traces/kinds/{name}.dat"
+    every = bodies(flyrec("report", "-F", event, path).stdout)
+    result = flyrec("report", "-F", f"{event}: {condition}", path)
+    assert bodies(result.stdout) == [body for body in every if re.search(printed, body)]
+    assert 0 < len(bodies(result.stdout)) < len(every) and result.stderr == ""
+
+
+def test_a_comparison_that_is_never_true_gets_a_warning(flyrec, path):
+    result = flyrec("report", "-F", 'alpha: ip == "frist" || u == 2', path)
+    assert bodies(result.stdout) == ["a2"] and 'ip is never "frist"' in result.stderr
+    assert flyrec("report", "-F", 'alpha: ip == "first" || why =~ "const"', path).stderr == ""
 
 
 @pytest.mark.parametrize("text, expected, is_as_stock", [

@@ -84,12 +84,20 @@ static void print_values(const struct subject *subject)
 	}
 }
 
+static void ignore_notice(void *context, enum notice_level level, const char *message)
+{
+	(void)context;
+	(void)level;
+	(void)message;
+}
+
 static void apply_filter(const struct subject *subject, const char *text)
 {
 	scoped(filter) struct filter *filter = NULL;
 
 	REQUIRE(succeeds(filter_create(subject->catalog, &filter)));
-	if (succeeds(filter_check(text, &subject->catalog, 1)) &&
+	if (succeeds(filter_check(text, &subject->catalog, 1,
+				  &(struct notifier){ ignore_notice })) &&
 	    succeeds(filter_add(filter, text, false)))
 		filter_shows(filter, subject->format, &subject->record, "worker");
 }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <stdio.h>
+
 #include "event/filter.h"
 #include "unit.h"
 
@@ -11,7 +13,10 @@ static const char format_text[] =
 	"\tfield:s64 least;\toffset:16;\tsize:8;\tsigned:1;\n"
 	"\tfield:int zero;\toffset:24;\tsize:4;\tsigned:1;\n"
 	"\tfield:char tag[4];\toffset:28;\tsize:4;\tsigned:0;\n"
-	"\nprint fmt: \"\"\n";
+	"\nprint fmt: \"n=%d sign=%s bits=%s%s dev=%u,%u\", REC->n, "
+	"__print_symbolic(REC->n, { -7, \"SEVEN\" }, { 1, \"ONE\" }), "
+	"REC->zero ? __print_flags(REC->zero, \"|\", { 1, \"A\" }, { 2, \"X\" }) : \"none\", "
+	"REC->zero & 4 ? \"+\" : \"\", (u32)(REC->least >> 60 & 15), (u32)REC->least\n";
 
 static const struct tick {
 	uint16_t type;
@@ -33,6 +38,15 @@ static struct catalog *make_catalog(void)
 	return catalog;
 }
 
+static char warning[256];
+
+static void keep_warning(void *context, enum notice_level level, const char *message)
+{
+	(void)context;
+	(void)level;
+	snprintf(warning, sizeof(warning), "%s", message);
+}
+
 /* The event is copied, so that the sanitizer sees a read past @size. */
 static struct error *run(const char *text, const void *event, size_t size, bool *shows)
 {
@@ -44,7 +58,8 @@ static struct error *run(const char *text, const void *event, size_t size, bool 
 	CHECK(copy);
 	memcpy(copy, event, size);
 	CHECK_OK(filter_create(catalog, &filter));
-	TRY(filter_check(text, &catalog, 1));
+	*warning = '\0';
+	TRY(filter_check(text, &catalog, 1, &(struct notifier){ keep_warning }));
 	CHECK_OK(filter_add(filter, text, false));
 	*shows = filter_shows(filter, catalog_format_by_id(catalog, 9), &record, "bash");
 	return NULL;
@@ -99,6 +114,75 @@ TEST(filter_text)
 	CHECK(holds_when_cut("path == ''", 8));
 }
 
+TEST(filter_number_as_it_is_printed)
+{
+	CHECK(holds("n == 'SEVEN' && n == '-7' && n != 'ONE' && !(n != 'SEVEN') && n ~ 'S*'"));
+	CHECK(holds("zero == 'none' && zero !~ 'x' && zero == '0x0' && least == '8,0'"));
+	CHECK(!*warning);
+	CHECK(!holds_when_cut("zero != 'A'", 27));
+}
+
+TEST(filter_takes_both_kinds_of_regular_expression)
+{
+	CHECK(holds("tag =~ 'x|ull' && tag =~ 'x\\|ull' && tag =~ '^(x|full)$' && tag !~ 'x|y'"));
+	CHECK(holds("tag =~ '^[a-z]+$' && tag =~ '^.{4}$' && tag =~ '^\\(f\\)u'"));
+	CHECK(holds(
+		"tag !~ 'l+' && tag !~ '|' && tag !~ 'f||x' && tag !~ 'f[|]x' && tag !~ '(f)'"));
+}
+
+static bool warns(const char *condition, const char *message)
+{
+	holds(condition);
+	return strstr(warning, message);
+}
+
+TEST(filter_warns_of_what_is_never_true)
+{
+	CHECK(warns("n == 'SEVN'", "n is never \"SEVN\"; did you mean SEVEN?"));
+	CHECK(warns("n == 1 || !(zero != 'Q')", "names such as A, X, none"));
+	CHECK(warns("zero =~ 'Q|W'", "zero never matches \"Q|W\""));
+	CHECK(warns("big == 'vfs_read'", "no such symbol"));
+	CHECK(warns("n == 40000", "a signed number of 16 bits"));
+	CHECK(warns("big < 0", "an unsigned number of 64 bits"));
+	CHECK(warns("n & 4 == 3", "its mask"));
+	CHECK(warns("tag == 'fuller'", "cut at 4 bytes"));
+	CHECK(warns("COMM == 'systemd-journald'", "cut at 15 bytes"));
+	CHECK(warns("tag == n", "two numbers or two texts"));
+	CHECK(warns("n == 1 && zero && n == 2", "use ||"));
+	holds("zero == 'A|X+' || zero =~ 'a.*x' || n < -32767 || n & 4 > 3 || n == 1 || n == 2");
+	CHECK(!*warning);
+}
+
+/* A comparison that some event satisfies gets no warning. */
+TEST(filter_warns_only_of_what_is_never_true)
+{
+	static const char *const names[] = { "n", "zero", "big", "least", "n & 6", "big & -2" };
+	static const char *const infixes[] = { "==", "!=", "<", "<=", ">", ">=" };
+	static const char *const numbers[] = { "0", "-7", "6", "32767", "-32768", "65535", "-1" };
+	static const char *const texts[] = { "none", "A", "A|X", "X+", "SEVEN", "0x8", "8,0", "Q" };
+
+	for (int round = 0; round < 500; round++) {
+		auto_buf struct buf text = { 0 };
+		struct tick event = tick;
+		bool shows = false;
+
+		event.zero = unit_random_below(10);
+		if (round % 4 == 1)
+			unit_mutate(&event, sizeof(event));
+		if (round % 2)
+			buf_printf(&text, "tick: %s %s %s",
+				   names[unit_random_below(ARRAY_SIZE(names))],
+				   infixes[unit_random_below(ARRAY_SIZE(infixes))],
+				   numbers[unit_random_below(ARRAY_SIZE(numbers))]);
+		else
+			buf_printf(&text, "tick: %s %s '%s'", names[unit_random_below(4)],
+				   round % 4 ? "==" : "=~",
+				   texts[unit_random_below(ARRAY_SIZE(texts))]);
+		CHECK_OK(run(buf_string(&text), &event, sizeof(event), &shows));
+		CHECK(!shows || !*warning);
+	}
+}
+
 static struct error *try_filter(const char *text)
 {
 	bool shows;
@@ -110,7 +194,8 @@ TEST(filter_errors)
 {
 	CHECK_FAILS(try_filter(""), "an event's name is missing");
 	CHECK_FAILS(try_filter("ti*x"), "write .* for *");
-	CHECK_FAILS(try_filter("[a"), "'[a': ");
+	CHECK_FAILS(try_filter("[a"), "'[a' is not a regular expression");
+	CHECK_FAILS(try_filter("tick: tag =~ '\\(a|b\\)'"), "mixes two kinds");
 	CHECK_FAILS(try_filter("test/tock"), "no event matches 'test/tock'; did you mean tick?");
 	CHECK_FAILS(try_filter("tick: zer == 1"), "did you mean zero?");
 	CHECK_FAILS(try_filter("tick: (n == 1"), "')' is missing");
@@ -145,8 +230,8 @@ TEST(filter_limits)
 static void append_random_expression(struct buf *text, int depth)
 {
 	static const char *const operands[] = { "n", "big", "least", "zero", "CPU", "-1", "64" };
-	static const char *const texts[] = { "path == tag", "path =~ 'a'", "tag ~ '*'",
-					     "n == 'x'" };
+	static const char *const texts[] = { "path == tag", "path =~ 'a'",   "tag ~ '*'",
+					     "n == 'x'",    "zero =~ 'A|X'", "n != 'ONE'" };
 	static const char *const infixes[] = { "||", "&&", "==", "<", "<<", ">>",
 					       "+",  "-",  "*",	 "/", "%",  "&" };
 

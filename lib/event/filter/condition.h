@@ -28,6 +28,7 @@ struct operand {
 	struct integer_type declared; /* all zeroes unless the field is stored as another type */
 	bool is_binary;
 	const struct event_field *field;
+	const struct spellings *spellings; /* of a number field that is compared with text */
 };
 
 struct operand operand_find(const struct event_format *format, const char *name);
@@ -36,6 +37,17 @@ struct operand operand_find(const struct event_format *format, const char *name)
 must_check struct error *condition_check_use(const struct condition *condition, size_t slot,
 					     struct operand operand);
 bool condition_compares_text(const struct condition *condition, size_t slot);
+
+struct chosen_format {
+	struct catalog *catalog;
+	const struct event_format *format;
+};
+
+/* Sets *@why, for the caller to free, if no event of @formats can satisfy one of its comparisons.
+ */
+must_check struct error *condition_find_impossible(const struct condition *condition,
+						   const struct chosen_format *formats,
+						   size_t count, struct error **why);
 
 struct subject {
 	const struct operand *operands; /* by slot */

@@ -5,6 +5,7 @@
 
 #include "base/expression.h"
 #include "event/field-uses.h"
+#include "event/filter/spellings.h"
 #include "event/filter/tree.h"
 #include "event/print/value.h"
 
@@ -39,7 +40,7 @@ struct operand operand_find(const struct event_format *format, const char *name)
 	return (struct operand){ strcmp(name, "CPU") ? OPERAND_ABSENT : OPERAND_CPU };
 }
 
-static bool is_text(struct operand operand)
+bool operand_is_text(struct operand operand)
 {
 	return operand.kind == OPERAND_COMM ||
 	       (operand.kind == OPERAND_FIELD && operand.field->kind != FIELD_SCALAR);
@@ -50,7 +51,7 @@ struct error *condition_check_use(const struct condition *condition, size_t slot
 {
 	const struct name *name = &condition->names.items[slot];
 
-	if (name->used_as_number && is_text(operand))
+	if (name->used_as_number && operand_is_text(operand))
 		return error_new(ERR_USAGE, "'%s' is not a number; compare it with text in quotes",
 				 name->text);
 	if (name->used_as_text && operand.kind == OPERAND_CPU)
@@ -151,7 +152,7 @@ static void append_binary(struct buf *out, struct field_bytes bytes)
 			buf_puts(out, "\\x00");
 }
 
-/* Appends it to the scratch buffer. False if it is absent. */
+/* Appends an operand that is no number to the scratch buffer. False if it is absent. */
 static bool read_text(struct operand operand, const struct subject *subject)
 {
 	const struct event_field *field = operand.field;
@@ -162,10 +163,7 @@ static bool read_text(struct operand operand, const struct subject *subject)
 	}
 	if (operand.kind != OPERAND_FIELD || !field_is_within(field, subject->record))
 		return false;
-	if (field->kind == FIELD_SCALAR) {
-		append_address(subject->scratch, subject,
-			       field_bits(field, subject->record, subject->swap));
-	} else if (operand.is_binary) {
+	if (operand.is_binary) {
 		append_binary(subject->scratch,
 			      field_unpadded(field, subject->record, subject->swap));
 	} else {
@@ -176,34 +174,75 @@ static bool read_text(struct operand operand, const struct subject *subject)
 	return true;
 }
 
-static bool matches_regex(const struct filter_node *node, const char *text,
-			  const struct subject *subject)
+bool text_matches(const struct filter_node *node, const char *text, struct buf *scratch)
 {
+	if (node->kind == NODE_GLOB)
+		return !fnmatch(node->text, text, 0);
+	if (node->kind == NODE_EQUAL || node->kind == NODE_UNEQUAL)
+		return !strcmp(text, node->right->text);
+
 	bool matches;
 	auto_error struct error *err = expression_match(&node->regex, text, NULL, &matches);
 
-	subject->scratch->failed |= !!err;
+	scratch->failed |= !!err;
 	return matches;
+}
+
+/* Empties @scratch for the next text. */
+static bool scratch_matches(const struct filter_node *node, struct buf *scratch)
+{
+	bool matches = text_matches(node, buf_string(scratch), scratch);
+
+	scratch->len = 0;
+	return matches;
+}
+
+static bool any_spelling_matches(const struct filter_node *node, struct operand operand,
+				 const struct subject *subject)
+{
+	const struct spellings *spellings = operand.spellings;
+	uint64_t bits = field_bits(operand.field, subject->record, subject->swap);
+	struct buf *scratch = subject->scratch;
+
+	if (spellings->states.named) {
+		char letters[LONGEST_TASK_STATE];
+
+		buf_append(scratch, letters,
+			   put_task_state(letters, &spellings->states, bits) - letters);
+		if (scratch_matches(node, scratch))
+			return true;
+	}
+	for (size_t i = 0; i < spellings->part_count; i++) {
+		print_program_run(spellings->parts[i], subject->record, scratch);
+		if (scratch_matches(node, scratch))
+			return true;
+	}
+	/* A pattern for the state X must not match every number's "0x". */
+	if (!spellings_have_names(spellings))
+		append_address(scratch, subject, bits);
+	else if (strstr(node->right->text, "0x"))
+		buf_printf(scratch, "0x%" PRIx64, bits);
+	else
+		return false;
+	return scratch_matches(node, scratch);
 }
 
 static bool compare_with_text(const struct filter_node *node, const struct subject *subject)
 {
+	struct operand operand = subject->operands[node->left->number];
+	bool wants_match = node->kind != NODE_UNEQUAL && node->kind != NODE_MISMATCH;
+
 	subject->scratch->len = 0;
-	if (!read_text(subject->operands[node->left->number], subject))
-		return false;
-
-	const char *text = buf_string(subject->scratch);
-
-	if (node->kind == NODE_GLOB)
-		return !fnmatch(node->text, text, 0);
-	if (node->kind == NODE_MATCH || node->kind == NODE_MISMATCH)
-		return matches_regex(node, text, subject) == (node->kind == NODE_MATCH);
-	return !strcmp(text, node->right->text) == (node->kind == NODE_EQUAL);
+	if (operand.spellings)
+		return field_is_within(operand.field, subject->record) &&
+		       any_spelling_matches(node, operand, subject) == wants_match;
+	return read_text(operand, subject) &&
+	       scratch_matches(node, subject->scratch) == wants_match;
 }
 
 static bool is_text_name(const struct filter_node *node, const struct subject *subject)
 {
-	return node->kind == NODE_NAME && is_text(subject->operands[node->number]);
+	return node->kind == NODE_NAME && operand_is_text(subject->operands[node->number]);
 }
 
 static bool compare_two_texts(const struct filter_node *node, const struct subject *subject)
@@ -297,7 +336,7 @@ static always_inline struct number evaluate(const struct filter_node *node,
 	return operate(node, subject);
 }
 
-static bool holds(const struct filter_node *node, const struct subject *subject)
+bool node_holds(const struct filter_node *node, const struct subject *subject)
 {
 	struct number number = evaluate(node, subject);
 
@@ -308,16 +347,16 @@ static struct number operate(const struct filter_node *node, const struct subjec
 {
 	switch (node->kind) {
 	case NODE_NOT:
-		return truth(!holds(node->left, subject));
+		return truth(!node_holds(node->left, subject));
 	case NODE_NEGATE:
 		return combine(NODE_SUBTRACT, truth(false), evaluate(node->left, subject));
 	case NODE_COMPLEMENT:
 		return combine(NODE_BIT_XOR, (struct number){ UINT64_MAX, true },
 			       evaluate(node->left, subject));
 	case NODE_OR:
-		return truth(holds(node->left, subject) || holds(node->right, subject));
+		return truth(node_holds(node->left, subject) || node_holds(node->right, subject));
 	case NODE_AND:
-		return truth(holds(node->left, subject) && holds(node->right, subject));
+		return truth(node_holds(node->left, subject) && node_holds(node->right, subject));
 	default:
 		break;
 	}
@@ -338,5 +377,5 @@ static struct number operate(const struct filter_node *node, const struct subjec
 
 bool condition_holds(const struct condition *condition, const struct subject *subject)
 {
-	return holds(condition->root, subject);
+	return node_holds(condition->root, subject);
 }

@@ -183,7 +183,7 @@ static struct error *use_as_number(struct filter_parser *p, const struct filter_
 
 static struct error *compile_regex(struct filter_parser *p, struct filter_node *node)
 {
-	TRY(expression_compile(&node->regex, node->text, REG_ICASE | REG_NOSUB));
+	TRY(expression_compile_either(&node->regex, node->text, REG_ICASE | REG_NOSUB));
 	node->older_regex = p->condition->newest_regex;
 	p->condition->newest_regex = node;
 	return NULL;

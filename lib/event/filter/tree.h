@@ -60,3 +60,9 @@ struct condition {
 	struct filter_node *newest_regex;
 	struct arena arena;
 };
+
+/* evaluate.c */
+bool operand_is_text(struct operand operand);
+bool node_holds(const struct filter_node *node, const struct subject *subject);
+/* As == or =~ for a @node that is != or !~. If memory runs out, @scratch is marked as failed. */
+bool text_matches(const struct filter_node *node, const char *text, struct buf *scratch);

@@ -81,19 +81,6 @@ static always_inline char *put_task(char *at, struct field_bytes comm, uint32_t 
 	return put_literal(at, "]");
 }
 
-static always_inline char *put_state(char *at, const struct form_printer *form, uint32_t state)
-{
-	state &= form->states.named;
-	*at = 'R';
-	if (!state)
-		return at + 1;
-	for (; state; state &= state - 1) {
-		*at++ = form->states.letters[__builtin_ctz(state)];
-		*at++ = '|';
-	}
-	return at - 1;
-}
-
 enum {
 	PREV_COMM,
 	PREV_PID,
@@ -112,7 +99,7 @@ static always_inline void append_switch(struct reader r, struct buf *out)
 	if (unlikely(!at))
 		return;
 	at = put_task(at, prev, read_int(r, PREV_PID), (int32_t)read_int(r, PREV_PRIO));
-	at = put_state(put_literal(at, " "), r.form, read_int(r, PREV_STATE));
+	at = put_task_state(put_literal(at, " "), &r.form->states, read_int(r, PREV_STATE));
 	at = put_literal(at, " ==> ");
 	buf_commit(out, put_task(at, next, read_int(r, NEXT_PID), (int32_t)read_int(r, NEXT_PRIO)));
 }
