@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "base/option.h"
 
+#include <strings.h>
+
 #include "base/clock.h"
 #include "base/cpu-set.h"
 #include "base/quantity.h"
@@ -114,6 +116,16 @@ static struct error *ignore(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *parse_rows(const char *text, void *field)
+{
+	int64_t rows = INT32_MAX;
+
+	if (strcasecmp(text, "all"))
+		TRY(error_advise(parse_integer(text, 1, INT32_MAX, &rows), "or say 'all'"));
+	*(size_t *)field = rows;
+	return NULL;
+}
+
 const struct cli_type cli_ignored_flag = { CLI_NO_VALUE, ignore };
 const struct cli_type cli_ignored_value = { CLI_VALUE, ignore };
 const struct cli_type cli_flag = { CLI_NO_VALUE, parse_flag };
@@ -130,3 +142,4 @@ const struct cli_type cli_duration = { CLI_VALUE, parse_duration };
 const struct cli_type cli_interval = { CLI_VALUE, parse_interval };
 const struct cli_type cli_cpus = { CLI_VALUE, parse_cpus };
 const struct cli_type cli_refused = { CLI_OPTIONAL_VALUE, NULL };
+const struct cli_type cli_rows = { CLI_VALUE, parse_rows };

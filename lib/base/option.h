@@ -77,6 +77,7 @@ extern const struct cli_type cli_offset;       /* int64_t ns, with a sign */
 extern const struct cli_type cli_duration;     /* uint64_t ns, not 0; a bare number is seconds */
 extern const struct cli_type cli_interval;     /* uint64_t ns, 1ms to 1h; a bare number is ms */
 extern const struct cli_type cli_cpus;	       /* struct cpu_set, not empty */
+extern const struct cli_type cli_rows;	       /* size_t, not 0; "all" is INT32_MAX */
 /* Options of trace-cmd's that have nothing left to do. They have no field. */
 extern const struct cli_type cli_ignored_flag, cli_ignored_value;
 /* A flag of trace-cmd's that flyrec lacks. It is refused by name, with its help as the reason. */

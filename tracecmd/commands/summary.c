@@ -4,12 +4,9 @@
 
 #include <sys/ioctl.h>
 
-#include "base/io.h"
-#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "commands/commands.h"
-#include "format/output-file.h"
 #include "process/result-file.h"
 
 #define USUAL_SCREEN_LINES 60
@@ -24,23 +21,13 @@ struct summary_args {
 	struct verbosity verbosity;
 };
 
-static struct error *parse_rows(const char *text, void *field)
-{
-	int64_t rows = INT32_MAX;
-
-	if (strcasecmp(text, "all"))
-		TRY(error_advise(parse_integer(text, 1, INT32_MAX, &rows), "or say 'all'"));
-	*(size_t *)field = rows;
-	return NULL;
-}
-
 #define FIELD(name) offsetof(struct summary_args, name)
 
 static const struct cli_option options[] = {
 	{ 0, "json", &cli_flag, FIELD(json), NULL, "print every figure as JSON" },
 	{ 0, "csv", &cli_flag, FIELD(csv), NULL, "print every figure as CSV" },
 	{ 0, "html", &cli_string, FIELD(page), "FILE", "also write a page with charts to FILE" },
-	{ 0, "rows", CLI_ACTION(CLI_VALUE, parse_rows), FIELD(rows), "N|all",
+	{ 0, "rows", &cli_rows, FIELD(rows), "N|all",
 	  "so many rows of every table, whatever fits a screen" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
 	{ 0 },
@@ -68,14 +55,6 @@ static size_t screen_lines(void)
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || size.ws_row <= PROMPT_LINES)
 		return USUAL_SCREEN_LINES;
 	return size.ws_row - PROMPT_LINES;
-}
-
-static struct error *write_text(void *text, int fd, const char *name)
-{
-	const struct buf *bytes = text;
-
-	TRY(buf_check(bytes));
-	return explain_write_error(write_all(fd, bytes->data, bytes->len), name);
 }
 
 struct print_job {
@@ -107,7 +86,7 @@ static struct error *print(const struct summary_args *args, const struct summary
 
 		summary_put_page(summary, args->rows ?: USUAL_PAGE_ROWS, &page);
 		TRY(write_result(args->page, inputs, notifier,
-				 (struct result_writer){ write_text, &page }));
+				 (struct result_writer){ write_buffer, &page }));
 		if (!strcmp(args->page, "-"))
 			return NULL;
 	}

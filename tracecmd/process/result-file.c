@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
 #include "format/trace-dat.h"
 #include "process/temp-files.h"
 
@@ -27,6 +28,14 @@ bool traces_are_public(struct trace *const *traces, size_t count)
 		if (fstat(traces[i]->file->fd, &status) || (status.st_mode & readable) != readable)
 			return false;
 	return true;
+}
+
+struct error *write_buffer(void *buf, int fd, const char *name)
+{
+	const struct buf *bytes = buf;
+
+	TRY(buf_check(bytes));
+	return explain_write_error(write_all(fd, bytes->data, bytes->len), name);
 }
 
 static struct error *write_stream(struct result_writer writer, int fd, const char *name)

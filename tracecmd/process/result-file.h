@@ -10,6 +10,9 @@ struct result_writer {
 	void *context;
 };
 
+/* A result_writer whose context is a struct buf. */
+must_check struct error *write_buffer(void *buf, int fd, const char *name);
+
 /*
  * A NULL @path or "-" is standard output. An older file is replaced only once the new one is whole,
  * and never if it is one of @inputs.

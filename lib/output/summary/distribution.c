@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "output/summary/distribution.h"
 
+#include <math.h>
 #include <string.h>
 
 #define BUCKETS_PER_DOUBLING (1u << BUCKET_BITS)
@@ -86,9 +87,9 @@ static int compare_values(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-uint64_t distribution_percentile(struct distribution *d, unsigned int percent)
+uint64_t distribution_at_rank(struct distribution *d, uint64_t rank)
 {
-	uint64_t rank = howmany(d->count * percent, 100), below = 0;
+	uint64_t below = 0;
 	uint32_t at = 0;
 
 	if (rank == d->count)
@@ -100,6 +101,25 @@ uint64_t distribution_percentile(struct distribution *d, unsigned int percent)
 	while ((below += d->cells[at]) < rank)
 		at++;
 	return MIN(MAX(middle_of(d->first_bucket + at), d->min), d->max);
+}
+
+uint64_t distribution_percentile(struct distribution *d, unsigned int percent)
+{
+	return distribution_at_rank(d, howmany(d->count * percent, 100));
+}
+
+double distribution_variance(const struct distribution *d)
+{
+	if (d->count < 2)
+		return 0;
+
+	double mean = (double)d->total / (double)d->count, sum = 0;
+
+	for (uint64_t i = 0; !d->bucket_count && i < d->count; i++)
+		sum += pow((double)d->cells[i] - mean, 2);
+	for (uint32_t i = 0; i < d->bucket_count; i++)
+		sum += (double)d->cells[i] * pow((double)middle_of(d->first_bucket + i) - mean, 2);
+	return sum / (double)(d->count - 1);
 }
 
 static unsigned int binary_digits(uint64_t value)

@@ -44,8 +44,12 @@ must_check struct error *distribution_merge(struct distribution *into,
 					    const struct distribution *from);
 void distribution_release(struct distribution *d);
 
+/* The value at @rank, from 1 for the least to d->count. It may reorder the cells. */
+uint64_t distribution_at_rank(struct distribution *d, uint64_t rank);
 /* The least value that @percent of them do not exceed. It may reorder the cells. */
 uint64_t distribution_percentile(struct distribution *d, unsigned int percent);
+/* The sample variance; 0 for fewer than two values. */
+double distribution_variance(const struct distribution *d);
 
 /* Adds to counts[n] the values of n binary digits: 0, 1, 2 to 3, 4 to 7, and so on. */
 #define DOUBLING_COUNT 65

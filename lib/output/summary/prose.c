@@ -24,14 +24,9 @@ void put_row_label(const struct summary *summary, const struct table *table,
 	}
 }
 
-void put_cell_words(const struct summary *summary, const struct summary_row *row,
-		    enum column column, struct buf *out)
+void put_cell(const struct summary *summary, enum cell_type type, union cell cell, struct buf *out)
 {
-	union cell cell = row->cells[column];
-
-	if (!row_has(row, column))
-		return;
-	switch (column_infos[column].type) {
+	switch (type) {
 	case CELL_TEXT:
 		put_name(cell.text, out);
 		break;
@@ -59,6 +54,13 @@ void put_cell_words(const struct summary *summary, const struct summary_row *row
 	case CELL_REAL:
 		buf_puts(out, real_words(cell.real).text);
 	}
+}
+
+void put_cell_words(const struct summary *summary, const struct summary_row *row,
+		    enum column column, struct buf *out)
+{
+	if (row_has(row, column))
+		put_cell(summary, column_infos[column].type, row->cells[column], out);
 }
 
 void put_headline(const struct summary *summary, struct buf *out)

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The summary for a terminal. */
+#include "output/layout.h"
 #include "output/summary/prose.h"
 #include "output/words.h"
 
 #define WIDEST_LABEL 50
-#define LINE_WIDTH 100
 #define MOST_ROWS_ON_SCREEN 10
 #define FEWEST_ROWS_ON_SCREEN 2
 
@@ -17,36 +17,14 @@ struct text {
 	const struct text_output *output;
 };
 
-static size_t characters_in(const struct buf *text)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < text->len; i++)
-		count += (text->data[i] & 0xc0) != 0x80;
-	return count;
-}
-
 static void put_padding(size_t used, size_t width, struct buf *out)
 {
 	buf_fill(out, ' ', width - MIN(used, width));
 }
 
-/* Moves the cell to the output, and breaks it between words. */
 static void put_sentence(struct text *text, size_t indent)
 {
-	const char *at = buf_string(&text->cell);
-
-	for (size_t left = strlen(at), room = LINE_WIDTH - indent; left;) {
-		const char *space = left > room ? memrchr(at, ' ', room + 1) : NULL;
-		size_t len = space ? (size_t)(space - at) : left;
-
-		buf_fill(text->out, ' ', indent);
-		buf_append(text->out, at, len);
-		buf_putc(text->out, '\n');
-		at += len + !!space;
-		left -= len + !!space;
-	}
-	text->cell.len = 0;
+	put_paragraph(&text->cell, indent, text->out);
 }
 
 static void put_cpu_use(struct text *text)

@@ -19,6 +19,20 @@ struct section {
 	struct file_state *file;
 };
 
+#define COLUMN_BIT(column) (UINT64_C(1) << (column))
+/* The figures of one interval, which do not grow with the count. */
+#define PER_INTERVAL_COLUMNS \
+	(COLUMN_BIT(COL_MEAN) | COLUMN_BIT(COL_MEDIAN) | COLUMN_BIT(COL_P99) | COLUMN_BIT(COL_MAX))
+
+/* How `flyrec diff` treats a table. With all zeroes it shows the changes, and calls none worse. */
+struct diff_rule {
+	uint64_t worse_if_higher; /* COLUMN_BIT()s */
+	bool names_tasks;
+	bool has_serial_numbers; /* in its names, which may differ from run to run */
+	bool marks_work; /* the program chose its rows, and their counts say how much it did */
+	const char *const *idle_waits; /* patterns of the rows that wait for work; NULL ends them */
+};
+
 #define MOST_SHOWN_COLUMNS 8
 
 struct summary_section {
@@ -41,6 +55,8 @@ struct summary_section {
 	bool has_id_labels; /* a row's pid and CPU are shown as part of its name */
 	bool has_series;    /* the page charts its rows over time, and not as histograms */
 	double series_top;  /* of those charts; 0 to fit each */
+
+	struct diff_rule diff;
 };
 
 /* clang-format off */

@@ -49,6 +49,7 @@ const struct summary_section wakeups_section = {
 	  { COL_PRIORITY, "priority" },
 	  { COL_COUNT, "count" },
 	  SPREAD_COLUMNS },
+	.diff = { PER_INTERVAL_COLUMNS, .names_tasks = true },
 };
 
 static never_inline struct error *add_wait(struct task_stats *stats, const struct interval *wait)
@@ -229,4 +230,5 @@ const struct summary_section cpu_time_section = {
 	.size = sizeof(struct task_times),
 	.finish = finish,
 	.release = release,
+	.diff = { COLUMN_BIT(COL_TOTAL), .names_tasks = true },
 };

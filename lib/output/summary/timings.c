@@ -115,6 +115,7 @@ const struct summary_section interrupts_section = {
 	.size = sizeof(struct timings),
 	.finish = finish_interrupts,
 	.release = release,
+	.diff = { PER_INTERVAL_COLUMNS, .has_serial_numbers = true },
 };
 
 static struct error *add_request(struct interval_sink *sink, const struct interval *request)
@@ -143,6 +144,11 @@ static struct error *finish_requests(struct section *section)
 	return add_rows(section, fill_request_row);
 }
 
+static const char *const waiting_syscalls[] = { "poll",		 "ppoll*",	     "epoll_*wait*",
+						"*select*",	 "*sleep*",	     "futex*",
+						"wait*",	 "accept*",	     "pause",
+						"rt_sigsuspend", "rt_sigtimedwait*", NULL };
+
 const struct summary_section syscalls_section = {
 	"syscalls",
 	"System calls",
@@ -154,6 +160,7 @@ const struct summary_section syscalls_section = {
 	.size = sizeof(struct timings),
 	.finish = finish_requests,
 	.release = release,
+	.diff = { PER_INTERVAL_COLUMNS, .idle_waits = waiting_syscalls },
 };
 
 const struct summary_section block_section = {
@@ -167,6 +174,7 @@ const struct summary_section block_section = {
 	.size = sizeof(struct timings),
 	.finish = finish_requests,
 	.release = release,
+	.diff = { PER_INTERVAL_COLUMNS, .has_serial_numbers = true },
 };
 
 /* An entry shows that the exits before it were of calls that began before the trace, after all. */
@@ -226,12 +234,15 @@ static struct error *finish_calls(struct section *section)
 #define CALLS_OF(kind) \
 	{ { COL_COUNT, "calls" }, { COL_OWN, "own" }, { COL_TOTAL, "total" }, SPREAD_COLUMNS }, \
 	.sink = { KIND_BIT(kind), INTERVAL_NO_BEGIN, add_call }, \
-	.size = sizeof(struct timings), .finish = finish_calls, .release = release
+	.size = sizeof(struct timings), .finish = finish_calls, .release = release, \
+	.diff.worse_if_higher = PER_INTERVAL_COLUMNS
 /* clang-format on */
 
 const struct summary_section functions_section = { "functions", "Kernel functions",
 						   CALLS_OF(INTERVAL_FUNCTION) };
-const struct summary_section spans_section = { "spans", "Spans", CALLS_OF(INTERVAL_SPAN) };
+const struct summary_section spans_section = { "spans", "Spans", CALLS_OF(INTERVAL_SPAN),
+					       .diff.has_serial_numbers = true,
+					       .diff.marks_work = true };
 const struct summary_section python_section = { "python", "Python functions",
 						CALLS_OF(INTERVAL_PYTHON) };
 
@@ -282,4 +293,5 @@ const struct summary_section timers_section = {
 	.size = sizeof(struct timings),
 	.finish = finish_timers,
 	.release = release,
+	.diff = { PER_INTERVAL_COLUMNS },
 };

@@ -401,4 +401,5 @@ const struct summary_section worst_section = {
 	.start = start,
 	.finish = finish,
 	.release = release,
+	.diff = { .names_tasks = true },
 };
