@@ -72,7 +72,7 @@ struct cpu_wait {
 	struct waker waker;		   /* after a preemption, the task that took its place */
 	const struct cpu_state *queued_on; /* or NULL */
 	uint64_t interrupt_time;	   /* that CPU's, at the start */
-	uint64_t left, arrived;		   /* the times of its first and last migrations, or 0 */
+	uint64_t arrived;		   /* the time of its last migration, or 0 */
 	int32_t priority;
 	bool has_waker; /* from sched_waking, for the sched_wakeup that follows */
 	bool is_woken;	/* @start is a wake-up */
@@ -174,7 +174,7 @@ struct file_state {
 	size_t task_size;
 	size_t task_limit; /* with so many tasks, those that have ended are forgotten */
 
-	uint64_t switches, broken_switches, wakeups;
+	uint64_t switches, broken_switches, wakings, wakeups;
 	uint64_t last_hidden_switch; /* when one between the recorder's threads came to light */
 	struct interned_names interrupt_names, syscall_names, request_names;
 	struct block_request *requests;
@@ -264,7 +264,9 @@ static always_inline must_check bool analysis_next(struct analysis *analysis,
 	stream = analysis->latest = &analysis->streams[event->stream->index];
 	if (unlikely(!stream->resumed.coverage) && !stream_resume(stream, event))
 		return false;
-	stream->events++;
+	/* A recorder may add its remarks long after tracing stopped, so they extend no interval. */
+	if (stream->events++ && unlikely(event->type->role == ROLE_NOTE))
+		return true;
 	stream->last_ts = event->record.ts;
 	stream->last_pid = event->pid;
 	stream->last_is_selected = event->is_selected;
@@ -316,6 +318,8 @@ static inline bool task_may_have_run_unseen(const struct task *task, uint64_t ts
 struct task_snapshot task_identify(const struct file_state *file, int32_t pid);
 /* The id of @task's process, or 0 if the trace has not told it so far. */
 int32_t task_tgid(const struct file_state *file, const struct task *task);
+/* Whether @task is named like a thread of flyrec or of trace-cmd. */
+bool has_recorders_name(const struct task_snapshot *task);
 /* Whether the recording followed only some tasks, as with -P or -F. */
 bool traces_only_some_tasks(const struct file_state *file);
 /* In such a recording, whether @task shows up only where it meets one that was followed. */

@@ -31,6 +31,7 @@ enum interval_kind {
 #define STATE_KINDS                                                                               \
 	(KIND_BIT(INTERVAL_RUNNING) | KIND_BIT(INTERVAL_RUNNABLE) | KIND_BIT(INTERVAL_SLEEPING) | \
 	 KIND_BIT(INTERVAL_BLOCKED))
+#define STATE_COUNT (INTERVAL_BLOCKED + 1)
 #define CALL_KINDS \
 	(KIND_BIT(INTERVAL_FUNCTION) | KIND_BIT(INTERVAL_SPAN) | KIND_BIT(INTERVAL_PYTHON))
 

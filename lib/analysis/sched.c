@@ -77,10 +77,7 @@ static always_inline struct error *emit_run(const struct stream_state *stream, s
 /* A recorder leaves its own threads out, so a switch from one of them to another is not seen. */
 static bool is_recorder(const struct task *task)
 {
-	const char *name = task->info.name;
-
-	return !strncmp(name, "flyrec", strlen("flyrec")) ||
-	       !strncmp(name, "trace-cmd", strlen("trace-cmd"));
+	return has_recorders_name(&task->info);
 }
 
 /* The CPU's latest switch, if it has had one, did not bring in @prev. */
@@ -258,7 +255,7 @@ static always_inline void start_wait(const struct stream_state *stream, struct c
 	wait->priority = priority;
 	wait->queued_on = queued_on;
 	wait->interrupt_time = queued_on ? queued_on->interrupt_time : 0;
-	wait->left = wait->arrived = 0;
+	wait->arrived = 0;
 }
 
 static always_inline enum leave_reason leave_reason_of(const struct task_states *states,
@@ -369,6 +366,7 @@ struct error *track_waking(struct stream_state *stream, const struct scan_event 
 
 	TRY(living_task(stream, event_int(event, WAKEUP_PID), &task));
 	note_waker(stream, event, task);
+	stream->file->wakings++;
 	task->wait.has_waker = true;
 	/* The event's CPU is the one that the task last ran on. */
 	place_task(stream, event, WAKEUP_TARGET_CPU, task);
@@ -422,11 +420,8 @@ struct error *track_migration(struct stream_state *stream, const struct scan_eve
 		return NULL;
 	place_task(stream, event, TASK_FROM_CPU, task);
 	place_task(stream, event, TASK_TO_CPU, task);
-	if (task->wait.queued_on) {
+	if (task->wait.queued_on)
 		task->wait.arrived = stream->last_ts;
-		if (!task->wait.left)
-			task->wait.left = task->wait.arrived;
-	}
 	return NULL;
 }
 
@@ -483,7 +478,7 @@ static struct error *finish_wait(const struct file_state *file, struct task *tas
 	const struct cpu_state *cpu = task->wait.queued_on;
 
 	if (!task->wait.start.coverage || !cpu || !cpu->current || cpu->current == task ||
-	    task->wait.left)
+	    task->wait.arrived)
 		return NULL;
 
 	struct interval wait =

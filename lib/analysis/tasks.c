@@ -50,6 +50,12 @@ struct error *task_replace(const struct stream_state *stream, struct task **task
 	return task_create(stream, (*task)->info.pid, task);
 }
 
+bool has_recorders_name(const struct task_snapshot *task)
+{
+	return !strncmp(task->name, "flyrec", strlen("flyrec")) ||
+	       !strncmp(task->name, "trace-cmd", strlen("trace-cmd"));
+}
+
 bool traces_only_some_tasks(const struct file_state *file)
 {
 	/* A few switches go missing in any trace, as when tracing is paused. */

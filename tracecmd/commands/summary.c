@@ -18,8 +18,15 @@ struct summary_args {
 	bool json, csv;
 	const char *page;
 	size_t rows; /* 0 if not chosen */
+	const char *task;
+	const struct column_info *sort_by;
 	struct verbosity verbosity;
 };
+
+static struct error *parse_sort(const char *text, void *field)
+{
+	return summary_find_column(text, (const struct column_info **)field);
+}
 
 #define FIELD(name) offsetof(struct summary_args, name)
 
@@ -29,6 +36,9 @@ static const struct cli_option options[] = {
 	{ 0, "html", &cli_string, FIELD(page), "FILE", "also write a page with charts to FILE" },
 	{ 0, "rows", &cli_rows, FIELD(rows), "N|all",
 	  "so many rows of every table, whatever fits a screen" },
+	{ 0, "task", &cli_string, FIELD(task), "NAME|PID", "count only this thread or process" },
+	{ 0, "sort", CLI_ACTION(CLI_VALUE, parse_sort), FIELD(sort_by), "KEY",
+	  "order the tables by total, count, max, p99, runnable, name or another key" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
 	{ 0 },
 };
@@ -36,7 +46,8 @@ static const struct cli_option options[] = {
 static const char parts[] =
 	"Each part appears if its events were recorded:\n"
 	"  CPU use and CPU time    -e sched_switch\n"
-	"  Wake-up latency         -e sched_switch -e sched_wakeup -e sched_wakeup_new\n"
+	"  Thread states, waits    -e sched_switch -e sched_wakeup -e sched_wakeup_new\n"
+	"  Wake-up latency         the same\n"
 	"  Longest waits           the same; -e sched -e irq -e irq_vectors explains more\n"
 	"  Timer latency           -p timerlat\n"
 	"  Interrupts              -e irq; on x86, -e irq_vectors; on Arm, -e ipi\n"
@@ -108,6 +119,7 @@ static struct error *run(void *argument, char **operands, int *status)
 	struct notifier notifier = stderr_notifier(&args->verbosity);
 	__attribute__((cleanup(inputs_close))) struct inputs inputs = { .reads_every_cpu = true };
 	auto_buf struct buf report = { 0 };
+	auto_buf struct buf explain = { 0 };
 	scoped(summary) struct summary *summary = NULL;
 	struct progress_meter meter;
 
@@ -121,15 +133,21 @@ static struct error *run(void *argument, char **operands, int *status)
 	TRY(inputs_merge(&inputs, &args->input, false));
 	buf_puts(&report, "flyrec report");
 	input_args_spell_timeline(&args->input, &report);
+	buf_puts(&explain, "flyrec explain");
+	input_args_spell_timeline(&args->input, &explain);
 
 	struct summary_options choices = {
 		.cpus = cpu_set_count(&args->input.cpus) ? &args->input.cpus : NULL,
 		.wants_pictures = args->page,
 		.report_command = buf_string(&report),
 		.notifier = &notifier,
+		.explain_command = buf_string(&explain),
+		.task = args->task,
+		.sort_by = args->sort_by,
 	};
 
 	TRY(buf_check(&report));
+	TRY(buf_check(&explain));
 	TRY(summary_make(&inputs.scan, &choices, &summary));
 	progress_meter_end();
 	TRY(print(args, summary, &inputs, &notifier));

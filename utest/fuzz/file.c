@@ -143,7 +143,7 @@ static struct error *summarize(struct job *job)
 	auto_buf struct buf text = { 0 };
 	struct cpu_set cpus = { 0 };
 	struct summary_options options = { job->choices & ONE_CPU ? &cpus : NULL,
-					   .wants_pictures = true, "report", &notifier };
+					   .wants_pictures = true, "report", &notifier, "explain" };
 
 	cpu_set_add(&cpus, 1);
 	job->choices &= ~ONE_CPU;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Counters: the range of a level, or how much a running total grew, and how fast. */
 #include "base/clock.h"
-#include "output/summary/section.h"
+#include "output/summary/importance.h"
 
 #define MOST_COUNTERS 16384
 
@@ -77,7 +77,8 @@ static struct error *add_reading(struct interval_sink *sink, const struct stream
 	struct summary *summary = self->section.summary;
 	struct counter_stats *counter;
 
-	if (!stream->last_is_selected || !stream->cpu->is_chosen)
+	if (!stream->last_is_selected || !stream->cpu->is_chosen ||
+	    !is_wanted_pid(&self->section, mark->is_per_task ? mark->pid : stream->last_pid))
 		return NULL;
 	TRY(find_counter(self, stream, mark, &counter));
 	if (!counter) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* How busy each CPU was, out of the time in which it is known what ran. */
+/* How busy each CPU was, out of the time in which it is known what ran. No filter changes it. */
 #include "output/summary/section.h"
 
 struct cpu_use {
@@ -32,7 +32,7 @@ static struct error *add_run(struct interval_sink *sink, const struct interval *
 {
 	const struct cpus *self = SECTION_STATE(sink, struct cpus);
 	struct cpu_use *use = &self->by_number[run->stream->cpu->number];
-	bool is_busy = run->task->info.pid && !(run->flags & INTERVAL_HIDDEN);
+	bool is_busy = run->task->info.pid;
 
 	use->known_time += run->duration;
 	use->busy_time += is_busy ? run->duration : 0;
@@ -75,6 +75,7 @@ const struct summary_section cpus_section = {
 	.size = sizeof(struct cpus),
 	.start = start,
 	.finish = finish,
+	.sees_every_task = true,
 	.keeps_order = true,
 	.has_series = true,
 	.series_top = 100,

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+/* So many need no cells, since the least, the greatest and the total give them all. */
+#define FEW_VALUES 3
 #define BUCKETS_PER_DOUBLING (1u << BUCKET_BITS)
 
 static uint64_t middle_of(uint32_t bucket)
@@ -11,6 +13,15 @@ static uint64_t middle_of(uint32_t bucket)
 	uint32_t shift = MAX(bucket >> BUCKET_BITS, 1) - 1;
 
 	return ((uint64_t)(bucket - (shift << BUCKET_BITS)) << shift) + (UINT64_C(1) << shift) / 2;
+}
+
+/* The values of @d, which has no buckets. They may be put in @few. */
+static uint64_t *exact_values(const struct distribution *d, uint64_t few[FEW_VALUES])
+{
+	few[0] = d->min;
+	few[1] = d->max;
+	few[2] = d->total - d->min - d->max;
+	return d->cells ?: few;
 }
 
 /* Makes sure of buckets for @low to @high, and moves exact values into them. */
@@ -22,7 +33,7 @@ static struct error *cover(struct distribution *d, uint64_t low, uint64_t high)
 	if (count == d->bucket_count)
 		return NULL;
 
-	uint64_t *cells = calloc(count, sizeof(*cells));
+	uint64_t *cells = calloc(count, sizeof(*cells)), few[FEW_VALUES];
 
 	if (!cells)
 		return error_nomem();
@@ -30,7 +41,7 @@ static struct error *cover(struct distribution *d, uint64_t low, uint64_t high)
 		memcpy(cells + (d->first_bucket - first), d->cells,
 		       d->bucket_count * sizeof(*cells));
 	for (uint64_t i = 0; !d->bucket_count && i < d->count; i++)
-		cells[bucket_of(d->cells[i]) - first]++;
+		cells[bucket_of(exact_values(d, few)[i]) - first]++;
 	free(d->cells);
 	d->cells = cells;
 	d->first_bucket = first;
@@ -45,12 +56,17 @@ struct error *distribution_store(struct distribution *d, uint64_t value)
 		d->cells[bucket_of(value) - d->first_bucket]++;
 		return NULL;
 	}
+	if (d->count < FEW_VALUES)
+		return NULL;
 	/* The room doubles whenever the count reaches a power of two. */
-	if (!(d->count & (d->count - 1))) {
-		uint64_t *cells = reallocarray(d->cells, MAX(2 * d->count, 1), sizeof(*cells));
+	if (!d->cells || !(d->count & (d->count - 1))) {
+		uint64_t *cells = reallocarray(d->cells, d->cells ? 2 * d->count : FEW_VALUES + 1,
+					       sizeof(*cells));
 
 		if (!cells)
 			return error_nomem();
+		if (!d->cells)
+			exact_values(d, cells);
 		d->cells = cells;
 	}
 	d->cells[d->count] = value;
@@ -59,9 +75,11 @@ struct error *distribution_store(struct distribution *d, uint64_t value)
 
 struct error *distribution_merge(struct distribution *into, const struct distribution *from)
 {
+	uint64_t few[FEW_VALUES];
+
 	if (!from->bucket_count) {
 		for (uint64_t i = 0; i < from->count; i++)
-			TRY(distribution_add(into, from->cells[i]));
+			TRY(distribution_add(into, exact_values(from, few)[i]));
 		return NULL;
 	}
 	TRY(cover(into, from->min, from->max));
@@ -95,8 +113,10 @@ uint64_t distribution_at_rank(struct distribution *d, uint64_t rank)
 	if (rank == d->count)
 		return d->max;
 	if (!d->bucket_count) {
-		qsort(d->cells, d->count, sizeof(*d->cells), compare_values);
-		return d->cells[rank - 1];
+		uint64_t few[FEW_VALUES], *values = exact_values(d, few);
+
+		qsort(values, d->count, sizeof(*values), compare_values);
+		return values[rank - 1];
 	}
 	while ((below += d->cells[at]) < rank)
 		at++;
@@ -114,9 +134,10 @@ double distribution_variance(const struct distribution *d)
 		return 0;
 
 	double mean = (double)d->total / (double)d->count, sum = 0;
+	uint64_t few[FEW_VALUES];
 
 	for (uint64_t i = 0; !d->bucket_count && i < d->count; i++)
-		sum += pow((double)d->cells[i] - mean, 2);
+		sum += pow((double)exact_values(d, few)[i] - mean, 2);
 	for (uint32_t i = 0; i < d->bucket_count; i++)
 		sum += (double)d->cells[i] * pow((double)middle_of(d->first_bucket + i) - mean, 2);
 	return sum / (double)(d->count - 1);
@@ -129,8 +150,10 @@ static unsigned int binary_digits(uint64_t value)
 
 void distribution_by_doubling(const struct distribution *d, uint64_t counts[DOUBLING_COUNT])
 {
+	uint64_t few[FEW_VALUES];
+
 	for (uint64_t i = 0; !d->bucket_count && i < d->count; i++)
-		counts[binary_digits(d->cells[i])]++;
+		counts[binary_digits(exact_values(d, few)[i])]++;
 	for (uint32_t i = 0; i < d->bucket_count; i++)
 		counts[binary_digits(middle_of(d->first_bucket + i))] += d->cells[i];
 }

@@ -12,7 +12,8 @@
 
 struct distribution {
 	uint64_t count, total, min, max;
-	uint64_t *cells; /* the values; or, if there are more than EXACT_VALUES, buckets' counts */
+	/* NULL for a few values; then the values; and beyond EXACT_VALUES, the buckets' counts. */
+	uint64_t *cells;
 	uint32_t first_bucket;
 	uint32_t bucket_count;
 };

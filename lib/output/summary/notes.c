@@ -91,9 +91,21 @@ static struct error *say_whether_whole(struct summary *summary)
 			summary_text(summary, "THE TRACE IS NOT WHOLE.%s", buf_string(&faults)));
 }
 
+/*
+ * A CPU with nothing to record has no events, as when one task is followed. So CPUs that start at
+ * different times are worth a word only if events were lost or overwritten.
+ */
+static bool may_lack_events(const struct summary *summary)
+{
+	for (size_t i = 0; i < summary->scan->trace_count; i++)
+		if (count_overwritten(summary->scan->traces[i]->file))
+			return true;
+	return !summary->is_whole;
+}
+
 static struct error *say_what_is_covered(struct summary *summary)
 {
-	struct time_window common = summary->common_window;
+	struct time_window common = summary->common_window, span = summary->analysis->span;
 	bool in_seconds = summary->in_seconds;
 
 	if (!summary->analysis->has_span && timeline_has_window(summary->scan->timeline))
@@ -102,10 +114,14 @@ static struct error *say_what_is_covered(struct summary *summary)
 			"No event lies between those times; 'flyrec report --first-event --last-event' shows the trace's own.");
 	if (!summary->events)
 		return add_note(summary, "There is no event to summarize.");
+	if (!may_lack_events(summary))
+		return add_note(summary, summary_text(summary, "It runs from %s to %s.",
+						      time_words(span.from, in_seconds).text,
+						      time_words(span.to, in_seconds).text));
 	if (!summary->has_common_window)
 		return add_note(summary, "There is no time at which all CPUs have events.");
 
-	double length = (double)(summary->analysis->span.to - summary->analysis->span.from);
+	double length = (double)(span.to - span.from);
 
 	return add_note(
 		summary,
@@ -119,7 +135,7 @@ static struct error *add_caveats(struct summary *summary)
 {
 	uint64_t over_limits = summary->over_limits + summary->analysis->over_limits;
 
-	if (summary->scan->selection || summary->options.cpus)
+	if (summary->scan->selection || summary->options.cpus || summary->options.task)
 		TRY(add_note(summary, "Only what the options select is counted."));
 	if (!summary->in_seconds)
 		TRY(add_note(summary,
@@ -148,11 +164,13 @@ static struct error *add_file_caveats(struct summary *summary, const struct file
 		TRY(add_note(
 			summary,
 			summary_text(summary,
-				     "%s has the switches of only some tasks. The tasks that it "
-				     "only glimpses are left out, and how busy each CPU was is not "
-				     "known. Record every task to see what ran during a wait.",
+				     "%s follows only some tasks, so the tables are about those.",
 				     summary->scan->trace_count > 1 ? file->trace->file->path
 								    : "The trace")));
+	if (file->switches && !file->wakeups && !file->wakings)
+		TRY(add_note(summary,
+			     "No wake-up was recorded, so a sleep lasts until its task runs; "
+			     "-e sched records them."));
 	if (file->ambiguous_requests)
 		TRY(add_note(
 			summary,

@@ -122,7 +122,7 @@ static struct box box_in_scene(const struct summary *summary, const struct worst
 
 void draw_worst_case(const struct summary *summary, const struct worst_case *one, struct buf *out)
 {
-	struct task_run wait = { one->wait.start.ts, one->end, one->task };
+	struct task_run wait = { one->start, one->end, one->task };
 	struct box box = box_in_scene(summary, one, &wait, 0);
 	size_t height = (one->scene_count + 1) * PICTURE_LINE;
 

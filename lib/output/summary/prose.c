@@ -81,6 +81,19 @@ void put_headline(const struct summary *summary, struct buf *out)
 				   .text);
 }
 
+bool put_trigger(const struct summary *summary, struct buf *out)
+{
+	const struct table *table = summary_table(summary, &triggers_section);
+	const struct summary_row *first = table->stored.items;
+
+	if (!table->count)
+		return false;
+	buf_printf(out, "Triggered at %s: ",
+		   time_words(ROW_GET(first, COL_FROM, amount), summary->in_seconds).text);
+	put_row_label(summary, table, first, out);
+	return true;
+}
+
 static void put_task(const struct task_snapshot *task, int priority, struct buf *out)
 {
 	put_name(task->name, out);
@@ -108,6 +121,8 @@ void put_who_waited(const struct summary *summary, const struct summary_row *row
 		buf_printf(out, ", at first on CPU %u,", one->wait.queued_on->number);
 	if (chief_has_most && !chief->task.pid) {
 		buf_puts(out, " with the CPU idle");
+		if (one->is_after_preemption && !one->wait.arrived)
+			buf_puts(out, ", as when a task is throttled");
 	} else if (chief_has_most) {
 		buf_puts(out, " behind ");
 		put_task(&chief->task, chief->task.priority, out);
@@ -115,16 +130,39 @@ void put_who_waited(const struct summary *summary, const struct summary_row *row
 		buf_printf(out, " behind %s",
 			   counted(one->competitor_count + one->other_competitors, "task", "tasks")
 				   .text);
+	} else if (one->lacks_other_tasks) {
+		buf_puts(out, " behind tasks that were not followed");
 	} else {
 		buf_puts(out, " for a reason that is not known");
 	}
 	buf_puts(out, one->is_unfinished ? ", and was still waiting at the end." : ".");
 }
 
+static void put_preemption(const struct summary *summary, const struct worst_case *one,
+			   struct buf *out)
+{
+	struct phrase time = time_words(one->start, summary->in_seconds);
+
+	/* A later wake-up has taken the place of what was known of the preemption. */
+	if (one->wait.is_woken) {
+		buf_printf(out, "Preempted at %s, on its way to sleep.", time.text);
+	} else if (!one->waker.pid) {
+		buf_printf(out, "Taken off its CPU at %s, while still runnable.", time.text);
+	} else {
+		buf_printf(out, "Preempted at %s by ", time.text);
+		put_task(&one->waker, NORMAL_PRIORITY, out);
+		buf_putc(out, '.');
+	}
+}
+
 void put_who_woke(const struct summary *summary, const struct summary_row *row, struct buf *out)
 {
 	const struct waker *waker = &row->worst->wait.waker;
 
+	if (row->worst->is_after_preemption) {
+		put_preemption(summary, row->worst, out);
+		return;
+	}
 	buf_printf(out, "Woken at %s by ", time_words(waker->ts, summary->in_seconds).text);
 	if (waker->flags & TRACE_FLAG_HARDIRQ) {
 		put_name(waker->handler ? waker->handler->text : "an interrupt", out);

@@ -16,6 +16,9 @@ void put_cell_words(const struct summary *summary, const struct summary_row *row
 /* "trace.dat: 1,234 events over 1.02 s" */
 void put_headline(const struct summary *summary, struct buf *out);
 
+/* What made a flight recorder save the file. False, with nothing appended, if none did. */
+bool put_trigger(const struct summary *summary, struct buf *out);
+
 /* The sentences about one of the worst waits. The last may be empty. */
 void put_who_waited(const struct summary *summary, const struct summary_row *row, struct buf *out);
 void put_who_woke(const struct summary *summary, const struct summary_row *row, struct buf *out);

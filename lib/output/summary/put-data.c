@@ -5,6 +5,7 @@
 
 #include "base/csv.h"
 #include "base/json.h"
+#include "output/summary/commands.h"
 #include "output/summary/worst.h"
 
 /* False, with nothing appended, for a number that neither format can hold. */
@@ -19,6 +20,18 @@ static bool put_number(union cell cell, enum cell_type type, struct buf *out)
 	else
 		return false;
 	return true;
+}
+
+/* The copy lasts until @command is used again. */
+static struct summary_row with_explain(const struct summary *summary, const struct table *table,
+				       const struct summary_row *row, struct buf *command)
+{
+	struct summary_row copy = *row;
+
+	command->len = 0;
+	if (put_row_explain(summary, table, row, command))
+		ROW_SET(&copy, COL_EXPLAIN, text, buf_string(command));
+	return copy;
 }
 
 static void put_json_text(const char *text, struct buf *out)
@@ -94,6 +107,7 @@ struct error *summary_write_json(const struct summary *summary, size_t rows,
 				 const struct text_output *output)
 {
 	auto_buf struct buf text = { 0 };
+	auto_buf struct buf command = { 0 };
 
 	put_json_opening(summary, &text);
 	array_for_each(table, &summary->tables) {
@@ -103,14 +117,17 @@ struct error *summary_write_json(const struct summary *summary, size_t rows,
 			continue;
 		buf_printf(&text, ",\n\"%s\": [", table->section->key);
 		for_each_chosen(row, table, table_choose(table, rows)) {
+			struct summary_row full = with_explain(summary, table, row, &command);
+
 			buf_puts(&text, lead);
-			put_json_row(row, &text);
+			put_json_row(&full, &text);
 			lead = ",\n  ";
 			TRY(write_if_long(output, &text));
 		}
 		buf_puts(&text, "\n]");
 	}
 	buf_puts(&text, "\n}\n");
+	TRY(buf_check(&command));
 	return text_output_write(output, &text);
 }
 
@@ -165,13 +182,17 @@ struct error *summary_write_csv(const struct summary *summary, size_t rows,
 				const struct text_output *output)
 {
 	auto_buf struct buf text = { 0 };
+	auto_buf struct buf command = { 0 };
 
 	put_csv_opening(summary, &text);
 	array_for_each(table, &summary->tables) {
 		for_each_chosen(row, table, table_choose(table, rows)) {
-			put_csv_row(table->section->key, row, &text);
+			struct summary_row full = with_explain(summary, table, row, &command);
+
+			put_csv_row(table->section->key, &full, &text);
 			TRY(write_if_long(output, &text));
 		}
 	}
+	TRY(buf_check(&command));
 	return text_output_write(output, &text);
 }

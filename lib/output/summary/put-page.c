@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The summary as one page, which loads nothing and runs nothing. */
+#include "output/summary/commands.h"
 #include "output/summary/pictures.h"
 #include "output/words.h"
 
@@ -37,6 +38,9 @@ static void put_worst(struct page *page)
 		draw_worst_case(page->summary, row->worst, page->out);
 		buf_puts(&page->words, ROW_GET(row, COL_COMMAND, text));
 		put_element(page, "code");
+		buf_puts(page->out, "<br>");
+		if (put_row_explain(page->summary, table, row, &page->words))
+			put_element(page, "code");
 	}
 }
 
@@ -71,6 +75,8 @@ static void put_table(struct page *page, const struct table *table)
 	if (table->count > page->rows)
 		buf_printf(page->out, "<p>%s not shown; see --rows.</p>\n",
 			   counted(table->count - page->rows, "row is", "rows are").text);
+	if (put_table_explain(page->summary, table, &page->words))
+		put_element(page, "code");
 }
 
 static void put_charts(struct page *page, const struct table *table)
@@ -155,6 +161,8 @@ void summary_put_page(const struct summary *summary, size_t rows, struct buf *ou
 
 	put_headline(summary, &page.words);
 	page_start(&page.words, style, NULL, out);
+	if (put_trigger(summary, &page.words))
+		put_element(&page, "p");
 	array_for_each(note, &summary->notes) {
 		put_name(*note, &page.words);
 		put_element(&page, note == summary->notes.items && !summary->is_whole

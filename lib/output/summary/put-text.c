@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The summary for a terminal. */
 #include "output/layout.h"
+#include "output/summary/commands.h"
 #include "output/summary/prose.h"
 #include "output/words.h"
 
@@ -27,39 +28,58 @@ static void put_sentence(struct text *text, size_t indent)
 	put_paragraph(&text->cell, indent, text->out);
 }
 
-static void put_cpu_use(struct text *text)
+/* Each file is a machine of its own. */
+static void put_cpu_use(struct text *text, const struct trace *trace)
 {
 	const struct table *cpus = summary_table(text->summary, &cpus_section);
 	struct summary_row busiest = { 0 };
+	size_t count = 0;
 	double sum = 0;
 
 	for_each_row(row, cpus) {
+		if (ROW_GET(row, COL_FILE, text) != trace->file->path)
+			continue;
 		sum += ROW_GET(row, COL_PERCENT, real);
-		if (!row_has(&busiest, COL_PERCENT) ||
+		if (!count++ ||
 		    ROW_GET(row, COL_PERCENT, real) > ROW_GET(&busiest, COL_PERCENT, real))
 			busiest = *row;
 	}
-	if (cpus->count > 1)
-		buf_printf(&text->cell, "The %zu CPUs were %.0f%% busy; the busiest, ", cpus->count,
-			   sum / (double)cpus->count);
-	if (cpus->count) {
+	if (count > 1)
+		buf_printf(&text->cell, "The %zu CPUs were %.0f%% busy; the busiest, ", count,
+			   sum / (double)count);
+	if (count) {
 		put_row_label(text->summary, cpus, &busiest, &text->cell);
-		buf_printf(&text->cell, cpus->count > 1 ? ", %.0f%%." : " was %.0f%% busy.",
+		buf_printf(&text->cell, count > 1 ? ", %.0f%%." : " was %.0f%% busy.",
 			   ROW_GET(&busiest, COL_PERCENT, real));
 	}
+	put_sentence(text, 0);
+}
+
+/* A command stays on one line, so that it can be pasted. */
+static void put_explain(struct text *text, const struct table *table)
+{
+	text->cell.len = 0;
+	if (put_table_explain(text->summary, table, &text->cell))
+		buf_printf(text->out, "    %s\n", buf_string(&text->cell));
+	text->cell.len = 0;
 }
 
 static void put_opening(struct text *text)
 {
+	const struct scan *scan = text->summary->scan;
+
+	if (put_trigger(text->summary, &text->cell)) {
+		put_sentence(text, 0);
+		put_explain(text, summary_table(text->summary, &triggers_section));
+	}
 	put_headline(text->summary, text->out);
 	buf_putc(text->out, '\n');
 	array_for_each(note, &text->summary->notes) {
 		put_name(*note, &text->cell);
 		put_sentence(text, 0);
 	}
-	if (text->is_brief)
-		put_cpu_use(text);
-	put_sentence(text, 0);
+	for (size_t i = 0; text->is_brief && i < scan->trace_count; i++)
+		put_cpu_use(text, scan->traces[i]);
 }
 
 static size_t rows_for(const struct text *text, const struct table *table)
@@ -72,6 +92,7 @@ static void put_worst(struct text *text)
 {
 	const struct table *table = summary_table(text->summary, &worst_section);
 	struct row_choice choice = table_choose(table, rows_for(text, table));
+	bool is_first = true;
 
 	buf_printf(text->out, "\n%s\n", worst_section.title);
 	for_each_chosen(row, table, choice) {
@@ -81,6 +102,9 @@ static void put_worst(struct text *text)
 		put_what_ran(text->summary, row, &text->cell);
 		put_sentence(text, 4);
 		buf_printf(text->out, "    %s\n", ROW_GET(row, COL_COMMAND, text));
+		if (is_first)
+			put_explain(text, table);
+		is_first = false;
 	}
 }
 
@@ -144,17 +168,21 @@ static struct error *put_table(struct text *text, const struct table *table)
 		if (!text->is_brief)
 			TRY(write_if_long(text->output, text->out));
 	}
+	put_explain(text, table);
 	return NULL;
 }
 
-/* On a screen, the opening lines replace two tables, and event counts only fill an empty one. */
+/* On a screen, other lines say most of what these do, and event counts only fill an empty one. */
 static bool is_shown(const struct text *text, const struct table *table, size_t tables_before)
 {
-	if (!table->count)
-		return false;
-	return !text->is_brief ||
-	       (table->section != &coverage_section && table->section != &cpus_section &&
-		(table->section != &events_section || tables_before < 2));
+	const struct summary_section *section = table->section;
+
+	if (section == &triggers_section)
+		return table->count > 1;
+	if (!table->count || !text->is_brief)
+		return table->count;
+	return section != &coverage_section && section != &cpus_section &&
+	       section != &cpu_time_section && (section != &events_section || tables_before < 2);
 }
 
 static struct error *put_all(struct text *text)

@@ -35,6 +35,14 @@ struct diff_rule {
 
 #define MOST_SHOWN_COLUMNS 8
 
+/* How the explain command finds a row's worst case. */
+enum explain_choice {
+	EXPLAIN_NOTHING,
+	EXPLAIN_TASK, /* --task */
+	EXPLAIN_NAME, /* --span */
+	EXPLAIN_FILE, /* it is what the file is about */
+};
+
 struct summary_section {
 	const char *key; /* in JSON and CSV: a stable interface */
 	const char *title;
@@ -51,7 +59,10 @@ struct summary_section {
 	struct error *(*finish)(struct section *section); /* adds the file's rows */
 	void (*release)(struct section *section);
 
-	bool keeps_order;   /* its rows are not sorted by weight */
+	enum explain_choice explains;
+	/* With --task, its sink gets the intervals of other tasks, and of none, all the same. */
+	bool sees_every_task;
+	bool keeps_order;   /* rows of equal weight stay in the order in which they were added */
 	bool has_id_labels; /* a row's pid and CPU are shown as part of its name */
 	bool has_series;    /* the page charts its rows over time, and not as histograms */
 	double series_top;  /* of those charts; 0 to fit each */
@@ -65,8 +76,9 @@ struct summary_section {
 
 /* sections.c. Most important first, and NULL after the last. */
 extern const struct summary_section *const summary_sections[];
-/* Those that a rendering treats in a way of its own. */
-extern const struct summary_section coverage_section, worst_section, cpus_section, events_section;
+/* Those that a rendering treats in a way of its own, or that another section fills. */
+extern const struct summary_section triggers_section, coverage_section, worst_section, cpus_section,
+	states_section, waits_section, wakeups_section, cpu_time_section, events_section;
 
 struct summary {
 	struct summary_options options;
@@ -77,6 +89,7 @@ struct summary {
 	struct stacks *stacks;	      /* if pictures are wanted */
 	struct arena arena;
 	bool in_seconds;
+	int32_t task_pid;     /* of --task; 0 if it is a name */
 	uint64_t over_limits; /* what a section's limit had no room for */
 
 	/* The findings. */

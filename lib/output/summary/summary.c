@@ -6,7 +6,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "output/summary/section.h"
+#include "base/quantity.h"
+#include "output/summary/importance.h"
 
 /* Short enough that a helper, which sleeps if it has long had nothing to do, stays awake. */
 #define EVENTS_PER_TURN 16384
@@ -68,6 +69,14 @@ struct error *write_if_long(const struct text_output *output, struct buf *text)
 	return text->len < LONG_OUTPUT ? NULL : text_output_write(output, text);
 }
 
+static struct error *end_if_wanted(struct interval_sink *sink, const struct interval *interval)
+{
+	const struct section *section = container_of(sink, struct section, sink);
+
+	return is_wanted_task(section, interval->task) ? section->type->sink.end(sink, interval)
+						       : NULL;
+}
+
 static struct error *start_section(struct summary *summary, const struct summary_section *type,
 				   struct file_state *file)
 {
@@ -78,17 +87,19 @@ static struct error *start_section(struct summary *summary, const struct summary
 		return error_nomem();
 	*section = (struct section){ type->sink, type, summary, file };
 	*slot = section;
+	if (summary->options.task && type->sink.end && !type->sees_every_task)
+		section->sink.end = end_if_wanted;
 	TRY(analysis_add_sink(file, &section->sink));
 	return type->start ? type->start(section) : NULL;
 }
 
-/* The analysis takes a task's name from its switches, so only filters and stacks need the list. */
+/* The analysis takes a task's name from its switches, so only some options need the list. */
 static struct error *learns_names(void *context, const struct event_format *format, bool *learns)
 {
 	const struct summary *summary = context;
 
 	(void)format;
-	*learns = summary->scan->selection || summary->stacks;
+	*learns = summary->scan->selection || summary->stacks || summary->options.task;
 	return NULL;
 }
 
@@ -123,6 +134,9 @@ static struct error *start(struct summary *summary)
 static always_inline struct error *count_event(struct summary *summary,
 					       const struct scan_event *event)
 {
+	if (unlikely(summary->options.task) &&
+	    !pid_matches(summary, summary->analysis->latest->file, event->pid))
+		return NULL;
 	TRY(array_grow_to(&summary->event_counts, (size_t)event->type->index + 1));
 	summary->event_counts.items[event->type->index]++;
 	return unlikely(summary->stacks) ? stacks_add(summary->stacks, event) : NULL;
@@ -147,15 +161,45 @@ static struct error *take_turn(void *context, void *batch, bool *last)
 	return NULL;
 }
 
+static struct error *read_task_option(struct summary *summary)
+{
+	const char *task = summary->options.task;
+	int64_t pid = 0;
+
+	if (task && *task && !task[strspn(task, "0123456789")])
+		TRY(error_wrap(parse_integer(task, 1, INT32_MAX, &pid), "--task"));
+	summary->task_pid = (int32_t)pid;
+	return NULL;
+}
+
+/* An empty summary of a misspelt name would look like that of a healthy task. */
+static struct error *check_task_exists(const struct summary *summary)
+{
+	if (!summary->options.task || summary->event_counts.count)
+		return NULL;
+	for (size_t i = 0; i < summary->scan->trace_count; i++) {
+		const struct file_state *file = &summary->analysis->files[i];
+
+		array_for_each(task, &file->tasks)
+			if (task_matches(summary, file, *task))
+				return NULL;
+	}
+	return error_new(ERR_USAGE,
+			 "no selected event is of a thread or process '%s'; without --task, "
+			 "--rows all lists them",
+			 summary->options.task);
+}
+
 static struct error *finish(struct summary *summary)
 {
 	TRY(analysis_finish(summary->analysis));
+	TRY(check_task_exists(summary));
 	TRY(add_notes(summary));
 	array_for_each(section, &summary->sections)
 		if ((*section)->type->finish)
 			TRY((*section)->type->finish(*section));
 	array_for_each(table, &summary->tables)
-		TRY(table_arrange(table));
+		TRY(table_arrange(table, summary->options.sort_by));
 	marks_warn_of_limit(summary->analysis->marks, summary->options.notifier);
 	return summary->stacks ? stacks_finish(summary->stacks) : NULL;
 }
@@ -170,6 +214,7 @@ struct error *summary_make(struct scan *scan, const struct summary_options *opti
 	summary->options = *options;
 	summary->scan = scan;
 	summary->in_seconds = scan->traces[0]->correction.in_seconds;
+	TRY(read_task_option(summary));
 	TRY(start(summary));
 	TRY(scan_run(scan, &(struct scan_ops){ .fill = take_turn }, summary));
 	TRY(finish(summary));

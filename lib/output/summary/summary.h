@@ -5,13 +5,20 @@
 #include "analysis/scan.h"
 #include "output/text-output.h"
 
+struct column_info;
+
 struct summary_options {
 	/* The timeline has every CPU, since an interval may begin on any. NULL counts them all. */
 	const struct cpu_set *cpus;
 	bool wants_pictures;	    /* for summary_put_page() */
 	const char *report_command; /* which --from and --to are added to */
 	const struct notifier *notifier;
+	const char *explain_command; /* with the files, and their corrections of time */
+	const char *task; /* NULL, or the name or id of the only thread or process to count */
+	const struct column_info *sort_by; /* NULL, or from summary_find_column() */
 };
+
+must_check struct error *summary_find_column(const char *key, const struct column_info **out);
 
 struct summary;
 

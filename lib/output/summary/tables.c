@@ -40,7 +40,27 @@ const struct column_info column_infos[COLUMN_COUNT] = {
 	[COL_BEHIND_PID] = { "behind_pid", CELL_ID },
 	[COL_COMMAND] = { "command", CELL_TEXT },
 	[COL_UNFINISHED] = { "unfinished", CELL_COUNT },
+	[COL_RUNNING] = { "running", CELL_DURATION },
+	[COL_RUNNABLE] = { "runnable", CELL_DURATION },
+	[COL_SLEEPING] = { "sleeping", CELL_DURATION },
+	[COL_BLOCKED] = { "blocked", CELL_DURATION },
+	[COL_PREEMPTIONS] = { "preempted", CELL_COUNT },
+	[COL_AFTER] = { "after", CELL_TEXT },
+	[COL_EXPLAIN] = { "explain", CELL_TEXT },
 };
+
+struct error *summary_find_column(const char *key, const struct column_info **out)
+{
+	for (enum column column = 0; column < COLUMN_COUNT; column++) {
+		*out = &column_infos[column];
+		if (column != COL_EXPLAIN && !strcmp(key, (*out)->key))
+			return NULL;
+	}
+	return error_new(ERR_USAGE,
+			 "no column is called '%s'; use a key of the JSON's rows, such as total, "
+			 "own, count, max, p99, running, runnable, blocked or name",
+			 key);
+}
 
 static int compare_cells(const struct summary_row *a, const struct summary_row *b,
 			 enum column column)
@@ -77,25 +97,64 @@ static const struct summary_row *row_with_id(const struct table *table, size_t i
 	return (*source)->make_row(*source, id, space) ? space : NULL;
 }
 
-struct sort_key {
-	double weight;
-	uint32_t id;
-	bool is_urgent;
+/* Rows are sorted by this first. */
+enum rank {
+	RANK_BY_COLUMN,
+	RANK_URGENT,
+	RANK_BY_WEIGHT
 };
+
+struct sort_key {
+	union {
+		double weight;
+		const char *text;
+	};
+	uint32_t id;
+	uint8_t rank;
+	bool is_last, is_text;
+};
+
+/* The largest amounts come first; names, ids, priorities and times ascend. */
+static void sort_by_cell(struct sort_key *key, union cell cell, enum cell_type type)
+{
+	key->rank = RANK_BY_COLUMN;
+	key->is_text = type == CELL_TEXT;
+	if (key->is_text)
+		key->text = cell.text;
+	else if (type == CELL_ID || type == CELL_PRIORITY)
+		key->weight = -(double)cell.id;
+	else if (type == CELL_PERCENT || type == CELL_REAL)
+		key->weight = cell.real;
+	else
+		key->weight = type == CELL_TIME ? -(double)cell.amount : (double)cell.amount;
+}
+
+static struct sort_key key_of(const struct summary_row *row, uint32_t id,
+			      const struct column_info *sort_by)
+{
+	struct sort_key key = { .weight = row->weight,
+				id,
+				row->is_urgent ? RANK_URGENT : RANK_BY_WEIGHT,
+				row->is_last };
+
+	if (sort_by && row_has(row, sort_by - column_infos))
+		sort_by_cell(&key, row->cells[sort_by - column_infos], sort_by->type);
+	return key;
+}
 
 static int compare_keys(const void *first, const void *second)
 {
 	const struct sort_key *a = first, *b = second;
+	int order = a->is_last - b->is_last ?: a->rank - b->rank;
 
-	if (a->is_urgent != b->is_urgent)
-		return b->is_urgent - a->is_urgent;
-	return (a->weight < b->weight) - (a->weight > b->weight)
-		       ?: (a->id > b->id) - (a->id < b->id);
+	if (!order)
+		order = a->is_text ? strcmp(a->text, b->text)
+				   : (a->weight < b->weight) - (a->weight > b->weight);
+	return order ?: (a->id > b->id) - (a->id < b->id);
 }
 
-struct error *table_arrange(struct table *table)
+struct error *table_arrange(struct table *table, const struct column_info *sort_by)
 {
-	bool keeps_order = table->section->keeps_order;
 	size_t ids = table->stored.count;
 	struct summary_row space;
 
@@ -107,18 +166,17 @@ struct error *table_arrange(struct table *table)
 	if (!keys)
 		return error_nomem();
 	/* Ids break ties, and stored rows come out of hash tables in no fixed order. */
-	if (!keeps_order && table->stored.count)
+	if (!table->section->keeps_order && table->stored.count)
 		qsort(table->stored.items, table->stored.count, sizeof(space), compare_rows);
 	for (size_t id = 0; id < ids; id++) {
 		const struct summary_row *row = row_with_id(table, id, &space);
 
-		if (!row)
-			continue;
-		keys[table->count++] = (struct sort_key){ row->weight, id, row->is_urgent };
-		table->urgent_count += row->is_urgent;
+		if (row)
+			keys[table->count++] = key_of(row, id, sort_by);
 	}
-	if (!keeps_order)
-		qsort(keys, table->count, sizeof(*keys), compare_keys);
+	qsort(keys, table->count, sizeof(*keys), compare_keys);
+	while (table->urgent_count < table->count && keys[table->urgent_count].rank == RANK_URGENT)
+		table->urgent_count++;
 	table->order = calloc(table->count + 1, sizeof(*table->order));
 	if (!table->order)
 		return error_nomem();

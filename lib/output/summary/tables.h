@@ -59,6 +59,13 @@ enum column {
 	COL_BEHIND_PID,
 	COL_COMMAND,
 	COL_UNFINISHED,
+	COL_RUNNING,
+	COL_RUNNABLE,
+	COL_SLEEPING,
+	COL_BLOCKED,
+	COL_PREEMPTIONS,
+	COL_AFTER,
+	COL_EXPLAIN, /* only a rendering sets it; see commands.h */
 	COLUMN_COUNT
 };
 
@@ -81,8 +88,10 @@ struct summary_row {
 	union cell cells[COLUMN_COUNT];
 	/* Rows are sorted by these: the urgent ones first, then the heaviest. */
 	bool is_urgent;
+	bool is_last; /* whatever else: it is of the recorder's own threads */
 	double weight;
 	/* Each may be NULL. */
+	const char *group_name; /* of the ended tasks that the row adds up */
 	const struct distribution *distribution;
 	const struct series *series;
 	const struct worst_case *worst;
@@ -124,8 +133,11 @@ static inline void row_set(struct summary_row *row, enum column column, union ce
 /* ROW_GET(row, COL_MAX, amount). It is 0 or NULL if the row lacks the column. */
 #define ROW_GET(row, column, member) ((row)->cells[column].member)
 
-/* Call it once, after the last row has been added and before any is read. */
-must_check struct error *table_arrange(struct table *table);
+/*
+ * Call it once, after the last row has been added and before any is read. The rows that have the
+ * column @sort_by, which may be NULL, are sorted by it instead of by their weights.
+ */
+must_check struct error *table_arrange(struct table *table, const struct column_info *sort_by);
 void table_release(struct table *table);
 
 /*
@@ -137,7 +149,7 @@ const struct summary_row *table_row(const struct table *table, size_t index,
 
 /*
  * The rows that a table is cut to. Urgent ones give up a third of the places,
- * since a real-time kernel's own threads would else hide every other task.
+ * so that they do not hide all the others.
  */
 struct row_choice {
 	size_t urgent_end; /* the rows below this, */

@@ -1,45 +1,408 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each task's CPU time and wake-up latency. One state fills both tables, because the tasks that the
- * analysis forgets are added up by name, and a group's row must mean the same tasks in each.
+ * Each task's states, CPU time and waits. One state fills all four tables, because the tasks that
+ * the analysis forgets are added up by name, and a group's row must mean the same tasks in each.
+ *
+ * A trace may have a million tasks, so their figures are kept small and their rows are not stored.
  */
 #include "base/strmap.h"
-#include "output/summary/section.h"
+#include "output/summary/importance.h"
 #include "output/summary/timings.h"
+#include "output/summary/worst.h"
 #include "output/words.h"
 
 #define MOST_GROUPS 1024
+#define OTHER_GROUP "(other)"
+
+struct wait_stats {
+	struct timing timing;
+	uint32_t real_time_count : 31;
+	bool longest_is_real_time : 1;
+	int16_t last_priority[2]; /* of a normal and of a real-time wait */
+};
 
 struct task_stats {
-	uint64_t runs, run_time, longest_run;
-	struct timing waits;
-	uint64_t real_time_waits;
-	int16_t last_priority[2]; /* of a normal and of a real-time wait */
+	uint64_t times[STATE_COUNT]; /* by the kind of interval */
+	uint64_t longest_run;
+	uint64_t runs : 63;
+	/* Until a task is preempted, its waits are its wake-ups, and are kept only once. */
+	bool was_preempted : 1;
+	struct wait_stats waits;
+	struct wait_stats *wakeups; /* after that; NULL while it has none */
 };
 
 /* The ended tasks of one name. */
 struct task_group {
-	char name[COMM_SIZE + 1];
-	const char *label; /* of its rows */
+	struct task_snapshot info; /* with no pid */
+	const char *label;	   /* of its rows */
 	uint64_t members;
 	struct task_stats stats;
-};
-
-/* Returns false if the table has no row for @stats. */
-typedef bool task_row_filler(const struct section *section, struct task_stats *stats,
-			     struct summary_row *row);
-
-/* One table's rows: the file's tasks, and then the groups. */
-struct task_rows {
-	struct row_source source;
-	const struct task_times *owner;
-	task_row_filler *fill;
 };
 
 struct task_times {
 	struct section section;
 	struct strmap groups_by_name;
 	ARRAY(struct task_group *) groups;
+};
+
+/* A task or a group, whose row is being made. */
+struct row_subject {
+	const struct task_snapshot *info;
+	struct task_stats *stats;
+	uint64_t trace_length;
+};
+
+/* Returns false if the table has no row for @subject. */
+typedef bool task_row_filler(const struct row_subject *subject, struct summary_row *row);
+
+/* One table's rows: the file's tasks, and then the groups. */
+struct task_rows {
+	struct row_source source;
+	const struct task_times *owner;
+	task_row_filler *fill;
+	uint64_t trace_length;
+};
+
+/* NULL, or empty, if there have been none. */
+static struct wait_stats *wakeups_of(struct task_stats *stats)
+{
+	return stats->was_preempted ? stats->wakeups : &stats->waits;
+}
+
+static void release_stats(struct task_stats *stats)
+{
+	distribution_release(&stats->waits.timing.durations);
+	if (stats->wakeups)
+		distribution_release(&stats->wakeups->timing.durations);
+	free(take_ptr(&stats->wakeups));
+}
+
+static uint64_t count_of(const struct wait_stats *waits)
+{
+	return waits ? waits->timing.durations.count : 0;
+}
+
+static struct error *merge_waits(struct wait_stats *into, const struct wait_stats *from)
+{
+	into->real_time_count += from->real_time_count;
+	if (from->real_time_count)
+		into->last_priority[true] = from->last_priority[true];
+	if (from->real_time_count < count_of(from))
+		into->last_priority[false] = from->last_priority[false];
+	if (from->timing.durations.max > into->timing.durations.max || !count_of(into)) {
+		into->timing.max_ended = from->timing.max_ended;
+		into->longest_is_real_time = from->longest_is_real_time;
+	}
+	return distribution_merge(&into->timing.durations, &from->timing.durations);
+}
+
+static struct error *make_wakeups(struct task_stats *stats)
+{
+	if (!stats->wakeups)
+		stats->wakeups = calloc(1, sizeof(*stats->wakeups));
+	return stats->wakeups ? NULL : error_nomem();
+}
+
+/* From now on, the wake-ups are kept apart from the waits. */
+static struct error *separate_wakeups(struct task_stats *stats)
+{
+	if (stats->was_preempted)
+		return NULL;
+	stats->was_preempted = true;
+	if (!count_of(&stats->waits))
+		return NULL;
+	TRY(make_wakeups(stats));
+	return merge_waits(stats->wakeups, &stats->waits);
+}
+
+static always_inline struct error *count_wait(struct wait_stats *waits, const struct interval *wait,
+					      uint64_t start)
+{
+	int32_t priority = wait->task->wait.priority;
+	bool is_real_time = priority < FIRST_NORMAL_PRIORITY;
+
+	if (unlikely(is_real_time))
+		waits->real_time_count++;
+	if (unlikely(wait->end - start >= waits->timing.durations.max))
+		waits->longest_is_real_time = is_real_time;
+	waits->last_priority[is_real_time] = (int16_t)priority;
+	return timing_add(&waits->timing, wait->end - start, wait->end);
+}
+
+static never_inline struct error *add_wait(struct task_stats *stats, const struct interval *wait)
+{
+	uint64_t start = wait_start(wait);
+
+	if (start != wait->queued && unlikely(!stats->was_preempted))
+		TRY(separate_wakeups(stats));
+	TRY(count_wait(&stats->waits, wait, start));
+	if (!wait->queued || !stats->was_preempted)
+		return NULL;
+	TRY(make_wakeups(stats));
+	return count_wait(stats->wakeups, wait, wait->queued);
+}
+
+/* A state counts for as much of it as is known, but a wait joins the spread only if it is exact. */
+static struct error *add_interval(struct interval_sink *sink, const struct interval *interval)
+{
+	struct task_stats *stats = task_data(sink, interval->task);
+
+	stats->times[interval->kind] += interval->duration;
+	if (interval->kind == INTERVAL_RUNNING) {
+		stats->runs += interval->duration != 0;
+		stats->longest_run = MAX(stats->longest_run, interval->duration);
+	} else if (interval->kind == INTERVAL_RUNNABLE && !interval->flags) {
+		return add_wait(stats, interval);
+	}
+	return NULL;
+}
+
+static struct error *find_group(struct task_times *self, const char *name, struct task_group **out)
+{
+	*out = strmap_get(&self->groups_by_name, name, strlen(name));
+	if (*out)
+		return NULL;
+	if (self->groups.count >= MOST_GROUPS && strcmp(name, OTHER_GROUP))
+		return find_group(self, OTHER_GROUP, out);
+	*out = arena_alloc(&self->section.summary->arena, sizeof(**out));
+
+	struct task_group **slot = *out ? array_push(&self->groups) : NULL;
+
+	if (!slot)
+		return error_nomem();
+	*slot = *out;
+	memcpy((*out)->info.name, name, strlen(name));
+	return strmap_add(&self->groups_by_name, (*out)->info.name, strlen(name), *out);
+}
+
+static struct error *merge_stats(struct task_stats *into, struct task_stats *from)
+{
+	for (int state = 0; state < STATE_COUNT; state++)
+		into->times[state] += from->times[state];
+	into->runs += from->runs;
+	into->longest_run = MAX(into->longest_run, from->longest_run);
+	TRY(separate_wakeups(into));
+	TRY(merge_waits(&into->waits, &from->waits));
+	if (!count_of(wakeups_of(from)))
+		return NULL;
+	TRY(make_wakeups(into));
+	return merge_waits(into->wakeups, wakeups_of(from));
+}
+
+static uint64_t known_time(const struct task_stats *stats)
+{
+	uint64_t sum = 0;
+
+	for (int state = 0; state < STATE_COUNT; state++)
+		sum += stats->times[state];
+	return sum;
+}
+
+static bool is_listed(const struct section *section, const struct task *task)
+{
+	return task->info.pid && !task_is_partly_traced(section->file, task) &&
+	       is_wanted_task(section, task);
+}
+
+static struct error *join_group(struct interval_sink *sink, struct task *task)
+{
+	struct task_times *self = SECTION_STATE(sink, struct task_times);
+	struct task_stats *stats = task_data(sink, task);
+	struct task_group *group;
+
+	if (is_listed(&self->section, task) && (known_time(stats) || count_of(&stats->waits))) {
+		TRY(find_group(self, task->info.name, &group));
+		TRY(merge_stats(&group->stats, stats));
+		group->members++;
+	}
+	release_stats(stats);
+	return NULL;
+}
+
+static void set_share(const struct row_subject *subject, struct summary_row *row)
+{
+	ROW_SET(row, COL_PERCENT, real,
+		100 * (double)subject->stats->times[INTERVAL_RUNNING] /
+			(double)MAX(subject->trace_length, 1));
+}
+
+static bool fill_cpu_time(const struct row_subject *subject, struct summary_row *row)
+{
+	const struct task_stats *stats = subject->stats;
+
+	ROW_SET(row, COL_COUNT, amount, stats->runs);
+	ROW_SET(row, COL_TOTAL, amount, stats->times[INTERVAL_RUNNING]);
+	set_share(subject, row);
+	ROW_SET(row, COL_MAX, amount, stats->longest_run);
+	row->weight = (double)stats->times[INTERVAL_RUNNING];
+	return stats->runs;
+}
+
+static bool fill_states(const struct row_subject *subject, struct summary_row *row)
+{
+	const uint64_t *times = subject->stats->times;
+	uint64_t total = known_time(subject->stats);
+
+	ROW_SET(row, COL_TOTAL, amount, total);
+	set_share(subject, row);
+	ROW_SET(row, COL_RUNNING, amount, times[INTERVAL_RUNNING]);
+	ROW_SET(row, COL_RUNNABLE, amount, times[INTERVAL_RUNNABLE]);
+	ROW_SET(row, COL_SLEEPING, amount, times[INTERVAL_SLEEPING]);
+	ROW_SET(row, COL_BLOCKED, amount, times[INTERVAL_BLOCKED]);
+	/* A task that sleeps mostly has nothing to do. */
+	row->weight = time_importance(subject->info, total - times[INTERVAL_SLEEPING]);
+	return total;
+}
+
+static bool fill_spread(const struct row_subject *subject, struct wait_stats *waits,
+			struct summary_row *row)
+{
+	if (!count_of(waits))
+		return false;
+
+	/* A task may start as a normal one, or inherit a real-time priority now and then. */
+	bool is_real_time = waits->longest_is_real_time ||
+			    2 * (uint64_t)waits->real_time_count >= count_of(waits);
+	int priority = waits->last_priority[is_real_time];
+
+	timing_fill_row(&waits->timing, row);
+	ROW_SET(row, COL_PRIORITY, id, priority);
+	row->weight = wait_importance(subject->info, priority, waits->timing.durations.max);
+	return true;
+}
+
+static bool fill_waits(const struct row_subject *subject, struct summary_row *row)
+{
+	struct task_stats *stats = subject->stats;
+
+	ROW_SET(row, COL_PREEMPTIONS, amount,
+		count_of(&stats->waits) - count_of(wakeups_of(stats)));
+	return fill_spread(subject, &stats->waits, row);
+}
+
+static bool fill_wakeups(const struct row_subject *subject, struct summary_row *row)
+{
+	return fill_spread(subject, wakeups_of(subject->stats), row);
+}
+
+static bool make_row(const struct row_source *source, size_t index, struct summary_row *row)
+{
+	const struct task_rows *rows = container_of(source, const struct task_rows, source);
+	const struct section *section = &rows->owner->section;
+	const struct file_state *file = section->file;
+	struct row_subject subject = { .trace_length = rows->trace_length };
+
+	if (index < file->tasks.count) {
+		struct task *task = file->tasks.items[index];
+
+		if (!is_listed(section, task))
+			return false;
+		subject.info = &task->info;
+		subject.stats = task_data(&section->sink, task);
+		name_row(section, task->info.name, row);
+		ROW_SET(row, COL_PID, id, task->info.pid);
+	} else {
+		struct task_group *group = rows->owner->groups.items[index - file->tasks.count];
+
+		subject.info = &group->info;
+		subject.stats = &group->stats;
+		name_row(section, group->label, row);
+		row->group_name = group->info.name;
+	}
+	row->is_last = is_recorders_thread(file, subject.info);
+	return rows->fill(&subject, row);
+}
+
+/* Each file is a machine of its own, and may have been recorded at another time. */
+static uint64_t length_of_trace(const struct file_state *file)
+{
+	const struct analysis *analysis = file->analysis;
+	struct time_window span = { UINT64_MAX, 0 };
+
+	for (const struct stream_state *stream = analysis->streams;
+	     stream < analysis->streams + analysis->stream_count; stream++) {
+		if (stream->file != file || !stream->events)
+			continue;
+		span.from = MIN(span.from, stream->first_ts);
+		span.to = MAX(span.to, stream->last_ts);
+	}
+	return span.to - MIN(span.from, span.to);
+}
+
+static struct error *add_table(const struct task_times *self, const struct summary_section *type,
+			       task_row_filler *fill)
+{
+	const struct file_state *file = self->section.file;
+	struct task_rows *rows = arena_alloc(&self->section.summary->arena, sizeof(*rows));
+
+	if (!rows)
+		return error_nomem();
+	*rows = (struct task_rows){ { file->tasks.count + self->groups.count, make_row },
+				    self,
+				    fill,
+				    length_of_trace(file) };
+	return add_row_source(&self->section, type, &rows->source);
+}
+
+static struct error *finish(struct section *section)
+{
+	struct task_times *self = container_of(section, struct task_times, section);
+
+	array_for_each(group, &self->groups) {
+		(*group)->label =
+			summary_text(section->summary, "%s (%s ended)", (*group)->info.name,
+				     count_words((*group)->members).text);
+		if (!(*group)->label)
+			return error_nomem();
+	}
+	TRY(add_table(self, &states_section, fill_states));
+	TRY(add_table(self, &waits_section, fill_waits));
+	TRY(add_table(self, &wakeups_section, fill_wakeups));
+	return add_table(self, &cpu_time_section, fill_cpu_time);
+}
+
+static void release(struct section *section)
+{
+	struct task_times *self = container_of(section, struct task_times, section);
+
+	array_for_each(task, &section->file->tasks)
+		release_stats(task_data(&section->sink, *task));
+	array_for_each(group, &self->groups)
+		release_stats(&(*group)->stats);
+	free((void *)self->groups.items);
+	strmap_release(&self->groups_by_name);
+}
+
+const struct summary_section states_section = {
+	"thread_states",
+	"Thread states",
+	{ { COL_PID, "pid" },
+	  { COL_PERCENT, "of a CPU" },
+	  { COL_RUNNING, "running" },
+	  { COL_RUNNABLE, "runnable" },
+	  { COL_SLEEPING, "sleeping" },
+	  { COL_BLOCKED, "blocked" } },
+	.sink = { STATE_KINDS, INTERVAL_NO_BEGIN | INTERVAL_NO_END | INTERVAL_UNFINISHED,
+		  add_interval, .task_data_size = sizeof(struct task_stats),
+		  .task_gone = join_group },
+	.size = sizeof(struct task_times),
+	.finish = finish,
+	.release = release,
+	.sees_every_task = true,
+	.explains = EXPLAIN_TASK,
+	.diff = { COLUMN_BIT(COL_RUNNABLE) | COLUMN_BIT(COL_BLOCKED), .names_tasks = true },
+};
+
+const struct summary_section waits_section = {
+	"waits",
+	"All waits for a CPU",
+	{ { COL_PID, "pid" },
+	  { COL_PRIORITY, "priority" },
+	  { COL_COUNT, "count" },
+	  { COL_PREEMPTIONS, "preempted" },
+	  SPREAD_COLUMNS },
+	.explains = EXPLAIN_TASK,
+	.diff = { PER_INTERVAL_COLUMNS, .names_tasks = true },
 };
 
 const struct summary_section wakeups_section = {
@@ -49,172 +412,9 @@ const struct summary_section wakeups_section = {
 	  { COL_PRIORITY, "priority" },
 	  { COL_COUNT, "count" },
 	  SPREAD_COLUMNS },
+	.explains = EXPLAIN_TASK,
 	.diff = { PER_INTERVAL_COLUMNS, .names_tasks = true },
 };
-
-static never_inline struct error *add_wait(struct task_stats *stats, const struct interval *wait)
-{
-	int32_t priority = wait->task->wait.priority;
-	bool is_real_time = priority < FIRST_NORMAL_PRIORITY;
-
-	stats->real_time_waits += is_real_time;
-	stats->last_priority[is_real_time] = (int16_t)priority;
-	return timing_add(&stats->waits, wait->end - wait->queued, wait->end);
-}
-
-/* A run counts for as much of it as is known, but a wait only if it is exact. */
-static struct error *add_interval(struct interval_sink *sink, const struct interval *interval)
-{
-	struct task_stats *stats = task_data(sink, interval->task);
-
-	if (interval->kind == INTERVAL_RUNNABLE)
-		return interval->flags || !interval->queued ? NULL : add_wait(stats, interval);
-	stats->runs += interval->duration != 0;
-	stats->run_time += interval->duration;
-	stats->longest_run = MAX(stats->longest_run, interval->duration);
-	return NULL;
-}
-
-static struct error *find_group(struct task_times *self, const char *name, struct task_group **out)
-{
-	*out = strmap_get(&self->groups_by_name, name, strlen(name));
-	if (*out)
-		return NULL;
-	if (self->groups.count >= MOST_GROUPS && strcmp(name, "(other)"))
-		return find_group(self, "(other)", out);
-	*out = arena_alloc(&self->section.summary->arena, sizeof(**out));
-
-	struct task_group **slot = *out ? array_push(&self->groups) : NULL;
-
-	if (!slot)
-		return error_nomem();
-	*slot = *out;
-	memcpy((*out)->name, name, strlen(name));
-	return strmap_add(&self->groups_by_name, (*out)->name, strlen(name), *out);
-}
-
-static struct error *merge_stats(struct task_stats *into, const struct task_stats *from)
-{
-	into->runs += from->runs;
-	into->run_time += from->run_time;
-	into->longest_run = MAX(into->longest_run, from->longest_run);
-	into->real_time_waits += from->real_time_waits;
-	if (from->real_time_waits)
-		into->last_priority[true] = from->last_priority[true];
-	if (from->real_time_waits < from->waits.durations.count)
-		into->last_priority[false] = from->last_priority[false];
-	if (from->waits.durations.max > into->waits.durations.max)
-		into->waits.max_ended = from->waits.max_ended;
-	return distribution_merge(&into->waits.durations, &from->waits.durations);
-}
-
-static struct error *join_group(struct interval_sink *sink, struct task *task)
-{
-	struct task_times *self = SECTION_STATE(sink, struct task_times);
-	struct task_stats *stats = task_data(sink, task);
-	struct task_group *group;
-
-	if (!task_is_partly_traced(self->section.file, task) &&
-	    (stats->runs || stats->waits.durations.count)) {
-		TRY(find_group(self, task->info.name, &group));
-		TRY(merge_stats(&group->stats, stats));
-		group->members++;
-	}
-	distribution_release(&stats->waits.durations);
-	return NULL;
-}
-
-static bool fill_cpu_time(const struct section *section, struct task_stats *stats,
-			  struct summary_row *row)
-{
-	struct time_window span = section->summary->analysis->span;
-
-	ROW_SET(row, COL_COUNT, amount, stats->runs);
-	ROW_SET(row, COL_TOTAL, amount, stats->run_time);
-	ROW_SET(row, COL_PERCENT, real,
-		100 * (double)stats->run_time / (double)MAX(span.to - span.from, 1));
-	ROW_SET(row, COL_MAX, amount, stats->longest_run);
-	row->weight = (double)stats->run_time;
-	return stats->runs;
-}
-
-static bool fill_wakeups(const struct section *section, struct task_stats *stats,
-			 struct summary_row *row)
-{
-	(void)section;
-	if (!stats->waits.durations.count)
-		return false;
-	timing_fill_row(&stats->waits, row);
-	/* A task that holds a lock may inherit a real-time priority now and then. */
-	row->is_urgent = 2 * stats->real_time_waits >= stats->waits.durations.count;
-	row->weight = (double)stats->waits.durations.max;
-	ROW_SET(row, COL_PRIORITY, id, stats->last_priority[row->is_urgent]);
-	return true;
-}
-
-static bool make_row(const struct row_source *source, size_t index, struct summary_row *row)
-{
-	const struct task_rows *rows = container_of(source, const struct task_rows, source);
-	const struct section *section = &rows->owner->section;
-	const struct file_state *file = section->file;
-
-	if (index >= file->tasks.count) {
-		struct task_group *group = rows->owner->groups.items[index - file->tasks.count];
-
-		name_row(section, group->label, row);
-		return rows->fill(section, &group->stats, row);
-	}
-
-	struct task *task = file->tasks.items[index];
-
-	if (!task->info.pid || task_is_partly_traced(file, task))
-		return false;
-	name_row(section, task->info.name, row);
-	ROW_SET(row, COL_PID, id, task->info.pid);
-	return rows->fill(section, task_data(&section->sink, task), row);
-}
-
-static struct error *add_table(const struct task_times *self, const struct summary_section *type,
-			       task_row_filler *fill)
-{
-	struct task_rows *rows = arena_alloc(&self->section.summary->arena, sizeof(*rows));
-
-	if (!rows)
-		return error_nomem();
-	*rows = (struct task_rows){
-		{ self->section.file->tasks.count + self->groups.count, make_row }, self, fill
-	};
-	return add_row_source(&self->section, type, &rows->source);
-}
-
-static struct error *finish(struct section *section)
-{
-	struct task_times *self = container_of(section, struct task_times, section);
-
-	array_for_each(group, &self->groups) {
-		(*group)->label = summary_text(section->summary, "%s (%s ended)", (*group)->name,
-					       count_words((*group)->members).text);
-		if (!(*group)->label)
-			return error_nomem();
-	}
-	TRY(add_table(self, section->type, fill_cpu_time));
-	return add_table(self, &wakeups_section, fill_wakeups);
-}
-
-static void release(struct section *section)
-{
-	struct task_times *self = container_of(section, struct task_times, section);
-
-	array_for_each(task, &section->file->tasks) {
-		struct task_stats *stats = task_data(&section->sink, *task);
-
-		distribution_release(&stats->waits.durations);
-	}
-	array_for_each(group, &self->groups)
-		distribution_release(&(*group)->stats.waits.durations);
-	free((void *)self->groups.items);
-	strmap_release(&self->groups_by_name);
-}
 
 const struct summary_section cpu_time_section = {
 	"cpu_time",
@@ -224,11 +424,6 @@ const struct summary_section cpu_time_section = {
 	  { COL_TOTAL, "total" },
 	  { COL_PERCENT, "of a CPU" },
 	  { COL_MAX, "longest" } },
-	.sink = { KIND_BIT(INTERVAL_RUNNING) | KIND_BIT(INTERVAL_RUNNABLE),
-		  INTERVAL_NO_BEGIN | INTERVAL_NO_END | INTERVAL_UNFINISHED, add_interval,
-		  .task_data_size = sizeof(struct task_stats), .task_gone = join_group },
-	.size = sizeof(struct task_times),
-	.finish = finish,
-	.release = release,
+	.explains = EXPLAIN_TASK,
 	.diff = { COLUMN_BIT(COL_TOTAL), .names_tasks = true },
 };

@@ -2,7 +2,7 @@
 /* The sections that have a row for each name: interrupts, system calls, I/O, calls and timers. */
 #include "output/summary/timings.h"
 
-#include "output/summary/section.h"
+#include "output/summary/importance.h"
 
 #define MAX_ERRNO 4095
 
@@ -116,6 +116,7 @@ const struct summary_section interrupts_section = {
 	.finish = finish_interrupts,
 	.release = release,
 	.diff = { PER_INTERVAL_COLUMNS, .has_serial_numbers = true },
+	.explains = EXPLAIN_NAME,
 };
 
 static struct error *add_request(struct interval_sink *sink, const struct interval *request)
@@ -161,6 +162,7 @@ const struct summary_section syscalls_section = {
 	.finish = finish_requests,
 	.release = release,
 	.diff = { PER_INTERVAL_COLUMNS, .idle_waits = waiting_syscalls },
+	.explains = EXPLAIN_NAME,
 };
 
 const struct summary_section block_section = {
@@ -175,6 +177,7 @@ const struct summary_section block_section = {
 	.finish = finish_requests,
 	.release = release,
 	.diff = { PER_INTERVAL_COLUMNS, .has_serial_numbers = true },
+	.explains = EXPLAIN_NAME,
 };
 
 /* An entry shows that the exits before it were of calls that began before the trace, after all. */
@@ -235,7 +238,7 @@ static struct error *finish_calls(struct section *section)
 	{ { COL_COUNT, "calls" }, { COL_OWN, "own" }, { COL_TOTAL, "total" }, SPREAD_COLUMNS }, \
 	.sink = { KIND_BIT(kind), INTERVAL_NO_BEGIN, add_call }, \
 	.size = sizeof(struct timings), .finish = finish_calls, .release = release, \
-	.diff.worse_if_higher = PER_INTERVAL_COLUMNS
+	.diff.worse_if_higher = PER_INTERVAL_COLUMNS, .explains = EXPLAIN_NAME
 /* clang-format on */
 
 const struct summary_section functions_section = { "functions", "Kernel functions",
@@ -265,7 +268,8 @@ static struct error *add_timer(struct interval_sink *sink, const struct stream_s
 	struct interned_name *name;
 	struct named_timing *named;
 
-	if (!event->is_selected || !stream->cpu->is_chosen || !self->section.summary->in_seconds)
+	if (!event->is_selected || !stream->cpu->is_chosen || !self->section.summary->in_seconds ||
+	    !is_wanted_pid(&self->section, event->pid))
 		return NULL;
 	TRY(interned_names_get(&self->names, key, name_timer, event, &name));
 	TRY(find_timing(sink, name, &named));
@@ -294,4 +298,5 @@ const struct summary_section timers_section = {
 	.finish = finish_timers,
 	.release = release,
 	.diff = { PER_INTERVAL_COLUMNS },
+	.explains = EXPLAIN_FILE,
 };

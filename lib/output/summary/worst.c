@@ -2,12 +2,12 @@
 /*
  * Each CPU's latest runs are kept in a ring. The longest waits so far are kept too, one for each
  * task. Most are soon outdone, so they are explained from the rings only now and then, often enough
- * that no ring has wrapped since.
+ * that no ring has wrapped since. Another ring has the migrations of tasks that were waiting.
  */
 #include "output/summary/worst.h"
 
-#include "base/clock.h"
-#include "output/words.h"
+#include "output/summary/commands.h"
+#include "output/summary/importance.h"
 
 #define WORST_SHOWN 5
 /* More are kept than are shown, since some may turn out to be of tasks that are partly traced. */
@@ -23,10 +23,18 @@ struct run_history {
 	uint64_t count;
 };
 
+struct migration {
+	uint64_t ts;
+	int32_t pid;
+	uint32_t to; /* a CPU's number, which may be out of range */
+};
+
 struct worst_waits {
 	struct section section;
 	struct run_history *histories; /* by CPU */
 	size_t history_size;
+	struct migration *migrations; /* a ring of that size; NULL before the first */
+	uint64_t migration_count;
 	/* Each array has the normal tasks' at 0, and the real-time ones' at 1. */
 	uint64_t thresholds[2]; /* a wait must be longer to be kept */
 	size_t counts[2];
@@ -35,7 +43,7 @@ struct worst_waits {
 
 static uint64_t length_of(const struct worst_case *one)
 {
-	return one->end - one->wait.start.ts;
+	return one->end - one->start;
 }
 
 static struct error *start(struct section *section)
@@ -70,6 +78,7 @@ static void release(struct section *section)
 			release_scene(&self->cases[kind][i]);
 	for (uint32_t i = 0; self->histories && i < section->file->cpu_count; i++)
 		free(self->histories[i].runs);
+	free(self->migrations);
 }
 
 static struct worst_case *mildest_of(struct worst_case *cases)
@@ -77,41 +86,60 @@ static struct worst_case *mildest_of(struct worst_case *cases)
 	struct worst_case *mildest = cases;
 
 	for (struct worst_case *one = cases; one < cases + WORST_KEPT; one++)
-		if (length_of(one) < length_of(mildest))
+		if (one->weight < mildest->weight)
 			mildest = one;
 	return mildest;
 }
 
+/* Returns the case that the wait of @task would replace. */
+static struct worst_case *place_for(struct worst_waits *self, bool is_real_time,
+				    const struct task *task)
+{
+	struct worst_case *cases = self->cases[is_real_time];
+	size_t count = self->counts[is_real_time];
+
+	for (struct worst_case *one = cases; one < cases + count; one++)
+		if (one->task.pid == task->info.pid)
+			return one;
+	return count == WORST_KEPT ? mildest_of(cases) : cases + count;
+}
+
 static never_inline void keep_wait(struct worst_waits *self, const struct interval *interval)
 {
+	const struct section *section = &self->section;
 	const struct task *task = interval->task;
 	const struct cpu_state *cpu = interval->stream->cpu;
 	const struct cpu_wait *wait = &task->wait;
 	bool is_real_time = wait->priority < FIRST_NORMAL_PRIORITY;
-	struct worst_case *cases = self->cases[is_real_time], *place = cases;
-	size_t *count = &self->counts[is_real_time];
+	struct worst_case *cases = self->cases[is_real_time];
+	struct worst_case *place = place_for(self, is_real_time, task);
+	uint64_t start = wait_start(interval), length = interval->end - start;
 
-	while (place < cases + *count && place->task.pid != task->info.pid)
-		place++;
-	if (place == cases + WORST_KEPT)
-		place = mildest_of(cases);
-	else if (place == cases + *count)
-		++*count;
-	if (interval->end - wait->start.ts <= length_of(place))
+	if (place->task.pid == task->info.pid && length <= length_of(place))
 		return;
+
+	double weight = wait_importance(&task->info, wait->priority, length);
+
+	if (weight <= place->weight || !is_wanted_task(section, task) ||
+	    (!section->summary->options.task && is_recorders_thread(section->file, &task->info)))
+		return;
+	self->counts[is_real_time] += place == cases + self->counts[is_real_time];
 	release_scene(place);
 	*place = (struct worst_case){
 		.task = task->info,
 		.wait = *wait,
-		.waker = task_identify(self->section.file, wait->waker.pid),
+		.waker = task_identify(section->file, wait->waker.pid),
 		.cpu = cpu,
+		.start = start,
 		.end = interval->end,
+		.weight = weight,
+		.is_after_preemption = follows_preemption(interval),
 		.is_unfinished = interval->flags & INTERVAL_UNFINISHED,
 	};
-	if (wait->queued_on == cpu)
-		place->interrupt_time =
-			MIN(cpu->interrupt_time - wait->interrupt_time, length_of(place));
-	self->thresholds[is_real_time] = length_of(mildest_of(cases));
+	if (wait->queued_on == cpu && !wait->arrived)
+		place->interrupt_time = MIN(cpu->interrupt_time - wait->interrupt_time, length);
+	self->thresholds[is_real_time] = (uint64_t)MIN(
+		mildest_of(cases)->weight / (is_real_time ? REAL_TIME_FACTOR : 1), 0x1p63);
 }
 
 static always_inline void keep_run(const struct worst_waits *self, struct run_history *history,
@@ -140,7 +168,7 @@ static struct error *add_interval(struct interval_sink *sink, const struct inter
 		bool is_real_time = interval->task->wait.priority < FIRST_NORMAL_PRIORITY;
 
 		if (unlikely(interval->duration > self->thresholds[is_real_time]) &&
-		    interval->queued && !(interval->flags & ~INTERVAL_UNFINISHED))
+		    !(interval->flags & ~INTERVAL_UNFINISHED))
 			keep_wait(self, interval);
 	} else if (interval->duration) {
 		struct run_history *history = &self->histories[interval->stream->cpu->number];
@@ -230,19 +258,44 @@ static void rank_competitor(struct worst_case *one, struct competitor competitor
 	one->other_time += competitor.time;
 }
 
-/* A task that migrates waits first behind one CPU's tasks, and then behind another's. */
+/* A task that migrates waits behind the tasks of one CPU after another. This goes backwards. */
+static struct error *add_up_each_cpu(const struct worst_waits *self, const struct worst_case *one,
+				     struct run_totals *totals)
+{
+	const struct file_state *file = self->section.file;
+	uint64_t until = one->end;
+
+	for (uint64_t age = 1; one->wait.arrived && age <= self->migration_count; age++) {
+		const struct migration *move =
+			&self->migrations[(self->migration_count - age) & (self->history_size - 1)];
+
+		if (age > self->history_size)
+			return NULL;
+		if (move->ts < one->start)
+			break;
+		if (move->pid != one->task.pid || move->ts > until)
+			continue;
+
+		const struct cpu_state *cpu =
+			move->to < file->cpu_count ? file->cpus[move->to] : NULL;
+
+		if (until == one->end)
+			cpu = one->cpu;
+		if (cpu)
+			TRY(add_up_runs(totals,
+					(struct run_cursor){ self, cpu, { move->ts, until } }));
+		until = move->ts;
+	}
+	return add_up_runs(totals, (struct run_cursor){ self,
+							one->wait.queued_on ?: one->cpu,
+							{ one->start, until } });
+}
+
 static struct error *find_competitors(const struct worst_waits *self, struct worst_case *one)
 {
 	__attribute__((cleanup(run_totals_release))) struct run_totals totals = { 0 };
-	const struct cpu_wait *wait = &one->wait;
-	struct time_window first = { wait->start.ts, wait->left ? wait->left : one->end };
 
-	TRY(add_up_runs(
-		&totals,
-		(struct run_cursor){ self, wait->queued_on ? wait->queued_on : one->cpu, first }));
-	if (wait->arrived)
-		TRY(add_up_runs(&totals, (struct run_cursor){
-						 self, one->cpu, { wait->arrived, one->end } }));
+	TRY(add_up_each_cpu(self, one, &totals));
 	one->unknown_time = length_of(one);
 	for (size_t i = 0; i < totals.by_pid.capacity; i++)
 		if (totals.by_pid.slots[i].value)
@@ -280,7 +333,7 @@ static struct error *add_scene_row(const struct worst_waits *self, struct worst_
 
 static struct error *draw_scene(const struct worst_waits *self, struct worst_case *one)
 {
-	uint64_t margin = length_of(one) / 5, start = one->wait.start.ts;
+	uint64_t margin = length_of(one) / 5, start = one->start;
 
 	one->scene_window = (struct time_window){ start - MIN(margin, start),
 						  one->end + MIN(margin, UINT64_MAX - one->end) };
@@ -309,12 +362,31 @@ static struct error *explain_cases(struct worst_waits *self)
 	return NULL;
 }
 
-static struct error *count_switch(struct interval_sink *sink, const struct stream_state *stream,
-				  const struct scan_event *event)
+static struct error *keep_migration(struct worst_waits *self, const struct scan_event *event)
+{
+	int32_t pid = event_int(event, TASK_PID);
+	const struct task *task = map_get(&self->section.file->tasks_by_pid, (uint32_t)pid);
+
+	if (!task || !task->wait.start.coverage || !task->wait.arrived)
+		return NULL;
+	if (!self->migrations)
+		self->migrations = calloc(self->history_size, sizeof(*self->migrations));
+	if (!self->migrations)
+		return error_nomem();
+	self->migrations[self->migration_count++ & (self->history_size - 1)] = (struct migration){
+		event->record.ts, pid,
+		event_has(event, TASK_TO_CPU) ? (uint32_t)event_int(event, TASK_TO_CPU) : UINT32_MAX
+	};
+	return self->migration_count & (self->history_size / 4 - 1) ? NULL : explain_cases(self);
+}
+
+static struct error *add_event(struct interval_sink *sink, const struct stream_state *stream,
+			       const struct scan_event *event)
 {
 	struct worst_waits *self = SECTION_STATE(sink, struct worst_waits);
 
-	(void)event;
+	if (unlikely(event->type->role == ROLE_MIGRATE))
+		return keep_migration(self, event);
 	return unlikely(!(stream->file->switches & (self->history_size / 4 - 1)))
 		       ? explain_cases(self)
 		       : NULL;
@@ -327,15 +399,22 @@ static const char *context_of(const struct waker *waker)
 	return waker->flags & TRACE_FLAG_SOFTIRQ ? "softirq" : "task";
 }
 
+static const char *report_command_for(struct summary *summary, const struct worst_case *one)
+{
+	auto_buf struct buf window = { 0 };
+
+	put_window_options(summary,
+			   (struct time_window){ MIN(one->wait.waker.ts, one->start), one->end },
+			   &window);
+	return window.failed ? NULL
+			     : summary_text(summary, "%s%s", summary->options.report_command,
+					    buf_string(&window));
+}
+
 static struct error *add_case_row(const struct worst_waits *self, const struct worst_case *one)
 {
-	struct summary *summary = self->section.summary;
 	const struct cpu_wait *wait = &one->wait;
-	uint64_t rounding = summary->in_seconds ? NSEC_PER_USEC - 1 : 0;
-	const char *command =
-		summary_text(summary, "%s --from %s --to %s", summary->options.report_command,
-			     time_words(wait->waker.ts, summary->in_seconds).text,
-			     time_words(one->end + rounding, summary->in_seconds).text);
+	const char *command = report_command_for(self->section.summary, one);
 	struct summary_row *row;
 
 	TRY(add_row(&self->section, &worst_section, command ? one->task.name : NULL, &row));
@@ -343,12 +422,15 @@ static struct error *add_case_row(const struct worst_waits *self, const struct w
 	ROW_SET(row, COL_PRIORITY, id, wait->priority);
 	ROW_SET(row, COL_CPU, id, one->cpu->number);
 	ROW_SET(row, COL_MAX, amount, length_of(one));
-	ROW_SET(row, COL_FROM, amount, wait->start.ts);
+	ROW_SET(row, COL_FROM, amount, one->start);
 	ROW_SET(row, COL_TO, amount, one->end);
-	ROW_SET(row, COL_WAKER, text, one->waker.name);
-	ROW_SET(row, COL_WAKER_PID, id, one->waker.pid);
-	ROW_SET(row, COL_WAKER_CPU, id, wait->waker.cpu);
-	ROW_SET(row, COL_WOKEN_FROM, text, context_of(&wait->waker));
+	ROW_SET(row, COL_AFTER, text, one->is_after_preemption ? "preemption" : "wakeup");
+	if (!one->is_after_preemption) {
+		ROW_SET(row, COL_WAKER, text, one->waker.name);
+		ROW_SET(row, COL_WAKER_PID, id, one->waker.pid);
+		ROW_SET(row, COL_WAKER_CPU, id, wait->waker.cpu);
+		ROW_SET(row, COL_WOKEN_FROM, text, context_of(&wait->waker));
+	}
 	ROW_SET(row, COL_COMMAND, text, command);
 	if (one->is_unfinished)
 		ROW_SET(row, COL_UNFINISHED, amount, 1);
@@ -358,15 +440,27 @@ static struct error *add_case_row(const struct worst_waits *self, const struct w
 		ROW_SET(row, COL_BEHIND, text, one->competitors->task.name);
 		ROW_SET(row, COL_BEHIND_PID, id, one->competitors->task.pid);
 	}
-	row->is_urgent = wait->priority < FIRST_NORMAL_PRIORITY;
-	row->weight = (double)length_of(one);
+	row->weight = one->weight;
 	row->worst = one;
 	return NULL;
 }
 
-static int longest_first(const void *a, const void *b)
+static int heaviest_first(const void *first, const void *second)
 {
-	return (length_of(a) < length_of(b)) - (length_of(a) > length_of(b));
+	const struct worst_case *a = first, *b = second;
+
+	return (a->weight < b->weight) - (a->weight > b->weight);
+}
+
+/* A task whose priority changes has a case of each kind, and only the weightier is shown. */
+static bool is_outweighed(const struct worst_waits *self, int kind, const struct worst_case *one)
+{
+	const struct worst_case *others = self->cases[!kind];
+
+	for (const struct worst_case *other = others; other < others + self->counts[!kind]; other++)
+		if (other->task.pid == one->task.pid)
+			return kind ? other->weight > one->weight : other->weight >= one->weight;
+	return false;
 }
 
 static struct error *finish(struct section *section)
@@ -378,13 +472,15 @@ static struct error *finish(struct section *section)
 		struct worst_case *cases = self->cases[kind];
 		size_t count = self->counts[kind], shown = 0;
 
-		qsort(cases, count, sizeof(*cases), longest_first);
+		qsort(cases, count, sizeof(*cases), heaviest_first);
 		for (size_t i = 0; i < count && shown < WORST_SHOWN; i++) {
 			const struct task *task =
 				map_get(&section->file->tasks_by_pid, (uint32_t)cases[i].task.pid);
 
-			if (task && task_is_partly_traced(section->file, task))
+			if ((task && task_is_partly_traced(section->file, task)) ||
+			    is_outweighed(self, kind, &cases[i]))
 				continue;
+			cases[i].lacks_other_tasks = traces_only_some_tasks(section->file);
 			TRY(add_case_row(self, &cases[i]));
 			shown++;
 		}
@@ -396,10 +492,13 @@ const struct summary_section worst_section = {
 	"worst_waits",
 	"Longest waits for a CPU",
 	.sink = { KIND_BIT(INTERVAL_RUNNING) | KIND_BIT(INTERVAL_RUNNABLE), INTERVAL_ANY_FLAGS,
-		  add_interval, .roles = ROLE_BIT(ROLE_SWITCH), .event = count_switch },
+		  add_interval, .roles = ROLE_BIT(ROLE_SWITCH) | ROLE_BIT(ROLE_MIGRATE),
+		  .event = add_event },
 	.size = sizeof(struct worst_waits),
 	.start = start,
 	.finish = finish,
 	.release = release,
 	.diff = { .names_tasks = true },
+	.sees_every_task = true,
+	.explains = EXPLAIN_TASK,
 };

@@ -29,8 +29,11 @@ struct worst_case {
 	struct cpu_wait wait;
 	struct task_snapshot waker;
 	const struct cpu_state *cpu; /* where it ran at last */
-	uint64_t end;
-	bool is_unfinished; /* the trace ended first */
+	uint64_t start, end;
+	double weight; /* see importance.h */
+	bool is_after_preemption;
+	bool lacks_other_tasks; /* the recording followed only some */
+	bool is_unfinished;	/* the trace ended first */
 	uint64_t interrupt_time;
 
 	bool is_explained;
@@ -45,3 +48,14 @@ struct worst_case {
 	struct scene_row scene[MOST_SCENE_CPUS];
 	size_t scene_count;
 };
+
+static always_inline bool follows_preemption(const struct interval *wait)
+{
+	return wait->task->leave_reason == LEFT_PREEMPTED && wait->task->left.coverage;
+}
+
+/* In every table, a wait counts from its preemption, or from when its wake-up queued the task. */
+static always_inline uint64_t wait_start(const struct interval *wait)
+{
+	return !wait->queued || unlikely(follows_preemption(wait)) ? wait->start : wait->queued;
+}
