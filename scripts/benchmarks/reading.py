@@ -16,6 +16,8 @@ ANSWER_MIB = 200
 ANSWERS = {"summary": (["summary"], 30),
            "perfetto": (["export", "--format", "perfetto"], 15),
            "jsonl": (["export", "--format", "jsonl"], 15)}
+# It makes two summaries.
+DIFF_RATIO = 2.2
 # Both read it alike. It keeps one CPU's share of the tasks' events.
 FILTER = ".*: common_pid > 0 && CPU == 0"
 SMALL_EVENTS = 4_000_000
@@ -70,6 +72,9 @@ def bench_answers(traces: list[Path], rounds: int) -> bool:
         for (name, (_, least)), cost in zip(ANSWERS.items(), ours):
             met &= reach(f"  {name:<18}{cell(cost)}", stock.seconds / cost.seconds, least)
             met &= cost.mib <= ANSWER_MIB or hold("  its memory, in MiB", cost.mib, ANSWER_MIB)
+        [diff] = compare([[FLYREC, "diff", *file, *file]], rounds)
+        met &= hold(f"  {'diff, to summary':<18}{cell(diff)}", diff.seconds / ours[0].seconds,
+                    DIFF_RATIO)
     return met
 
 

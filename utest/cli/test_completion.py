@@ -22,6 +22,8 @@ OFFERS = {
     "flyrec record -e sched truncat": "truncate",
     "flyrec record -e my-script": "my-scriptlet.c",
     "flyrec record --sys p": "proc psi",
+    "flyrec diff --by m": "max mean median",
+    "flyrec diff sample.dat --only cpu_": "cpu_time",
     # Bash's own completion of file names takes over.
     "flyrec record -o ": "",
     "flyrec record -e sched ls --": "",

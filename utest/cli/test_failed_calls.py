@@ -26,6 +26,7 @@ READERS = {
     "summary": f"summary {SCHED}",
     "summary-json": f"summary --json {MIXED}",
     "summary-html": f"summary --html out {MIXED}",
+    "diff": f"diff --html out {SCHED} {MIXED}",
     "export-perfetto": f"export --format perfetto -o out {MIXED}",
     "export-jsonl": f"export --format jsonl {MIXED}",
     "export-csv": f"export --format csv -o tables {SCHED}",

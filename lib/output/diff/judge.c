@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Tells a change from noise. With one run on each side, the measures of noise are how much a
+ * row's own durations vary, and how far the other rows scatter (background.c). A figure with few
+ * durations behind it, or none, has to pass a higher floor.
+ *
+ * A trace has hundreds of rows that nobody asked about, and some of them differ by chance in any
+ * two runs. They need stronger evidence than the rows that the user chose: spans, and those that
+ * --only names. flyrec-diff(1) gives these rules to users.
+ */
+#include <fnmatch.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "output/diff/diff-internal.h"
+
+#define STANDARD_ERRORS 4
+
+#define EXACT_FLOOR (10.0 * NSEC_PER_USEC)
+#define LOW_FLOOR (1.0 * NSEC_PER_MSEC)
+#define FEW_SAMPLES_FLOOR (5.0 * NSEC_PER_MSEC)
+/* The high floor is a part of the shorter run, up to a few of the scheduler's time slices. */
+#define HIGH_FLOOR_SHARE 0.05
+#define HIGHEST_FLOOR (50.0 * NSEC_PER_MSEC)
+
+static double difference(const struct figure *figure)
+{
+	return figure->values[AFTER] - figure->values[BEFORE];
+}
+
+double relative_change(const struct figure *figure)
+{
+	if (!difference(figure))
+		return 0;
+	return figure->values[BEFORE] ? difference(figure) / fabs(figure->values[BEFORE])
+				      : copysign(INFINITY, difference(figure));
+}
+
+static double changed_share(const struct figure *figure)
+{
+	double larger = MAX(fabs(figure->values[BEFORE]), fabs(figure->values[AFTER]));
+
+	return larger ? MIN(fabs(difference(figure)) / larger, 1) : 0;
+}
+
+/* Of a span and the task that runs it, which both gain 100 ms, this puts the span first. */
+double figure_weight(const struct figure *figure)
+{
+	return figure->size * changed_share(figure);
+}
+
+static bool has_durations(const struct diff_row *row)
+{
+	return row->durations[BEFORE].count || row->durations[AFTER].count;
+}
+
+static bool is_chosen_by_user(const struct diff_row *row)
+{
+	return row->is_named || row->table->section->diff.marks_work;
+}
+
+/* Whether it describes one interval, so that a run without the row has no value for it. */
+static bool is_per_interval(const struct figure *figure)
+{
+	return COLUMN_BIT(figure->column) & PER_INTERVAL_COLUMNS;
+}
+
+static double shorter_length(const struct diff *diff)
+{
+	return (double)MIN(run_length(diff, BEFORE), run_length(diff, AFTER));
+}
+
+static double high_floor(const struct diff *diff)
+{
+	return MIN(MAX(HIGH_FLOOR_SHARE * shorter_length(diff), LOW_FLOOR), HIGHEST_FLOOR);
+}
+
+/* The time that a noisy machine takes from a run. It lands in a few rows, and moves their means. */
+static double noise_of_run(const struct diff *diff)
+{
+	return MIN(diff->scatter[COL_MEDIAN] / 2 * shorter_length(diff), 10 * HIGHEST_FLOOR);
+}
+
+static double time_floor(const struct diff *diff, const struct diff_row *row,
+			 const struct figure *figure)
+{
+	if (diff->options->min_change)
+		return (double)diff->options->min_change;
+	if (diff->options->by && figure->is_judged)
+		return EXACT_FLOOR;
+	if (!is_chosen_by_user(row) && figure->column == COL_MEAN)
+		return MAX(high_floor(diff), noise_of_run(diff));
+	if (!is_chosen_by_user(row) || !is_in_both(row))
+		return high_floor(diff);
+	if (row_samples(row) >= FEWEST_SAMPLES && is_per_interval(figure))
+		return figure->column == COL_MAX ? high_floor(diff) : LOW_FLOOR;
+	return MIN(FEW_SAMPLES_FLOOR, high_floor(diff));
+}
+
+static double value_at(struct distribution *durations, double quantile)
+{
+	double rank = ceil(quantile * (double)durations->count);
+
+	return (double)distribution_at_rank(durations,
+					    (uint64_t)MIN(MAX(rank, 1), (double)durations->count));
+}
+
+/* Whether the ranges of quantiles around @quantile, which are at least @margin wide, are apart. */
+static bool quantiles_are_apart(struct distribution *low, struct distribution *high,
+				double quantile, double margin)
+{
+	double count = (double)MIN(low->count, high->count);
+
+	/* Two standard errors of the quantile's rank, on each side. */
+	margin = MAX(MIN(2 * sqrt(quantile * (1 - quantile) / count), 0.25), margin);
+	return value_at(high, quantile - margin) > value_at(low, quantile + margin);
+}
+
+/* Welch's t-test. */
+static bool means_are_apart(const struct distribution *low, const struct distribution *high,
+			    double distance)
+{
+	return distance > STANDARD_ERRORS * sqrt(distribution_variance(low) / (double)low->count +
+						 distribution_variance(high) / (double)high->count);
+}
+
+static bool durations_differ(struct diff_row *row, const struct figure *figure)
+{
+	enum side higher = difference(figure) > 0 ? AFTER : BEFORE;
+	struct distribution *high = &row->durations[higher], *low = &row->durations[!higher];
+	bool is_chosen = is_chosen_by_user(row);
+	bool has_doubled = figure->values[higher] >= 2 * figure->values[!higher];
+
+	switch (figure->column) {
+	case COL_MEDIAN:
+		return quantiles_are_apart(low, high, 0.5, is_chosen ? 0 : 0.35);
+	case COL_MEAN:
+		return (is_chosen || has_doubled) && row_samples(row) >= FEWEST_SAMPLES &&
+		       means_are_apart(low, high, fabs(difference(figure)));
+	case COL_P99:
+		/* Among fewer, it is the longest. */
+		return (is_chosen || has_doubled) && row_samples(row) >= 100 &&
+		       quantiles_are_apart(low, high, 0.99, 0.005);
+	case COL_MAX:
+		return figure->values[higher] >= (is_chosen ? 2 : 3) * figure->values[!higher];
+	default:
+		/* The figures above speak for a total, unless the count made it change. */
+		return (double)MAX(low->count, high->count) >
+		       (1 + LEAST_RELATIVE_CHANGE) * (double)row_samples(row);
+	}
+}
+
+/* A total varies with the machine's speed, as the medians do. */
+static bool is_beyond_scatter(const struct diff *diff, const struct diff_row *row,
+			      const struct figure *figure)
+{
+	bool has_own = has_durations(row) && is_per_interval(figure);
+
+	return is_chosen_by_user(row) ||
+	       fabs(log1p(relative_change(figure))) >
+		       diff->scatter[has_own ? figure->column : COL_MEDIAN];
+}
+
+static bool is_beyond_noise(const struct diff *diff, struct diff_row *row,
+			    const struct figure *figure)
+{
+	const struct diff_options *options = diff->options;
+	double least = MIN(LEAST_RELATIVE_CHANGE, options->has_gate ? options->fail_above : 1);
+	bool is_exact = options->by && figure->is_judged;
+
+	if (!difference(figure) || fabs(relative_change(figure)) < least)
+		return false;
+	if (figure->type == CELL_DURATION && figure->size < time_floor(diff, row, figure))
+		return false;
+	if (is_exact)
+		return true;
+	if (figure->type == CELL_DURATION)
+		return is_beyond_scatter(diff, row, figure) &&
+		       (!row_samples(row) || durations_differ(row, figure));
+	/* In a row that has times, those say whether it matters. */
+	if (!figure->is_judged && figure->column != COL_ERRORS && row_figure(row, COL_TOTAL))
+		return false;
+	/* A count varies by about its square root. */
+	return figure->type != CELL_COUNT ||
+	       fabs(difference(figure)) >
+		       STANDARD_ERRORS * sqrt(figure->values[BEFORE] + figure->values[AFTER]);
+}
+
+/* A server that does its work sooner waits longer for more, and that is no fault. */
+static bool only_waits_for_work(const struct diff *diff, const struct diff_row *row)
+{
+	double growth = fabs((double)run_length(diff, AFTER) -
+			     diff->work_ratio * (double)run_length(diff, BEFORE));
+
+	if (growth >= LEAST_RELATIVE_CHANGE * (double)run_length(diff, BEFORE))
+		return false;
+	for (const char *const *wait = row->table->section->diff.idle_waits; wait && *wait; wait++)
+		if (!fnmatch(*wait, row->name, 0))
+			return true;
+	return false;
+}
+
+static uint64_t judged_columns(const struct diff *diff, const struct diff_row *row)
+{
+	uint64_t columns = diff->options->by ?: row->table->section->diff.worse_if_higher;
+
+	if (!row->is_named && (is_kernel_thread(row) || only_waits_for_work(diff, row)))
+		return 0;
+	/* A row that comes or goes has only its total to compare. */
+	if (!is_in_both(row) && has_durations(row) && columns & PER_INTERVAL_COLUMNS)
+		columns |= COLUMN_BIT(COL_TOTAL);
+	return columns;
+}
+
+static double size_of_change(const struct diff_row *row, const struct figure *figure)
+{
+	double change = fabs(difference(figure)), count = (double)row_samples(row);
+
+	/* A table's rows are ranked by time if it has times, and counters have no common unit. */
+	if (figure->type != CELL_DURATION && row_figure(row, COL_TOTAL))
+		return 0;
+	if (figure->type == CELL_REAL)
+		return changed_share(figure);
+	if (count && (figure->column == COL_MEDIAN || figure->column == COL_MEAN))
+		return change * count;
+	return figure->column == COL_P99 ? change * MAX(count / 100, 1) : change;
+}
+
+static enum verdict find_verdict(const struct diff *diff, struct diff_row *row,
+				 const struct figure *figure)
+{
+	const struct diff_options *options = diff->options;
+	struct figure scaled = *figure;
+
+	if (!is_beyond_noise(diff, row, figure))
+		return VERDICT_SAME;
+	if (!figure->is_judged)
+		return VERDICT_CHANGED;
+	if (difference(figure) < 0)
+		return VERDICT_BETTER;
+	if (!options->by && !is_per_interval(figure)) {
+		scaled.values[BEFORE] *= diff->work_ratio;
+		scaled.size = difference(&scaled);
+		if (scaled.size <= 0 || !is_beyond_noise(diff, row, &scaled))
+			return VERDICT_CHANGED;
+	}
+	return options->has_gate && relative_change(&scaled) > options->fail_above
+		       ? VERDICT_REGRESSION
+		       : VERDICT_WORSE;
+}
+
+static bool says_more(const struct figure *figure, const struct figure *lead)
+{
+	if (!lead || figure->verdict != lead->verdict)
+		return !lead || figure->verdict > lead->verdict;
+	/* People know the median from the summary; the mean leads only where that has not moved. */
+	if (figure->verdict != VERDICT_SAME && lead->column == COL_MEDIAN &&
+	    figure->column == COL_MEAN)
+		return figure_weight(figure) > 2 * figure_weight(lead);
+	if (figure->verdict == VERDICT_SAME && figure->size != lead->size)
+		return figure->size > lead->size;
+	if (figure_weight(figure) != figure_weight(lead))
+		return figure_weight(figure) > figure_weight(lead);
+	return figure->column == COL_MAX && lead->column == COL_P99;
+}
+
+static bool is_comparable(const struct diff_row *row, const struct figure *figure)
+{
+	if (figure->has[BEFORE] && figure->has[AFTER])
+		return true;
+	return !is_in_both(row) && (figure->has[BEFORE] || figure->has[AFTER]) &&
+	       !(has_durations(row) && is_per_interval(figure));
+}
+
+void judge_row(struct diff *diff, struct diff_row *row)
+{
+	uint64_t judged = judged_columns(diff, row);
+	bool is_judged = false, has_risen = false;
+
+	for_each_figure(figure, row) {
+		if (!is_comparable(row, figure))
+			continue;
+		figure->is_judged = judged & COLUMN_BIT(figure->column);
+		figure->size = size_of_change(row, figure);
+		figure->verdict = find_verdict(diff, row, figure);
+		if (says_more(figure, row->lead))
+			row->lead = figure;
+		is_judged |= figure->is_judged;
+		has_risen |=
+			figure->is_judged && relative_change(figure) > diff->options->fail_above;
+	}
+	diff->judged += is_judged && row->members[AFTER];
+	diff->excused += has_risen && row->lead->verdict != VERDICT_REGRESSION;
+}
