@@ -158,6 +158,8 @@ $(HOOK): $(HOOK_FILES)
 $(BUILD)/lib/sources/bpf/compile.o: SOURCE_FLAGS += \
 	-DLIBBPF_INCLUDEDIR='"$(shell $(PKG_CONFIG) --silence-errors --variable=includedir libbpf)"'
 
+$(BUILD)/lib/output/flames.o: lib/output/flames.js
+
 # It changes with the flags, and only then.
 $(BUILD)/flags: export FLAGS := $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS)
 $(BUILD)/flags: FORCE

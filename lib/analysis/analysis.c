@@ -204,6 +204,14 @@ struct error *analysis_add_sink(struct file_state *file, struct interval_sink *s
 	return subscribe(file, sink, file->mark_sinks, sink->mark_types);
 }
 
+struct error *analysis_subscribe(struct file_state *file, struct interval_sink *sink,
+				 uint32_t kinds, uint64_t roles)
+{
+	file->roles |= roles;
+	TRY(subscribe(file, sink, file->end_sinks, kinds));
+	return subscribe(file, sink, file->event_sinks, roles);
+}
+
 static struct error *find_duplicate(struct stream_state *stream, const struct event_type *type,
 				    bool *is_duplicate)
 {

@@ -233,6 +233,12 @@ DEFINE_SCOPED(analysis, analysis_free);
 
 /* Call before the first event. @sink is borrowed. */
 must_check struct error *analysis_add_sink(struct file_state *file, struct interval_sink *sink);
+/*
+ * Hands more to a sink that was added, from the next event on, for one that seldom needs it: the
+ * ends of @kinds, which are among its own, and the events of @roles.
+ */
+must_check struct error *analysis_subscribe(struct file_state *file, struct interval_sink *sink,
+					    uint32_t kinds, uint64_t roles);
 
 /* For the next two functions. A gap's failure ends the scan. */
 bool gap_begin(struct stream_state *stream);

@@ -94,6 +94,30 @@ static never_inline struct error *make_room(struct call_stack *stack, struct tas
 	return abandon_frames(stack, task, 0, DEEPEST_CALL / 2, INTERVAL_NO_END);
 }
 
+/* Coroutines take turns on a thread, so one's span is no part of another's. */
+static always_inline bool may_nest(const struct call_frame *outer, const struct call_frame *inner)
+{
+	return outer->token.context == inner->token.context || !outer->token.context ||
+	       !inner->token.context;
+}
+
+/* The frame whose call made that of @frame; or NULL. */
+static always_inline struct call_frame *find_caller(const struct call_stack *stack,
+						    struct call_frame *frame)
+{
+	for (struct call_frame *outer = frame; outer > stack->frames.items;)
+		if (may_nest(--outer, frame))
+			return outer;
+	return NULL;
+}
+
+static uint64_t caller_id(const struct call_stack *stack, struct call_frame *frame)
+{
+	const struct call_frame *caller = find_caller(stack, frame);
+
+	return caller ? caller->id : 0;
+}
+
 static always_inline struct error *begin(const struct stream_state *stream,
 					 struct call_stack *stack, struct task *task,
 					 const struct decoded_mark *mark)
@@ -121,7 +145,7 @@ static always_inline struct error *begin(const struct stream_state *stream,
 	if (depth)
 		frame->outer = frame[-1].outer | bit_of(frame[-1].name);
 	EMIT_BEGIN(stream, stack->kind, .task = task, .name = frame->name, .id = frame->id,
-		   .depth = depth);
+		   .depth = depth, .caller = caller_id(stack, frame));
 	return NULL;
 }
 
@@ -156,23 +180,14 @@ find_begin(const struct call_stack *stack, struct call_frame *top, const struct 
 	return of_owner;
 }
 
-/* Coroutines take turns on a thread, so one's span is no part of another's. */
-static always_inline bool may_nest(const struct call_frame *outer, const struct call_frame *inner)
-{
-	return outer->token.context == inner->token.context || !outer->token.context ||
-	       !inner->token.context;
-}
-
 static always_inline void charge_callers(const struct call_stack *stack, struct call_frame *frame,
 					 const struct interval *call)
 {
-	struct call_frame *above_caller = frame, *same = frame;
+	struct call_frame *caller = find_caller(stack, frame), *same = frame;
 
-	while (above_caller > stack->frames.items && !may_nest(above_caller - 1, frame))
-		above_caller--;
-	if (above_caller == stack->frames.items)
+	if (!caller)
 		return;
-	above_caller[-1].children += call->duration;
+	caller->children += call->duration;
 	do
 		same = find_below(stack, same, frame->name);
 	while (same && !may_nest(same, frame));

@@ -39,6 +39,7 @@ struct event_stacks {
 	struct interval_sink sink; /* a task's data is the pointer that stack_at_switch() gives */
 	struct file_state *file;
 	struct cpu_stacks *cpus; /* by number */
+	bool follows_switches;
 	struct stack_tree tree;
 	struct strmap kernel_cache, user_cache; /* of known_stack, by the addresses */
 	size_t cache_size;
@@ -226,6 +227,25 @@ static struct error *add_user_stack(struct event_stacks *stacks, struct cpu_stac
 	return NULL;
 }
 
+/* Most files have no stacks, so switches are followed only from the first stack on. */
+static struct error *follow_switches(struct event_stacks *stacks, const struct stream_state *stream)
+{
+	for (uint32_t i = 0; i < stacks->file->cpu_count; i++) {
+		const struct cpu_state *cpu = stacks->file->cpus[i];
+
+		if (!cpu || !cpu->switch_stream)
+			continue;
+		stacks->cpus[i].switches = cpu->switches;
+		stacks->cpus[i].last_switch =
+			(struct event_place){ cpu->switch_stream,
+					      cpu->switch_stream->events -
+						      (cpu->switch_stream == stream),
+					      cpu->since.ts, cpu->prev_pid };
+	}
+	stacks->follows_switches = true;
+	return analysis_subscribe(stacks->file, &stacks->sink, 0, ROLE_BIT(ROLE_SWITCH));
+}
+
 static struct error *add_event(struct interval_sink *sink, const struct stream_state *stream,
 			       const struct scan_event *event)
 {
@@ -236,6 +256,8 @@ static struct error *add_event(struct interval_sink *sink, const struct stream_s
 		add_switch(stacks, cpu, stream, event_int(event, SWITCH_PREV_PID));
 		return NULL;
 	}
+	if (!stacks->follows_switches)
+		TRY(follow_switches(stacks, stream));
 	if (!event->pid)
 		return NULL;
 	return event->type->role == ROLE_KERNEL_STACK ? add_kernel_stack(stacks, cpu, stream, event)
@@ -251,8 +273,7 @@ struct error *event_stacks_create(struct file_state *file, struct event_stacks *
 	stacks->file = file;
 	stacks->sink = (struct interval_sink){
 		.kinds = KIND_BIT(INTERVAL_RUNNING), /* so that switches are tracked */
-		.roles = ROLE_BIT(ROLE_SWITCH) | ROLE_BIT(ROLE_KERNEL_STACK) |
-			 ROLE_BIT(ROLE_USER_STACK),
+		.roles = ROLE_BIT(ROLE_KERNEL_STACK) | ROLE_BIT(ROLE_USER_STACK),
 		.event = add_event,
 		.task_data_size = sizeof(void *),
 	};

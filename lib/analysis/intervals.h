@@ -76,8 +76,11 @@ struct interval {
 			uint64_t own;	    /* of a call: its time less that of the calls in it */
 			uint64_t recursive; /* the part in exact calls of the same name in it */
 		};
-		uint32_t depth; /* at the begin of a call: how many are open around it */
-		int64_t lost;	/* in a gap: so many events, or LOST_UNCOUNTED */
+		struct {
+			uint32_t depth;	 /* at the begin of a call: how many are open around it */
+			uint64_t caller; /* and the id of the one that made it, or 0 */
+		};
+		int64_t lost; /* in a gap: so many events, or LOST_UNCOUNTED */
 	};
 };
 

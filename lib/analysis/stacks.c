@@ -16,6 +16,7 @@ struct stacks {
 	struct stack_tree trees[STACK_SOURCE_COUNT];
 	struct scan *scan;
 	ARRAY(struct held_stack) streams;
+	ARRAY(struct call_tree *) calls;
 	struct buf name;
 };
 
@@ -40,8 +41,31 @@ void stacks_free(struct stacks *stacks)
 	array_for_each(held, &stacks->streams)
 		buf_release(&held->event);
 	free(stacks->streams.items);
+	array_for_each(calls, &stacks->calls)
+		call_tree_free(*calls);
+	free((void *)stacks->calls.items);
 	buf_release(&stacks->name);
 	free(stacks);
+}
+
+struct error *stacks_add_calls(struct stacks *stacks, struct analysis *analysis,
+			       struct task_choice tasks)
+{
+	static const enum interval_kind kinds[] = { [STACKS_OF_PYTHON] = INTERVAL_PYTHON,
+						    [STACKS_OF_FUNCTIONS] = INTERVAL_FUNCTION,
+						    [STACKS_OF_SPANS] = INTERVAL_SPAN };
+
+	for (size_t i = 0; i < analysis->scan->trace_count; i++) {
+		for (size_t source = STACKS_OF_PYTHON; source < ARRAY_SIZE(kinds); source++) {
+			struct call_tree **calls = array_push(&stacks->calls);
+
+			if (!calls)
+				return error_nomem();
+			TRY(call_tree_create(&analysis->files[i], kinds[source], tasks,
+					     &stacks->trees[source], calls));
+		}
+	}
+	return NULL;
 }
 
 static struct error *enter_task(struct stack_tree *tree, const struct cpu_stream *stream,
@@ -134,10 +158,12 @@ struct error *stacks_finish(struct stacks *stacks)
 	array_for_each(held, &stacks->streams)
 		if (held->stream)
 			TRY(count_event_stack(stacks, held->stream, held->pid, NULL));
+	for (size_t i = 0; i < STACK_SOURCE_COUNT; i++)
+		TRY(stack_tree_sort(&stacks->trees[i], compare_node_names));
 	return NULL;
 }
 
-const struct stack_tree *stacks_tree(const struct stacks *stacks, enum stack_source source)
+struct stack_tree *stacks_tree(struct stacks *stacks, enum stack_source source)
 {
 	return &stacks->trees[source];
 }

@@ -27,6 +27,7 @@ static const struct export_format formats[] = {
 struct export_args {
 	struct input_args input;
 	const struct export_format *format;
+	const struct folded_source *stacks;
 	const char *output;
 	const char *partition;
 	const char *host;
@@ -52,11 +53,23 @@ static struct error *parse_format(const char *text, void *field)
 	return list_formats(error_new(ERR_USAGE, "'%s' is not known", text));
 }
 
+static struct error *parse_stacks(const char *text, void *field)
+{
+	return folded_source_find(text, (const struct folded_source **)field);
+}
+
+static bool is_folded(const struct export_args *args)
+{
+	return args->format && args->format->write == export_folded;
+}
+
 #define FIELD(name) offsetof(struct export_args, name)
 
 static const struct cli_option options[] = {
 	{ 0, "format", CLI_ACTION(CLI_VALUE, parse_format), FIELD(format), "NAME",
 	  "perfetto, jsonl, csv or folded" },
+	{ 0, "stacks", CLI_ACTION(CLI_VALUE, parse_stacks), FIELD(stacks), "KIND",
+	  "to fold: samples, events, python, functions, spans or off-cpu" },
 	{ 'o', NULL, &cli_string, FIELD(output), "FILE",
 	  "write to FILE; for csv, a folder unless it ends in .csv" },
 	{ 0, "partition", &cli_string, FIELD(partition), "DIR",
@@ -73,6 +86,8 @@ static struct error *check_args(const struct export_args *args)
 		return error_new(ERR_USAGE, "--host names a folder of --partition DIR; add that");
 	if (!args->partition && !args->format)
 		return list_formats(error_new(ERR_USAGE, "choose a format, with --format NAME"));
+	if (args->stacks && !is_folded(args))
+		return error_new(ERR_USAGE, "--stacks is only for --format folded");
 	if (args->partition && args->output)
 		return error_new(ERR_USAGE, "--partition names the output; leave out -o");
 	if (args->partition && args->format && args->format->write != export_jsonl)
@@ -144,7 +159,8 @@ static struct error *write_stream(void *context, int fd, const char *name)
 static struct error *export_inputs(const struct export_args *args, struct input_args *input,
 				   const struct notifier *notifier)
 {
-	__attribute__((cleanup(inputs_close))) struct inputs inputs = { 0 };
+	__attribute__((cleanup(inputs_close))) struct inputs inputs = { .reads_every_cpu =
+										is_folded(args) };
 	struct progress_meter meter;
 
 	TRY(inputs_open(&inputs, input, notifier));
@@ -153,7 +169,10 @@ static struct error *export_inputs(const struct export_args *args, struct input_
 		inputs.progress = progress_meter_start(&meter, "export");
 	TRY(inputs_merge(&inputs, input, false));
 
-	struct stream_export export = { args->format, { &inputs.scan, notifier } };
+	struct stream_export export = { args->format,
+					{ &inputs.scan, notifier, .stacks = args->stacks,
+					  .cpus = cpu_set_count(&input->cpus) ? &input->cpus
+									      : NULL } };
 
 	if (args->partition || wants_csv_directory(args))
 		TRY(write_directory(args, &export.job));

@@ -4,6 +4,7 @@
 
 #include <sys/ioctl.h>
 
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "commands/commands.h"
@@ -20,12 +21,32 @@ struct summary_args {
 	size_t rows; /* 0 if not chosen */
 	const char *task;
 	const struct column_info *sort_by;
+	struct tree_options tree;
 	struct verbosity verbosity;
 };
 
 static struct error *parse_sort(const char *text, void *field)
 {
 	return summary_find_column(text, (const struct column_info **)field);
+}
+
+static struct error *parse_depth(const char *text, void *field)
+{
+	struct tree_options *tree = field;
+	int64_t depth;
+
+	TRY(parse_integer(text, 1, INT32_MAX, &depth));
+	tree->depth = depth;
+	tree->is_wanted = true;
+	return NULL;
+}
+
+static struct error *parse_min_time(const char *text, void *field)
+{
+	struct tree_options *tree = field;
+
+	tree->is_wanted = true;
+	return cli_microseconds.parse(text, &tree->min_time);
 }
 
 #define FIELD(name) offsetof(struct summary_args, name)
@@ -39,6 +60,12 @@ static const struct cli_option options[] = {
 	{ 0, "task", &cli_string, FIELD(task), "NAME|PID", "count only this thread or process" },
 	{ 0, "sort", CLI_ACTION(CLI_VALUE, parse_sort), FIELD(sort_by), "KEY",
 	  "order the tables by total, count, max, p99, runnable, name or another key" },
+	{ 0, "tree", &cli_flag, FIELD(tree.is_wanted), NULL,
+	  "print the trees of kernel functions, spans and Python calls" },
+	{ 0, "depth", CLI_ACTION(CLI_VALUE, parse_depth), FIELD(tree), "N",
+	  "the same, with so many levels of calls" },
+	{ 0, "min-time", CLI_ACTION(CLI_VALUE, parse_min_time), FIELD(tree), "TIME",
+	  "the same, with only the rows whose total is at least TIME (us)" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
 	{ 0 },
 };
@@ -49,6 +76,7 @@ static const char parts[] =
 	"  Thread states, waits    -e sched_switch -e sched_wakeup -e sched_wakeup_new\n"
 	"  Wake-up latency         the same\n"
 	"  Longest waits           the same; -e sched -e irq -e irq_vectors explains more\n"
+	"  Off-CPU time by stack   -e sched_switch -R stacktrace\n"
 	"  Timer latency           -p timerlat\n"
 	"  Interrupts              -e irq; on x86, -e irq_vectors; on Arm, -e ipi\n"
 	"  System calls            -e raw_syscalls, or -e syscalls\n"
@@ -57,7 +85,7 @@ static const char parts[] =
 	"  Spans                   --annotations, or trace_marker's B| and E| lines\n"
 	"  Python functions        --python\n"
 	"  Counters                --counter, --sys, annotations or scriptlets\n"
-	"  Flame graph (--html)    --sample HZ, -T or --func-stack\n";
+	"  Flame graph (--html)    --sample HZ, -T, --func-stack, or any calls\n";
 
 static size_t screen_lines(void)
 {
@@ -110,6 +138,8 @@ static struct error *check_args(const struct summary_args *args)
 		return error_new(
 			ERR_USAGE,
 			"--json, --csv and --html - each take standard output; choose one");
+	if (args->csv && args->tree.is_wanted)
+		return error_new(ERR_USAGE, "--csv has no call trees; use --json");
 	return NULL;
 }
 
@@ -141,6 +171,7 @@ static struct error *run(void *argument, char **operands, int *status)
 		.wants_pictures = args->page,
 		.report_command = buf_string(&report),
 		.notifier = &notifier,
+		.tree = args->tree,
 		.explain_command = buf_string(&explain),
 		.task = args->task,
 		.sort_by = args->sort_by,

@@ -147,6 +147,7 @@ static struct error *summarize(struct job *job)
 
 	cpu_set_add(&cpus, 1);
 	job->choices &= ~ONE_CPU;
+	options.tree.is_wanted = job->choices & ALIGN;
 	TRY(merge(job));
 	TRY(summary_make(&job->scan, &options, &summary));
 	TRY(summary_write_text(summary, 0, 60, &job->output));

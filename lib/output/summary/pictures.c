@@ -9,7 +9,6 @@
 #define CHART_HEIGHT 80
 
 /* Percentages of a picture's width. */
-#define NARROWEST_FRAME 0.1
 #define SCENE_MARGIN 9.0
 #define LAST_AXIS_LABEL 70.0 /* but for the one at the end */
 
@@ -144,74 +143,5 @@ void draw_worst_case(const struct summary *summary, const struct worst_case *one
 		buf_printf(out, "<line x1=\"%.3f%%\" x2=\"%.3f%%\" y2=\"%zu\"/>",
 			   box.x + side * box.width, box.x + side * box.width, height);
 	put_time_axis(summary, one->scene_window, SCENE_MARGIN, height + PICTURE_LINE - 4, out);
-	buf_puts(out, "</svg>\n");
-}
-
-struct flames {
-	uint64_t *totals; /* by a node's index */
-	double scale;
-	size_t depth;
-	struct buf *out;
-};
-
-static uint64_t add_up(struct flames *flames, const struct stack_node *node)
-{
-	uint64_t total = node->own;
-
-	for (const struct stack_node *child = node->children; child; child = child->next)
-		total += add_up(flames, child);
-	return flames->totals[node->index] = total;
-}
-
-static double width_of(const struct flames *flames, const struct stack_node *node)
-{
-	return (double)flames->totals[node->index] * flames->scale;
-}
-
-static size_t depth_drawn(const struct flames *flames, const struct stack_node *node)
-{
-	size_t depth = 0;
-
-	for (const struct stack_node *child = node->children; child; child = child->next) {
-		size_t below = width_of(flames, child) >= NARROWEST_FRAME
-				       ? 1 + depth_drawn(flames, child)
-				       : 0;
-
-		depth = MAX(depth, below);
-	}
-	return depth;
-}
-
-static void put_callees(const struct flames *flames, const struct stack_node *node, double x)
-{
-	for (const struct stack_node *child = node->children; child; child = child->next) {
-		struct box box = { x,
-				   width_of(flames, child),
-				   flames->depth - child->depth,
-				   child->name->text,
-				   counted(flames->totals[child->index], "stack", "stacks"),
-				   hue_of(child->name->text, 5, 50) };
-
-		if (box.width >= NARROWEST_FRAME) {
-			put_box(&box, flames->out);
-			put_callees(flames, child, x);
-		}
-		x += box.width;
-	}
-}
-
-void draw_flames(const struct stack_tree *tree, struct buf *out)
-{
-	auto_free uint64_t *totals = calloc(tree->nodes.count + 1, sizeof(*totals));
-	struct flames flames = { totals, .out = out };
-
-	if (!totals) {
-		out->failed = true;
-		return;
-	}
-	flames.scale = 100 / (double)add_up(&flames, &tree->root);
-	flames.depth = depth_drawn(&flames, &tree->root);
-	open_picture("flames", flames.depth * PICTURE_LINE, out);
-	put_callees(&flames, &tree->root, 0);
 	buf_puts(out, "</svg>\n");
 }

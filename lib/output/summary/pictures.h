@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The page's charts, as SVG that fills its width. The page has their style, and no script. */
+/* The page's charts, as SVG that fills its width. The page has their style. */
 #pragma once
 
 #include "output/page.h"
@@ -12,4 +12,3 @@ void draw_histogram(const struct summary *summary, const struct distribution *di
 void draw_series(const struct summary *summary, const struct series *series, double ceiling,
 		 struct buf *out);
 void draw_worst_case(const struct summary *summary, const struct worst_case *one, struct buf *out);
-void draw_flames(const struct stack_tree *tree, struct buf *out);

@@ -5,6 +5,7 @@
 
 #include "base/csv.h"
 #include "base/json.h"
+#include "output/summary/call-trees.h"
 #include "output/summary/commands.h"
 #include "output/summary/worst.h"
 
@@ -126,6 +127,8 @@ struct error *summary_write_json(const struct summary *summary, size_t rows,
 		}
 		buf_puts(&text, "\n]");
 	}
+	if (summary->options.tree.is_wanted)
+		TRY(put_call_trees_json(summary, rows, output, &text));
 	buf_puts(&text, "\n}\n");
 	TRY(buf_check(&command));
 	return text_output_write(output, &text);

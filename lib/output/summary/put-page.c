@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The summary as one page, which loads nothing and runs nothing. */
+/* The summary as one page, which loads nothing. */
+#include "output/flames.h"
 #include "output/summary/commands.h"
 #include "output/summary/pictures.h"
 #include "output/words.h"
@@ -53,8 +54,9 @@ static void put_row(struct page *page, const struct table *table, const struct s
 		put_cell_words(page->summary, row, shown->column, &page->words);
 		put_element(page, "td");
 	}
-	if (row_has(row, COL_PLACE)) {
+	if (row_has(row, COL_PLACE) || row_has(row, COL_STACK)) {
 		put_cell_words(page->summary, row, COL_PLACE, &page->words);
+		put_cell_words(page->summary, row, COL_STACK, &page->words);
 		put_element(page, "td style=\"text-align: left\"");
 	}
 	buf_puts(page->out, "</tr>\n");
@@ -112,6 +114,10 @@ static void put_charts(struct page *page, const struct table *table)
 static const struct summary_section flame_graphs[STACK_SOURCE_COUNT] = {
 	[STACKS_OF_SAMPLES] = { "samples", "Flame graph of samples" },
 	[STACKS_OF_EVENTS] = { "stacks", "Flame graph of events' stacks" },
+	[STACKS_OF_PYTHON] = { "python_flames", "Flame graph of Python functions" },
+	[STACKS_OF_FUNCTIONS] = { "function_flames", "Flame graph of kernel functions" },
+	[STACKS_OF_SPANS] = { "span_flames", "Flame graph of spans" },
+	[STACKS_OFF_CPU] = { "off_cpu_flames", "Flame graph of off-CPU time" },
 };
 
 static void open_section(struct page *page, const struct summary_section *info, struct buf *links)
@@ -134,22 +140,37 @@ static void put_section(struct page *page, const struct table *table, struct buf
 	buf_puts(page->out, "</section>\n");
 }
 
+static bool has_flame_graphs(const struct summary *summary)
+{
+	for (enum stack_source source = 0; source < STACK_SOURCE_COUNT; source++)
+		if (stack_tree_has_weight(stacks_tree(summary->stacks, source)))
+			return true;
+	return false;
+}
+
+static void put_flame_graphs(struct page *page, struct buf *links)
+{
+	enum flame_unit time =
+		page->summary->in_seconds ? FLAMES_COUNT_NANOSECONDS : FLAMES_COUNT_TICKS;
+
+	for (enum stack_source source = 0; source < STACK_SOURCE_COUNT; source++) {
+		const struct stack_tree *tree = stacks_tree(page->summary->stacks, source);
+
+		if (!stack_tree_has_weight(tree))
+			continue;
+		open_section(page, &flame_graphs[source], links);
+		draw_flames(tree, stacks_weigh_time(source) ? time : FLAMES_COUNT_STACKS,
+			    page->out);
+		buf_puts(page->out, "</section>\n");
+	}
+}
+
 static void put_sections(struct page *page, struct buf *links)
 {
 	array_for_each(table, &page->summary->tables)
 		if (table->section != &coverage_section && table->section != &events_section)
 			put_section(page, table, links);
-	for (enum stack_source source = 0; source < STACK_SOURCE_COUNT; source++) {
-		const struct stack_tree *tree = stacks_tree(page->summary->stacks, source);
-
-		if (!tree->root.children)
-			continue;
-		open_section(page, &flame_graphs[source], links);
-		draw_flames(tree, page->out);
-		if (tree->is_cut)
-			buf_puts(page->out, "<p>Past a limit, frames count as their callers.</p>");
-		buf_puts(page->out, "</section>\n");
-	}
+	put_flame_graphs(page, links);
 	put_section(page, summary_table(page->summary, &events_section), links);
 	put_section(page, summary_table(page->summary, &coverage_section), links);
 }
@@ -157,10 +178,13 @@ static void put_sections(struct page *page, struct buf *links)
 void summary_put_page(const struct summary *summary, size_t rows, struct buf *out)
 {
 	auto_buf struct buf sections = { 0 };
+	bool has_flames = has_flame_graphs(summary);
 	struct page page = { summary, rows, .out = out };
 
 	put_headline(summary, &page.words);
-	page_start(&page.words, style, NULL, out);
+	page_start(&page.words, style, has_flames ? FLAMES_SCRIPT_HASH : NULL, out);
+	if (has_flames)
+		put_flames_style(out);
 	if (put_trigger(summary, &page.words))
 		put_element(&page, "p");
 	array_for_each(note, &summary->notes) {
@@ -174,6 +198,8 @@ void summary_put_page(const struct summary *summary, size_t rows, struct buf *ou
 	put_sections(&page, out);
 	buf_puts(out, "</nav>\n");
 	buf_append(out, sections.data, sections.len);
+	if (has_flames)
+		put_flames_script(out);
 	out->failed |= sections.failed;
 	buf_release(&page.words);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The summary for a terminal. */
+#include "format/soft-names.h"
 #include "output/layout.h"
+#include "output/summary/call-trees.h"
 #include "output/summary/commands.h"
 #include "output/summary/prose.h"
 #include "output/words.h"
@@ -8,6 +10,8 @@
 #define WIDEST_LABEL 50
 #define MOST_ROWS_ON_SCREEN 10
 #define FEWEST_ROWS_ON_SCREEN 2
+#define USUAL_TREE_ROWS 100
+#define WIDEST_STACK 90
 
 struct text {
 	const struct summary *summary;
@@ -147,6 +151,23 @@ static void put_line(struct text *text, const struct table *table, const struct 
 	text->cell.len = 0;
 }
 
+/* On a screen, a stack is cut to the frames that fit one line. */
+static void put_stack(struct text *text, const char *stack)
+{
+	put_name(stack, &text->cell);
+
+	const char *start = buf_string(&text->cell), *end = strstr(start, FRAME_JOINT);
+
+	if (text->is_brief && text->cell.len > WIDEST_STACK && end) {
+		for (const char *at = end; at && at - start <= WIDEST_STACK;
+		     at = strstr(at + 1, FRAME_JOINT))
+			end = at;
+		text->cell.len = end - start;
+		buf_puts(&text->cell, FRAME_JOINT "...");
+	}
+	put_sentence(text, 4);
+}
+
 static struct error *put_table(struct text *text, const struct table *table)
 {
 	struct row_choice choice = table_choose(table, text->rows);
@@ -165,6 +186,8 @@ static struct error *put_table(struct text *text, const struct table *table)
 	put_line(text, table, NULL, widths);
 	for_each_chosen(row, table, choice) {
 		put_line(text, table, row, widths);
+		if (row_has(row, COL_STACK))
+			put_stack(text, ROW_GET(row, COL_STACK, text));
 		if (!text->is_brief)
 			TRY(write_if_long(text->output, text->out));
 	}
@@ -231,6 +254,11 @@ struct error *summary_write_text(const struct summary *summary, size_t rows, siz
 		summary, rows ?: MOST_ROWS_ON_SCREEN, !rows, .out = &out, .output = output
 	};
 
+	if (summary->options.tree.is_wanted) {
+		put_opening(&text);
+		TRY(put_call_trees_text(summary, rows ?: USUAL_TREE_ROWS, output, &out));
+		return text_output_write(output, &out);
+	}
 	TRY(put_all(&text));
 	while (text.is_brief && text.rows > FEWEST_ROWS_ON_SCREEN &&
 	       lines_in(&out) > screen_lines) {

@@ -86,7 +86,7 @@ struct summary {
 	struct analysis *analysis;
 	ARRAY(struct section *) sections;
 	ARRAY(uint64_t) event_counts; /* by event type: those that were selected */
-	struct stacks *stacks;	      /* if pictures are wanted */
+	struct stacks *stacks;	      /* if pictures or trees are wanted */
 	struct arena arena;
 	bool in_seconds;
 	int32_t task_pid;     /* of --task; 0 if it is a name */

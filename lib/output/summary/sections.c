@@ -3,7 +3,8 @@
 #include "output/summary/section.h"
 
 extern const struct summary_section timers_section, interrupts_section, syscalls_section,
-	block_section, functions_section, spans_section, python_section, counters_section;
+	block_section, functions_section, spans_section, python_section, off_cpu_section,
+	counters_section;
 
 /* clang-format off */
 const struct summary_section *const summary_sections[] = {
@@ -19,6 +20,7 @@ const struct summary_section *const summary_sections[] = {
 	&cpu_time_section,
 	&waits_section,
 	&wakeups_section,
+	&off_cpu_section,
 	&syscalls_section,
 	&block_section,
 	&interrupts_section,

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/quantity.h"
+#include "output/summary/call-trees.h"
 #include "output/summary/importance.h"
 
 /* Short enough that a helper, which sleeps if it has long had nothing to do, stays awake. */
@@ -103,6 +104,13 @@ static struct error *learns_names(void *context, const struct event_format *form
 	return NULL;
 }
 
+static bool wants_task(const void *context, const struct file_state *file, const struct task *task)
+{
+	const struct summary *summary = context;
+
+	return !summary->options.task || task_matches(summary, file, task);
+}
+
 static struct error *start(struct summary *summary)
 {
 	const struct analysis_options options = { summary->options.cpus };
@@ -116,9 +124,12 @@ static struct error *start(struct summary *summary)
 				scan->traces[0]->file->path, scan->traces[i]->file->path);
 	scan->learns_names_from = learns_names;
 	scan->context = summary;
-	if (summary->options.wants_pictures)
+	if (summary->options.wants_pictures || summary->options.tree.is_wanted)
 		TRY(stacks_create(scan, &summary->stacks));
 	TRY(analysis_create(scan, &options, &summary->analysis));
+	if (summary->stacks)
+		TRY(stacks_add_calls(summary->stacks, summary->analysis,
+				     (struct task_choice){ wants_task, summary }));
 	for (const struct summary_section *const *type = summary_sections; *type; type++) {
 		struct table *table = array_push(&summary->tables);
 
@@ -201,7 +212,9 @@ static struct error *finish(struct summary *summary)
 	array_for_each(table, &summary->tables)
 		TRY(table_arrange(table, summary->options.sort_by));
 	marks_warn_of_limit(summary->analysis->marks, summary->options.notifier);
-	return summary->stacks ? stacks_finish(summary->stacks) : NULL;
+	if (summary->stacks)
+		TRY(stacks_finish(summary->stacks));
+	return summary->options.tree.is_wanted ? call_trees_finish(summary) : NULL;
 }
 
 struct error *summary_make(struct scan *scan, const struct summary_options *options,

@@ -7,6 +7,13 @@
 
 struct column_info;
 
+/* Call trees. In the text they take the place of the tables; JSON has both. */
+struct tree_options {
+	bool is_wanted;
+	uint32_t depth;	   /* so many levels of calls; 0 for all */
+	uint64_t min_time; /* the least total of a row */
+};
+
 struct summary_options {
 	/* The timeline has every CPU, since an interval may begin on any. NULL counts them all. */
 	const struct cpu_set *cpus;
@@ -16,6 +23,7 @@ struct summary_options {
 	const char *explain_command; /* with the files, and their corrections of time */
 	const char *task; /* NULL, or the name or id of the only thread or process to count */
 	const struct column_info *sort_by; /* NULL, or from summary_find_column() */
+	struct tree_options tree;
 };
 
 must_check struct error *summary_find_column(const char *key, const struct column_info **out);

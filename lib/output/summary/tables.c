@@ -47,6 +47,7 @@ const struct column_info column_infos[COLUMN_COUNT] = {
 	[COL_PREEMPTIONS] = { "preempted", CELL_COUNT },
 	[COL_AFTER] = { "after", CELL_TEXT },
 	[COL_EXPLAIN] = { "explain", CELL_TEXT },
+	[COL_STACK] = { "stack", CELL_TEXT },
 };
 
 struct error *summary_find_column(const char *key, const struct column_info **out)

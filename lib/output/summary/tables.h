@@ -66,6 +66,7 @@ enum column {
 	COL_PREEMPTIONS,
 	COL_AFTER,
 	COL_EXPLAIN, /* only a rendering sets it; see commands.h */
+	COL_STACK,
 	COLUMN_COUNT
 };
 
