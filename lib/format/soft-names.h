@@ -8,3 +8,11 @@
 #define COUNTERS_THREAD "flyrec-counters"
 /* Between a sample's frames, innermost first. */
 #define FRAME_JOINT " < "
+
+/* The field "state" of flyrec:task_switch: what its task does from then on. */
+enum task_switch_state {
+	TASK_SWITCH_RUNNING,
+	TASK_SWITCH_PREEMPTED,
+	TASK_SWITCH_SLEEPING,
+	TASK_SWITCH_ENDED,
+};

@@ -17,7 +17,8 @@ struct python_config {
 /* All zeroes asks for nothing. */
 struct annotation_config {
 	bool is_wanted;
-	bool searches; /* for processes that were not invited */
+	bool is_optional; /* a preset wants them, so it is no surprise if there are none */
+	bool searches;	  /* for processes that were not invited */
 	struct python_config python;
 	struct invitation invitation;
 	ARRAY(char *) environment; /* NAME=VALUE for the command, and then NULL */

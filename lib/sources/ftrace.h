@@ -5,6 +5,7 @@
 #include "base/cpu-set.h"
 #include "kernel/probes/spec.h"
 #include "session/source.h"
+#include "sources/ftrace/event-sets.h"
 
 struct ftrace_words {
 	ARRAY(const char *) list;
@@ -22,6 +23,8 @@ struct ftrace_event_config {
 /* What to record into one ring buffer. Zero leaves a setting as the kernel has it. */
 struct ftrace_buffer_config {
 	const char *name; /* of an instance; NULL for the file's top buffer */
+	unsigned int
+		event_sets; /* enum event_set, of presets; the events add to them or take back */
 	ARRAY(struct ftrace_event_config) events;
 	const char *tracer;
 	struct ftrace_words options; /* as trace_options takes them: NAME or noNAME */
@@ -82,6 +85,8 @@ struct ftrace_config {
 	ARRAY(struct ftrace_buffer_config) instances;
 	const char *clock; /* of every buffer, so that their events can be merged */
 
+	unsigned int *found_sets; /* optional; the setup adds each event set that has an event on */
+
 	bool only_workload;
 	bool follow_children;
 	bool record_recorder; /* do not filter out the recorder's own threads */
@@ -89,6 +94,7 @@ struct ftrace_config {
 	struct ftrace_words graph_functions;
 	struct ftrace_number max_graph_depth;
 	struct ftrace_number timings[TIMING_COUNT]; /* in microseconds */
+	bool explains_noise; /* timerlat and osnoise get the events and the stack that say why */
 	bool function_stacks;
 	bool no_function_trace; /* clear the option function-trace */
 	bool disable_ftrace;	/* and kernel.ftrace_enabled too */
@@ -121,7 +127,16 @@ struct ftrace_config {
 
 /* Whether any buffer has an event or a tracer. */
 bool ftrace_config_records(const struct ftrace_config *config);
+/* Whether an event or a stop of tracing is to start, save or end the recording. */
+bool ftrace_config_awaits_events(const struct ftrace_config *config);
+/* Whether the other sources can read its clock. */
+bool ftrace_config_can_share_clock(const struct ftrace_config *config);
+/* Whether it has a probe, or an -e that does more than take events back. */
+bool ftrace_buffer_chooses_events(const struct ftrace_buffer_config *buffer);
 void ftrace_config_release(struct ftrace_config *config);
+
+/* Fails, with the reason, if this process may not trace. */
+must_check struct error *ftrace_check_access(void);
 
 /*
  * Refuses a request that contradicts itself or asks for nothing, without touching the kernel;

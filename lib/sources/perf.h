@@ -11,8 +11,9 @@ struct perf_config {
 	uint64_t interval_ns; /* 0 for the default */
 	bool reads_at_switches;
 	uint32_t sample_hz;
-	const char *command; /* as it was typed, or NULL */
-	bool show_symbols;   /* lift kernel.kptr_restrict while kallsyms is opened */
+	bool records_switches; /* of the sampled tasks, where sched_switch is out of reach */
+	const char *command;   /* as it was typed, or NULL */
+	bool show_symbols;     /* lift kernel.kptr_restrict while kallsyms is opened */
 };
 
 /* @config is borrowed. */
@@ -20,5 +21,7 @@ must_check struct error *counter_source_create(const struct perf_config *config,
 					       struct source **out);
 must_check struct error *sample_source_create(const struct perf_config *config,
 					      struct source **out);
+/* Whether this process may sample its own tasks, or else whole CPUs. Lowers *@hz to the limit. */
+must_check struct error *perf_check_sampling(bool is_for_tasks, uint32_t *hz);
 /* Appends a line for each counter that this machine has: its name and its kind. */
 must_check struct error *perf_list_counters(struct buf *out);

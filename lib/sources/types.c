@@ -7,7 +7,7 @@
 
 static const struct source_type *const types[] = { SOURCE_TABLE(SOURCE_TYPE, ) };
 
-static bool wants_soft_source(const struct source_configs *configs)
+bool sources_want_soft(const struct source_configs *configs)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		if (types[i]->is_wanted(configs))
@@ -17,7 +17,8 @@ static bool wants_soft_source(const struct source_configs *configs)
 
 bool sources_are_wanted(const struct source_configs *configs)
 {
-	return ftrace_config_records(&configs->ftrace) || wants_soft_source(configs);
+	return configs->presets.chosen || ftrace_config_records(&configs->ftrace) ||
+	       sources_want_soft(configs);
 }
 
 static const char *buffer_beyond_trace_cmd(const struct ftrace_buffer_config *buffer)
@@ -34,7 +35,9 @@ const char *sources_beyond_trace_cmd(const struct source_configs *configs)
 
 	if (ftrace->keeping != KEEP_FLOWING)
 		return "a flight recorder or --one-shot";
-	if (wants_soft_source(configs))
+	if (presets_are_wanted(configs))
+		return "a preset, such as the default one";
+	if (sources_want_soft(configs))
 		return "counters, samples, annotations or Python calls";
 	array_for_each(instance, &ftrace->instances)
 		if (buffer_beyond_trace_cmd(instance))
@@ -47,9 +50,7 @@ static struct error *share_clock(struct ftrace_config *ftrace, struct shared_req
 	TRY(shared_clock_find(ftrace->tsc2nsec ? "tsc2nsec" : ftrace->clock, &shared->clock));
 	ftrace->clock = shared->clock.name;
 	/* A trigger needs ftrace, even with no event to record. */
-	if (!ftrace_config_records(ftrace) &&
-	    (ftrace->save_triggers.count || ftrace->saves_on_halt || ftrace->start_on.event ||
-	     ftrace->stop_on.event))
+	if (!ftrace_config_records(ftrace) && ftrace_config_awaits_events(ftrace))
 		ftrace->top.tracer = "nop";
 	return NULL;
 }
@@ -75,11 +76,12 @@ struct error *sources_validate(struct source_configs *configs, const char *progr
 {
 	struct ftrace_config *ftrace = &configs->ftrace;
 
+	TRY(presets_apply(configs, program));
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		if (types[i]->validate)
 			TRY(types[i]->validate(configs, program));
 	shared->keeping = ftrace->keeping;
-	if (!wants_soft_source(configs))
+	if (!sources_want_soft(configs))
 		return NULL;
 	shared->only_workload = ftrace->only_workload;
 	shared->follows_children = ftrace->follow_children;
@@ -98,7 +100,7 @@ struct error *sources_add(const struct source_configs *configs, struct session *
 	struct source *ftrace;
 
 	/* With no source at all, ftrace is the one to say what is missing. */
-	if (ftrace_config_records(&configs->ftrace) || !wants_soft_source(configs)) {
+	if (ftrace_config_records(&configs->ftrace) || !sources_want_soft(configs)) {
 		TRY(ftrace_source_create(&configs->ftrace, &ftrace));
 		TRY(session_add_source(session, ftrace));
 	}
@@ -111,6 +113,7 @@ struct error *sources_add(const struct source_configs *configs, struct session *
 void sources_release(struct source_configs *configs)
 {
 	ftrace_config_release(&configs->ftrace);
+	preset_choice_release(&configs->presets);
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		if (types[i]->release)
 			types[i]->release(configs);

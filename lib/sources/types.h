@@ -11,6 +11,7 @@
 #include "sources/bpf.h"
 #include "sources/ftrace.h"
 #include "sources/perf.h"
+#include "sources/presets.h"
 #include "sources/system.h"
 
 /*
@@ -30,6 +31,7 @@
 /* All zeroes asks for nothing. */
 struct source_configs {
 	struct ftrace_config ftrace;
+	struct preset_choice presets;
 	SOURCE_TABLE(SOURCE_CONFIG, )
 };
 
@@ -55,6 +57,8 @@ SOURCE_TABLE(SOURCE_DECLARATIONS, )
 
 /* Whether @configs ask for any source. */
 bool sources_are_wanted(const struct source_configs *configs);
+/* The same, for those other than ftrace. */
+bool sources_want_soft(const struct source_configs *configs);
 /* The part of such a recording that trace-cmd's protocols cannot carry, or NULL. */
 const char *sources_beyond_trace_cmd(const struct source_configs *configs);
 

@@ -23,7 +23,7 @@ def bench_annotate() -> bool:
     helper = str(HELPERS / "annotation-cost")
     command = [FLYREC, "record", "-q", "--strict"]
     if os.geteuid():
-        command.append(helper)
+        command += ["--preset", "spans", helper]
     else:
         name = f"bench-{os.getpid()}"
         command = ["unshare", "-m", *command, "--private", "-F", "-c", "-B", name, "-b", "16M",

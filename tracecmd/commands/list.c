@@ -9,6 +9,7 @@
 #include "output/report/plugin-list.h"
 #include "sources/bpf.h"
 #include "sources/perf.h"
+#include "sources/presets.h"
 #include "sources/system.h"
 
 /* In the order of printing. */
@@ -27,6 +28,8 @@ enum part {
 	PART_PERF_COUNTERS,
 	PART_SCRIPTLETS,
 	PART_SYSTEM_COUNTERS,
+	PART_PRESETS,
+	PART_PRESET_NAMES,
 	PART_LIMIT,
 };
 
@@ -94,6 +97,8 @@ static const struct {
 	[PART_PERF_COUNTERS] = { .of_flyrec = perf_list_counters },
 	[PART_SCRIPTLETS] = { .of_flyrec = scriptlet_list_support },
 	[PART_SYSTEM_COUNTERS] = { .of_flyrec = system_list_counters },
+	[PART_PRESETS] = { .of_flyrec = presets_list },
+	[PART_PRESET_NAMES] = { .of_flyrec = presets_list_names },
 };
 
 /* What is printed when no part is asked for. */
@@ -106,6 +111,7 @@ static const struct {
 	{ "\ntracers:\n", PART_TRACERS },
 	{ "\noptions:\n", PART_OPTIONS },
 	{ "", PART_COMPRESSIONS },
+	{ "\npresets:\n", PART_PRESET_NAMES },
 };
 
 static struct error *take_pattern(const char *text, void *context)
@@ -183,6 +189,7 @@ static const struct cli_option options[] = {
 	{ 0, "bpf", WANT(PART_SCRIPTLETS), "what BPF scriptlets need, and whether it is here" },
 	{ 0, "sys", WANT(PART_SYSTEM_COUNTERS),
 	  "the system counters of record --sys, with their units" },
+	{ 0, "presets", WANT(PART_PRESETS), "what each record --preset records" },
 	{ 0, "debug", &cli_refused, 0, NULL, "debugging output" },
 	{ 0 },
 };

@@ -71,6 +71,7 @@ static struct error *record(void *arguments, char **command, int *status)
 	struct recorder recorder;
 	bool names_output = args->output.path;
 
+	args->record.sources.presets.has_default = true;
 	TRY(file_args_validate(&args->output));
 	args->file.path = args->output.path;
 	args->file.format = args->output.format;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "options/remote-risks.h"
+#include "sources/types.h"
 
 #define SPACES " \t\r\n"
 
@@ -44,6 +45,13 @@ struct ftrace_event_config *ftrace_options_add_event(struct ftrace_config *confi
 	if (event)
 		event->pattern = text;
 	return event;
+}
+
+static struct error *add_presets(const char *text, void *field)
+{
+	struct source_configs *configs = field;
+
+	return presets_choose(&configs->presets, text, current_buffer(&configs->ftrace));
 }
 
 static struct error *add_event(const char *text, void *field)
@@ -276,6 +284,12 @@ static struct error *set_condition(const char *text, void *field)
 #define FIELD(name) offsetof(struct ftrace_config, name)
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 #define NO_VALUE(function) CLI_ACTION(CLI_NO_VALUE, function)
+
+const struct cli_option preset_options[] = {
+	{ 0, "preset", VALUE(add_presets), 0, "NAME",
+	  "record the set default, cpu, io, rt or spans", REMOTE_SAFE, risk_of_presets },
+	{ 0 },
+};
 
 const struct cli_option ftrace_event_options[] = {
 	{ 'e', NULL, VALUE(add_event), 0, "EVENT", "record a system, an event, a glob, or all",

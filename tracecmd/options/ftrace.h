@@ -14,6 +14,7 @@ extern const struct cli_option ftrace_tracer_options[];
 extern const struct cli_option ftrace_timing_options[];
 extern const struct cli_option ftrace_buffer_options[];
 /* Only for commands that save a recording. */
+extern const struct cli_option preset_options[]; /* for a struct source_configs */
 extern const struct cli_option probe_options[];
 extern const struct cli_option ftrace_window_options[];
 extern const struct cli_option ftrace_record_options[];

@@ -33,6 +33,7 @@ void record_args_release(struct record_args *args);
 #define SOURCE_GROUP(offset, member, tag, type, options, title) \
 	, { title, options, (offset) + offsetof(struct source_configs, member) }
 #define SOURCE_GROUPS(offset) \
+	{ "Presets", preset_options, offset }, \
 	FTRACE_RECORD_GROUPS((offset) + offsetof(struct source_configs, ftrace)) \
 	SOURCE_TABLE(SOURCE_GROUP, offset)
 /* clang-format on */

@@ -4,6 +4,7 @@
 
 #include "base/words.h"
 #include "sources/bpf.h"
+#include "sources/presets.h"
 
 #define SAFE_TRIGGERS "stacktrace traceon traceoff enable_event disable_event"
 /* Not mmiotrace, which takes CPUs offline. */
@@ -22,6 +23,11 @@
 const char *risk_of_event(const char *text)
 {
 	return path_is_scriptlet(text) ? "runs a client's scriptlet" : NULL;
+}
+
+const char *risk_of_presets(const char *text)
+{
+	return presets_take_samples(text) ? "samples call chains" : NULL;
 }
 
 const char *risk_of_filter(const char *text)

@@ -2,6 +2,7 @@
 #include "process/recorder.h"
 
 #include "base/clock.h"
+#include "base/lines.h"
 #include "cli/progress.h"
 #include "recording/control-socket.h"
 
@@ -153,6 +154,18 @@ static struct error *create_recording(struct recorder *r, char **command)
 	return recording_create(config, r->destination, &r->observer, &r->recording);
 }
 
+static void announce_presets(struct recorder *r)
+{
+	struct lines left_out = lines_of(&r->args->sources.presets.left_out);
+	auto_buf struct buf recorded = { 0 };
+
+	presets_describe(&r->args->sources, &recorded);
+	if (recorded.len && !r->args->quiet && !r->args->client)
+		print_message(buf_string(&recorded));
+	for (const char *line; (line = lines_next(&left_out));)
+		notify(&r->notifier, NOTICE_WARNING, "%s", line);
+}
+
 /* Threads inherit the CPUs, the priority and the blocked signals, so those are set first. */
 static struct error *set_up(struct recorder *r)
 {
@@ -175,7 +188,9 @@ static struct error *set_up(struct recorder *r)
 		TRY(daemon_write_pid_file(&r->daemon));
 	if (args->agents)
 		TRY(agents_connect(args->agents, r->recording));
-	return recording_setup(r->recording);
+	TRY(recording_setup(r->recording));
+	announce_presets(r);
+	return NULL;
 }
 
 /* The command outlives a recording that failed or was interrupted, as it would without us. */

@@ -187,7 +187,7 @@ def test_it_needs_no_privilege(fast_flyrec, stock):
         for path in fast_flyrec.path, ANNOTATED, BUILD / "libflyrec-annotate.so.1":
             shutil.copy(path, folder)
         nobody = {} if os.getuid() else {"user": 65534, "group": 65534, "extra_groups": []}
-        Program("./flyrec")("record", "./annotated", "mark=x", cwd=folder,
+        Program("./flyrec")("record", "--preset", "spans", "./annotated", "mark=x", cwd=folder,
                             env={"LD_LIBRARY_PATH": name}, **nobody)
         assert stock("report", cwd=folder).stdout.endswith(" x\n")
 
@@ -204,7 +204,8 @@ def test_limits_do_not_harm_the_program(record):
 @pytest.mark.parametrize("compiler, link", [(("cc", "-std=c99"), "-lflyrec-annotate"),
                                             (("c++", "-xc++"), "-l:libflyrec-annotate.a")])
 def test_the_manuals_example(record, compiler, link):
-    record(build_example("libflyrec-annotate.3.txt", record.folder, compiler, link))
+    record("--preset", "spans",
+           build_example("libflyrec-annotate.3.txt", record.folder, compiler, link))
     assert record.texts("span_end") == ["request"] * 3
 
 
@@ -212,7 +213,7 @@ def test_a_scoped_span_in_cpp(record):
     source = '#include <flyrec/annotate.h>\nint main() { flyrec::span a("a"), b("b"); }'
     Program("c++")("-xc++", "-", "-I", BUILD.parent / "lib/include", "-L", BUILD,
                    "-l:libflyrec-annotate.a", input=source.encode(), cwd=record.folder)
-    record("./a.out")
+    record("--preset", "spans", "./a.out")
     assert [event.text for event in record.events()] == ["a", "b", "b", "a"]
 
 

@@ -12,6 +12,7 @@ OFFERS = {
     "flyrec report --ts-": "--ts-check --ts-diff --ts-offset",
     "flyrec report --qu": "",
     "flyrec record --qu": "--quiet",
+    "flyrec record --preset ": "cpu default io rt spans",
     "flyrec record --compression z": "zlib zstd",
     "flyrec record --compression=n": "none",
     "flyrec convert --file-version ": "6 7",

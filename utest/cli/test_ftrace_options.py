@@ -5,7 +5,10 @@ import shlex
 import pytest
 
 MISTAKES = {
-    "": "nothing to record",
+    "-l vfs_read": "nothing to record",
+    "-B a": "nothing to record",
+    "--preset disk": "there is no preset 'disk'; choose from default, cpu, io, rt, spans",
+    "--preset io,": "there is no preset ''",
     "-e ''": "-e: the value is empty",
     "-f 'pid == 1' -e sched": "-f: must come after the -e",
     "-e sched -B a -R stacktrace": "-R: must come after the -e",

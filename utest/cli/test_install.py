@@ -74,7 +74,7 @@ def test_it_works_with_the_checkout_gone(prefix, tmp_path):
         flyrec record -q --python -o python.dat {PYTHON} app.py
         cc app.c -o app $(pkg-config --define-variable=prefix={prefix} --cflags --libs \
             libflyrec libflyrec-annotate)
-        flyrec record -q -o c.dat ./app
+        flyrec record -q --preset spans -o c.dat ./app
         flyrec report python.dat c.dat
     """, tmp_path, **env)
     assert re.search(r"py_call: +work .*from the package.*from C", report, re.S)

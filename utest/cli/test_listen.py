@@ -146,8 +146,9 @@ def test_a_hundred_clients_beside_a_stalled_one(network, fast_flyrec):
     listener = network.listen(flyrec=fast_flyrec)
     stalled = network.start("-N", listener.address, "--notimeout", "--sys", "mem")
     stalled.signal_all(signal.SIGSTOP)
-    clients = [network.spawn(fast_flyrec.path, "record", "-N", listener.address, ANNOTATED,
-                             "await=ready", f"count={1000 + n}") for n in range(100)]
+    clients = [network.spawn(fast_flyrec.path, "record", "--preset", "spans", "-N",
+                             listener.address, ANNOTATED, "await=ready", f"count={1000 + n}")
+               for n in range(100)]
     wait_for(lambda: len(network.files()) == 101)
     for client in clients:
         client.send_line()

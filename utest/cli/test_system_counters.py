@@ -150,7 +150,7 @@ def test_stream_and_the_time_of_day(flyrec):
     (["--sys-file", "mem.free=/x"], "those of --sys mem"),
     (["--sys-file", "a=/absent"], "there is nothing to record"),
     (["--sys", "mem", "--sys-interval", "10us"], "not between 1ms and 1h"),
-    (["--sys-interval", "10"], "--sys-interval needs counters"),
+    (["--preset", "spans", "--sys-interval", "10"], "--sys-interval needs counters"),
     (["--sys", "mem", "-C", "local"], "only ftrace can read the clock local"),
 ])
 def test_mistakes(flyrec, tmp_path, args, words):

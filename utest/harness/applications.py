@@ -12,6 +12,11 @@ from harness.programs import BUILD
 ANNOTATED = BUILD / "helpers/annotated"
 
 
+def without_kernel(args):
+    """For `record`: with nothing else chosen, root would record this whole machine as well."""
+    return ("--preset", "spans", *args) if ANNOTATED in args and "-A" not in args else args
+
+
 def stop_script(pid="$PPID"):
     """For sh. A process's other threads run on until the one that takes the signal has a CPU."""
     return f"kill -STOP {pid}; while grep -q '^State:.[^T]' /proc/{pid}/task/*/status; do :; done"
@@ -32,11 +37,12 @@ class Recorder:
         self.flyrec, self.stock, self.folder = flyrec, stock, folder
 
     def __call__(self, *args, **keywords):
-        return self.flyrec("record", "--stderr", *args, cwd=self.folder, **keywords)
+        return self.flyrec("record", "--stderr", *without_kernel(args), cwd=self.folder,
+                           **keywords)
 
     def start(self, *args, **keywords):
-        return subprocess.Popen([self.flyrec.path, "record", "--stderr", *args], cwd=self.folder,
-                                stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        return subprocess.Popen([self.flyrec.path, "record", "--stderr", *without_kernel(args)],
+                                cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                 stderr=subprocess.PIPE, text=True, **keywords)
 
     def report(self, name="trace.dat"):

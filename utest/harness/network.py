@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+from harness.applications import without_kernel
 from harness.programs import SANITIZER_SETTINGS, SANITIZER_STATUS
 
 (CLOSE, TINIT, RINIT, SEND_DATA, FIN_DATA, NOT_SUPP, TRACE_REQ, TRACE_RESP, CLOSE_RESP, TIME_SYNC,
@@ -107,10 +108,10 @@ class Network:
         return self._server("agent", args, prefix, flyrec)
 
     def record(self, *args, **keywords):
-        return self.flyrec("record", *args, cwd=self.home, **keywords)
+        return self.flyrec("record", *without_kernel(args), cwd=self.home, **keywords)
 
     def start(self, *args, prefix=(), until="Recording|Armed"):
-        client = self.spawn(*prefix, self.flyrec.path, "record", *args)
+        client = self.spawn(*prefix, self.flyrec.path, "record", *without_kernel(args))
         if until:
             client.await_words(until)
         return client

@@ -100,12 +100,10 @@ static struct error *check_python(const struct python_config *python, const char
 /* A clock that only ftrace can read says that the user wants no annotations. */
 static bool annotates_unasked(const struct ftrace_config *ftrace, const char *program)
 {
-	struct shared_clock clock;
-	auto_error struct error *no_clock = shared_clock_find(ftrace->clock, &clock);
 	char path[PATH_MAX];
 
-	return program && !no_clock && !ftrace->tsc2nsec && !workload_search(program, path) &&
-	       program_has_annotations(path);
+	return program && ftrace_config_can_share_clock(ftrace) &&
+	       !workload_search(program, path) && program_has_annotations(path);
 }
 
 static bool is_wanted(const struct source_configs *configs)

@@ -326,7 +326,7 @@ static struct error *annotations_finish(struct source *source)
 		notify(s->context.notifier, NOTICE_WARNING,
 		       "--python-include matched no call; it takes names as `import` does, and the "
 		       "script, or the module after -m, is __main__");
-	if (!s->has_met_any)
+	if (!s->has_met_any && !s->config->is_optional)
 		notify(s->context.notifier, NOTICE_WARNING,
 		       "no process made an annotation; see libflyrec-annotate(3)");
 	return NULL;

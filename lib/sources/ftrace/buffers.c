@@ -12,13 +12,13 @@
 
 /* Half a buffer is left for the reader to wake up in. */
 #define WAKE_PERCENT "50"
-/* For each CPU, where a buffer must hold many seconds and no size is given. */
+/* For each CPU, where a buffer must hold many seconds or has a preset, and no size is given. */
 #define HOLDING_SIZE (8 * MiB)
 #define HOLDING_SHARE_OF_MEMORY 32
 
 static struct error *choose_tasks(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
-	if (ftrace->config->only_workload) {
+	if (ftrace->config->only_workload || ftrace_has_command_syscalls(ftrace, buffer)) {
 		if (!ftrace->context.workload)
 			return error_new(ERR_USAGE,
 					 "-F records only the command, and there is none; "
@@ -47,7 +47,11 @@ static struct error *add_buffer(struct ftrace_source *ftrace,
 		return error_nomem();
 	buffer->config = config;
 	buffer->instance = INSTANCE_CLOSED;
-	return choose_tasks(ftrace, buffer);
+	TRY(choose_tasks(ftrace, buffer));
+
+	const struct ftrace_buffer_config *syscalls = ftrace_split_syscalls(ftrace, buffer);
+
+	return syscalls ? add_buffer(ftrace, syscalls) : NULL;
 }
 
 static struct error *list_buffer(struct ftrace_source *ftrace,
@@ -224,6 +228,8 @@ struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
 	array_for_each(buffer, &ftrace->buffers) {
 		if (buffer->config == &ftrace->latency.event_half)
 			TRY(ftrace_create_instance(ftrace, &buffer->instance, "-events"));
+		else if (ftrace_has_command_syscalls(ftrace, buffer))
+			TRY(ftrace_create_instance(ftrace, &buffer->instance, "-command"));
 		else if (buffer->config->name)
 			TRY(acquire_named(ftrace, buffer));
 		else
@@ -293,9 +299,12 @@ struct error *ftrace_set_keeping(struct ftrace_source *ftrace, struct ftrace_buf
 
 	TRY(instance_set_if_present(instance, "buffer_percent",
 				    keeping == KEEP_OLDEST ? "100" : WAKE_PERCENT));
-	if (keeping == KEEP_FLOWING || buffer == ftrace_latency_buffer(ftrace))
+	if ((keeping == KEEP_FLOWING && !buffer->config->event_sets) ||
+	    buffer == ftrace_latency_buffer(ftrace))
 		return NULL;
-	TRY(instance_set(instance, "options/overwrite", keeping == KEEP_NEWEST ? "1" : "0"));
+	if (keeping != KEEP_FLOWING)
+		TRY(instance_set(instance, "options/overwrite",
+				 keeping == KEEP_NEWEST ? "1" : "0"));
 	return buffer->config->size ? NULL : enlarge_to_hold(ftrace, instance);
 }
 

@@ -48,7 +48,30 @@ bool ftrace_config_scales_tsc(const struct ftrace_config *config)
 
 bool ftrace_buffer_records(const struct ftrace_buffer_config *buffer)
 {
-	return buffer->events.count || buffer->tracer;
+	return buffer->events.count || buffer->event_sets || buffer->tracer;
+}
+
+bool ftrace_buffer_chooses_events(const struct ftrace_buffer_config *buffer)
+{
+	array_for_each(event, &buffer->events)
+		if (!event->excluded || event->probe || event->filters.list.count ||
+		    event->triggers.list.count)
+			return true;
+	return false;
+}
+
+bool ftrace_config_awaits_events(const struct ftrace_config *config)
+{
+	return config->save_triggers.count || config->saves_on_halt || config->start_on.event ||
+	       config->stop_on.event;
+}
+
+bool ftrace_config_can_share_clock(const struct ftrace_config *config)
+{
+	struct shared_clock clock;
+	auto_error struct error *err = shared_clock_find(config->clock, &clock);
+
+	return !err && !config->tsc2nsec;
 }
 
 bool ftrace_config_records(const struct ftrace_config *config)

@@ -24,6 +24,7 @@ struct ftrace_buffer {
 	bool *named; /* by an -e, to enable it or not */
 	bool *enabled;
 	bool *filtered;
+	unsigned int *sets;    /* the buffer's event sets that it is in */
 	struct buf histograms; /* as they were at the stop */
 	struct buf old_tracer; /* that `set` found running, and leaves so */
 	bool was_stopped;      /* by something other than us */
@@ -86,6 +87,7 @@ struct ftrace_source {
 	bool *needs_format; /* for each of them */
 	ARRAY(struct ftrace_buffer) buffers;
 	struct ftrace_latency latency;
+	struct ftrace_buffer_config command_syscalls; /* has no name if there is no such buffer */
 	struct task_watch watch;
 	struct trigger_watch trigger_watch;
 	struct window window;
@@ -111,6 +113,12 @@ static inline struct ftrace_source *ftrace_of(struct source *source)
 static inline bool ftrace_is_recording(const struct ftrace_source *ftrace)
 {
 	return ftrace->config->purpose == FTRACE_RECORD;
+}
+
+static inline bool ftrace_has_command_syscalls(const struct ftrace_source *ftrace,
+					       const struct ftrace_buffer *buffer)
+{
+	return buffer->config == &ftrace->command_syscalls;
 }
 
 /* source.c: changes no buffer, so that a mistyped name is refused at once. */
@@ -168,6 +176,20 @@ must_check struct error *ftrace_set_triggers(struct ftrace_source *ftrace,
 must_check struct error *ftrace_foresee(struct ftrace_source *ftrace, struct ftrace_buffer *buffer,
 					const char *command);
 must_check struct error *ftrace_read_histograms(struct ftrace_source *ftrace,
+						struct ftrace_buffer *buffer);
+
+/* event-sets.c */
+/* The config of a buffer to add right after @buffer, for the command's system calls; or NULL. */
+const struct ftrace_buffer_config *ftrace_split_syscalls(struct ftrace_source *ftrace,
+							 const struct ftrace_buffer *buffer);
+must_check struct error *ftrace_select_sets(struct ftrace_source *ftrace,
+					    struct ftrace_buffer *buffer);
+/* After -e. The system calls that it names, with or without -v, are not also a preset's. */
+void ftrace_drop_named_syscalls(const struct ftrace_source *ftrace, struct ftrace_buffer *buffer);
+/* Tells the owner of the config that these are recorded. */
+void ftrace_note_sets(const struct ftrace_source *ftrace, unsigned int sets);
+/* After the filters and the other triggers. */
+must_check struct error *ftrace_set_wait_stacks(struct ftrace_source *ftrace,
 						struct ftrace_buffer *buffer);
 
 /* probes.c */

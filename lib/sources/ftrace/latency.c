@@ -17,7 +17,7 @@ struct ftrace_buffer *ftrace_latency_buffer(struct ftrace_source *ftrace)
 void ftrace_split_latency(struct ftrace_latency *latency, const struct ftrace_buffer_config *config)
 {
 	latency->tracer_half = latency->event_half = *config;
-	latency->tracer_half.events.count = 0;
+	latency->tracer_half.events.count = latency->tracer_half.event_sets = 0;
 	latency->event_half.tracer = latency->event_half.module = NULL;
 	latency->event_half.functions.list.count = 0;
 	latency->event_half.excluded_functions.list.count = 0;

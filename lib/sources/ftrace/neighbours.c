@@ -38,7 +38,7 @@ static const struct {
 	{ "osnoise", "osnoise/period_us" },
 	{ "osnoise", "osnoise/runtime_us" },
 	{ "timerlat", "osnoise/timerlat_period_us" },
-	{ "timerlat", "osnoise/print_stack" },
+	/* Not osnoise/print_stack, which `record` sets unasked, and which only adds stacks. */
 };
 
 static struct error *check_conflict(const struct ftrace_buffer *buffer,

@@ -51,17 +51,22 @@ struct error *ftrace_select_events(struct ftrace_source *ftrace, struct ftrace_b
 	buffer->named = calloc(count + 1, sizeof(*buffer->named));
 	buffer->enabled = calloc(count + 1, sizeof(*buffer->enabled));
 	buffer->filtered = calloc(count + 1, sizeof(*buffer->filtered));
-	if (!buffer->named || !buffer->enabled || !buffer->filtered)
+	buffer->sets = calloc(count + 1, sizeof(*buffer->sets));
+	if (!buffer->named || !buffer->enabled || !buffer->filtered || !buffer->sets)
 		return error_nomem();
+	TRY(ftrace_select_sets(ftrace, buffer));
 	array_for_each(request, &buffer->config->events) {
 		TRY(select_one(ftrace, buffer, request));
 		is_idle &= !request->triggers.list.count;
 	}
+	ftrace_drop_named_syscalls(ftrace, buffer);
 	for (size_t i = 0; i < count; i++) {
 		ftrace->needs_format[i] |= buffer->enabled[i];
 		is_idle &= !buffer->enabled[i];
+		if (buffer->enabled[i])
+			ftrace_note_sets(ftrace, buffer->sets[i]);
 	}
-	if (is_idle)
+	if (is_idle && !ftrace_has_command_syscalls(ftrace, buffer))
 		notify(ftrace->context.notifier, NOTICE_WARNING, "no event is enabled in %s%s",
 		       buffer->config->name ? "the instance " : "the top buffer",
 		       buffer->config->name ? buffer->config->name : "");
@@ -226,7 +231,7 @@ struct error *ftrace_set_triggers(struct ftrace_source *ftrace, struct ftrace_bu
 	array_for_each(request, &buffer->config->events)
 		if (request->triggers.list.count)
 			TRY(set_triggers_of(ftrace, buffer, request));
-	return NULL;
+	return ftrace_set_wait_stacks(ftrace, buffer);
 }
 
 static bool has_histogram(const struct ftrace_event_config *request)

@@ -124,6 +124,7 @@ static bool leaves_children_out(const struct ftrace_source *ftrace,
 	const struct ftrace_words *options = &buffer->config->options;
 
 	return buffer->followed.list.count && !ftrace->config->follow_children &&
+	       !ftrace_has_command_syscalls(ftrace, buffer) &&
 	       !ftrace_words_have(options, "event-fork") &&
 	       !ftrace_words_have(options, "function-fork");
 }
@@ -465,7 +466,8 @@ static void keep_settings(struct ftrace_source *ftrace)
 	journal_forget(ftrace->tracing.journal, 0, ftrace->watch_begin);
 	journal_forget(ftrace->tracing.journal, ftrace->watch_end, ftrace->settings_end);
 	array_for_each(buffer, &ftrace->buffers)
-		if (buffer->instance.is_ours && !buffer->config->name)
+		if (buffer->instance.is_ours &&
+		    (!buffer->config->name || ftrace_has_command_syscalls(ftrace, buffer)))
 			notify(ftrace->context.notifier, NOTICE_WARNING,
 			       "-k: the settings stay in the instance %s", buffer->instance.name);
 	if (ftrace->probes.events.count)
@@ -504,6 +506,7 @@ static struct error *ftrace_destroy(struct source *source)
 		free(buffer->named);
 		free(buffer->enabled);
 		free(buffer->filtered);
+		free(buffer->sets);
 	}
 	free(ftrace->buffers.items);
 	free(ftrace->needs_format);
@@ -532,6 +535,14 @@ static const struct source_ops ftrace_ops = {
 	.finish = ftrace_finish,
 	.destroy = ftrace_destroy,
 };
+
+struct error *ftrace_check_access(void)
+{
+	struct tracing tracing;
+	struct error *err = tracing_open_as_is(&tracing, NULL, W_OK);
+
+	return error_first(err, tracing_close(&tracing));
+}
 
 struct error *ftrace_source_create(const struct ftrace_config *config, struct source **out)
 {

@@ -9,6 +9,8 @@
 #define THRESHOLD "tracing_thresh"
 #define STOP "osnoise/stop_tracing_us"
 #define STOP_TOTAL "osnoise/stop_tracing_total_us"
+/* timerlat stores a stack from this latency on, if no limit says what a spike is. */
+#define USUAL_STACK_US 100
 
 static const char *const flags[TIMING_COUNT] = {
 	[TIMING_THRESHOLD] = "--threshold",
@@ -140,6 +142,25 @@ static void warn_of_old_limit(const struct ftrace_source *ftrace, const struct t
 		       tracer->files[timing], us, tracer->name, flags[timing]);
 }
 
+/*
+ * Nobody asked for it, so a value that is set already stays, as does one that another recording
+ * holds. At a stop in the interrupt, the kernel stores the stack only if the two limits are equal.
+ */
+static struct error *set_usual_stack(struct ftrace_source *ftrace,
+				     const struct timed_tracer *tracer)
+{
+	const struct ftrace_number *timings = ftrace->config->timings;
+	uint64_t us = timings[TIMING_STOP].value ?: timings[TIMING_STOP_TOTAL].value;
+	uint64_t original;
+
+	TRY(journal_read_original(ftrace->tracing.journal, tracer->files[TIMING_STACK], &original));
+	if (original)
+		warn_of_old_limit(ftrace, tracer, TIMING_STACK);
+	else
+		error_free(set_timing(ftrace, tracer, TIMING_STACK, us ?: USUAL_STACK_US));
+	return NULL;
+}
+
 static struct error *set_timings_of(struct ftrace_source *ftrace, const struct timed_tracer *tracer)
 {
 	const struct ftrace_number *timings = ftrace->config->timings;
@@ -154,7 +175,10 @@ static struct error *set_timings_of(struct ftrace_source *ftrace, const struct t
 
 		if (!tracer->files[timing])
 			continue;
-		if (!timings[timing].is_given)
+		if (!timings[timing].is_given && timing == TIMING_STACK &&
+		    ftrace->config->explains_noise)
+			TRY(set_usual_stack(ftrace, tracer));
+		else if (!timings[timing].is_given)
 			warn_of_old_limit(ftrace, tracer, timing);
 		else if (!is_elsewhere)
 			TRY(set_timing(ftrace, tracer, timing, timings[timing].value));

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
@@ -16,6 +17,7 @@
 #include "sources/perf.h"
 #include "sources/perf/address-spaces.h"
 #include "sources/perf/foreign-tasks.h"
+#include "sources/perf/switches.h"
 
 #define BUFFER_SIZE (16 * MiB)
 /* Two of them, and the rest of the event, fit the smallest page. */
@@ -52,6 +54,7 @@ struct sample_source {
 	struct perf_rings rings;
 	pthread_mutex_t lock; /* held by whichever thread reads the rings */
 	uint16_t id;
+	struct switch_events switches;
 	uint64_t next_hotplug_look;
 	uint64_t throttles;
 	bool has_started;
@@ -139,6 +142,8 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 	struct sample_source *self = container_of(rings, struct sample_source, rings);
 
 	self->throttles += record->header.type == PERF_RECORD_THROTTLE;
+	if (self->config->records_switches && !is_unwanted_child(self, record))
+		TRY(switch_events_take(&self->switches, rings, record));
 	if (record->header.type != PERF_RECORD_SAMPLE)
 		return address_spaces_note(&self->address_spaces, record, body);
 	if (pid_list_has(&self->own_threads, record->tid) || is_unwanted_child(self, record))
@@ -301,16 +306,36 @@ static struct error *poll_samples(struct poller *poller, enum poll_cause cause)
 	return err;
 }
 
-static struct error *check_rate(uint32_t hz)
+static struct error *read_max_rate(int64_t *most)
 {
 	auto_buf struct buf text = { 0 };
-	int64_t most;
 
+	*most = INT64_MAX;
 	/* Without it there is no perf, which opening an event will say. */
 	error_free(read_file(AT_FDCWD, MAX_RATE, &text));
-	if (!text.len)
-		return NULL;
-	TRY(parse_integer(buf_string(&text), 0, INT64_MAX, &most));
+	return text.len ? parse_integer(buf_string(&text), 0, INT64_MAX, most) : NULL;
+}
+
+struct error *perf_check_sampling(bool is_for_tasks, uint32_t *hz)
+{
+	struct perf_event_attr attr =
+		perf_attr_of(&(struct counter_spec){ .type = PERF_TYPE_SOFTWARE,
+						     .config = { PERF_COUNT_SW_CPU_CLOCK },
+						     .in_user = true });
+	auto_close int fd = -1;
+	int64_t most;
+
+	TRY(read_max_rate(&most));
+	*hz = MIN(*hz, most);
+	return is_for_tasks ? perf_open(&attr, 0, -1, -1, &fd)
+			    : perf_open(&attr, -1, MAX(sched_getcpu(), 0), -1, &fd);
+}
+
+static struct error *check_rate(uint32_t hz)
+{
+	int64_t most;
+
+	TRY(read_max_rate(&most));
 	if (hz <= most)
 		return NULL;
 	return error_new(ERR_USAGE,
@@ -326,6 +351,7 @@ static void choose_event(struct sample_source *self)
 	*attr = perf_attr_of(&(struct counter_spec){ .type = PERF_TYPE_HARDWARE,
 						     .config = { PERF_COUNT_HW_CPU_CYCLES } });
 	attr->freq = attr->mmap = attr->mmap2 = true;
+	attr->context_switch = self->config->records_switches;
 	attr->sample_freq = self->config->sample_hz;
 	attr->sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST;
@@ -406,6 +432,8 @@ static struct error *samples_setup(struct source *source, const struct source_co
 		return error_nomem();
 	choose_event(self);
 	TRY(describe(self));
+	if (self->config->records_switches)
+		TRY(switch_events_describe(&self->switches, context->metadata));
 	TRY(polled_source_open_buffer(
 		&self->polled,
 		&(struct soft_buffer_config){ "samples", self->scope.cpu_count, BUFFER_SIZE },
