@@ -18,12 +18,17 @@ const char *verdict_word(const struct diff_row *row)
 	return words[row->lead->verdict];
 }
 
-const char *figure_heading(const struct diff_row *row, const struct figure *figure)
+const char *shown_heading(const struct diff_row *row, enum column column)
 {
 	for (const struct shown_column *shown = row->table->section->shown; shown->heading; shown++)
-		if (shown->column == figure->column)
+		if (shown->column == column)
 			return shown->heading;
-	return column_infos[figure->column].key;
+	return NULL;
+}
+
+static const char *lead_heading(const struct diff_row *row)
+{
+	return shown_heading(row, row->lead->column) ?: column_infos[row->lead->column].key;
 }
 
 void put_value(const struct diff *diff, const struct figure *figure, enum side side,
@@ -91,7 +96,7 @@ void put_row_field(const struct diff *diff, const struct diff_row *row, enum row
 		buf_puts(out, row->table->section->key);
 		break;
 	case FIELD_FIGURE:
-		buf_puts(out, figure_heading(row, row->lead));
+		buf_puts(out, lead_heading(row));
 		break;
 	case FIELD_BEFORE:
 	case FIELD_AFTER:
@@ -119,7 +124,7 @@ static void put_worst_regression(const struct diff *diff, struct buf *out)
 	put_name(row->name, out);
 	buf_printf(out,
 		   row->members[BEFORE] ? ", whose %s went from " : ", which is new: its %s is ",
-		   figure_heading(row, row->lead));
+		   lead_heading(row));
 	if (row->members[BEFORE]) {
 		put_value(diff, row->lead, BEFORE, out);
 		buf_puts(out, " to ");

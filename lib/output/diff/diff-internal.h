@@ -42,6 +42,7 @@ struct diff_row {
 	const char *unit;	      /* or NULL */
 	uint32_t members[SIDE_COUNT]; /* how many of each summary's rows it adds up */
 	struct distribution durations[SIDE_COUNT];
+	bool is_kernel_thread, is_recorder;
 	bool is_named; /* by --only */
 
 	const struct figure *lead; /* the one that says most; its verdict is the row's */
@@ -123,8 +124,6 @@ must_check struct error *match_rows(struct diff *diff, struct diff_table *table)
 /* NULL if neither run has @column in @row. */
 const struct figure *row_figure(const struct diff_row *row, enum column column);
 void row_release(struct diff_row *row);
-/* Whether @row is of a kernel thread. */
-bool is_kernel_thread(const struct diff_row *row);
 
 /* select.c */
 must_check struct error *select_rows(struct diff *diff);
@@ -146,7 +145,8 @@ must_check struct error *find_doubts(struct diff *diff);
 
 /* describe.c: words for all renderings. Names come out with no control characters. */
 const char *verdict_word(const struct diff_row *row);
-const char *figure_heading(const struct diff_row *row, const struct figure *figure);
+/* NULL if the summary does not show @column to people. */
+const char *shown_heading(const struct diff_row *row, enum column column);
 void put_value(const struct diff *diff, const struct figure *figure, enum side side,
 	       struct buf *out);
 /* "+12%", "x15", or nothing. */

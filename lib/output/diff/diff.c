@@ -18,7 +18,7 @@ static int by_size(const void *first, const void *second)
 	const struct diff_row *b = *(struct diff_row *const *)second;
 
 	return descending(a->lead->verdict != VERDICT_SAME, b->lead->verdict != VERDICT_SAME)
-		       ?: descending(a->lead->size, b->lead->size)
+		       ?: descending(!a->is_kernel_thread, !b->is_kernel_thread) ?: descending(a->lead->size, b->lead->size)
 		       ?: compare_names(a, b);
 }
 

@@ -23,6 +23,9 @@
 #define HIGH_FLOOR_SHARE 0.05
 #define HIGHEST_FLOOR (50.0 * NSEC_PER_MSEC)
 
+/* Whatever else runs on the machine ends up in these. */
+#define ERRATIC_COLUMNS (COLUMN_BIT(COL_MEAN) | COLUMN_BIT(COL_RUNNABLE) | COLUMN_BIT(COL_BLOCKED))
+
 static double difference(const struct figure *figure)
 {
 	return figure->values[AFTER] - figure->values[BEFORE];
@@ -75,7 +78,7 @@ static double high_floor(const struct diff *diff)
 	return MIN(MAX(HIGH_FLOOR_SHARE * shorter_length(diff), LOW_FLOOR), HIGHEST_FLOOR);
 }
 
-/* The time that a noisy machine takes from a run. It lands in a few rows, and moves their means. */
+/* The time that a noisy machine takes from a run. It lands in a few rows. */
 static double noise_of_run(const struct diff *diff)
 {
 	return MIN(diff->scatter[COL_MEDIAN] / 2 * shorter_length(diff), 10 * HIGHEST_FLOOR);
@@ -88,7 +91,7 @@ static double time_floor(const struct diff *diff, const struct diff_row *row,
 		return (double)diff->options->min_change;
 	if (diff->options->by && figure->is_judged)
 		return EXACT_FLOOR;
-	if (!is_chosen_by_user(row) && figure->column == COL_MEAN)
+	if (!is_chosen_by_user(row) && COLUMN_BIT(figure->column) & ERRATIC_COLUMNS)
 		return MAX(high_floor(diff), noise_of_run(diff));
 	if (!is_chosen_by_user(row) || !is_in_both(row))
 		return high_floor(diff);
@@ -128,21 +131,18 @@ static bool durations_differ(struct diff_row *row, const struct figure *figure)
 {
 	enum side higher = difference(figure) > 0 ? AFTER : BEFORE;
 	struct distribution *high = &row->durations[higher], *low = &row->durations[!higher];
-	bool is_chosen = is_chosen_by_user(row);
-	bool has_doubled = figure->values[higher] >= 2 * figure->values[!higher];
 
 	switch (figure->column) {
 	case COL_MEDIAN:
-		return quantiles_are_apart(low, high, 0.5, is_chosen ? 0 : 0.35);
+		return quantiles_are_apart(low, high, 0.5, is_chosen_by_user(row) ? 0 : 0.35);
 	case COL_MEAN:
-		return (is_chosen || has_doubled) && row_samples(row) >= FEWEST_SAMPLES &&
+		return row_samples(row) >= FEWEST_SAMPLES &&
 		       means_are_apart(low, high, fabs(difference(figure)));
 	case COL_P99:
 		/* Among fewer, it is the longest. */
-		return (is_chosen || has_doubled) && row_samples(row) >= 100 &&
-		       quantiles_are_apart(low, high, 0.99, 0.005);
+		return row_samples(row) >= 100 && quantiles_are_apart(low, high, 0.99, 0.005);
 	case COL_MAX:
-		return figure->values[higher] >= (is_chosen ? 2 : 3) * figure->values[!higher];
+		return true;
 	default:
 		/* The figures above speak for a total, unless the count made it change. */
 		return (double)MAX(low->count, high->count) >
@@ -150,15 +150,28 @@ static bool durations_differ(struct diff_row *row, const struct figure *figure)
 	}
 }
 
+/* How many times as large the higher value must be. */
+static double least_ratio(const struct diff_row *row, const struct figure *figure)
+{
+	if (figure->column == COL_MAX)
+		return is_chosen_by_user(row) ? 2 : 3;
+	if (COLUMN_BIT(figure->column) & (ERRATIC_COLUMNS | COLUMN_BIT(COL_P99)))
+		return is_chosen_by_user(row) ? 1 : 2;
+	return 1;
+}
+
 /* A total varies with the machine's speed, as the medians do. */
-static bool is_beyond_scatter(const struct diff *diff, const struct diff_row *row,
-			      const struct figure *figure)
+static bool has_large_ratio(const struct diff *diff, const struct diff_row *row,
+			    const struct figure *figure)
 {
 	bool has_own = has_durations(row) && is_per_interval(figure);
+	double lower = MIN(figure->values[BEFORE], figure->values[AFTER]);
+	double higher = MAX(figure->values[BEFORE], figure->values[AFTER]);
+	double chance = is_chosen_by_user(row)
+				? 1
+				: exp(diff->scatter[has_own ? figure->column : COL_MEDIAN]);
 
-	return is_chosen_by_user(row) ||
-	       fabs(log1p(relative_change(figure))) >
-		       diff->scatter[has_own ? figure->column : COL_MEDIAN];
+	return higher >= MAX(chance, least_ratio(row, figure)) * lower;
 }
 
 static bool is_beyond_noise(const struct diff *diff, struct diff_row *row,
@@ -175,7 +188,7 @@ static bool is_beyond_noise(const struct diff *diff, struct diff_row *row,
 	if (is_exact)
 		return true;
 	if (figure->type == CELL_DURATION)
-		return is_beyond_scatter(diff, row, figure) &&
+		return has_large_ratio(diff, row, figure) &&
 		       (!row_samples(row) || durations_differ(row, figure));
 	/* In a row that has times, those say whether it matters. */
 	if (!figure->is_judged && figure->column != COL_ERRORS && row_figure(row, COL_TOTAL))
@@ -186,25 +199,39 @@ static bool is_beyond_noise(const struct diff *diff, struct diff_row *row,
 		       STANDARD_ERRORS * sqrt(figure->values[BEFORE] + figure->values[AFTER]);
 }
 
-/* A server that does its work sooner waits longer for more, and that is no fault. */
-static bool only_waits_for_work(const struct diff *diff, const struct diff_row *row)
+static bool is_idle_wait(const struct diff_row *row)
 {
-	double growth = fabs((double)run_length(diff, AFTER) -
-			     diff->work_ratio * (double)run_length(diff, BEFORE));
-
-	if (growth >= LEAST_RELATIVE_CHANGE * (double)run_length(diff, BEFORE))
-		return false;
 	for (const char *const *wait = row->table->section->diff.idle_waits; wait && *wait; wait++)
 		if (!fnmatch(*wait, row->name, 0))
 			return true;
 	return false;
 }
 
+/*
+ * A server that does its work sooner waits longer for more, and that is no fault. A wait counts
+ * only if the run's length shows it: by a tenth, or by half of the time that the wait changed by.
+ */
+static bool only_waits_for_work(const struct diff *diff, const struct diff_row *row)
+{
+	if (!is_idle_wait(row))
+		return false;
+
+	double before = diff->work_ratio * (double)run_length(diff, BEFORE);
+	double growth = (double)run_length(diff, AFTER) - before;
+	double waited =
+		difference(row_figure(row, COL_MEAN)) *
+		(double)(row_samples(row)
+				 ?: row->durations[BEFORE].count + row->durations[AFTER].count);
+
+	return growth * waited <= 0 ||
+	       fabs(growth) < MIN(LEAST_RELATIVE_CHANGE * before, fabs(waited) / 2);
+}
+
 static uint64_t judged_columns(const struct diff *diff, const struct diff_row *row)
 {
 	uint64_t columns = diff->options->by ?: row->table->section->diff.worse_if_higher;
 
-	if (!row->is_named && (is_kernel_thread(row) || only_waits_for_work(diff, row)))
+	if (!row->is_named && (row->is_kernel_thread || only_waits_for_work(diff, row)))
 		return 0;
 	/* A row that comes or goes has only its total to compare. */
 	if (!is_in_both(row) && has_durations(row) && columns & PER_INTERVAL_COLUMNS)
@@ -266,6 +293,12 @@ static bool says_more(const struct figure *figure, const struct figure *lead)
 
 static bool is_comparable(const struct diff_row *row, const struct figure *figure)
 {
+	/* A kernel thread sleeps for as long as it is recorded. */
+	if (row->is_kernel_thread && figure->column == COL_SLEEPING)
+		return false;
+	/* A total that the summary does not show only adds up the other figures. */
+	if (figure->column == COL_TOTAL && !has_durations(row) && !shown_heading(row, COL_TOTAL))
+		return false;
 	if (figure->has[BEFORE] && figure->has[AFTER])
 		return true;
 	return !is_in_both(row) && (figure->has[BEFORE] || figure->has[AFTER]) &&

@@ -9,6 +9,7 @@
 
 #include "base/strmap.h"
 #include "output/diff/diff-internal.h"
+#include "output/summary/importance.h"
 
 struct matcher {
 	struct diff *diff;
@@ -22,28 +23,6 @@ struct matcher {
 };
 
 #define BOTH_SIDES (1 << BEFORE | 1 << AFTER)
-
-/* A trace does not say which tasks are the kernel's, but their names are well known. */
-static bool is_kernel_thread_name(const char *name)
-{
-	static const char *const patterns[] = {
-		"kworker/*",   "ksoftirqd/*", "ktimers/*",     "migration/*", "cpuhp/*",
-		"irq/*",       "irq_work/*",  "idle_inject/*", "watchdog/*",  "rcu[bc]/*",
-		"rcuo[gps]/*", "rcu_*",	      "jbd2/*",	       "xfsaild/*",   "kswapd*",
-		"kcompactd*",  "khugepaged",  "khungtaskd",    "kthreadd",    "kauditd",
-		"kdevtmpfs",   "ksmd",	      "pr/*",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-		if (*name == *patterns[i] && !fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
-}
-
-bool is_kernel_thread(const struct diff_row *row)
-{
-	return row->table->section->diff.names_tasks && is_kernel_thread_name(row->name);
-}
 
 /* Turns each number in @name into a star. */
 static void mask_numbers(struct buf *name)
@@ -64,21 +43,14 @@ static void mask_numbers(struct buf *name)
 /* Drops what is a matter of chance: the size of a group, and which CPU's kernel thread ran. */
 static void find_lasting_name(struct matcher *m, const struct summary_row *row)
 {
-	const char *name = ROW_GET(row, COL_NAME, text);
 	bool is_task = m->table->section->diff.names_tasks;
-	bool is_group = is_task && !row_has(row, COL_PID) && !fnmatch("* (* ended)", name, 0);
+	const char *name =
+		is_task && row->group_name ? row->group_name : ROW_GET(row, COL_NAME, text);
 
 	m->name.len = 0;
-	buf_append(&m->name, name,
-		   is_group ? (size_t)(strrchr(name, '(') - 1 - name) : strlen(name));
-	if (!is_task || !is_kernel_thread_name(buf_string(&m->name)))
-		return;
-	if (!fnmatch("kworker/*", name, 0)) {
-		m->name.len = 0;
-		buf_puts(&m->name, "kworker/*");
-	} else {
+	buf_puts(&m->name, is_task && !fnmatch("kworker/*", name, 0) ? "kworker/*" : name);
+	if (is_task && is_kernel_thread(name))
 		mask_numbers(&m->name);
-	}
 }
 
 static unsigned int sides_of(const struct strmap *map, struct buf *name)
@@ -151,6 +123,8 @@ static struct error *find_row(struct matcher *m, struct diff_row **out)
 	if (!row || !(row->name = arena_string(&m->diff->arena, name, m->name.len)))
 		return error_nomem();
 	row->table = table;
+	row->is_kernel_thread = table->section->diff.names_tasks && is_kernel_thread(name);
+	row->is_recorder = true;
 
 	struct figure *figure = row->figures;
 
@@ -190,6 +164,7 @@ static struct error *add_source_row(struct matcher *m, enum side side,
 	find_matching_name(m, source);
 	TRY(find_row(m, &row));
 	row->members[side]++;
+	row->is_recorder &= source->is_last;
 	if (row_has(source, COL_UNIT))
 		row->unit = ROW_GET(source, COL_UNIT, text);
 	for_each_figure(figure, row)

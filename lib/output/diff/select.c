@@ -81,11 +81,6 @@ static struct error *check_selectors(struct diff *diff)
 	return NULL;
 }
 
-static bool is_recorder_name(const char *name)
-{
-	return !fnmatch("flyrec*", name, 0) || !fnmatch("trace-cmd*", name, 0);
-}
-
 static bool is_kept(const struct diff *diff, struct diff_row *row)
 {
 	bool is_chosen = !diff->options->only.list.count;
@@ -101,9 +96,7 @@ static bool is_kept(const struct diff *diff, struct diff_row *row)
 			row->is_named |= selector.name != NULL;
 		}
 	}
-	if (row->table->section->diff.names_tasks && is_recorder_name(row->name))
-		return row->is_named;
-	return is_chosen;
+	return row->is_recorder ? row->is_named : is_chosen;
 }
 
 struct error *select_rows(struct diff *diff)

@@ -5,7 +5,7 @@
 #define KERNEL_THREAD_FACTOR 0.1
 
 /* No event tells a kernel thread from another task, so they are known by how their names start. */
-static bool is_kernel_thread(const char *name)
+bool is_kernel_thread(const char *name)
 {
 	static const char *const prefixes[] = {
 		"btrfs-",    "cpuhp/",	   "ext4",	 "hwlatd",	"idle_inject/",
