@@ -195,12 +195,36 @@ def test_totals_may_grow_with_the_work(diff):
         "app", "regression")
 
 
+def test_time_spent_runnable_is_judged_and_sleep_is_not(diff):
+    def run(wait, sleep):
+        trace = Run().task(7, "app", 10 * MS, [wait * MS] * 2)
+        return trace.until(trace.now + sleep * MS)
+    diff(run(50, 100), run(50, 900))
+    found = diff(run(50, 100), run(200, 100), status=REGRESSION)
+    assert (found["thread_states"][0]["figure"], found["thread_states"][0]["verdict"]) == (
+        "runnable", "regression")
+
+
+def test_a_counter_is_judged_only_on_request(diff):
+    def run(*levels):
+        trace = Run().spans("a", [MS])
+        for level in levels:
+            trace.then(trace.marker(1, f"C|1|queue|{level}"))
+        return trace
+    runs = run(10, 10, 10), run(1, 50, 9)
+    assert [diff(*runs)["counters"][0][key] for key in ("verdict", "figure", "after")] == [
+        "changed", "mean", 20]
+    assert diff(*runs, "--only", "queue", "--by", "highest", status=REGRESSION)["changes"][0][
+        "after"] == 50
+
+
 def test_a_faster_server_may_wait_longer_for_work(diff):
     def run(work, wait):
         return Run().calls(READ, [work * MS] * 50).calls(EPOLL_WAIT, [wait * MS] * 50)
     assert dict(verdicts(diff(run(6, 4), run(2, 8))["syscalls"])) == {
         "read": "better", "epoll_wait": "changed"}
     diff(run(6, 4), run(6, 8), status=REGRESSION)
+    diff(run(100, 4), run(100, 8), status=REGRESSION)
 
 
 def test_scatter_among_rows_is_noise_but_a_common_slowdown_is_not(diff):
@@ -281,6 +305,12 @@ def test_runs_that_are_not_comparable_never_pass_silently(diff):
         assert doubt in diff(run(), odd, "--force")["doubts"][0]
         assert doubt in diff(run(), odd, gate=())["doubts"][0]
     assert "AFTER has no event" in diff(run(), Run(), status=1)["stderr"]
+
+
+def test_recordings_of_other_events_are_told_apart(flyrec, shared):
+    result = flyrec("diff", "--fail-above", "20%", shared / "traces/causes/off-cpu.dat",
+                    shared / "traces/causes/off-cpu-stacks.dat", status=1)
+    assert "Only BEFORE recorded " in result.stderr
 
 
 def test_a_file_that_cannot_be_read_is_no_regression(flyrec, tmp_path):

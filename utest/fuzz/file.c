@@ -8,6 +8,7 @@
 
 #include "format/rewrite.h"
 #include "fuzz.h"
+#include "output/diff/diff.h"
 #include "output/dump/dump.h"
 #include "output/export/export.h"
 #include "output/report/listings.h"
@@ -137,6 +138,18 @@ static struct error *convert(struct job *job)
 	return trace_file_convert(job->traces[0]->file, &target);
 }
 
+static struct error *compare_with_itself(const struct summary *summary, struct buf *text)
+{
+	static const struct diff_options options;
+	scoped(diff) struct diff *diff = NULL;
+
+	TRY(diff_make(summary, summary, &options, &diff));
+	diff_put_text(diff, 200, text);
+	diff_put_json(diff, SIZE_MAX, text);
+	diff_put_page(diff, 200, text);
+	return NULL;
+}
+
 static struct error *summarize(struct job *job)
 {
 	scoped(summary) struct summary *summary = NULL;
@@ -154,6 +167,7 @@ static struct error *summarize(struct job *job)
 	TRY(summary_write_json(summary, SIZE_MAX, &job->output));
 	TRY(summary_write_csv(summary, SIZE_MAX, &job->output));
 	summary_put_page(summary, 200, &text);
+	TRY(compare_with_itself(summary, &text));
 	return buf_check(&text);
 }
 

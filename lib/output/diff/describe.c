@@ -150,7 +150,7 @@ void diff_put_gate_result(const struct diff *diff, struct buf *out)
 	case GATE_FAILED:
 		buf_printf(out, "Failed: %s above %g%%%s ",
 			   counted(diff->regressions, "regression", "regressions").text, percent,
-			   diff->regressions > 1 ? ". The largest is" : ", in");
+			   diff->regressions > 1 ? ". The first is" : ", in");
 		put_worst_regression(diff, out);
 		break;
 	case GATE_UNDECIDED:

@@ -114,6 +114,11 @@ static inline uint64_t row_samples(const struct diff_row *row)
 	return MIN(row->durations[BEFORE].count, row->durations[AFTER].count);
 }
 
+static inline bool is_chosen_by_user(const struct diff_row *row)
+{
+	return row->is_named || row->table->section->diff.marks_work;
+}
+
 static inline bool is_in_both(const struct diff_row *row)
 {
 	return row->members[BEFORE] && row->members[AFTER];

@@ -2,6 +2,9 @@
 /* Takes two summaries through the steps of a diff, and puts the changes in order. */
 #include "output/diff/diff-internal.h"
 
+/* A slower span is the symptom that the user knows, and its causes are in the other tables. */
+#define CHOSEN_ROW_FACTOR 10
+
 static int descending(double a, double b)
 {
 	return (a < b) - (a > b);
@@ -22,6 +25,11 @@ static int by_size(const void *first, const void *second)
 		       ?: compare_names(a, b);
 }
 
+static double importance(const struct diff_row *row)
+{
+	return figure_weight(row->lead) * (is_chosen_by_user(row) ? CHOSEN_ROW_FACTOR : 1);
+}
+
 static int by_importance(const void *first, const void *second)
 {
 	const struct diff_row *a = *(struct diff_row *const *)first;
@@ -30,7 +38,7 @@ static int by_importance(const void *first, const void *second)
 	return descending(a->lead->verdict == VERDICT_REGRESSION,
 			  b->lead->verdict == VERDICT_REGRESSION)
 		       ?: descending(a->lead->type == CELL_DURATION, b->lead->type == CELL_DURATION)
-		       ?: descending(figure_weight(a->lead), figure_weight(b->lead))
+		       ?: descending(importance(a), importance(b))
 		       ?: compare_names(a, b);
 }
 
@@ -68,14 +76,23 @@ static struct error *judge_table(struct diff *diff, struct diff_table *table)
 	return NULL;
 }
 
+static struct error *add_tables(struct diff *diff, bool judged)
+{
+	array_for_each(before, &diff->summaries[BEFORE]->tables) {
+		const struct summary_section *section = before->section;
+		const struct table *after = summary_table(diff->summaries[AFTER], section);
+
+		if (!!section->diff.worse_if_higher == judged)
+			TRY(array_append(&diff->tables,
+					 (struct diff_table){ section, { before, after } }));
+	}
+	return NULL;
+}
+
 static struct error *match_tables(struct diff *diff)
 {
-	array_for_each(source, &diff->summaries[BEFORE]->tables)
-		TRY(array_append(
-			&diff->tables,
-			(struct diff_table){ source->section,
-					     { source, summary_table(diff->summaries[AFTER],
-								     source->section) } }));
+	TRY(add_tables(diff, true));
+	TRY(add_tables(diff, false));
 	/* Only now do the tables stay in place for their rows to point at. */
 	array_for_each(table, &diff->tables)
 		TRY(match_rows(diff, table));

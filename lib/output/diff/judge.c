@@ -46,7 +46,7 @@ static double changed_share(const struct figure *figure)
 	return larger ? MIN(fabs(difference(figure)) / larger, 1) : 0;
 }
 
-/* Of a span and the task that runs it, which both gain 100 ms, this puts the span first. */
+/* Of a call and its caller, which both gain 100 ms, this puts the call first. */
 double figure_weight(const struct figure *figure)
 {
 	return figure->size * changed_share(figure);
@@ -55,11 +55,6 @@ double figure_weight(const struct figure *figure)
 static bool has_durations(const struct diff_row *row)
 {
 	return row->durations[BEFORE].count || row->durations[AFTER].count;
-}
-
-static bool is_chosen_by_user(const struct diff_row *row)
-{
-	return row->is_named || row->table->section->diff.marks_work;
 }
 
 /* Whether it describes one interval, so that a run without the row has no value for it. */
@@ -291,14 +286,27 @@ static bool says_more(const struct figure *figure, const struct figure *lead)
 	return figure->column == COL_MAX && lead->column == COL_P99;
 }
 
+/* Whether a change in it says too little to stand for its row. */
+static bool is_incidental(const struct diff_row *row, const struct figure *figure)
+{
+	switch (figure->column) {
+	case COL_SLEEPING:
+		/* A kernel thread sleeps for as long as it is recorded. */
+		return row->is_kernel_thread;
+	case COL_TOTAL:
+		/* One that the summary does not show only adds up the other figures. */
+		return !has_durations(row) && !shown_heading(row, COL_TOTAL);
+	case COL_CHANGE:
+		/* A level's is its last reading less its first. A running total has a rate's unit.
+		 */
+		return row_figure(row, COL_MEAN) && !(row->unit && strchr(row->unit, '/'));
+	default:
+		return figure->column == COL_LOWEST || figure->column == COL_HIGHEST;
+	}
+}
+
 static bool is_comparable(const struct diff_row *row, const struct figure *figure)
 {
-	/* A kernel thread sleeps for as long as it is recorded. */
-	if (row->is_kernel_thread && figure->column == COL_SLEEPING)
-		return false;
-	/* A total that the summary does not show only adds up the other figures. */
-	if (figure->column == COL_TOTAL && !has_durations(row) && !shown_heading(row, COL_TOTAL))
-		return false;
 	if (figure->has[BEFORE] && figure->has[AFTER])
 		return true;
 	return !is_in_both(row) && (figure->has[BEFORE] || figure->has[AFTER]) &&
@@ -314,6 +322,8 @@ void judge_row(struct diff *diff, struct diff_row *row)
 		if (!is_comparable(row, figure))
 			continue;
 		figure->is_judged = judged & COLUMN_BIT(figure->column);
+		if (!figure->is_judged && is_incidental(row, figure))
+			continue;
 		figure->size = size_of_change(row, figure);
 		figure->verdict = find_verdict(diff, row, figure);
 		if (says_more(figure, row->lead))

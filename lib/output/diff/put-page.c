@@ -9,6 +9,7 @@
 #define ROWS_IN_VIEW 12
 
 static const char style[] =
+	"body { max-width: 110em } tr > :first-child { min-width: 10em }\n"
 	".word { text-align: left } .bars { min-width: 9em }\n"
 	".bars div { height: .45em; margin: 1px 0; background: #888 }\n"
 	".bars div + div { background: #48c } tr.same { color: #888 }\n"

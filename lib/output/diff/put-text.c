@@ -100,6 +100,16 @@ static void put_opening(const struct diff *diff, struct buf *out)
 		buf_puts(out, "\n" NO_CHANGES "\n");
 }
 
+/* Of a table that could be worse but has not changed, one row shows that it was compared. */
+static size_t rows_on_screen(const struct diff *diff, const struct diff_table *table)
+{
+	if (diff->options->only.list.count)
+		return CHANGES_ON_SCREEN;
+	if (table->section->diff.worse_if_higher)
+		return MIN(MAX(table->changed, 1), ROWS_ON_SCREEN);
+	return MIN(table->changed, ROWS_ON_SCREEN / 2);
+}
+
 void diff_put_text(const struct diff *diff, size_t rows, struct buf *out)
 {
 	auto_buf struct buf words = { 0 };
@@ -111,12 +121,8 @@ void diff_put_text(const struct diff *diff, size_t rows, struct buf *out)
 				       MIN(diff->changes.count, changes), .names_tables = true },
 		    out);
 	array_for_each(table, &diff->tables) {
-		size_t shown = MIN(table->rows.count, rows ?: ROWS_ON_SCREEN);
+		size_t shown = MIN(table->rows.count, rows ?: rows_on_screen(diff, table));
 
-		/* Of rows that have not changed, only the first, and only if times are at stake. */
-		if (!rows && !diff->options->only.list.count)
-			shown = MIN(shown,
-				    table->changed ?: !!table->section->diff.worse_if_higher);
 		put_listing(
 			&(struct listing){ diff, table->section->title, table_rows(table), shown },
 			out);
