@@ -16,6 +16,7 @@ static const struct tracker_rule {
 	uint32_t kinds;
 } tracker_rules[ROLE_COUNT] = {
 	[ROLE_SWITCH] = { track_switch, SCHED },
+	[ROLE_OWN_SWITCH] = { track_own_switch, SCHED },
 	[ROLE_FORK] = { track_birth, SCHED },
 	[ROLE_WAKING] = { track_waking, WAITS },
 	[ROLE_WAKEUP] = { track_wakeup, WAITS },

@@ -69,7 +69,7 @@ struct waker {
 /* From a wake-up or a preemption until the task runs. */
 struct cpu_wait {
 	struct interval_start start;	   /* the last of those events */
-	struct waker waker;		   /* after a preemption, the task that took its place */
+	struct waker waker;		   /* after a preemption, who took its place; or pid -1 */
 	const struct cpu_state *queued_on; /* or NULL */
 	uint64_t interrupt_time;	   /* that CPU's, at the start */
 	uint64_t arrived;		   /* the time of its last migration, or 0 */

@@ -12,6 +12,7 @@
 enum event_role {
 	ROLE_NONE,
 	ROLE_SWITCH,	   /* SWITCH_ */
+	ROLE_OWN_SWITCH,   /* OWN_SWITCH_STATE: one side of a switch, of the event's own task */
 	ROLE_WAKING,	   /* WAKEUP_ */
 	ROLE_WAKEUP,	   /* WAKEUP_ */
 	ROLE_WAKEUP_NEW,   /* WAKEUP_ */
@@ -65,6 +66,7 @@ _Static_assert(ROLE_COUNT <= 64, "a set of roles is one uint64_t");
 /* clang-format off */
 enum { SWITCH_PREV_COMM, SWITCH_PREV_PID, SWITCH_PREV_PRIO, SWITCH_PREV_STATE,
        SWITCH_NEXT_COMM, SWITCH_NEXT_PID, SWITCH_NEXT_PRIO };
+enum { OWN_SWITCH_STATE }; /* enum task_switch_state */
 enum { WAKEUP_COMM, WAKEUP_PID, WAKEUP_PRIO, WAKEUP_SUCCESS, WAKEUP_TARGET_CPU };
 enum { TASK_PID, TASK_CLONE_FLAGS = 1, TASK_FILENAME = 1, TASK_FROM_CPU = 1, TASK_TO_CPU,
        TASK_PRIO = 1 };

@@ -18,6 +18,7 @@
 #include "analysis/losses.h"
 #include "analysis/trackers.h"
 #include "base/clock.h"
+#include "format/soft-names.h"
 
 /* A zombie may yet sleep on a lock, and so seem to end twice, but not this far apart. */
 #define LONGEST_ZOMBIE_SLEEP (100 * NSEC_PER_MSEC)
@@ -270,6 +271,18 @@ static always_inline enum leave_reason leave_reason_of(const struct task_states 
 	return state & states->idle ? LEFT_IDLE : LEFT_STOPPED;
 }
 
+static always_inline void leave_alive(const struct stream_state *stream, struct task *task,
+				      enum leave_reason reason, int32_t next_pid)
+{
+	task->left = start_anywhere(stream);
+	task->leave_reason = reason;
+	if (task->leave_reason != LEFT_PREEMPTED)
+		return;
+	start_wait(stream, &task->wait, task->info.priority, stream->cpu);
+	task->wait.waker = (struct waker){ stream->last_ts, next_pid, stream->cpu->number };
+	task->wait.is_woken = task->wait.has_waker = false;
+}
+
 static always_inline void leave_cpu(const struct stream_state *stream,
 				    const struct scan_event *event, struct task *task)
 {
@@ -281,14 +294,8 @@ static always_inline void leave_cpu(const struct stream_state *stream,
 		task->ended = MAX(stream->last_ts, 1);
 		return;
 	}
-	task->left = start_anywhere(stream);
-	task->leave_reason = leave_reason_of(&event->type->states, state);
-	if (task->leave_reason != LEFT_PREEMPTED)
-		return;
-	start_wait(stream, &task->wait, task->info.priority, stream->cpu);
-	task->wait.waker = (struct waker){ stream->last_ts, event_int(event, SWITCH_NEXT_PID),
-					   stream->cpu->number };
-	task->wait.is_woken = task->wait.has_waker = false;
+	leave_alive(stream, task, leave_reason_of(&event->type->states, state),
+		    event_int(event, SWITCH_NEXT_PID));
 }
 
 static always_inline struct error *switch_out(const struct stream_state *stream,
@@ -337,6 +344,36 @@ struct error *track_switch(struct stream_state *stream, const struct scan_event 
 	stream->file->switches++;
 	EMIT_BEGIN(stream, INTERVAL_RUNNING, .task = next);
 	return NULL;
+}
+
+/* Without root, only a task's own switches are known, and not who had the CPU between them. */
+struct error *track_own_switch(struct stream_state *stream, const struct scan_event *event)
+{
+	uint32_t state = event_number(event, OWN_SWITCH_STATE);
+	struct cpu_state *cpu = stream->cpu;
+	const struct task *previous = take_ptr(&cpu->current);
+	struct task *task;
+
+	TRY(living_task(stream, event->pid, &task));
+	task->has_run = true;
+	cpu->switch_stream = stream;
+	if (state == TASK_SWITCH_RUNNING) {
+		TRY(switch_in(stream, task));
+		cpu->current = task;
+		cpu->since = start_on_cpu(stream);
+		cpu->switches++;
+		stream->file->switches++;
+		stream->file->broken_switches++;
+		EMIT_BEGIN(stream, INTERVAL_RUNNING, .task = task);
+		return NULL;
+	}
+	task->left.coverage = task->wait.start.coverage = NULL;
+	if (state == TASK_SWITCH_ENDED)
+		task->ended = MAX(stream->last_ts, 1);
+	else
+		leave_alive(stream, task,
+			    state == TASK_SWITCH_PREEMPTED ? LEFT_PREEMPTED : LEFT_TO_SLEEP, -1);
+	return previous == task ? emit_run(stream, task, &cpu->since, stream->last_ts, 0) : NULL;
 }
 
 static always_inline void note_waker(const struct stream_state *stream,

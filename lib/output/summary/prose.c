@@ -148,6 +148,9 @@ static void put_preemption(const struct summary *summary, const struct worst_cas
 		buf_printf(out, "Preempted at %s, on its way to sleep.", time.text);
 	} else if (!one->waker.pid) {
 		buf_printf(out, "Taken off its CPU at %s, while still runnable.", time.text);
+	} else if (one->waker.pid < 0) {
+		buf_printf(out, "Preempted at %s by a task that the trace does not name.",
+			   time.text);
 	} else {
 		buf_printf(out, "Preempted at %s by ", time.text);
 		put_task(&one->waker, NORMAL_PRIORITY, out);
