@@ -315,3 +315,28 @@ bool event_stacks_are_cut(const struct event_stacks *stacks)
 {
 	return stacks->tree.is_cut;
 }
+
+const char *stack_syscall(const struct stack_node *stack)
+{
+	/* A wrapper that ends in a tail call leaves no frame, and then ksys_NAME is outermost. */
+	static const char *const prefixes[] = {
+		"__x64_sys_",
+		"__ia32_sys_",
+		"__ia32_compat_sys_",
+		"__arm64_sys_",
+		"__arm64_compat_sys_",
+		"__riscv_sys_",
+		"__s390x_sys_",
+		"__se_sys_",
+		"__do_sys_",
+		"ksys_",
+		"sys_",
+	};
+	const char *outermost = NULL;
+
+	for (; stack && stack->name && stack->is_kernel; stack = stack->parent)
+		for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+			if (has_prefix(stack->name->text, prefixes[i]))
+				outermost = stack->name->text + strlen(prefixes[i]);
+	return outermost;
+}

@@ -30,5 +30,8 @@ const struct stack_node *stack_at_switch(const struct event_stacks *stacks, stru
 must_check struct error *stack_of_event(struct event_stacks *stacks, const struct scan_event *event,
 					const struct stack_node **out);
 
+/* The system call that @stack is in, as in "read"; NULL if it shows none. */
+const char *stack_syscall(const struct stack_node *stack);
+
 /* Whether a limit of stack-tree.h was met, so that some stacks lack their inner frames. */
 bool event_stacks_are_cut(const struct event_stacks *stacks);
