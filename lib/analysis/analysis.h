@@ -66,6 +66,8 @@ struct waker {
 	const struct interned_name *handler; /* of the interrupt that it was in, if that is known */
 };
 
+#define UNKNOWN_CPU UINT16_MAX
+
 /* From a wake-up or a preemption until the task runs. */
 struct cpu_wait {
 	struct interval_start start;	   /* the last of those events */
@@ -73,9 +75,10 @@ struct cpu_wait {
 	const struct cpu_state *queued_on; /* or NULL */
 	uint64_t interrupt_time;	   /* that CPU's, at the start */
 	uint64_t arrived;		   /* the time of its last migration, or 0 */
-	int32_t priority;
-	bool has_waker; /* from sched_waking, for the sched_wakeup that follows */
-	bool is_woken;	/* @start is a wake-up */
+	int16_t priority;
+	uint16_t moved_to; /* the CPU of that migration, or UNKNOWN_CPU */
+	bool has_waker;	   /* from sched_waking, for the sched_wakeup that follows */
+	bool is_woken;	   /* @start is a wake-up */
 };
 
 /* Why a task last left its CPU. */

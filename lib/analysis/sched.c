@@ -253,7 +253,7 @@ static always_inline void start_wait(const struct stream_state *stream, struct c
 				     int32_t priority, const struct cpu_state *queued_on)
 {
 	wait->start = start_anywhere(stream);
-	wait->priority = priority;
+	wait->priority = (int16_t)priority;
 	wait->queued_on = queued_on;
 	wait->interrupt_time = queued_on ? queued_on->interrupt_time : 0;
 	wait->arrived = 0;
@@ -456,9 +456,13 @@ struct error *track_migration(struct stream_state *stream, const struct scan_eve
 	if (!task)
 		return NULL;
 	place_task(stream, event, TASK_FROM_CPU, task);
-	place_task(stream, event, TASK_TO_CPU, task);
-	if (task->wait.queued_on)
+
+	const struct cpu_state *to = place_task(stream, event, TASK_TO_CPU, task);
+
+	if (task->wait.queued_on) {
 		task->wait.arrived = stream->last_ts;
+		task->wait.moved_to = to ? to->number : UNKNOWN_CPU;
+	}
 	return NULL;
 }
 
@@ -514,8 +518,9 @@ static struct error *finish_wait(const struct file_state *file, struct task *tas
 {
 	const struct cpu_state *cpu = task->wait.queued_on;
 
-	if (!task->wait.start.coverage || !cpu || !cpu->current || cpu->current == task ||
-	    task->wait.arrived)
+	if (task->wait.arrived)
+		cpu = task->wait.moved_to == UNKNOWN_CPU ? NULL : file->cpus[task->wait.moved_to];
+	if (!task->wait.start.coverage || !cpu || !cpu->current || cpu->current == task)
 		return NULL;
 
 	struct interval wait =

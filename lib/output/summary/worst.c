@@ -26,7 +26,7 @@ struct run_history {
 struct migration {
 	uint64_t ts;
 	int32_t pid;
-	uint32_t to; /* a CPU's number, which may be out of range */
+	uint16_t to; /* or UNKNOWN_CPU */
 };
 
 struct worst_waits {
@@ -276,8 +276,7 @@ static struct error *add_up_each_cpu(const struct worst_waits *self, const struc
 		if (move->pid != one->task.pid || move->ts > until)
 			continue;
 
-		const struct cpu_state *cpu =
-			move->to < file->cpu_count ? file->cpus[move->to] : NULL;
+		const struct cpu_state *cpu = move->to == UNKNOWN_CPU ? NULL : file->cpus[move->to];
 
 		if (until == one->end)
 			cpu = one->cpu;
@@ -373,10 +372,8 @@ static struct error *keep_migration(struct worst_waits *self, const struct scan_
 		self->migrations = calloc(self->history_size, sizeof(*self->migrations));
 	if (!self->migrations)
 		return error_nomem();
-	self->migrations[self->migration_count++ & (self->history_size - 1)] = (struct migration){
-		event->record.ts, pid,
-		event_has(event, TASK_TO_CPU) ? (uint32_t)event_int(event, TASK_TO_CPU) : UINT32_MAX
-	};
+	self->migrations[self->migration_count++ & (self->history_size - 1)] =
+		(struct migration){ event->record.ts, pid, task->wait.moved_to };
 	return self->migration_count & (self->history_size / 4 - 1) ? NULL : explain_cases(self);
 }
 
