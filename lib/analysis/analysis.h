@@ -61,7 +61,7 @@ struct task_snapshot {
 struct waker {
 	uint64_t ts;
 	int32_t pid;
-	uint32_t cpu;
+	uint16_t cpu;
 	uint8_t flags;			     /* TRACE_FLAG_* */
 	const struct interned_name *handler; /* of the interrupt that it was in, if that is known */
 };

@@ -169,8 +169,8 @@ static struct error *add_source_row(struct matcher *m, enum side side,
 		row->unit = ROW_GET(source, COL_UNIT, text);
 	for_each_figure(figure, row)
 		add_to_figure(figure, side, source);
-	return source->distribution
-		       ? distribution_merge(&row->durations[side], source->distribution)
+	return source->distribution.count
+		       ? distribution_merge(&row->durations[side], &source->distribution)
 		       : NULL;
 }
 
@@ -203,7 +203,8 @@ static void choose_columns(struct diff_table *table)
 
 	for_each_side(side)
 		for_each_row(row, table->sources[side])
-			present |= row->present | (row->distribution ? COLUMN_BIT(COL_MEAN) : 0);
+			present |=
+				row->present | (row->distribution.count ? COLUMN_BIT(COL_MEAN) : 0);
 	for (enum column column = 0; column < COLUMN_COUNT; column++)
 		if (is_amount(column))
 			table->columns |= present & COLUMN_BIT(column);

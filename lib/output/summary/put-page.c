@@ -89,11 +89,11 @@ static void put_charts(struct page *page, const struct table *table)
 
 	buf_puts(page->out, "<div class=\"charts\">\n");
 	for_each_chosen(row, table, choice) {
-		if (!row->series && !row->distribution)
+		if (!row->series && !row->distribution.count)
 			continue;
 		buf_puts(page->out, "<figure>");
 		put_row_label(page->summary, table, row, &page->words);
-		if (row->distribution && row_has(row, COL_PID))
+		if (row->distribution.count && row_has(row, COL_PID))
 			buf_printf(&page->words, " (pid %d)", (int)ROW_GET(row, COL_PID, id));
 		if (row_has(row, COL_UNIT) && *ROW_GET(row, COL_UNIT, text)) {
 			buf_puts(&page->words, ", ");
@@ -104,7 +104,7 @@ static void put_charts(struct page *page, const struct table *table)
 			draw_series(page->summary, row->series, table->section->series_top,
 				    page->out);
 		else
-			draw_histogram(page->summary, row->distribution, page->out);
+			draw_histogram(page->summary, &row->distribution, page->out);
 		buf_puts(page->out, "</figure>\n");
 	}
 	buf_puts(page->out, "</div>\n");

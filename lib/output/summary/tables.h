@@ -91,9 +91,9 @@ struct summary_row {
 	bool is_urgent;
 	bool is_last; /* whatever else: it is of the recorder's own threads */
 	double weight;
+	struct distribution distribution; /* may be empty; its cells are borrowed */
 	/* Each may be NULL. */
 	const char *group_name; /* of the ended tasks that the row adds up */
-	const struct distribution *distribution;
 	const struct series *series;
 	const struct worst_case *worst;
 };

@@ -3,32 +3,44 @@
  * Each task's states, CPU time and waits. One state fills all four tables, because the tasks that
  * the analysis forgets are added up by name, and a group's row must mean the same tasks in each.
  *
- * A trace may have a million tasks, so their figures are kept small and their rows are not stored.
+ * A trace may have a million tasks, so their rows are not stored, and past a limit their figures
+ * are kept packed.
  */
 #include "base/strmap.h"
+#include "base/varint.h"
 #include "output/summary/importance.h"
 #include "output/summary/timings.h"
 #include "output/summary/worst.h"
 #include "output/words.h"
 
 #define MOST_GROUPS 1024
+#define MOST_UNPACKED 16384
 #define OTHER_GROUP "(other)"
 
 struct wait_stats {
 	struct timing timing;
-	uint32_t real_time_count : 31;
-	bool longest_is_real_time : 1;
 	int16_t last_priority[2]; /* of a normal and of a real-time wait */
+	bool longest_is_real_time : 1;
+	uint32_t real_time_count : 31;
 };
 
 struct task_stats {
 	uint64_t times[STATE_COUNT]; /* by the kind of interval */
 	uint64_t longest_run;
-	uint64_t runs : 63;
 	/* Until a task is preempted, its waits are its wake-ups, and are kept only once. */
 	bool was_preempted : 1;
+	uint64_t runs : 63;
 	struct wait_stats waits;
 	struct wait_stats *wakeups; /* after that; NULL while it has none */
+};
+
+/* What each task has room for. Figures that outgrow it are unpacked, whatever the limit. */
+union stats_slot {
+	struct task_stats *unpacked;
+	struct {
+		uint8_t packed[47];
+		bool is_unpacked;
+	};
 };
 
 /* The ended tasks of one name. */
@@ -43,6 +55,7 @@ struct task_times {
 	struct section section;
 	struct strmap groups_by_name;
 	ARRAY(struct task_group *) groups;
+	size_t unpacked_count;
 };
 
 /* A task or a group, whose row is being made. */
@@ -143,10 +156,9 @@ static never_inline struct error *add_wait(struct task_stats *stats, const struc
 }
 
 /* A state counts for as much of it as is known, but a wait joins the spread only if it is exact. */
-static struct error *add_interval(struct interval_sink *sink, const struct interval *interval)
+static always_inline struct error *count_interval(struct task_stats *stats,
+						  const struct interval *interval)
 {
-	struct task_stats *stats = task_data(sink, interval->task);
-
 	stats->times[interval->kind] += interval->duration;
 	if (interval->kind == INTERVAL_RUNNING) {
 		stats->runs += interval->duration != 0;
@@ -155,6 +167,64 @@ static struct error *add_interval(struct interval_sink *sink, const struct inter
 		return add_wait(stats, interval);
 	}
 	return NULL;
+}
+
+/* They may be put in @space, where changes to them are not kept. */
+static struct task_stats *stats_in(const union stats_slot *slot, struct task_stats *space)
+{
+	if (slot->is_unpacked)
+		return slot->unpacked;
+	varints_unpack(slot->packed, space, sizeof(*space));
+	return space;
+}
+
+static struct error *store_stats(struct task_times *self, union stats_slot *slot,
+				 struct task_stats *stats)
+{
+	if (self->unpacked_count >= MOST_UNPACKED &&
+	    varints_pack(stats, sizeof(*stats), slot->packed, sizeof(slot->packed)))
+		return NULL;
+	memset(slot, 0, sizeof(*slot));
+	slot->unpacked = malloc(sizeof(*stats));
+	if (!slot->unpacked) {
+		release_stats(stats);
+		return error_nomem();
+	}
+	*slot->unpacked = *stats;
+	slot->is_unpacked = true;
+	self->unpacked_count++;
+	return NULL;
+}
+
+static void release_slot(struct task_times *self, union stats_slot *slot)
+{
+	struct task_stats space;
+
+	release_stats(stats_in(slot, &space));
+	if (slot->is_unpacked) {
+		free(slot->unpacked);
+		self->unpacked_count--;
+	}
+	memset(slot, 0, sizeof(*slot));
+}
+
+static never_inline struct error *add_to_packed(struct task_times *self, union stats_slot *slot,
+						const struct interval *interval)
+{
+	struct task_stats stats;
+	auto_error struct error *err = count_interval(stats_in(slot, &stats), interval);
+
+	TRY(store_stats(self, slot, &stats));
+	return take_ptr(&err);
+}
+
+static struct error *add_interval(struct interval_sink *sink, const struct interval *interval)
+{
+	union stats_slot *slot = task_data(sink, interval->task);
+
+	if (likely(slot->is_unpacked))
+		return count_interval(slot->unpacked, interval);
+	return add_to_packed(SECTION_STATE(sink, struct task_times), slot, interval);
 }
 
 static struct error *find_group(struct task_times *self, const char *name, struct task_group **out)
@@ -207,7 +277,7 @@ static bool is_listed(const struct section *section, const struct task *task)
 static struct error *join_group(struct interval_sink *sink, struct task *task)
 {
 	struct task_times *self = SECTION_STATE(sink, struct task_times);
-	struct task_stats *stats = task_data(sink, task);
+	struct task_stats space, *stats = stats_in(task_data(sink, task), &space);
 	struct task_group *group;
 
 	if (is_listed(&self->section, task) && (known_time(stats) || count_of(&stats->waits))) {
@@ -215,7 +285,7 @@ static struct error *join_group(struct interval_sink *sink, struct task *task)
 		TRY(merge_stats(&group->stats, stats));
 		group->members++;
 	}
-	release_stats(stats);
+	release_slot(self, task_data(sink, task));
 	return NULL;
 }
 
@@ -291,6 +361,7 @@ static bool make_row(const struct row_source *source, size_t index, struct summa
 	const struct section *section = &rows->owner->section;
 	const struct file_state *file = section->file;
 	struct row_subject subject = { .trace_length = rows->trace_length };
+	struct task_stats space;
 
 	if (index < file->tasks.count) {
 		struct task *task = file->tasks.items[index];
@@ -298,7 +369,7 @@ static bool make_row(const struct row_source *source, size_t index, struct summa
 		if (!is_listed(section, task))
 			return false;
 		subject.info = &task->info;
-		subject.stats = task_data(&section->sink, task);
+		subject.stats = stats_in(task_data(&section->sink, task), &space);
 		name_row(section, task->info.name, row);
 		ROW_SET(row, COL_PID, id, task->info.pid);
 	} else {
@@ -366,7 +437,7 @@ static void release(struct section *section)
 	struct task_times *self = container_of(section, struct task_times, section);
 
 	array_for_each(task, &section->file->tasks)
-		release_stats(task_data(&section->sink, *task));
+		release_slot(self, task_data(&section->sink, *task));
 	array_for_each(group, &self->groups)
 		release_stats(&(*group)->stats);
 	free((void *)self->groups.items);
@@ -383,7 +454,7 @@ const struct summary_section states_section = {
 	  { COL_SLEEPING, "sleeping" },
 	  { COL_BLOCKED, "blocked" } },
 	.sink = { STATE_KINDS, INTERVAL_NO_BEGIN | INTERVAL_NO_END | INTERVAL_UNFINISHED,
-		  add_interval, .task_data_size = sizeof(struct task_stats),
+		  add_interval, .task_data_size = sizeof(union stats_slot),
 		  .task_gone = join_group },
 	.size = sizeof(struct task_times),
 	.finish = finish,

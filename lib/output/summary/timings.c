@@ -33,7 +33,7 @@ void timing_fill_row(struct timing *timing, struct summary_row *row)
 	ROW_SET(row, COL_MAX, amount, durations->max);
 	ROW_SET(row, COL_FROM, amount, timing->max_ended - MIN(durations->max, timing->max_ended));
 	ROW_SET(row, COL_TO, amount, timing->max_ended);
-	row->distribution = durations;
+	row->distribution = *durations;
 	row->weight = (double)durations->total;
 }
 
