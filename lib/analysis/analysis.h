@@ -98,12 +98,13 @@ struct task {
 	uint8_t leave_reason;	    /* enum leave_reason */
 	bool is_replaced;	    /* its pid has gone to a new task */
 	uint64_t ended;		    /* when it exited, or 0 */
-	uint64_t runs;		    /* that were not hidden or empty */
-	uint64_t contradictions;    /* signs that only some of its events were recorded */
+	uint32_t runs;		    /* that were not hidden or empty */
+	uint32_t contradictions;    /* signs that only some of its events were recorded */
 	uint64_t unseen_at;	    /* the latest sign that it was on a CPU that is not recorded */
 	struct interval_start left; /* its latest switch off a CPU, until it runs again */
 	struct cpu_wait wait;
-	struct open_interval syscall, softirq;
+	struct open_interval syscall;
+	struct open_interval *softirq;		/* NULL before its first, since few tasks run any */
 	const struct event_type *syscall_entry; /* the latest, until any exit */
 	const struct stream_state *stream;	/* of that entry or softirq, whichever came last */
 	struct call_stack *calls;		/* a list: one for each origin */
@@ -327,6 +328,8 @@ static inline bool task_may_have_run_unseen(const struct task *task, uint64_t ts
 struct task_snapshot task_identify(const struct file_state *file, int32_t pid);
 /* The id of @task's process, or 0 if the trace has not told it so far. */
 int32_t task_tgid(const struct file_state *file, const struct task *task);
+/* Frees the index of tasks by pid, after analysis_finish(). file->tasks stays. */
+void tasks_drop_index(struct file_state *file);
 /* Whether @task is named like a thread of flyrec or of trace-cmd. */
 bool has_recorders_name(const struct task_snapshot *task);
 /* Whether the recording followed only some tasks, as with -P or -F. */

@@ -187,8 +187,10 @@ static struct error *find_softirq(struct stream_state *stream, struct task **tas
 	if (stream->file->analysis->options.softirqs_by_cpu)
 		return NULL;
 	TRY(task_of_event(stream, task));
-	*open = &(*task)->softirq;
-	return NULL;
+	if (unlikely(!(*task)->softirq))
+		(*task)->softirq = calloc(1, sizeof(**open));
+	*open = (*task)->softirq;
+	return *open ? NULL : error_nomem();
 }
 
 struct error *track_softirq_entry(struct stream_state *stream, const struct scan_event *event)

@@ -64,13 +64,14 @@ bool traces_only_some_tasks(const struct file_state *file)
 
 bool task_is_partly_traced(const struct file_state *file, const struct task *task)
 {
-	return traces_only_some_tasks(file) && task->contradictions * 10 > task->runs;
+	return traces_only_some_tasks(file) && (uint64_t)task->contradictions * 10 > task->runs;
 }
 
 static struct error *abandon_task(struct task *task, uint32_t flags)
 {
 	TRY(calls_abandon(task, flags));
-	TRY(abandon_interval(INTERVAL_SOFTIRQ, flags, &task->softirq, task, task->stream));
+	if (task->softirq)
+		TRY(abandon_interval(INTERVAL_SOFTIRQ, flags, task->softirq, task, task->stream));
 	/* A system call stays open after a hidden exit, in case the exit's twin is selected. */
 	if (!task->syscall_entry)
 		return NULL;
@@ -80,6 +81,7 @@ static struct error *abandon_task(struct task *task, uint32_t flags)
 static void free_task(struct task *task)
 {
 	calls_free(task);
+	free(task->softirq);
 	free(task);
 }
 
@@ -90,7 +92,8 @@ static bool is_worth_keeping(const struct file_state *file, const struct task *t
 		return !task->is_replaced;
 	if (file->switches)
 		return !task->ended;
-	return has_open_calls(task) || task->softirq.start.coverage || awaits_syscall(task);
+	return has_open_calls(task) || (task->softirq && task->softirq->start.coverage) ||
+	       awaits_syscall(task);
 }
 
 static struct error *announce_gone(const struct file_state *file, struct task *task)
@@ -139,6 +142,11 @@ struct error *tasks_finish(struct file_state *file)
 		TRY(abandon_task(*task, INTERVAL_UNFINISHED |
 						((*task)->is_replaced ? INTERVAL_NO_END : 0)));
 	return NULL;
+}
+
+void tasks_drop_index(struct file_state *file)
+{
+	map_release(&file->tasks_by_pid);
 }
 
 void tasks_free(struct file_state *file)

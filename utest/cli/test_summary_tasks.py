@@ -278,3 +278,32 @@ def test_ended_tasks_keep_their_states_and_both_kinds_of_wait(flyrec, tmp_path):
         ("thread_states", "running"), ("thread_states", "runnable"), ("waits", "preempted"),
         ("waits", "total"), ("wakeups", "total")]] == [count * n for n in (5, 8, 1, 8, 1)]
     assert summary["thread_states"][0]["explain"].endswith(" --task cc")
+
+
+def crowd(count, turns):
+    """So many tasks, which stay alive. Each in turn wakes the next, and is put to sleep."""
+    trace = Kernel()
+    for n in range(count * turns):
+        pid, following = 10 + n % count, 10 + (n + 1) % count
+        trace.add({1000 * n + 1: trace.wake(pid, following),
+                   1000 * n + 2 + n // count: trace.switch(pid, following)})
+    return trace
+
+
+def test_a_crowd_of_tasks_keeps_its_figures(flyrec, tmp_path):
+    """Past 16,384 tasks the figures are packed, and past three waits they need cells."""
+    summary = summarize(flyrec, crowd(16500, 4).write(tmp_path / "a.dat"))
+    assert len(summary["wakeups"]) == len(summary["thread_states"]) == 16500
+    assert set(cells(summary["wakeups"], "count", "total", "median", "max")) == {(4, 10, 2, 4)}
+    assert {row["runnable"] for row in summary["thread_states"]} == {10}
+
+
+def test_half_a_million_tasks_fit_in_200_mib(fast_flyrec, tmp_path):
+    """It measures an eighth as many, and what the program takes with next to none."""
+    def peak(count):
+        path = crowd(count, 1).write(tmp_path / "a.dat")
+        return max(peak_memory(fast_flyrec, "summary", path, option) for option in options)
+
+    options = ("--rows=all", "--json", "--csv")
+    base = peak(10)
+    assert base + 8 * (peak(62500) - base) < 200 * 1024 * 1024

@@ -201,6 +201,16 @@ static struct error *check_task_exists(const struct summary *summary)
 			 summary->options.task);
 }
 
+static struct error *arrange_tables(struct summary *summary)
+{
+	/* With very many tasks, sorting needs about as much memory as this frees. */
+	for (size_t i = 0; i < summary->scan->trace_count; i++)
+		tasks_drop_index(&summary->analysis->files[i]);
+	array_for_each(table, &summary->tables)
+		TRY(table_arrange(table, summary->options.sort_by));
+	return NULL;
+}
+
 static struct error *finish(struct summary *summary)
 {
 	TRY(analysis_finish(summary->analysis));
@@ -209,8 +219,6 @@ static struct error *finish(struct summary *summary)
 	array_for_each(section, &summary->sections)
 		if ((*section)->type->finish)
 			TRY((*section)->type->finish(*section));
-	array_for_each(table, &summary->tables)
-		TRY(table_arrange(table, summary->options.sort_by));
 	marks_warn_of_limit(summary->analysis->marks, summary->options.notifier);
 	if (summary->stacks)
 		TRY(stacks_finish(summary->stacks));
@@ -231,6 +239,7 @@ struct error *summary_make(struct scan *scan, const struct summary_options *opti
 	TRY(start(summary));
 	TRY(scan_run(scan, &(struct scan_ops){ .fill = take_turn }, summary));
 	TRY(finish(summary));
+	TRY(arrange_tables(summary));
 	*out = take_ptr(&summary);
 	return NULL;
 }
