@@ -8,20 +8,11 @@ import tempfile
 import pytest
 
 from harness.events import SECOND, spread_ticks, ticks, trace_of_ticks
-from harness.programs import Program
+from harness.programs import Program, measured
 
 MIB = 1 << 20
 GIB = 1 << 30
 FLAT_MEMORY = 100 * MIB
-
-
-def measured(program, *args):
-    """The output, and the peak of resident memory. time(1) has none of Python's pages to count."""
-    with tempfile.NamedTemporaryFile("r") as peak:
-        result = subprocess.run(["time", "-f", "%M", "-o", peak.name, program.path, *args],
-                                capture_output=True, text=True, timeout=300)
-        assert (result.returncode, result.stderr) == (0, "")
-        return result.stdout, int(peak.read()) * 1024
 
 
 @pytest.mark.parametrize("layout", [{"version": 6}, {}, {"gaps": True}], ids=str)

@@ -11,7 +11,7 @@ import pytest
 
 from harness.kernel import HOSTILE_NAMES, Kernel, with_hostile_names
 from harness.perfetto import export
-from harness.programs import ROOT
+from harness.programs import ROOT, Program, measured
 
 BESIDE_PERF = ROOT / "utest/traces/beside-perf.dat"
 MS = 1_000_000
@@ -299,11 +299,8 @@ def test_a_crowd_of_tasks_keeps_its_figures(flyrec, tmp_path):
 
 
 def test_half_a_million_tasks_fit_in_200_mib(fast_flyrec, tmp_path):
-    """It measures an eighth as many, and what the program takes with next to none."""
-    def peak(count):
-        path = crowd(count, 1).write(tmp_path / "a.dat")
-        return max(peak_memory(fast_flyrec, "summary", path, option) for option in options)
-
-    options = ("--rows=all", "--json", "--csv")
-    base = peak(10)
-    assert base + 8 * (peak(62500) - base) < 200 * 1024 * 1024
+    path = crowd(500_000, 1).write(tmp_path / "a.dat")
+    for option in ("--rows=all", "--json", "--csv"):
+        lines, peak = measured(Program("sh"), "-c", '"$@" | wc -l', "sh", fast_flyrec.path,
+                               "summary", option, path)
+        assert int(lines) > 4 * 499_000 and peak < 200 << 20

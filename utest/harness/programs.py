@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -67,3 +68,12 @@ def on_terminal(program, *args, **keywords):
             os.close(theirs)
     os.close(ours)
     return result, shown.result().stdout.replace(b"\r\n", b"\n")
+
+
+def measured(program, *args):
+    """The output, and the peak of resident memory. time(1) has none of Python's pages to count."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        result = subprocess.run(["time", "-f", "%M", "-o", peak.name, program.path, *args],
+                                capture_output=True, text=True, timeout=300)
+        assert (result.returncode, result.stderr) == (0, "")
+        return result.stdout, int(peak.read()) * 1024

@@ -86,6 +86,7 @@ struct summary {
 	struct analysis *analysis;
 	ARRAY(struct section *) sections;
 	ARRAY(uint64_t) event_counts; /* by event type: those that were selected */
+	uint32_t plain_types;	      /* events of the types below this need only be counted */
 	struct stacks *stacks;	      /* if pictures or trees are wanted */
 	struct arena arena;
 	bool in_seconds;

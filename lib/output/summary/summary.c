@@ -142,15 +142,26 @@ static struct error *start(struct summary *summary)
 	return NULL;
 }
 
-static always_inline struct error *count_event(struct summary *summary,
-					       const struct scan_event *event)
+static never_inline struct error *count_with_options(struct summary *summary,
+						     const struct scan_event *event)
 {
-	if (unlikely(summary->options.task) &&
+	if (summary->options.task &&
 	    !pid_matches(summary, summary->analysis->latest->file, event->pid))
 		return NULL;
 	TRY(array_grow_to(&summary->event_counts, (size_t)event->type->index + 1));
 	summary->event_counts.items[event->type->index]++;
-	return unlikely(summary->stacks) ? stacks_add(summary->stacks, event) : NULL;
+	if (!summary->options.task && !summary->stacks)
+		summary->plain_types = summary->event_counts.count;
+	return summary->stacks ? stacks_add(summary->stacks, event) : NULL;
+}
+
+static always_inline struct error *count_event(struct summary *summary,
+					       const struct scan_event *event)
+{
+	if (unlikely(event->type->index >= summary->plain_types))
+		return count_with_options(summary, event);
+	summary->event_counts.items[event->type->index]++;
+	return NULL;
 }
 
 static struct error *take_turn(void *context, void *batch, bool *last)

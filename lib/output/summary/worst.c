@@ -149,13 +149,19 @@ static always_inline void keep_run(const struct worst_waits *self, struct run_hi
 		(struct task_run){ run->start, run->end, run->task->info };
 }
 
-static never_inline struct error *keep_first_run(const struct worst_waits *self,
-						 struct run_history *history,
-						 const struct interval *run)
+static struct error *explain_cases(struct worst_waits *self);
+
+/* For a CPU's first run, and whenever its ring has gone a quarter of the way round. */
+static never_inline struct error *
+tend_history(struct worst_waits *self, struct run_history *history, const struct interval *run)
 {
-	history->runs = calloc(self->history_size, sizeof(*history->runs));
+	if (!history->runs)
+		history->runs = calloc(self->history_size, sizeof(*history->runs));
 	if (!history->runs)
 		return error_nomem();
+	/* The cases find this run as the CPU's current one, so it must not be in the ring yet. */
+	if (run->stream->cpu->current == run->task)
+		TRY(explain_cases(self));
 	keep_run(self, history, run);
 	return NULL;
 }
@@ -173,8 +179,8 @@ static struct error *add_interval(struct interval_sink *sink, const struct inter
 	} else if (interval->duration) {
 		struct run_history *history = &self->histories[interval->stream->cpu->number];
 
-		if (unlikely(!history->runs))
-			return keep_first_run(self, history, interval);
+		if (unlikely(!(history->count & (self->history_size / 4 - 1))))
+			return tend_history(self, history, interval);
 		keep_run(self, history, interval);
 	}
 	return NULL;
@@ -361,10 +367,12 @@ static struct error *explain_cases(struct worst_waits *self)
 	return NULL;
 }
 
-static struct error *keep_migration(struct worst_waits *self, const struct scan_event *event)
+static struct error *keep_migration(struct interval_sink *sink, const struct stream_state *stream,
+				    const struct scan_event *event)
 {
+	struct worst_waits *self = SECTION_STATE(sink, struct worst_waits);
 	int32_t pid = event_int(event, TASK_PID);
-	const struct task *task = map_get(&self->section.file->tasks_by_pid, (uint32_t)pid);
+	const struct task *task = map_get(&stream->file->tasks_by_pid, (uint32_t)pid);
 
 	if (!task || !task->wait.start.coverage || !task->wait.arrived)
 		return NULL;
@@ -375,18 +383,6 @@ static struct error *keep_migration(struct worst_waits *self, const struct scan_
 	self->migrations[self->migration_count++ & (self->history_size - 1)] =
 		(struct migration){ event->record.ts, pid, task->wait.moved_to };
 	return self->migration_count & (self->history_size / 4 - 1) ? NULL : explain_cases(self);
-}
-
-static struct error *add_event(struct interval_sink *sink, const struct stream_state *stream,
-			       const struct scan_event *event)
-{
-	struct worst_waits *self = SECTION_STATE(sink, struct worst_waits);
-
-	if (unlikely(event->type->role == ROLE_MIGRATE))
-		return keep_migration(self, event);
-	return unlikely(!(stream->file->switches & (self->history_size / 4 - 1)))
-		       ? explain_cases(self)
-		       : NULL;
 }
 
 static const char *context_of(const struct waker *waker)
@@ -489,8 +485,7 @@ const struct summary_section worst_section = {
 	"worst_waits",
 	"Longest waits for a CPU",
 	.sink = { KIND_BIT(INTERVAL_RUNNING) | KIND_BIT(INTERVAL_RUNNABLE), INTERVAL_ANY_FLAGS,
-		  add_interval, .roles = ROLE_BIT(ROLE_SWITCH) | ROLE_BIT(ROLE_MIGRATE),
-		  .event = add_event },
+		  add_interval, .roles = ROLE_BIT(ROLE_MIGRATE), .event = keep_migration },
 	.size = sizeof(struct worst_waits),
 	.start = start,
 	.finish = finish,
