@@ -19,6 +19,7 @@ static const struct cli_command *const commands[] = {
 	&cmd_agent,
 	&cmd_keygen,
 	&cmd_report,
+	&cmd_explain,
 	&cmd_summary,
 	&cmd_diff,
 	&cmd_export,
@@ -73,8 +74,8 @@ static void print_usage(FILE *to)
 static bool only_uses_files(const struct cli_command *command)
 {
 	static const struct cli_command *const those[] = {
-		&cmd_report, &cmd_summary, &cmd_export, &cmd_dump,   &cmd_convert,
-		&cmd_split,  &cmd_restore, &cmd_keygen, &cmd_listen, &cmd_diff,
+		&cmd_report, &cmd_explain, &cmd_summary, &cmd_export, &cmd_dump, &cmd_convert,
+		&cmd_split,  &cmd_restore, &cmd_keygen,	 &cmd_listen, &cmd_diff,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(those); i++)

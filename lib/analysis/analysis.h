@@ -324,6 +324,9 @@ static inline bool task_may_have_run_unseen(const struct task *task, uint64_t ts
 	return unlikely(task->unseen_at) && task->unseen_at >= ts;
 }
 
+/* "virtio1" for the interrupt "irq 27 virtio1". */
+const char *interrupt_bare_name(const struct interned_name *name);
+
 /* The task that has @pid now, or what the file's list of names says of it. */
 struct task_snapshot task_identify(const struct file_state *file, int32_t pid);
 /* The id of @task's process, or 0 if the trace has not told it so far. */

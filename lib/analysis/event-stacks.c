@@ -8,6 +8,7 @@
 #include "analysis/event-stacks.h"
 
 #include "analysis/callers.h"
+#include "base/words.h"
 
 #define MAX_CACHE_SIZE (16 * MiB)
 /* About what the cache's table takes for each stack. */
@@ -47,11 +48,6 @@ struct event_stacks {
 	struct arena arena;
 	struct buf name;
 };
-
-static bool has_prefix(const char *name, const char *prefix)
-{
-	return !strncmp(name, prefix, strlen(prefix));
-}
 
 /* How many of these a stack starts with depends on the kernel's version and on its compiler. */
 static bool is_tracing_frame(const char *name)

@@ -20,7 +20,7 @@ struct role_rule {
 /* The number is "nr" before Linux 4.6. */
 #define NUMBER "__syscall_nr nr"
 #define REQUEST .fields = { "dev", "sector", "nr_sector", "$rwbs", "?error errors" }
-#define NOISE(...) .fields = { "duration", "start", __VA_ARGS__ }
+#define NOISE(number, name) .fields = { number, name, "duration", "start" }
 #define GRAPH ORIGIN_GRAPH, { "func", [MARK_DEPTH] = "?depth", "?calltime", "?rettime" }
 #define SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "?token" }
 #define PYTHON ORIGIN_PYTHON, { "name", "?module", "?file", "?line" }
@@ -63,13 +63,14 @@ static const struct role_rule rules[] = {
 	{ "timer",	  "hrtimer_expire_entry", ROLE_TIMER_ENTRY, .fields = { "hrtimer", "now" } },
 	{ "timer",	  "hrtimer_expire_exit",  ROLE_TIMER_EXIT },
 	{ "osnoise",	  "irq_noise",		  ROLE_IRQ_NOISE, NOISE("vector", "$desc") },
-	{ "osnoise",	  "nmi_noise",		  ROLE_NMI_NOISE, NOISE() },
-	{ "osnoise",	  "softirq_noise",	  ROLE_SOFTIRQ_NOISE, NOISE("vector") },
+	{ "osnoise",	  "nmi_noise",		  ROLE_NMI_NOISE, NOISE(NULL, NULL) },
+	{ "osnoise",	  "softirq_noise",	  ROLE_SOFTIRQ_NOISE, NOISE("vector", NULL) },
 	{ "osnoise",	  "thread_noise",	  ROLE_THREAD_NOISE, NOISE("pid", "$comm") },
-	{ "osnoise",	  "sample_threshold",	  ROLE_NOISE_SAMPLE, NOISE() },
-	{ "ftrace",	  "osnoise",		  ROLE_NOISE_PERIOD, .fields = { "max_sample" } },
+	{ "osnoise",	  "sample_threshold",	  ROLE_NOISE_SAMPLE, NOISE(NULL, NULL) },
+	{ "ftrace",	  "osnoise",		  ROLE_NOISE_PERIOD,
+	  .fields = { [NOISE_DURATION] = "max_sample" } },
 	{ "ftrace",	  "hwlat",		  ROLE_NOISE_PERIOD,
-	  .fields = { "duration", [NOISE_OUTER_DURATION] = "outer_duration" } },
+	  .fields = { [NOISE_DURATION] = "duration", [NOISE_OUTER_DURATION] = "outer_duration" } },
 	{ "ftrace",	  "funcgraph_entry",	  ROLE_BEGIN, GRAPH },
 	{ "ftrace",	  "fgraph_retaddr_entry", ROLE_BEGIN, GRAPH },
 	{ "ftrace",	  "funcgraph_exit",	  ROLE_END, GRAPH },

@@ -10,6 +10,7 @@ enum interrupt_source {
 	SOURCE_DEVICE,
 	SOURCE_VECTOR,
 	SOURCE_SOFTIRQ,
+	SOURCE_NMI,
 };
 
 static uint64_t key_of(enum interrupt_source source, uint64_t what)
@@ -146,16 +147,52 @@ static struct error *leave_handler(const struct stream_state *stream, uint64_t k
 	return close_handler(INTERVAL_IRQ, handler, stream, NULL);
 }
 
-struct error *track_irq_entry(struct stream_state *stream, const struct scan_event *event)
+static always_inline struct error *device_name(struct file_state *file,
+					       const struct scan_event *event,
+					       struct interned_name **out)
 {
 	struct field_bytes device = event_text(event, IRQ_NAME);
 	/* Devices may share a line, so their names tell them apart. */
 	uint64_t name_key = map_hash_text((const char *)device.data, device.len) * GOLDEN_RATIO +
 			    (uint32_t)event_int(event, IRQ_NUMBER);
+
+	return interned_names_get(&file->interrupt_names, key_of(SOURCE_DEVICE, name_key),
+				  name_device, event, out);
+}
+
+static void name_nmi(const struct scan_event *event, struct buf *out)
+{
+	(void)event;
+	buf_puts(out, "NMI");
+}
+
+struct error *irq_name_of_noise(struct file_state *file, const struct scan_event *event,
+				struct interned_name **out)
+{
+	if (event->type->role == ROLE_IRQ_NOISE)
+		return device_name(file, event, out);
+	if (event->type->role == ROLE_NMI_NOISE)
+		return interned_names_get(&file->interrupt_names, SOURCE_NMI, name_nmi, event, out);
+	return interned_names_get(&file->interrupt_names, number_key(SOURCE_SOFTIRQ, event),
+				  name_softirq, event, out);
+}
+
+const char *interrupt_bare_name(const struct interned_name *name)
+{
+	if (strncmp(name->text, "irq ", strlen("irq ")))
+		return name->text;
+
+	const char *rest = name->text + strlen("irq ");
+	size_t digits = strspn(rest, "-0123456789");
+
+	return digits && rest[digits] == ' ' && rest[digits + 1] ? rest + digits + 1 : rest;
+}
+
+struct error *track_irq_entry(struct stream_state *stream, const struct scan_event *event)
+{
 	struct interned_name *name;
 
-	TRY(interned_names_get(&stream->file->interrupt_names, key_of(SOURCE_DEVICE, name_key),
-			       name_device, event, &name));
+	TRY(device_name(stream->file, event, &name));
 	return enter_handler(stream, number_key(SOURCE_DEVICE, event), name);
 }
 

@@ -120,6 +120,10 @@ event_tracker track_irq_entry, track_irq_exit, track_vector_entry, track_vector_
 must_check struct error *irq_abandon(const struct stream_state *stream, uint32_t depth,
 				     uint32_t flags);
 
+/* The name of the handler in an event of ROLE_IRQ_NOISE, ROLE_NMI_NOISE or ROLE_SOFTIRQ_NOISE. */
+must_check struct error *irq_name_of_noise(struct file_state *file, const struct scan_event *event,
+					   struct interned_name **out);
+
 /* syscalls.c */
 event_tracker track_syscall_entry, track_named_syscall_entry, track_syscall_exit;
 /* Whether @task is in a system call that may yet return. */

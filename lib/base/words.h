@@ -16,6 +16,11 @@ static inline size_t word_length(const char *text)
 	return len;
 }
 
+static inline bool has_prefix(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
 static inline bool words_have_text(const char *words, const char *text, size_t len)
 {
 	while (*words) {

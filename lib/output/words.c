@@ -64,6 +64,14 @@ struct phrase time_words(uint64_t ts, bool in_seconds)
 		      ts % NSEC_PER_SEC / NSEC_PER_USEC);
 }
 
+struct phrase window_options(uint64_t from, uint64_t to, bool in_seconds)
+{
+	uint64_t rounding = in_seconds ? MIN(NSEC_PER_USEC - 1, UINT64_MAX - to) : 0;
+
+	return phrase(" --from %s --to %s", time_words(from, in_seconds).text,
+		      time_words(to + rounding, in_seconds).text);
+}
+
 struct phrase real_words(double value)
 {
 	double size = fabs(value);

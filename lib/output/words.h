@@ -16,6 +16,8 @@ struct phrase counted(uint64_t count, const char *one, const char *many);
 struct phrase duration_words(uint64_t duration, bool in_seconds);
 /* A timestamp as the report shows it, rounded down. */
 struct phrase time_words(uint64_t ts, bool in_seconds);
+/* " --from 1.000000 --to 1.500000", rounded outwards. */
+struct phrase window_options(uint64_t from, uint64_t to, bool in_seconds);
 /* "12", "0.125", "4.56G" */
 struct phrase real_words(double value);
 /* Of the kernel's priority: "RT 90", "deadline", "normal" or "nice 5". */

@@ -8,6 +8,7 @@ extern const struct cli_command cmd_extract;
 extern const struct cli_command cmd_record;
 extern const struct cli_command cmd_report;
 extern const struct cli_command cmd_session;
+extern const struct cli_command cmd_explain;
 extern const struct cli_command cmd_summary;
 extern const struct cli_command cmd_diff;
 extern const struct cli_command cmd_export;

@@ -18,7 +18,7 @@ struct error *input_args_add_file(struct input_args *args, const char *path)
 	return cli_string.parse(path, (void *)&file->path);
 }
 
-static struct error *parse_input(const char *text, void *field)
+struct error *input_args_parse_file(const char *text, void *field)
 {
 	struct input_args *args = field;
 
@@ -62,7 +62,7 @@ static struct error *parse_hertz(const char *text, void *field)
 #define ACTION(function) CLI_ACTION(CLI_VALUE, function), 0
 
 const struct cli_option input_options[] = {
-	{ 'i', NULL, ACTION(parse_input), "FILE",
+	{ 'i', NULL, ACTION(input_args_parse_file), "FILE",
 	  "read FILE (" DEFAULT_INPUT "); repeat to merge" },
 	{ 0, "cpu", &cli_cpus, FIELD(cpus), "LIST", "only these CPUs, such as 0,2-4" },
 	{ 0, "from", &cli_string, FIELD(from), "TIME", "start at this timestamp, by seeking" },

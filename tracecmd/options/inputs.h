@@ -29,6 +29,8 @@ struct input_args {
 extern const struct cli_option input_options[];
 extern const struct cli_option input_time_options[];
 
+/* For -i, in a command that takes only some of input_options. @field is its struct input_args. */
+must_check struct error *input_args_parse_file(const char *text, void *field);
 /* A file named without -i. */
 must_check struct error *input_args_add_file(struct input_args *args, const char *path);
 /* The same options, for the file at @index alone. Release @out even after a failure. */

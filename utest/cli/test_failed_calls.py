@@ -23,6 +23,7 @@ READERS = {
     "convert": "convert -i RICH -o out",
     "convert-v6": f"convert --file-version 6 -i {SCHED} -o out",
     "split": "split -i RICH -o out -r -e 150",
+    "explain": f"explain --html out {SCHED}",
     "summary": f"summary {SCHED}",
     "summary-json": f"summary --json {MIXED}",
     "summary-html": f"summary --html out {MIXED}",

@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "output/summary/commands.h"
 
-#include "base/clock.h"
 #include "base/terminal.h"
 #include "output/words.h"
 
 void put_window_options(const struct summary *summary, struct time_window window, struct buf *out)
 {
-	uint64_t rounding = summary->in_seconds ? NSEC_PER_USEC - 1 : 0;
-
-	buf_printf(
-		out, " --from %s --to %s", time_words(window.from, summary->in_seconds).text,
-		time_words(window.to + MIN(rounding, UINT64_MAX - window.to), summary->in_seconds)
-			.text);
+	buf_puts(out, window_options(window.from, window.to, summary->in_seconds).text);
 }
 
 /* If not, the longest of a name in the summary is the one that explain finds by itself. */
@@ -69,5 +63,6 @@ bool put_table_explain(const struct summary *summary, const struct table *table,
 		for_each_row(row, table)
 			if (ROW_GET(row, COL_MAX, amount) > ROW_GET(&worst, COL_MAX, amount))
 				worst = *row;
-	return put_command(summary, table, &worst, table->section->explains != EXPLAIN_NAME || is_narrowed(summary), out);
+	return put_command(summary, table, &worst,
+			   table->section->explains != EXPLAIN_NAME || is_narrowed(summary), out);
 }

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: MIT
+/* Finds the slowest interval of a name, and the calls that were made within the subject. */
+#include "base/nearest.h"
+#include "output/explain/findings.h"
+#include "output/summary/distribution.h"
+
+#define NAMED_KINDS                                                         \
+	(CALL_KINDS | KIND_BIT(INTERVAL_SYSCALL) | KIND_BIT(INTERVAL_IRQ) | \
+	 KIND_BIT(INTERVAL_SOFTIRQ) | KIND_BIT(INTERVAL_BLOCK_IO))
+#define NO_MATCH (-1)
+
+/* Where one name stands for intervals of several kinds, the earliest of these is meant. */
+static const uint8_t kind_ranks[INTERVAL_KIND_COUNT] = {
+	[INTERVAL_SPAN] = 0,	 [INTERVAL_PYTHON] = 1, [INTERVAL_SYSCALL] = 2,
+	[INTERVAL_FUNCTION] = 3, [INTERVAL_IRQ] = 4,	[INTERVAL_SOFTIRQ] = 4,
+	[INTERVAL_BLOCK_IO] = 4,
+};
+
+/* What makes an interval a worse choice than another, whatever their lengths. The last weighs most.
+ */
+enum {
+	RANK_OF_KIND = 1,
+	RANK_SHORT_NAME = 1 << 3, /* it matches only the last part of the name */
+	RANK_UNFINISHED = 1 << 4, /* nearly every task ends the trace in some system call */
+	RANK_CUT = 1 << 5,
+};
+
+struct search {
+	struct explanation *e;
+	const char *name;
+	size_t len;
+	int rank; /* of the subject */
+	uint64_t longest;
+	struct distribution durations; /* of that rank */
+	ARRAY(uint64_t) unsure;	       /* the lengths of those that cross a gap */
+	struct map seen;	       /* the names, if none has matched */
+	struct nearest nearest;
+};
+
+struct search_sink {
+	struct interval_sink sink;
+	void *self;
+};
+
+static void search_release(struct search *search)
+{
+	distribution_release(&search->durations);
+	free(search->unsure.items);
+	map_release(&search->seen);
+}
+
+static const char *full_name(struct explanation *e, const struct interned_name *name)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (name->module && *name->module)
+		buf_printf(&text, "%s.", name->module);
+	buf_puts(&text, name->text);
+	return text.failed ? NULL : arena_string(&e->arena, text.data, text.len);
+}
+
+struct error *take_interval(struct explanation *e, const struct interval *interval,
+			    struct subject *out)
+{
+	*out = (struct subject){
+		interval->name ? SUBJECT_INTERVAL : SUBJECT_WAIT,
+		interval->stream->source->trace_index,
+		interval->task ? interval->task->info.pid : 0,
+		interval->stream->cpu->number,
+		{ interval->start, interval->end },
+		interval->name ? full_name(e, interval->name) : NULL,
+		interval->kind,
+		.is_unfinished = interval->flags & INTERVAL_UNFINISHED,
+	};
+	return interval->name && !out->name ? error_nomem() : NULL;
+}
+
+static int rank_of_name(const struct search *search, const struct interval *interval)
+{
+	const struct interned_name *name = interval->name;
+	const char *typed = search->name;
+
+	if (name->len == search->len && !memcmp(name->text, typed, name->len))
+		return 0;
+	if (interval->kind == INTERVAL_IRQ)
+		return strcmp(interrupt_bare_name(name), typed) ? NO_MATCH : RANK_SHORT_NAME;
+	if (interval->kind != INTERVAL_PYTHON)
+		return NO_MATCH;
+
+	size_t module_len = strlen(name->module);
+	const char *dot = memrchr(name->text, '.', name->len);
+
+	if (!strncmp(typed, name->module, module_len) && typed[module_len] == '.' &&
+	    !strcmp(typed + module_len + 1, name->text))
+		return 0;
+	return dot && !strcmp(dot + 1, typed) ? RANK_SHORT_NAME : NO_MATCH;
+}
+
+static bool is_of_wanted_task(const struct explanation *e, const struct interval *interval)
+{
+	if (!e->options.task)
+		return true;
+	return interval->task && names_task(e->options.task, &interval->task->info,
+					    task_tgid(interval->stream->file, interval->task));
+}
+
+static struct error *consider(struct search *search, const struct interval *interval, int rank)
+{
+	struct explanation *e = search->e;
+	struct time_window wanted = e->options.window;
+	struct time_window part = { MAX(interval->start, wanted.from),
+				    MIN(interval->end, wanted.to) };
+
+	if (part.from > part.to || !is_of_wanted_task(e, interval))
+		return NULL;
+	if (interval->flags & (INTERVAL_CROSSES_GAP | INTERVAL_UNCERTAIN))
+		return interval->flags & INTERVAL_UNFINISHED
+			       ? NULL
+			       : array_append(&search->unsure, window_length(part));
+	rank += kind_ranks[interval->kind] * RANK_OF_KIND;
+	if (interval->flags & INTERVAL_UNFINISHED && interval->kind != INTERVAL_SPAN &&
+	    interval->kind != INTERVAL_PYTHON)
+		rank += RANK_UNFINISHED;
+	if (window_length(part) < interval->end - interval->start)
+		rank += RANK_CUT;
+	if (e->subject.type && rank > search->rank)
+		return NULL;
+	if (!e->subject.type || rank < search->rank) {
+		distribution_release(&search->durations);
+		search->durations = (struct distribution){ 0 };
+		search->rank = rank;
+	}
+	if (!search->durations.count || window_length(part) > search->durations.max) {
+		TRY(take_interval(e, interval, &e->subject));
+		e->subject.window = part;
+		e->subject.is_cut = rank & RANK_CUT;
+	}
+	return distribution_add(&search->durations, window_length(part));
+}
+
+static struct error *match_interval(struct interval_sink *sink, const struct interval *interval)
+{
+	struct search *search = container_of(sink, struct search_sink, sink)->self;
+	const struct interned_name *name = interval->name;
+
+	if (!name)
+		return NULL;
+
+	int rank = rank_of_name(search, interval);
+
+	if (rank != NO_MATCH)
+		return consider(search, interval, rank);
+	if (search->e->subject.type || map_get(&search->seen, (uintptr_t)name))
+		return NULL;
+	nearest_offer(&search->nearest, name->text);
+	return map_put(&search->seen, (uintptr_t)name, (void *)name);
+}
+
+static struct error *add_sinks(struct explanation *e, const struct pass *pass,
+			       const struct interval_sink *model, void *self)
+{
+	for (size_t i = 0; i < e->trace_count; i++) {
+		struct search_sink *sink = arena_alloc(&e->arena, sizeof(*sink));
+
+		if (!sink)
+			return error_nomem();
+		*sink = (struct search_sink){ *model, self };
+		TRY(analysis_add_sink(&pass->analysis->files[i], &sink->sink));
+	}
+	return NULL;
+}
+
+static struct error *no_such_interval(const struct search *search)
+{
+	const struct explain_options *options = &search->e->options;
+	bool is_narrowed =
+		options->task || options->window.from || options->window.to != UINT64_MAX;
+
+	if (search->unsure.count)
+		return error_new(
+			ERR_USAGE,
+			"every '%s' crosses a gap in which events were lost; record again with a larger -b",
+			search->name);
+
+	struct error *err = error_new(
+		ERR_USAGE,
+		"the trace has no span, Python call, system call or function named '%s'%s",
+		search->name, is_narrowed ? " that the other options select" : "");
+
+	if (search->nearest.count)
+		return nearest_advise(&search->nearest, err);
+	return error_advise(
+		err,
+		search->seen.count
+			? "'flyrec summary --rows all' lists those that it has"
+			: "record them with --annotations, --python, -e raw_syscalls or -p function_graph");
+}
+
+struct error *find_slowest_interval(struct explanation *e)
+{
+	/* The states are followed so that a call is known to have left the recorded CPUs. */
+	const struct interval_sink sink = { NAMED_KINDS | KIND_BIT(INTERVAL_RUNNABLE),
+					    INTERVAL_NO_BEGIN | INTERVAL_UNFINISHED |
+						    INTERVAL_CROSSES_GAP,
+					    match_interval };
+	__attribute__((cleanup(search_release))) struct search search = {
+		e, e->options.span, strlen(e->options.span), .nearest = { e->options.span }
+	};
+	auto_pass struct pass pass = { 0 };
+
+	TRY(pass_start(&pass, e, ALL_TIME));
+	TRY(add_sinks(e, &pass, &sink, &search));
+	TRY(pass_run(&pass, NULL, NULL, NULL));
+	if (!e->subject.type)
+		return no_such_interval(&search);
+	e->subject.count = search.durations.count;
+	e->subject.median = distribution_percentile(&search.durations, 50);
+	array_for_each(length, &search.unsure)
+		e->subject.longer_unsure += *length > search.durations.max;
+	return NULL;
+}
+
+struct inner_search {
+	struct explanation *e;
+	struct map by_name;
+};
+
+static struct error *add_inner_call(struct interval_sink *sink, const struct interval *call)
+{
+	struct inner_search *search = container_of(sink, struct search_sink, sink)->self;
+	struct explanation *e = search->e;
+
+	if (call->stream->source->trace_index != e->subject.file ||
+	    call->task->info.pid != e->thread->info.pid)
+		return NULL;
+
+	struct inner_call *inner = map_get(&search->by_name, (uintptr_t)call->name);
+
+	if (!inner) {
+		inner = arena_alloc(&e->arena, sizeof(*inner));
+		if (!inner || !(inner->name = full_name(e, call->name)))
+			return error_nomem();
+		inner->kind = call->kind;
+		TRY(map_put(&search->by_name, (uintptr_t)call->name, inner));
+	}
+	inner->count++;
+	inner->own += call->kind == INTERVAL_SYSCALL ? call->duration : call->own;
+	return NULL;
+}
+
+static int most_own_time_first(const void *a, const void *b)
+{
+	const struct inner_call *one = a, *other = b;
+
+	if (one->own != other->own)
+		return one->own < other->own ? 1 : -1;
+	return strcmp(one->name, other->name);
+}
+
+static struct error *rank_inner_calls(struct explanation *e, const struct map *by_name)
+{
+	uint64_t length = window_length(e->subject.window);
+
+	for (size_t i = 0; i < by_name->capacity; i++) {
+		const struct inner_call *inner = by_name->slots[i].value;
+
+		/* A subject with no calls of its own kind in it has all the time, which is no news.
+		 */
+		if (inner && inner->own >= length / 100 &&
+		    !(inner->kind == e->subject.kind && inner->own >= length / 100 * 99))
+			TRY(array_append(&e->inner_calls, *inner));
+	}
+	if (!e->inner_calls.count)
+		return NULL;
+	qsort(e->inner_calls.items, e->inner_calls.count, sizeof(*e->inner_calls.items),
+	      most_own_time_first);
+	e->inner_calls.count = MIN(e->inner_calls.count, MOST_CALLS_SHOWN);
+	return NULL;
+}
+
+struct error *find_inner_calls(struct explanation *e)
+{
+	const uint64_t roles =
+		ROLE_BIT(ROLE_BEGIN) | ROLE_BIT(ROLE_MARKER) | ROLE_BIT(ROLE_SYSCALL_EXIT);
+	const struct interval_sink sink = { CALL_KINDS | KIND_BIT(INTERVAL_SYSCALL), 0,
+					    add_inner_call };
+	struct inner_search search = { e };
+	auto_pass struct pass pass = { 0 };
+
+	if (!(e->history->roles & roles))
+		return NULL;
+	TRY(pass_start(&pass, e, e->subject.window));
+	TRY(add_sinks(e, &pass, &sink, &search));
+
+	struct error *err =
+		pass_run(&pass, NULL, NULL, NULL) ?: rank_inner_calls(e, &search.by_name);
+
+	map_release(&search.by_name);
+	return err;
+}

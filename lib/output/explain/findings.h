@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the files of lib/output/explain share. An explanation is made in this order:
+ *
+ *  1. subject.c and calls.c read the trace for what is to be explained, and for its time.
+ *  2. explain.c reads it again into a history of that time, from which threads.c picks the thread.
+ *  3. The thread's critical path is found, and cause.c adds its steps up by cause.
+ *  4. notes.c says what the trace lacks.
+ *
+ * A latency tracer's text has no events, so latency-text.c makes its path in place of 1 to 3.
+ */
+#pragma once
+
+#include "analysis/path/path.h"
+#include "output/explain/explain.h"
+
+enum subject_type {
+	SUBJECT_NONE,
+	SUBJECT_INTERVAL, /* a span, a call, an interrupt or a request */
+	SUBJECT_TASK,
+	SUBJECT_COMMAND,
+	SUBJECT_WAIT, /* for a CPU */
+	SUBJECT_TIMERLAT,
+	SUBJECT_CYCLICTEST,
+	SUBJECT_OSNOISE,
+	SUBJECT_PERIOD,	 /* the worst noise in a period of osnoise or hwlat, whose time is not known
+			  */
+	SUBJECT_SECTION, /* irqsoff's or preemptoff's worst case */
+	SUBJECT_WAKEUP,	 /* a wakeup tracer's */
+	SUBJECT_TYPE_COUNT
+};
+
+struct subject {
+	enum subject_type type;
+	size_t file;
+	int32_t pid; /* 0 if it has no task, or that is still to be chosen */
+	uint32_t cpu;
+	struct time_window window;
+	const char *name; /* not trusted; NULL for a task's */
+
+	/* Of an interval. */
+	enum interval_kind kind;
+	bool is_unfinished;
+	bool is_cut;		/* by --from or --to */
+	uint64_t count;		/* of those that it was chosen from */
+	uint64_t median;	/* of their durations */
+	uint64_t longer_unsure; /* how many seem longer, but cross a gap */
+
+	/* Of timerlat. */
+	uint64_t fired;
+	int32_t interrupted_pid;
+};
+
+struct flight_trigger {
+	const char *text; /* not trusted; NULL if the file has none */
+	size_t file;
+	uint64_t ts;
+	uint32_t cpu;
+	int32_t pid;
+};
+
+/* One reading of the traces. All zeroes, then pass_start(). */
+struct pass {
+	struct timeline *timeline;
+	struct scan scan;
+	struct analysis *analysis;
+};
+
+/* The steps of one kind that have one culprit. */
+struct path_part {
+	uint64_t total;
+	const struct path_step *largest;
+};
+
+/* How the time of a real-time spike is split. */
+enum spike_part {
+	SPIKE_TIMER_LATE,
+	SPIKE_INTERRUPTS,
+	SPIKE_PREEMPTION_OFF,
+	SPIKE_OTHER_TASKS,
+	SPIKE_THROTTLED,
+	SPIKE_RUNNING,
+	SPIKE_UNKNOWN,
+	SPIKE_PART_COUNT
+};
+
+struct thread_times {
+	const struct thread *thread;
+	uint64_t states[THREAD_STATE_COUNT];
+};
+
+/* The calls of one name within the subject. */
+struct inner_call {
+	const char *name;
+	enum interval_kind kind;
+	uint64_t count, own;
+};
+
+#define MOST_THREADS_SHOWN 5
+#define MOST_CALLS_SHOWN 5
+
+struct explanation {
+	struct explain_options options;
+	struct trace *const *traces;
+	size_t trace_count;
+	struct arena arena;
+
+	struct flight_trigger trigger;
+	struct subject subject;
+	const char *slowest_span; /* in the file, if the subject is not one; or NULL */
+	struct pass pass;	  /* that made the history, and owns its names */
+	struct history *history;  /* NULL for a latency tracer's text */
+	struct stack_tree text_stacks;
+	struct spike spike;
+
+	const struct thread *thread;
+	const struct thread *passed_over; /* the thread that was asked for, if it only slept */
+	size_t namesakes;		  /* the other tasks that --task names */
+	uint64_t states[THREAD_STATE_COUNT];
+	struct path path;
+	ARRAY(struct path_part) parts; /* the largest first */
+	struct path_part cause;
+	uint64_t by_chief;	/* the part of the cause's total that is its named culprit's */
+	struct path_part delay; /* the largest, if the cause is only a sleep; else all zeroes */
+	bool is_inversion;
+	uint64_t spike_parts[SPIKE_PART_COUNT];
+
+	size_t member_count;		    /* the threads of the process or the command */
+	ARRAY(struct thread_times) members; /* those that were delayed most */
+	ARRAY(struct inner_call) inner_calls;
+	bool is_whole;
+	ARRAY(const char *) notes;
+};
+
+static inline uint64_t window_length(struct time_window window)
+{
+	return window.to - window.from;
+}
+
+static inline const struct trace *subject_trace(const struct explanation *e)
+{
+	return e->traces[e->subject.file];
+}
+
+static inline bool counts_seconds(const struct explanation *e)
+{
+	return subject_trace(e)->correction.in_seconds;
+}
+
+/* Whether the subject is all of a task's time, so that its own running is no cause. */
+static inline bool is_about_task(const struct explanation *e)
+{
+	return e->subject.type == SUBJECT_TASK || e->subject.type == SUBJECT_COMMAND;
+}
+
+static inline bool is_spike(const struct explanation *e)
+{
+	return e->spike.type != SPIKE_NONE || e->subject.type == SUBJECT_WAKEUP;
+}
+
+/* pass.c */
+typedef struct error *event_reader(void *context, const struct scan_event *event);
+
+/* Then add the sinks. */
+must_check struct error *pass_start(struct pass *pass, const struct explanation *e,
+				    struct time_window window);
+/* Calls @before and @after, which may be NULL, around the analysis of each event. */
+must_check struct error *pass_run(struct pass *pass, event_reader *before, event_reader *after,
+				  void *context);
+void pass_release(struct pass *pass);
+#define auto_pass __attribute__((cleanup(pass_release)))
+
+/* subject.c: the trigger and the spike that the file is about. It may find neither. */
+must_check struct error *find_default_subject(struct explanation *e);
+
+/* calls.c */
+must_check struct error *find_slowest_interval(struct explanation *e);
+must_check struct error *take_interval(struct explanation *e, const struct interval *interval,
+				       struct subject *out);
+must_check struct error *find_inner_calls(struct explanation *e);
+
+/* threads.c. Each leaves e->thread NULL if the history has none that fits. */
+must_check struct error *choose_task(struct explanation *e);
+must_check struct error *choose_command(struct explanation *e);
+void choose_longest_wait(struct explanation *e);
+/* Whether @text, from --task, is @task's name or pid, or the id of its process. */
+bool names_task(const char *text, const struct task_snapshot *task, int32_t tgid);
+must_check struct error *no_such_task(const struct explanation *e);
+
+/* latency-text.c */
+must_check struct error *read_latency_text(struct explanation *e);
+
+/* cause.c */
+must_check struct error *find_cause(struct explanation *e);
+/* In JSON, and so a stable interface. */
+const char *cause_kind_of(const struct path_step *step);
+/* The task or the interrupt that @step is put down to. Not trusted. */
+const char *culprit_of(const struct path_step *step);
+
+/* notes.c */
+must_check struct error *add_explanation_notes(struct explanation *e);

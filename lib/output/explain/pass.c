@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+/* One reading of the traces. One thread at a time analyses, while the others decompress for it. */
+#include "output/explain/findings.h"
+
+#define EVENTS_PER_TURN 16384
+
+struct pass_job {
+	struct analysis *analysis;
+	event_reader *before, *after;
+	void *context;
+};
+
+/* The analysis takes a task's name from its switches. */
+static struct error *learns_no_names(void *context, const struct event_format *format, bool *learns)
+{
+	(void)context;
+	(void)format;
+	*learns = false;
+	return NULL;
+}
+
+struct error *pass_start(struct pass *pass, const struct explanation *e, struct time_window window)
+{
+	const struct timeline_options options = { .align = e->options.align,
+						  .window = window,
+						  .progress = e->options.progress };
+
+	TRY(timeline_create(e->traces, e->trace_count, &options, &pass->timeline));
+	TRY(scan_start(&pass->scan, e->traces, e->trace_count, pass->timeline, NULL));
+	pass->scan.learns_names_from = learns_no_names;
+	return analysis_create(&pass->scan, &(struct analysis_options){ 0 }, &pass->analysis);
+}
+
+static struct error *take_turn(void *context, void *batch, bool *last)
+{
+	const struct pass_job job = *(struct pass_job *)context;
+	struct scan_event event;
+
+	(void)batch;
+	for (int i = 0; i < EVENTS_PER_TURN; i++) {
+		if (!analysis_next(job.analysis, &event)) {
+			*last = true;
+			break;
+		}
+		if (job.before)
+			TRY(job.before(job.context, &event));
+		TRY(analysis_feed(job.analysis, &event));
+		if (job.after)
+			TRY(job.after(job.context, &event));
+	}
+	return NULL;
+}
+
+struct error *pass_run(struct pass *pass, event_reader *before, event_reader *after, void *context)
+{
+	TRY(scan_run(&pass->scan, &(struct scan_ops){ .fill = take_turn },
+		     &(struct pass_job){ pass->analysis, before, after, context }));
+	return analysis_finish(pass->analysis);
+}
+
+void pass_release(struct pass *pass)
+{
+	analysis_free(pass->analysis);
+	scan_release(&pass->scan);
+	timeline_free(pass->timeline);
+	*pass = (struct pass){ 0 };
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* The words that the renderings share. What comes from a trace is made safe for a terminal. */
+#pragma once
+
+#include "output/explain/findings.h"
+#include "output/words.h"
+
+struct phrase time_taken(const struct explanation *e, uint64_t duration);
+/* Of the subject's time. */
+double percent_of(const struct explanation *e, uint64_t duration);
+void put_visible(const char *text, struct buf *out);
+/* "hog (pid 12, RT 50)" */
+void put_thread(const struct thread *thread, int priority, struct buf *out);
+
+/* The answer: what took how long, and why. */
+void put_verdict(const struct explanation *e, struct buf *out);
+/* Sentences that say what exactly is explained. */
+void put_subject(const struct explanation *e, struct buf *out);
+/* What @step's thread did, in a line of the path: "was preempted by hog (pid 12) on CPU 1". */
+void put_step(const struct explanation *e, const struct path_step *step, struct buf *out);
+void put_report_command(const struct explanation *e, struct buf *out);
+/* put-text.c: all that follows the verdict. */
+void put_evidence(const struct explanation *e, struct buf *out);
+
+/* The system call that a thread was in, by its event or by the stack; or NULL. Not trusted. */
+const char *syscall_of(const struct state_detail *detail);
+/* Where @step's thread waited, or where the thread that held it up was; or NULL. */
+const struct stack_node *stack_of_step(const struct path_step *step);
+/* Whether @step is large enough to be listed, or leads to the cause. */
+bool is_worth_listing(const struct explanation *e, const struct path_step *step);
+
+struct labelled_key {
+	const char *key; /* in JSON: a stable interface */
+	const char *label;
+};
+
+extern const struct labelled_key state_words[THREAD_STATE_COUNT], spike_words[SPIKE_PART_COUNT],
+	interval_words[INTERVAL_KIND_COUNT];
