@@ -237,6 +237,7 @@ def test_scatter_among_rows_is_noise_but_a_common_slowdown_is_not(diff):
     assert "noisy" in diff(run(steady), run(scattered))["notes"][0]
     assert diff(run(steady), run([*scattered[:8], 5]), status=REGRESSION)["gate"][
         "regressions"] == 1
+    diff(run(steady), run([1, 1, 1, 2, 4, 8, 16, 32, 64]), status=REGRESSION)
     assert diff(run(steady), run([1.6] * 9), status=REGRESSION)["gate"]["regressions"] == 9
 
 
@@ -251,7 +252,8 @@ def test_rows_that_come_and_go(diff):
         "old": ("before", "better"), "tiny": ("after", "same"), "stays": ("both", "same")}
     found = diff(run(), run(large=90 * MS), status=REGRESSION)
     assert "spans:large, which is new: its total is 90.0 ms" in found["stderr"]
-    assert "matches no row of AFTER" in diff(run(old=MS), run(), "--only", "old", status=1)["stderr"]
+    found = diff(run(old=MS), run(), "--only", "old", status=1)
+    assert "matches no row of AFTER" in found["stderr"]
 
 
 @pytest.mark.parametrize("args, status", [
@@ -340,7 +342,7 @@ def test_names_stay_text_and_a_page_replaces_no_trace(flyrec, tmp_path):
 
 
 def test_events_in_any_order(flyrec, tmp_path):
-    paths = [in_disorder().write(tmp_path / "a.dat"), with_hostile_names().write(tmp_path / "b.dat")]
+    paths = [in_disorder().write(tmp_path / "a"), with_hostile_names().write(tmp_path / "b")]
     for pair in paths, paths[::-1], paths[:1] * 2:
         assert "NOT WHOLE" in flyrec("diff", "--rows", "all", "--html", tmp_path / "page",
                                      *pair).stdout

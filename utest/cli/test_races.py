@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """The threaded readers give what one thread does. scripts/stress adds ThreadSanitizer."""
+import json
 import os
 
 import pytest
@@ -23,3 +24,8 @@ def test_threads_change_nothing(command, flyrec, fast_flyrec):
     assert len(alone) > 1000
     for _ in range(faults.trial_count(1, 3)):
         assert flyrec(*command.split(), *INPUTS).stdout == alone
+
+
+def test_a_diff_reads_its_two_traces_apart(flyrec):
+    found = json.loads(flyrec("diff", "--json", MIXED, MIXED).stdout)
+    assert found["before"] == found["after"] and found["cpu_time"] and not found["changes"]

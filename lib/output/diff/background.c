@@ -11,6 +11,9 @@
 #define FEWEST_ROWS 8
 /* Three standard deviations of a normal distribution, in median absolute deviations. */
 #define DEVIATIONS 4.45
+/* As ratios. A fault that starves many tasks scatters the rows too, and must not excuse itself. */
+#define MOST_SCATTER_OF_MEDIANS 1.9
+#define MOST_SCATTER 10
 
 /* Only if every span was called more often: one that alone was is a change in the program. */
 static double find_work_ratio(const struct diff *diff)
@@ -69,7 +72,9 @@ static struct error *find_scatter(struct diff *diff, enum column column)
 
 	array_for_each(ratio, &ratios.list)
 		*ratio = fabs(*ratio - shift);
-	diff->scatter[column] = DEVIATIONS * median_of(ratios.list.items, ratios.list.count);
+	diff->scatter[column] =
+		MIN(DEVIATIONS * median_of(ratios.list.items, ratios.list.count),
+		    log(column == COL_MEDIAN ? MOST_SCATTER_OF_MEDIANS : MOST_SCATTER));
 	if (column == COL_MEDIAN)
 		diff->common_shift = expm1(shift);
 	return NULL;

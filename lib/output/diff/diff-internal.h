@@ -77,7 +77,7 @@ struct diff {
 	ARRAY(const char *) notes;  /* sentences: what else a reader should know */
 };
 
-#define for_each_side(side) for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+#define for_each_side(name) for (enum side(name) = BEFORE; (name) < SIDE_COUNT; (name)++)
 #define for_each_figure(figure, row)                               \
 	for (typeof (&(row)->figures[0])(figure) = (row)->figures; \
 	     (figure) < (row)->figures + (row)->table->figure_count; (figure)++)

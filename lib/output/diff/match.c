@@ -165,6 +165,7 @@ static struct error *add_source_row(struct matcher *m, enum side side,
 	TRY(find_row(m, &row));
 	row->members[side]++;
 	row->is_recorder &= source->is_last;
+	row->is_kernel_thread |= source->group_name && is_kernel_thread(source->group_name);
 	if (row_has(source, COL_UNIT))
 		row->unit = ROW_GET(source, COL_UNIT, text);
 	for_each_figure(figure, row)
