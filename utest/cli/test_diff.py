@@ -241,6 +241,17 @@ def test_scatter_among_rows_is_noise_but_a_common_slowdown_is_not(diff):
     assert diff(run(steady), run([1.6] * 9), status=REGRESSION)["gate"]["regressions"] == 9
 
 
+def test_a_stall_that_moves_to_another_row_is_noise(diff):
+    def run(*stalls):
+        trace = Run()
+        for number, stall in enumerate(stalls, 100):
+            trace.calls(number, [MS] * 20 + [stall * MS])
+        return trace
+    diff(run(60, 1), run(1, 80))
+    diff(run(1, 1), run(1, 80), status=REGRESSION)
+    diff(run(60, 1), run(1, 200), status=REGRESSION)
+
+
 def test_rows_that_come_and_go(diff):
     def run(**more):
         trace = Run().spans("stays", [10 * MS] * 20)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * What the two runs as a whole say about any one row: how much more work AFTER did, and how far
- * rows scatter on this machine. A change to a program moves a few rows. A busy or virtual machine
- * moves them all, each by another amount.
+ * What the two runs as a whole say about any one row: how much more work AFTER did, how long the
+ * machine stalls, and how far its rows scatter. A change to a program moves a few rows. A busy or
+ * virtual machine moves them all, each by another amount.
  */
 #include <math.h>
 
@@ -80,8 +80,27 @@ static struct error *find_scatter(struct diff *diff, enum column column)
 	return NULL;
 }
 
+/* A stall is a longest interval that the other run comes nowhere near, in a row that is else alike.
+ */
+static void note_stall(struct diff *diff, const struct diff_row *row)
+{
+	const struct figure *max = row_figure(row, COL_MAX), *median = row_figure(row, COL_MEDIAN);
+
+	if (!max || !median || row_samples(row) < FEWEST_SAMPLES || row->is_kernel_thread ||
+	    is_chosen_by_user(row))
+		return;
+	for_each_side(side)
+		if (max->values[side] >= 3 * max->values[!side] &&
+		    median->values[side] < 2 * median->values[!side])
+			diff->stalls[side] =
+				MAX(diff->stalls[side], max->values[side] - max->values[!side]);
+}
+
 struct error *measure_background(struct diff *diff)
 {
+	array_for_each(table, &diff->tables)
+		array_for_each(row, &table->rows)
+			note_stall(diff, *row);
 	diff->work_ratio = find_work_ratio(diff);
 	for (enum column column = 0; column < COLUMN_COUNT; column++)
 		if (COLUMN_BIT(column) & PER_INTERVAL_COLUMNS)

@@ -66,6 +66,7 @@ struct diff {
 	ARRAY(struct diff_table) tables;
 	double work_ratio;	      /* how many times as much work AFTER did; at least 1 */
 	double common_shift;	      /* 0.2 if the usual row's median rose by 20% */
+	double stalls[SIDE_COUNT];    /* the longest of each run */
 	double scatter[COLUMN_COUNT]; /* the logarithm of the ratio that chance may give; or 0 */
 
 	/* The findings. */

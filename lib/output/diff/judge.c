@@ -22,6 +22,7 @@
 /* The high floor is a part of the shorter run, up to a few of the scheduler's time slices. */
 #define HIGH_FLOOR_SHARE 0.05
 #define HIGHEST_FLOOR (50.0 * NSEC_PER_MSEC)
+#define HIGHEST_NOISE (500.0 * NSEC_PER_MSEC)
 
 /* Whatever else runs on the machine ends up in these. */
 #define ERRATIC_COLUMNS (COLUMN_BIT(COL_MEAN) | COLUMN_BIT(COL_RUNNABLE) | COLUMN_BIT(COL_BLOCKED))
@@ -76,7 +77,13 @@ static double high_floor(const struct diff *diff)
 /* The time that a noisy machine takes from a run. It lands in a few rows. */
 static double noise_of_run(const struct diff *diff)
 {
-	return MIN(diff->scatter[COL_MEDIAN] / 2 * shorter_length(diff), 10 * HIGHEST_FLOOR);
+	return MIN(diff->scatter[COL_MEDIAN] / 2 * shorter_length(diff), HIGHEST_NOISE);
+}
+
+/* A machine that stalled in one run stalls in the other too, but in another row. */
+static double stall_floor(const struct diff *diff, const struct figure *figure)
+{
+	return MIN(2 * diff->stalls[difference(figure) > 0 ? BEFORE : AFTER], HIGHEST_NOISE);
 }
 
 static double time_floor(const struct diff *diff, const struct diff_row *row,
@@ -88,6 +95,9 @@ static double time_floor(const struct diff *diff, const struct diff_row *row,
 		return EXACT_FLOOR;
 	if (!is_chosen_by_user(row) && COLUMN_BIT(figure->column) & ERRATIC_COLUMNS)
 		return MAX(high_floor(diff), noise_of_run(diff));
+	if (!is_chosen_by_user(row) && has_durations(row) &&
+	    (figure->column == COL_MAX || row_samples(row) < FEWEST_SAMPLES))
+		return MAX(high_floor(diff), stall_floor(diff, figure));
 	if (!is_chosen_by_user(row) || !is_in_both(row))
 		return high_floor(diff);
 	if (row_samples(row) >= FEWEST_SAMPLES && is_per_interval(figure))
