@@ -50,6 +50,7 @@ static struct error *start_file(struct analysis *analysis, size_t index)
 		catalog_format_by_name(trace->catalog, "flyrec", LOSS_EVENT);
 	const struct event_type *loss_type = NULL;
 
+	TRY(trace_load_processes(trace));
 	if (loss && loss->id < NO_EVENT_ID)
 		TRY(scan_type(analysis->scan, index, loss->id, &loss_type));
 	*file = (struct file_state){
@@ -139,6 +140,8 @@ struct error *analysis_create(struct scan *scan, const struct analysis_options *
 	if (!analysis->files || !analysis->streams)
 		return error_nomem();
 	TRY(marks_create(&analysis->marks));
+	scan->on_reuse = tasks_note_reuse;
+	scan->reuse_context = analysis;
 	for (size_t i = 0; i < scan->trace_count; i++)
 		TRY(start_file(analysis, i));
 	for (size_t i = 0; i < analysis->stream_count; i++)

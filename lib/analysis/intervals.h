@@ -117,5 +117,8 @@ struct interval_sink {
 	/* @task has ended, and is about to be freed. Those left at the end are in file->tasks. */
 	struct error *(*task_gone)(struct interval_sink *sink, struct task *task);
 
+	/* The file lists a pid as reused at this point. @reuse describes the task that had it. */
+	struct error *(*pid_reused)(struct interval_sink *sink, const struct pid_reuse *reuse);
+
 	size_t task_data_offset; /* set by the analysis */
 };

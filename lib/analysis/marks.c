@@ -296,6 +296,17 @@ static never_inline struct error *read_marker(struct marks *marks, struct field_
 	return intern(marks, &wanted, &mark->name);
 }
 
+/* Some programs write a thread's id in place of the process's. */
+static struct error *learn_process(struct tasks *tasks, const struct decoded_mark *mark)
+{
+	if (mark->type == MARK_NONE || mark->type == MARK_COUNTER || !mark->process ||
+	    tasks_process(tasks, mark->pid))
+		return NULL;
+	if (!tasks_process(tasks, mark->process))
+		TRY(tasks_set_process(tasks, mark->process, mark->process));
+	return tasks_set_process(tasks, mark->pid, tasks_process(tasks, mark->process));
+}
+
 static never_inline void read_counter(const struct marks *marks, const struct scan_event *event,
 				      struct decoded_mark *mark)
 {
@@ -367,7 +378,8 @@ struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 
 	*out = (struct decoded_mark){ types[type->role], type->origin, .pid = event->pid };
 	if (type->role == ROLE_MARKER)
-		return read_marker(marks, event_text(event, NOTE_TEXT), out);
+		return read_marker(marks, event_text(event, NOTE_TEXT), out)
+			       ?: learn_process(&event->stream->trace->tasks, out);
 	if (unlikely(!decoder))
 		TRY(make_decoder(marks, event, &decoder));
 	if (decoder->field_count == 1)

@@ -19,6 +19,10 @@ struct error *scan_start(struct scan *scan, struct trace *const *traces, size_t 
 	scan->trace_count = count;
 	scan->timeline = timeline;
 	scan->has_events = false;
+	scan->on_reuse = NULL;
+	scan->next_reuse = 0;
+	for (size_t i = 0; i < count; i++)
+		TRY(tasks_rewind(&traces[i]->tasks));
 	while (scan->files.count < count) {
 		auto_free struct scan_file *file = calloc(1, sizeof(*file));
 		struct scan_file **slot = file ? array_push(&scan->files) : NULL;
@@ -97,15 +101,48 @@ const struct event_type *scan_meet_type(struct scan *scan, size_t trace_index, u
 	return type;
 }
 
+static struct error *pass_reuses_of(struct scan *scan, size_t trace_index, uint64_t until)
+{
+	struct trace *trace = scan->traces[trace_index];
+
+	for (const struct pid_reuse *reuse; (reuse = tasks_next_reuse(&trace->tasks));) {
+		uint64_t ts = trace_reuse_time(trace, reuse);
+
+		if (ts > until) {
+			scan->next_reuse = MIN(scan->next_reuse, ts);
+			break;
+		}
+		TRY(tasks_pass_reuse(&trace->tasks));
+		if (scan->on_reuse)
+			TRY(scan->on_reuse(scan->reuse_context, trace_index, reuse));
+	}
+	return NULL;
+}
+
+bool scan_pass_reuses(struct scan *scan, struct scan_event *event)
+{
+	struct error *err = NULL;
+
+	scan->next_reuse = UINT64_MAX;
+	for (size_t i = 0; !err && i < scan->trace_count; i++)
+		err = pass_reuses_of(scan, i, event->record.ts);
+	event->task_before = event_task(event);
+	if (err)
+		timeline_fail(scan->timeline, err);
+	return !err;
+}
+
 /*
  * A task keeps the first name that it gets, as in trace-cmd. But in a trace with no list of names,
  * such as a previous boot's, that would give every new program its parent's name, so there the
- * latest counts, and so does the program that a task executes.
+ * latest counts, and so does the program that a task executes. A new task never keeps the name that
+ * was learnt for the one before it.
  */
 static struct error *learn_name(struct trace *trace, int32_t pid, struct field_bytes name,
-				bool is_path)
+				enum event_role role)
 {
 	const char *text = (const char *)name.data, *end = text + name.len;
+	bool is_path = role == ROLE_EXEC;
 
 	if (is_path && !trace->renames_left)
 		return NULL;
@@ -120,19 +157,25 @@ static struct error *learn_name(struct trace *trace, int32_t pid, struct field_b
 	size_t len = MIN(end - text, TASK_NAME_MAX);
 
 	if (tasks_know(&trace->tasks, pid)) {
-		if (!pid || !len || !trace->renames_left ||
-		    (old->len == len && !memcmp(old->text, text, len)))
+		if (!pid || !len || (old->len == len && !memcmp(old->text, text, len)))
 			return NULL;
-		trace->renames_left--;
+		if (trace->renames_left)
+			trace->renames_left--;
+		else if (role != ROLE_WAKEUP_NEW || old->is_listed)
+			return NULL;
 	}
 	return tasks_set(&trace->tasks, pid, text, len);
 }
 
+/* A parent whose own process is not known is taken for the main thread. */
 static struct error *learn_process(const struct scan_event *event)
 {
 	struct tasks *tasks = &event->stream->trace->tasks;
 	int32_t child = event_int(event, TASK_PID), parent = event->pid;
 
+	/* The recorder knew which of the tasks that were there before it are threads. */
+	if (tasks->lists_processes && tasks_process(tasks, child))
+		return NULL;
 	if (!(event_bits(event, TASK_CLONE_FLAGS) & TRACED_CLONE_THREAD))
 		return tasks_set_process(tasks, child, child);
 	if (!tasks_process(tasks, parent))
@@ -148,7 +191,7 @@ bool scan_learn_names(struct scan *scan, struct scan_event *event)
 	event->task_before = event_task(event);
 	for (uint32_t i = 0; !err && i < type->named_count; i++)
 		err = learn_name(event->stream->trace, event_int(event, type->named[i].pid),
-				 event_text(event, type->named[i].name), type->role == ROLE_EXEC);
+				 event_text(event, type->named[i].name), type->role);
 	if (err)
 		timeline_fail(scan->timeline, err);
 	return !err;

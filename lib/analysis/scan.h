@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The one way to read a timeline's events. For each event, in this order, a scan finds its type,
- * learns the names of the tasks that it mentions, and asks the filters. Hidden events are handed
+ * gives reused pids to their new tasks, learns about the tasks that the event mentions, and asks
+ * the filters. Hidden events are handed
  * out too, since they carry losses and end intervals.
  *
  * A scan is for one thread at a time. It changes nothing but itself, its timeline and its traces'
@@ -42,6 +43,11 @@ struct scan {
 					   bool *learns);
 	void *context;
 
+	/* Optional. Told of each reuse that the file lists, once the pid has its new name. */
+	struct error *(*on_reuse)(void *context, size_t trace_index, const struct pid_reuse *reuse);
+	void *reuse_context;
+	uint64_t next_reuse; /* the time of the next in any file */
+
 	ARRAY(struct scan_file *) files;
 	ARRAY(const struct event_type *) types; /* by index: those met so far */
 	struct index_map typed_fields;		/* by type, once they are asked for */
@@ -67,6 +73,7 @@ must_check struct error *scan_typed_fields(struct scan *scan, const struct event
 
 /* For scan_next(). A failure ends the timeline. */
 const struct event_type *scan_meet_type(struct scan *scan, size_t trace_index, uint32_t id);
+bool scan_pass_reuses(struct scan *scan, struct scan_event *event);
 bool scan_learn_names(struct scan *scan, struct scan_event *event);
 
 static always_inline bool may_teach_names(struct scan_file *file, const struct scan_event *event)
@@ -84,7 +91,7 @@ static always_inline bool may_teach_names(struct scan_file *file, const struct s
 			return true;
 		*named = pid;
 	}
-	return type->role == ROLE_NEW_TASK;
+	return type->role == ROLE_NEW_TASK || type->role == ROLE_WAKEUP_NEW;
 }
 
 /* False at the end, or after a failure; then ask scan_check(). */
@@ -107,6 +114,8 @@ static always_inline must_check bool scan_next(struct scan *scan, struct scan_ev
 	event->task_before = NULL;
 	event->pid = common.pid;
 	event->flags = common.flags;
+	if (unlikely(event->record.ts >= scan->next_reuse) && !scan_pass_reuses(scan, event))
+		return false;
 	if (may_teach_names(file, event) && !scan_learn_names(scan, event))
 		return false;
 	event->is_selected = !scan->selection || selection_wants(scan->selection, event);

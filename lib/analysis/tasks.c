@@ -6,18 +6,20 @@
  */
 #include "analysis/trackers.h"
 
-struct task_snapshot task_identify(const struct file_state *file, int32_t pid)
+static struct task_snapshot listed_task(const struct file_state *file, int32_t pid)
 {
-	const struct task *task = map_get(&file->tasks_by_pid, (uint32_t)pid);
-
-	if (task)
-		return task->info;
-
 	const struct task_name *name = tasks_name(&file->trace->tasks, pid);
 	struct task_snapshot info = { pid, NORMAL_PRIORITY };
 
 	memcpy(info.name, name->text, MIN(name->len, COMM_SIZE));
 	return info;
+}
+
+struct task_snapshot task_identify(const struct file_state *file, int32_t pid)
+{
+	const struct task *task = map_get(&file->tasks_by_pid, (uint32_t)pid);
+
+	return task ? task->info : listed_task(file, pid);
 }
 
 int32_t task_tgid(const struct file_state *file, const struct task *task)
@@ -35,7 +37,7 @@ struct error *task_create(const struct stream_state *stream, int32_t pid, struct
 
 	if (!slot)
 		return error_nomem();
-	task->info = task_identify(file, pid);
+	task->info = listed_task(file, pid);
 	task->tgid = tasks_process(&file->trace->tasks, pid);
 	*out = *slot = take_ptr(&task);
 	if (pid)
@@ -54,6 +56,24 @@ bool has_recorders_name(const struct task_snapshot *task)
 {
 	return !strncmp(task->name, "flyrec", strlen("flyrec")) ||
 	       !strncmp(task->name, "trace-cmd", strlen("trace-cmd"));
+}
+
+struct error *tasks_note_reuse(void *context, size_t trace_index, const struct pid_reuse *reuse)
+{
+	const struct analysis *analysis = context;
+	const struct file_state *file = &analysis->files[trace_index];
+	const struct stream_state *stream = analysis->streams;
+	struct task *task = map_get(&file->tasks_by_pid, (uint32_t)reuse->pid);
+
+	for (const struct sink_list *at = file->sinks; at; at = at->next)
+		if (at->sink->pid_reused)
+			TRY(at->sink->pid_reused(at->sink, reuse));
+	if (!task)
+		return NULL;
+	/* A file that has a task has a stream, and any of them will do. */
+	while (stream->file != file)
+		stream++;
+	return task_replace(stream, &task);
 }
 
 bool traces_only_some_tasks(const struct file_state *file)

@@ -100,6 +100,9 @@ static always_inline must_check struct error *task_of_event(struct stream_state 
 
 /* The pid of *@task has been given to a new one, which takes its place. */
 must_check struct error *task_replace(const struct stream_state *stream, struct task **task);
+/* For the scan's on_reuse; @context is the analysis. */
+must_check struct error *tasks_note_reuse(void *context, size_t trace_index,
+					  const struct pid_reuse *reuse);
 /* Call it between events, while no task is borrowed. */
 must_check struct error *tasks_forget_ended(struct file_state *file);
 /* Ends what the tasks still have open. */

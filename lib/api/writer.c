@@ -58,6 +58,22 @@ static struct error *rename_clock(struct metadata *metadata)
 	return metadata_add_text_option(metadata, ID_TRACECLOCK, "[local]");
 }
 
+/* The times at which pids were reused are stored as corrected, like those of the events. */
+static struct error *adopt_earlier_tasks(struct flyrec_writer *w, const struct trace *trace)
+{
+	const struct trace_option *option = metadata_option(&w->metadata, ID_EARLIER_TASKS);
+	auto_buf struct buf text = { 0 };
+
+	if (!option)
+		return NULL;
+	buf_append(&text, option->data, option->size);
+	metadata_remove_options(&w->metadata, ID_EARLIER_TASKS);
+	TRY(tasks_parse_earlier(&w->tasks, &text));
+	array_for_each(reuse, &w->tasks.reuses)
+		reuse->ts = trace_reuse_time(trace, reuse);
+	return NULL;
+}
+
 static struct error *describe_as(struct flyrec_writer *w, struct trace *trace)
 {
 	/* Times are stored as corrected, and the rest speaks of events that may be left out. */
@@ -81,6 +97,7 @@ static struct error *describe_as(struct flyrec_writer *w, struct trace *trace)
 		metadata_remove_options(metadata, outdated[i]);
 	buf_release(&metadata->latency);
 	TRY(tasks_parse(&w->tasks, &metadata->cmdlines));
+	TRY(adopt_earlier_tasks(w, trace));
 	TRY(catalog_create(metadata->abi, "", "", &w->catalog));
 	for (size_t i = 0; i < count; i++)
 		TRY(catalog_add_format(w->catalog, formats[i]->system, formats[i]->text,
@@ -273,6 +290,22 @@ static struct error *list_tasks(const struct tasks *tasks, struct buf *out)
 	return buf_check(out);
 }
 
+/* A name that the caller has given to a pid holds for all its tasks. */
+static struct error *list_earlier_tasks(struct flyrec_writer *w)
+{
+	auto_buf struct buf lines = { 0 };
+
+	array_for_each(reuse, &w->tasks.reuses) {
+		const struct task_name *last = tasks_name(&w->tasks, reuse->pid);
+		const struct task_name *name =
+			last->is_listed || last == &unknown_task_name ? reuse->name : last;
+
+		tasks_print_earlier(&lines, reuse->pid, reuse->ts, reuse->tgid,
+				    task_name_or_empty(name));
+	}
+	return metadata_extend_option(&w->metadata, ID_EARLIER_TASKS, &lines);
+}
+
 static struct error *write_file(struct flyrec_writer *w)
 {
 	scoped(writer) struct writer *writer = NULL;
@@ -283,6 +316,7 @@ static struct error *write_file(struct flyrec_writer *w)
 	if (w->end_losses)
 		TRY(end_losses_copy(w->end_losses, &w->sorter));
 	TRY(list_tasks(&w->tasks, &w->metadata.cmdlines));
+	TRY(list_earlier_tasks(w));
 	TRY(output_file_create_temp(w->output, &fd));
 	TRY(writer_create(fd, &w->metadata, (struct file_format){ 7, COMPRESSION_ZSTD }, NULL,
 			  &writer));

@@ -63,6 +63,28 @@ struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id 
 	return metadata_add_option(metadata, id, text, strlen(text) + 1);
 }
 
+struct error *metadata_extend_option(struct metadata *metadata, enum trace_id id,
+				     const struct buf *lines)
+{
+	TRY(buf_check(lines));
+	if (!lines->len)
+		return NULL;
+	array_for_each(option, &metadata->options) {
+		if (option->id != id)
+			continue;
+
+		char *longer = realloc(option->data, option->size + lines->len + 1);
+
+		if (!longer)
+			return error_nomem();
+		*(char *)mempcpy(longer + option->size, lines->data, lines->len) = '\0';
+		option->data = longer;
+		option->size += lines->len;
+		return NULL;
+	}
+	return metadata_add_option(metadata, id, lines->data, lines->len);
+}
+
 const struct trace_option *metadata_option(const struct metadata *metadata, enum trace_id id)
 {
 	const struct trace_option *last = NULL;

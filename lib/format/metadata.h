@@ -67,6 +67,9 @@ must_check struct error *metadata_add_option(struct metadata *metadata, enum tra
 /* An option that holds @text and its NUL. */
 must_check struct error *metadata_add_text_option(struct metadata *metadata, enum trace_id id,
 						  const char *text);
+/* Appends @lines, if there are any, to the option @id, which is added if there is none. */
+must_check struct error *metadata_extend_option(struct metadata *metadata, enum trace_id id,
+						const struct buf *lines);
 /* The last option of that id, or NULL. */
 const struct trace_option *metadata_option(const struct metadata *metadata, enum trace_id id);
 void metadata_remove_options(struct metadata *metadata, enum trace_id id);

@@ -26,25 +26,6 @@ bool metadata_has_room_for_names(const struct metadata *metadata, const struct b
 	       size <= metadata->cmdlines.len / LIST_TO_RECENT_RATIO;
 }
 
-struct error *metadata_add_recent_names(struct metadata *metadata, const struct buf *lines)
-{
-	TRY(buf_check(lines));
-	array_for_each(option, &metadata->options) {
-		if (option->id != ID_RECENT_NAMES)
-			continue;
-
-		char *longer = realloc(option->data, option->size + lines->len + 1);
-
-		if (!longer)
-			return error_nomem();
-		*(char *)mempcpy(longer + option->size, lines->data, lines->len) = '\0';
-		option->data = longer;
-		option->size += lines->len;
-		return NULL;
-	}
-	return metadata_add_option(metadata, ID_RECENT_NAMES, lines->data, lines->len);
-}
-
 static uint64_t pid_of(const char *line)
 {
 	return strtoull(line, NULL, 10);

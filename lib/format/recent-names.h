@@ -12,7 +12,5 @@
 void metadata_set_names(struct metadata *metadata, struct buf *list);
 /* Whether @lines can be added as recent names. If not, it is time to store the whole list. */
 bool metadata_has_room_for_names(const struct metadata *metadata, const struct buf *lines);
-must_check struct error *metadata_add_recent_names(struct metadata *metadata,
-						   const struct buf *lines);
 /* Brings @list up to date with @recent, which may be NULL. Each pid is then listed once. */
 must_check struct error *recent_names_merge(const struct trace_option *recent, struct buf *list);

@@ -60,8 +60,10 @@ enum trace_id {
 	/* The bodies of sections 23 and 25, in a file that is not compressed. */
 	ID_INLINE_BTF = 0xf106,
 	ID_INLINE_MODULES = 0xf107,
-	ID_RECENT_NAMES = 0xf108, /* see recent-names.h */
-	ID_RECORDING = 0xf109,	  /* see recording-info.h */
+	ID_RECENT_NAMES = 0xf108,   /* see recent-names.h */
+	ID_RECORDING = 0xf109,	    /* see recording-info.h */
+	ID_TASK_PROCESSES = 0xf10a, /* lines "PID TGID" */
+	ID_EARLIER_TASKS = 0xf10b,  /* lines "PID UNTIL TGID NAME", for pids that were reused */
 };
 
 /* The text of ID_CUT until a recording ends. */

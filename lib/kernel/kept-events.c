@@ -40,12 +40,14 @@ struct saver {
 	struct live_writer *writer;
 	struct live_batch batch;
 	uint64_t events;
-	struct map tasks; /* of those events */
+	struct map tasks;     /* of those events */
+	struct buf processes; /* lines "PID TGID" */
 };
 
 static void saver_release(struct saver *saver)
 {
 	map_release(&saver->tasks);
+	buf_release(&saver->processes);
 	live_batch_release(&saver->batch);
 	live_writer_destroy(saver->writer);
 	output_file_close(saver->output);
@@ -60,7 +62,7 @@ void killed_recording_release(struct killed_recording *killed)
 }
 
 struct name_collector {
-	struct buf *cmdlines;
+	struct buf *cmdlines, *processes;
 	struct map named; /* by task id */
 };
 
@@ -68,16 +70,16 @@ static struct error *add_task_name(void *context, pid_t pid, pid_t tid, const ch
 {
 	struct name_collector *names = context;
 
-	(void)pid;
+	buf_printf(names->processes, "%d %d\n", tid, pid);
 	if (!map_get(&names->named, tid))
 		buf_printf(names->cmdlines, "%d %.*s\n", tid, (int)strcspn(name, "\n"), name);
 	return NULL;
 }
 
 /* The kernel's list has the last word, since an id in /proc may be a newer task's. */
-static struct error *describe_tasks(int tracefs, struct buf *cmdlines)
+static struct error *describe_tasks(int tracefs, struct buf *cmdlines, struct buf *processes)
 {
-	struct name_collector names = { cmdlines };
+	struct name_collector names = { cmdlines, processes };
 	auto_buf struct buf saved = { 0 };
 	struct error *err = read_file(tracefs, "saved_cmdlines", &saved);
 
@@ -112,7 +114,7 @@ static struct error *describe(struct saver *saver, const struct killed_recording
 
 	metadata->abi.long_size = sizeof(long);
 	metadata->cpu_count = saver->tracing->cpu_count;
-	TRY(describe_tasks(saver->tracing->dir, &metadata->cmdlines));
+	TRY(describe_tasks(saver->tracing->dir, &metadata->cmdlines, &saver->processes));
 	TRY(collect_headers(first, metadata));
 	TRY(collect_clock(first, metadata));
 	TRY(collect_recorder(metadata));
@@ -224,15 +226,24 @@ static struct error *move_events(struct saver *saver, const struct killed_record
 	return NULL;
 }
 
-/* The scheduler's events carry the names of the other tasks that they refer to. */
-static struct error *drop_unneeded_names(struct saver *saver)
+static void copy_needed_lines(const struct saver *saver, struct buf *text, struct buf *out)
 {
-	struct lines lines = lines_of(&saver->metadata.cmdlines);
-	auto_buf struct buf needed = { 0 };
+	struct lines lines = lines_of(text);
 
 	for (const char *line; (line = lines_next(&lines));)
 		if (map_get(&saver->tasks, strtoul(line, NULL, 10)))
-			buf_printf(&needed, "%s\n", line);
+			buf_printf(out, "%s\n", line);
+}
+
+/* The scheduler's events carry the names of the other tasks that they refer to. */
+static struct error *drop_unneeded_names(struct saver *saver)
+{
+	auto_buf struct buf needed = { 0 };
+	auto_buf struct buf processes = { 0 };
+
+	copy_needed_lines(saver, &saver->processes, &processes);
+	TRY(metadata_extend_option(&saver->metadata, ID_TASK_PROCESSES, &processes));
+	copy_needed_lines(saver, &saver->metadata.cmdlines, &needed);
 	metadata_set_names(&saver->metadata, &needed);
 	return buf_check(&saver->metadata.cmdlines) ?: live_writer_checkpoint(saver->writer, 0);
 }

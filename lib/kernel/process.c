@@ -249,6 +249,13 @@ pid_t process_parent(pid_t pid)
 	return process_from_proc((pid_t)strtol(name_end + strlen(") S "), NULL, 10));
 }
 
+pid_t process_of_thread(pid_t tid)
+{
+	struct id_row row = read_ids(process_path(tid, "status").text, "\nTgid:");
+
+	return row.count ? process_from_proc(row.ids[0]) : 0;
+}
+
 pid_t process_find_thread(pid_t pid, pid_t inner_tid)
 {
 	auto_pid_list struct pid_list numbers = { 0 };

@@ -46,6 +46,8 @@ bool process_has_ended(pid_t pid);
 
 /* 0 if it has ended. */
 pid_t process_parent(pid_t pid);
+/* The process that the task @tid belongs to; 0 if it has ended. */
+pid_t process_of_thread(pid_t tid);
 /* Our id for the thread that is @inner_tid in the pid namespace of @pid; 0 if it has ended. */
 pid_t process_find_thread(pid_t pid, pid_t inner_tid);
 /* If the task has ended, it returns false and leaves @name as it is. */

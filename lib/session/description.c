@@ -68,7 +68,10 @@ struct error *description_begin(struct session *session)
 	TRY(describe_without_ftrace(session));
 	/* A flight recorder's marks are events of the recorder. */
 	if (session->sink->reads_on_demand)
-		TRY(task_names_need(&session->task_names, &session->sink_context.recorder_id, 1));
+		TRY(task_names_need(&session->task_names,
+				    &(struct pid_mention){ session->sink_context.recorder_id,
+							   TASK_NOW, TASK_NOW },
+				    1));
 	TRY(description_add_names(session, NAMES_FOR_COPY, &(bool){ false }));
 	return describe_recording(session);
 }

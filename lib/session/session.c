@@ -345,7 +345,10 @@ struct error *session_take_triggers(struct session *session, bool is_last,
 	/* The mark of a trigger is an event of the task that fired it. */
 	array_for_each(trigger, &(*triggers)->list)
 		if (trigger->pid > 0)
-			TRY(task_names_need(&session->task_names, &trigger->pid, 1));
+			TRY(task_names_need(
+				&session->task_names,
+				&(struct pid_mention){ trigger->pid, trigger->ts, trigger->ts },
+				1));
 	return NULL;
 }
 

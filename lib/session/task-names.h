@@ -26,12 +26,13 @@ struct task_names {
 
 	/* Not the table's lock, so that a reader thread never waits while the table is printed. */
 	pthread_mutex_t needs_lock;
-	ARRAY(pid_t) needs;
+	ARRAY(struct pid_mention) needs;
 
 	/* These are for the session's thread alone. */
 	bool follows_all;	/* any task may have events */
 	bool has_unseen_events; /* some were stored without a look at their tasks */
 	enum task_choice published;
+	bool is_abridged; /* the lists are in the form that a checkpoint stores */
 };
 
 #define EMPTY_TASK_NAMES                                         \
@@ -40,12 +41,15 @@ struct task_names {
 
 void task_names_release(struct task_names *names);
 
-/* Any thread may call these three. Events refer to these tasks. */
-must_check struct error *task_names_need(struct task_names *names, const pid_t *pids, size_t count);
-/* Events refer to this task. @name counts unless ftrace knows the task. */
-must_check struct error *task_names_add(struct task_names *names, pid_t pid, const char *name);
-/* The same, but @name counts whatever the kernel calls the task. */
-must_check struct error *task_names_choose(struct task_names *names, pid_t pid, const char *name);
+/* Any thread may call these four. Events refer to these tasks. */
+must_check struct error *task_names_need(struct task_names *names,
+					 const struct pid_mention *mentions, size_t count);
+/* Events refer to this task. Its name counts unless ftrace knows the task. */
+must_check struct error *task_names_add(struct task_names *names, struct task_sighting task);
+/* The same, but its name counts whatever the kernel calls the task. */
+must_check struct error *task_names_choose(struct task_names *names, struct task_sighting task);
+/* A new task got @pid at @ts. */
+must_check struct error *task_names_renew(struct task_names *names, pid_t pid, uint64_t ts);
 
 /* Whether a task that events have referred to since the last publishing has no certain name. */
 bool task_names_lack_any(struct task_names *names);

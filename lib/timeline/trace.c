@@ -6,17 +6,54 @@
 /* Each keeps its memory to the end. */
 #define MOST_RENAMES 1000000
 
+static struct error *parse_option(struct trace *trace, enum trace_id id,
+				  struct error *(*parse)(struct tasks *, struct buf *))
+{
+	const struct trace_option *option = trace_file_option(trace->file, id);
+	auto_buf struct buf text = { 0 };
+
+	if (!option)
+		return NULL;
+	buf_append(&text, option->data, option->size);
+	return parse(&trace->tasks, &text);
+}
+
+struct error *trace_load_processes(struct trace *trace)
+{
+	if (!trace->is_of_listed_boot || trace->tasks.lists_processes)
+		return NULL;
+	return parse_option(trace, ID_TASK_PROCESSES, tasks_parse_processes);
+}
+
+static struct error *load_earlier_tasks(struct trace *trace)
+{
+	if (!trace_file_option(trace->file, ID_EARLIER_TASKS))
+		return NULL;
+	/* That list is of each pid's last task, so it cannot be read once a scan has gone back. */
+	TRY(trace_load_processes(trace));
+	return parse_option(trace, ID_EARLIER_TASKS, tasks_parse_earlier);
+}
+
+uint64_t trace_reuse_time(const struct trace *trace, const struct pid_reuse *reuse)
+{
+	const struct correction *correction = &trace->correction;
+
+	return correction_apply(correction, correction_shift(correction, true, 0), reuse->ts);
+}
+
 /* The file's task names are those of the boot that made it. */
 static struct error *adopt_boot(struct trace *trace, const char *info)
 {
 	auto_buf struct buf names = { 0 };
 
 	catalog_set_boot(trace->catalog, info);
+	trace->is_of_listed_boot = !info;
 	if (!info) {
 		TRY(trace_file_flawed(trace->file,
 				      trace_file_read_text(trace->file, PART_CMDLINES, &names)));
 		TRY(recent_names_merge(trace_file_option(trace->file, ID_RECENT_NAMES), &names));
 		TRY(tasks_parse(&trace->tasks, &names));
+		TRY(load_earlier_tasks(trace));
 	}
 	trace->renames_left = trace->tasks.by_pid.count ? 0 : MOST_RENAMES;
 	return NULL;

@@ -25,8 +25,9 @@ struct trace {
 	struct correction correction;
 	bool swap;
 	struct boots boots;
-	bool is_one_of_boots; /* it stands for only one of the file's boots */
-	size_t boot;	      /* which one */
+	bool is_of_listed_boot; /* the one whose tasks the file lists */
+	bool is_one_of_boots;	/* it stands for only one of the file's boots */
+	size_t boot;		/* which one */
 };
 
 must_check struct error *trace_open(const char *path, const struct correction_options *options,
@@ -39,6 +40,11 @@ must_check struct error *trace_open(const char *path, const struct correction_op
 must_check struct error *trace_narrow_to_boot(struct trace *trace, size_t boot);
 /* False for a buffer that belongs to another of the file's boots. */
 bool trace_has_buffer(const struct trace *trace, const struct trace_buffer *buffer);
+
+/* Reads the file's list of each task's process, if it has one. Opening a file does not. */
+must_check struct error *trace_load_processes(struct trace *trace);
+/* The time of @reuse, corrected as those of events are. */
+uint64_t trace_reuse_time(const struct trace *trace, const struct pid_reuse *reuse);
 
 /* Whether an earlier trace stands for the same file, and so tells what concerns all of it. */
 static inline bool trace_repeats_file(const struct trace *trace)

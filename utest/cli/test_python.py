@@ -135,6 +135,19 @@ def test_threads_and_processes(run, record):
     assert {tid: n for tid, n in leaves.items() if n} == dict.fromkeys(workers, 1000)
 
 
+def test_threads_are_one_process_in_perfetto(run, record, flyrec):
+    result = run("""
+        import os, threading
+        def work(): pass
+        for _ in range(2):
+            thread = threading.Thread(target=work)
+            thread.start(), thread.join()
+        print(os.getpid())""", *OWN)
+    found = export(flyrec, record.folder, record.folder / "trace.dat",
+                   pids="select pid from thread join process using (upid) where tid")
+    assert found["pids"] == [[int(result.stdout)]] * 3
+
+
 SURVEY = """
 import sys
 print(__name__, sys.argv, sys.path, sys.prefix,

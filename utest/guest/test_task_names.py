@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness.ftrace import GETPPID
+from harness.perfetto import export
 
 SECRET = "cp /bin/sleep /run/secret; /run/secret 600 & secret=$!"
 END_SECRET = "kill $secret; rm /run/secret"
@@ -52,3 +53,41 @@ def test_a_long_list_of_names_is_whole_in_a_stream_and_after_a_kill(machine, fly
     flyrec("restore", machine.dir / "killed.dat")
     for text in machine.report(name="killed"), machine.text("stream"):
         assert len(set(re.findall(r"(task \d+|latecomer)-", text))) == 1501
+
+
+# Each `task-storm` gets the pid 5000, and its first child or thread 5001, unless a kworker does.
+REUSE = """
+    cat >reuse.sh <<'END'
+    for name in secret first second; do
+        echo 4999 >/proc/sys/kernel/ns_last_pid; task-storm names $name
+    done
+    echo 4999 >/proc/sys/kernel/ns_last_pid; task-storm family $1 </dev/null
+END
+"""
+PROCESSES = """select thread.name, process.name from thread join process using (upid)
+    where tid and thread.name != 'sh'"""
+FAMILY = {"leader": "leader", "early": "leader", "late": "leader", "later": "leader",
+          "child": "child", "child-thread": "child"}
+
+
+@pytest.mark.kernels("6.12")
+def test_tasks_keep_their_names_and_processes_when_pids_are_reused(machine, flyrec):
+    events = f"-e {GETPPID} -f 'comm != \"secret\"'"
+    machine.run(f"""{REUSE}
+        record -o events.dat -C mono {events} sh reuse.sh 1
+        record -o shot.dat --one-shot -C counter {events} sh reuse.sh 1
+        record -o samples.dat --sample 1000 -F -c sh reuse.sh 50000
+        begin killed {events}; sh reuse.sh 1
+        until flyrec report killed.dat 2>&1 | grep -q child-thread-; do sleep 0.2; done
+        kill -9 $recorder; release killed; wait $recorder || true
+        record -o next.dat -e {GETPPID} true""")
+    for name in "events", "shot", "killed":
+        path = machine.dir / f"{name}.dat"
+        calls = re.findall(r" (first|second|early)-(\d+) ", flyrec("report", path).stdout)
+        assert [comm for comm, _ in calls] == ["first", "second", "early"]
+        assert len({pid for _, pid in calls}) < 3
+        assert ("secret" in flyrec("dump", "--all", path).stdout.split()) == (name == "killed")
+        found = dict(export(flyrec, machine.dir, path, rows=PROCESSES)["rows"])
+        assert {**FAMILY, "first": "first", "second": "second"}.items() <= found.items()
+    sampled = export(flyrec, machine.dir, machine.dir / "samples.dat", rows=PROCESSES)["rows"]
+    assert FAMILY.items() <= dict(sampled).items()

@@ -107,6 +107,52 @@ TEST(symbols_and_strings_by_address)
 	CHECK(!kernel_strings_find(strings, 0x11));
 }
 
+static void random_lines(struct buf *text)
+{
+	static const char *const words[] = { "1 ",
+					     "2 ",
+					     "3",
+					     "0 ",
+					     " ",
+					     "-1 ",
+					     "name",
+					     "\n",
+					     "\n",
+					     "2147483648 ",
+					     "99999999999999999999999 " };
+
+	for (int i = 0; i < 200; i++)
+		buf_puts(text, words[unit_random_below(ARRAY_SIZE(words))]);
+}
+
+TEST(any_list_of_earlier_tasks_leads_back_to_the_last_ones)
+{
+	for (int round = 0; round < 300; round++) {
+		__attribute__((cleanup(tasks_release))) struct tasks tasks = { 0 };
+		auto_buf struct buf processes = { 0 };
+		auto_buf struct buf earlier = { 0 };
+		uint64_t ts = 0;
+
+		random_lines(&processes);
+		random_lines(&earlier);
+		CHECK_OK(tasks_set(&tasks, 1, "last", 4));
+		CHECK_OK(tasks_parse_processes(&tasks, &processes));
+		CHECK_OK(tasks_parse_earlier(&tasks, &earlier));
+
+		int32_t tgid = tasks_process(&tasks, 2);
+
+		CHECK_OK(tasks_rewind(&tasks));
+		for (const struct pid_reuse *reuse; (reuse = tasks_next_reuse(&tasks));
+		     ts = reuse->ts) {
+			CHECK(reuse->pid > 0 && reuse->ts >= ts);
+			CHECK_OK(tasks_pass_reuse(&tasks));
+		}
+		CHECK_TEXT(tasks_name(&tasks, 1)->text, "last");
+		CHECK(!tasks_know(&tasks, 2));
+		CHECK_EQ(tasks_process(&tasks, 2), tgid);
+	}
+}
+
 TEST(task_names_survive_odd_lines)
 {
 	auto_buf struct buf text = { 0 };

@@ -10,7 +10,7 @@ TEST(task_table_keeps_the_latest_name_in_a_form_that_trace_cmd_reads)
 {
 	struct task_table table = { 0 };
 	auto_buf struct buf saved = { 0 };
-	auto_buf struct buf out = { 0 };
+	auto_task_lists struct task_lists out = { 0 };
 
 	CHECK_OK(task_table_name(&table, 7, 20, "after exec", 10));
 	CHECK_OK(task_table_name(&table, 7, 10, "at birth", 8));
@@ -23,7 +23,7 @@ TEST(task_table_keeps_the_latest_name_in_a_form_that_trace_cmd_reads)
 	buf_puts(&saved, "7 stale\nrest of a name\n11 two words\n12 \nsecond line\n");
 	CHECK_OK(task_table_fill_gaps(&table, &saved));
 	task_table_print(&table, TASKS_ALL, &out);
-	CHECK_TEXT(buf_string(&out),
+	CHECK_TEXT(buf_string(&out.names),
 		   "7 after exec\n8 a?b\n9 ?\n10 0123456789abcde\n11 two words\n12 ?\n");
 	task_table_release(&table);
 }

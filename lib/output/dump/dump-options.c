@@ -35,6 +35,10 @@ static const char *option_name(uint16_t id)
 {
 	if (id == ID_RECORDING)
 		return "RECORDING";
+	if (id == ID_TASK_PROCESSES)
+		return "TASK_PROCESSES";
+	if (id == ID_EARLIER_TASKS)
+		return "EARLIER_TASKS";
 	return id < ARRAY_SIZE(option_names) ? option_names[id] : NULL;
 }
 

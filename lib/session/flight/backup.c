@@ -97,6 +97,14 @@ struct error *backup_add(struct backup *backup, struct history *history)
 	return NULL;
 }
 
+static struct error *copy_option(struct metadata *to, const struct metadata *from, enum trace_id id)
+{
+	const struct trace_option *option = metadata_option(from, id);
+
+	metadata_remove_options(to, id);
+	return option ? metadata_add_option(to, id, option->data, option->size) : NULL;
+}
+
 struct error *backup_update_names(struct backup *backup, const struct metadata *metadata)
 {
 	auto_buf struct buf names = { 0 };
@@ -106,6 +114,8 @@ struct error *backup_update_names(struct backup *backup, const struct metadata *
 	buf_append(&names, metadata->cmdlines.data, metadata->cmdlines.len);
 	TRY(buf_check(&names));
 	metadata_set_names(&backup->metadata, &names);
+	TRY(copy_option(&backup->metadata, metadata, ID_TASK_PROCESSES));
+	TRY(copy_option(&backup->metadata, metadata, ID_EARLIER_TASKS));
 	backup->metadata.names_edition = metadata->names_edition;
 	return stop_on_failure(backup, live_writer_checkpoint(backup->writer, 0));
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "session/soft/polled-source.h"
 
+#include <unistd.h>
+
 struct error *polled_source_open_buffer(struct polled_source *polled,
 					const struct soft_buffer_config *config,
 					const struct source_context *context,
@@ -23,7 +25,10 @@ struct error *polled_source_create_thread(struct polled_source *polled, const ch
 	if (!event_id)
 		return NULL;
 	*event_id = pid_map_event_id(context->pid_map, polled->source.tid);
-	return task_names_add(context->task_names, *event_id, name);
+	return task_names_add(context->task_names,
+			      (struct task_sighting){ *event_id,
+						      pid_map_event_id(context->pid_map, getpid()),
+						      TASK_NOW, name });
 }
 
 struct error *polled_source_poll_triggers(struct source *source, bool is_readable,

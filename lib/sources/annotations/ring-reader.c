@@ -158,7 +158,25 @@ static struct error *meet_thread(struct ring_reader *reader, struct ring_reading
 	copy_tail(reader, unit, name);
 	/* It may have been renamed since its first call, unless it has ended. */
 	process_read_thread_name(reader->pid, tid, name);
-	return task_names_add(reading->task_names, reader->tid, name);
+	memcpy(reader->thread_name, name, COMM_SIZE);
+	reader->is_thread_new = true;
+	return NULL;
+}
+
+static struct task_sighting sight_thread(const struct ring_reader *reader,
+					 const struct ring_reading *reading, const char *name)
+{
+	return (struct task_sighting){ reader->tid, pid_map_event_id(reading->pid_map, reader->pid),
+				       reader->last_ts, name };
+}
+
+/* This waits for the thread's first event, whose time tells it from others that had its id. */
+static never_inline struct error *name_thread(struct ring_reader *reader,
+					      const struct ring_reading *reading)
+{
+	reader->is_thread_new = false;
+	return task_names_add(reading->task_names,
+			      sight_thread(reader, reading, reader->thread_name));
 }
 
 /* Returns whether @event is the end of a call that is too short, and has struck that call out. */
@@ -206,6 +224,8 @@ static always_inline struct error *read_event(struct ring_reader *reader,
 	reader->last_ts = MAX(timebase_convert(&reading->timebase, unit.time - reader->clock_shift),
 			      reader->last_ts);
 	reader->last_cpu = unit.cpu;
+	if (unlikely(reader->is_thread_new))
+		TRY(name_thread(reader, reading));
 
 	struct annotation event = { reader->last_ts,
 				    unit.tail_units ? unit_at(reader, reader->tail + 1).time : 0,
@@ -221,9 +241,10 @@ static always_inline struct error *read_event(struct ring_reader *reader,
 	} else if (unit.kind == UNIT_PY_DISPLACED) {
 		warn_of_displacement(reader, reading);
 	} else if (unit.kind == UNIT_THREAD_NAME) {
-		TRY(task_names_choose(
-			reading->task_names, reader->tid,
-			string_table_text(reading->string_table, event.meaning.name)));
+		TRY(task_names_choose(reading->task_names,
+				      sight_thread(reader, reading,
+						   string_table_text(reading->string_table,
+								     event.meaning.name))));
 	}
 	return enqueue(reader, event);
 }

@@ -48,6 +48,8 @@ struct ring_reader {
 	uint32_t tail, head;
 	uint32_t lost_at_look, lost_counted;
 	pid_t tid; /* 0 until a thread has introduced itself to this recording */
+	char thread_name[COMM_SIZE];
+	bool is_thread_new; /* it has had no event yet */
 	uint64_t last_ts;
 	uint16_t last_cpu;
 	ARRAY(struct meaning) meanings;

@@ -184,8 +184,11 @@ static int take_event(void *context, void *data, size_t size)
 				   header->ts + writer->clock_offset, event,
 				   SOFT_HEADER_SIZE + roundup(kind->size, sizeof(uint32_t)));
 	if (header->tid)
-		writer->failure = task_names_add(writer->context.task_names, (pid_t)header->tid,
-						 header->comm);
+		writer->failure = task_names_add(
+			writer->context.task_names,
+			(struct task_sighting){
+				(pid_t)header->tid, 0, header->ts + writer->clock_offset,
+				header->comm, writer->context.pid_map ? NULL : process_of_thread });
 	/* A ring that fills as fast as it is read must not keep the others waiting. */
 	return writer->failure || header->ts > writer->fetch_began ? -EAGAIN : 0;
 }

@@ -13,8 +13,8 @@
 
 static struct error *add_task(void *table, pid_t pid, pid_t tid, const char *name)
 {
-	(void)pid;
-	return task_table_offer_name(table, tid, NAME_HEARD, name, COMM_SIZE);
+	TRY(task_table_place(table, tid, pid));
+	return task_table_offer_name(table, tid, TASK_NOW, name, COMM_SIZE);
 }
 
 /* The kernel's list has the last word: it knows the tasks that have ended, but only a few. */

@@ -6,7 +6,7 @@
 /* The tasks that one scan has met. Each is passed on when it leaves its slot, or at the end. */
 struct seen_tasks {
 	struct task_names *names;
-	pid_t slots[SEEN_SLOTS];
+	struct pid_mention slots[SEEN_SLOTS];
 };
 
 /* A system call's arguments are longs, and no reader takes those for tasks. */
@@ -61,15 +61,21 @@ void pid_fields_release(struct pid_fields *fields)
 	free(fields->by_id.items);
 }
 
-static always_inline struct error *note_pid(struct seen_tasks *seen, const uint8_t *at)
+static always_inline struct error *note_pid(struct seen_tasks *seen, const uint8_t *at, uint64_t ts)
 {
 	pid_t pid = load_u32(at, false);
-	pid_t *slot = &seen->slots[(uint32_t)pid % SEEN_SLOTS];
+	struct pid_mention *slot = &seen->slots[(uint32_t)pid % SEEN_SLOTS];
 
-	if (likely(*slot == pid) || pid <= 0 || pid > PID_LIMIT)
+	if (likely(slot->pid == pid)) {
+		slot->last = ts;
 		return NULL;
-	SWAP(*slot, pid);
-	return pid ? task_names_need(seen->names, &pid, 1) : NULL;
+	}
+	if (pid <= 0 || pid > PID_LIMIT)
+		return NULL;
+	if (slot->pid)
+		TRY(task_names_need(seen->names, slot, 1));
+	*slot = (struct pid_mention){ pid, ts, ts };
+	return NULL;
 }
 
 static struct error *scan_page(const struct pid_fields *fields, struct page_cursor page,
@@ -78,7 +84,7 @@ static struct error *scan_page(const struct pid_fields *fields, struct page_curs
 	for (struct record record; page_next(&page, &record);) {
 		if (record.size < COMMON_PID_OFFSET + sizeof(pid_t))
 			continue;
-		TRY(note_pid(seen, record.data + COMMON_PID_OFFSET));
+		TRY(note_pid(seen, record.data + COMMON_PID_OFFSET, record.ts));
 
 		uint16_t id = load_u16(record.data, false);
 
@@ -89,7 +95,7 @@ static struct error *scan_page(const struct pid_fields *fields, struct page_curs
 
 		for (size_t i = 0; i < event->count; i++)
 			if (event->offsets[i] + sizeof(pid_t) <= record.size)
-				TRY(note_pid(seen, record.data + event->offsets[i]));
+				TRY(note_pid(seen, record.data + event->offsets[i], record.ts));
 	}
 	return NULL;
 }
@@ -107,7 +113,7 @@ struct error *pid_fields_scan(const struct pid_fields *fields, const void *pages
 		TRY(scan_page(fields, page_open((const char *)pages + at, page_size, fields->abi),
 			      &seen));
 	for (size_t i = 0; i < SEEN_SLOTS; i++)
-		if (seen.slots[i])
+		if (seen.slots[i].pid)
 			seen.slots[count++] = seen.slots[i];
 	return task_names_need(names, seen.slots, count);
 }

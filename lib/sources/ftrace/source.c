@@ -52,7 +52,8 @@ static struct error *watch_tasks(struct ftrace_source *ftrace)
 	names->follows_all = follows_all || ftrace->context.is_watched;
 	ftrace->watch_begin = journal_mark(journal);
 	TRY(error_wrap(task_watch_open(&ftrace->watch, &ftrace->tracing,
-				       ftrace->context.metadata->abi, names,
+				       ftrace->context.metadata->abi, buf_string(&ftrace->clock),
+				       names,
 				       ftrace->config->is_private && !follows_all ? &only : &all),
 		       "following the names of tasks"));
 	TRY(task_watch_follow(&ftrace->watch, &only));

@@ -63,12 +63,12 @@ static struct error *learn_task(void *context, pid_t pid, pid_t tid, const char 
 	TRY(pid_map_find(map, tid, &tid));
 	if (!pid || !tid)
 		return NULL;
-	TRY(task_table_born(&watch->names->table, tid, tid == pid ? 0 : pid, tid != pid));
+	TRY(task_table_place(&watch->names->table, tid, pid));
 	return task_table_name(&watch->names->table, tid, 0, name, COMM_SIZE);
 }
 
 struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
-			      struct trace_abi abi, struct task_names *names,
+			      struct trace_abi abi, const char *clock, struct task_names *names,
 			      const struct pid_list *only)
 {
 	struct short_text name = strf("flyrec-%s-tasks", journal_name(tracing->journal));
@@ -81,6 +81,7 @@ struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 	if (only->list.count)
 		load_switch(watch, tracing);
 	TRY(instance_create(&watch->instance, tracing, name.text));
+	TRY(instance_set(&watch->instance, "trace_clock", clock));
 	TRY(pid_filter_follow(&watch->instance, PID_FILTER_EVENTS, only, true));
 	TRY(setting_append(watch->instance.dir, "set_event", "task:task_newtask task:task_rename"));
 	TRY(cpu_buffers_open(&watch->buffers, &watch->instance));
@@ -99,6 +100,7 @@ void task_watch_close(struct task_watch *watch)
 	cpu_buffers_close(&watch->buffers);
 	instance_close(&watch->instance);
 	pid_fields_release(&watch->pid_fields);
+	free(watch->news.items);
 	arena_release(&watch->arena);
 }
 
@@ -111,17 +113,37 @@ static struct error *take_news(struct task_watch *watch, const struct record *re
 	if (id != event->format.id)
 		return NULL;
 
-	pid_t pid = field_value(event->pid, record, false);
 	struct field_bytes name = field_text(event->name, record, false);
+	struct task_news news = {
+		.ts = record->ts,
+		.order = watch->news.count,
+		.pid = field_value(event->pid, record, false),
+		.current = field_value(event->current, record, false),
+		.is_birth = event->clone_flags,
+		.is_thread = event->clone_flags &&
+			     field_bits(event->clone_flags, record, false) & CLONE_THREAD,
+	};
 
-	if (event->clone_flags) {
-		bool is_thread = field_bits(event->clone_flags, record, false) & CLONE_THREAD;
+	memcpy(news.name, name.data, MIN(name.len, COMM_SIZE));
+	return array_append(&watch->news, news);
+}
 
-		TRY(task_table_born(&watch->names->table, pid,
-				    field_value(event->current, record, false), is_thread));
+static int compare_news(const void *left, const void *right)
+{
+	const struct task_news *a = left, *b = right;
+
+	if (a->ts != b->ts)
+		return a->ts < b->ts ? -1 : 1;
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+static struct error *apply_news(struct task_table *table, const struct task_news *news)
+{
+	if (news->is_birth) {
+		TRY(task_table_renew(table, news->pid, news->ts));
+		TRY(task_table_born(table, news->pid, news->current, news->is_thread));
 	}
-	return task_table_name(&watch->names->table, pid, record->ts, (const char *)name.data,
-			       name.len);
+	return task_table_name(table, news->pid, news->ts, news->name, COMM_SIZE);
 }
 
 static struct error *drain(struct task_watch *watch, struct cpu_buffer *buffer)
@@ -146,8 +168,14 @@ static struct error *drain(struct task_watch *watch, struct cpu_buffer *buffer)
 
 struct error *task_watch_catch_up(struct task_watch *watch)
 {
+	watch->news.count = 0;
 	array_for_each(buffer, &watch->buffers.cpus)
 		TRY(drain(watch, buffer));
+	/* A pid may have been reused since the last call, on another CPU. */
+	if (watch->news.count)
+		qsort(watch->news.items, watch->news.count, sizeof(struct task_news), compare_news);
+	array_for_each(news, &watch->news)
+		TRY(apply_news(&watch->names->table, news));
 	return NULL;
 }
 
@@ -186,7 +214,7 @@ static struct error *learn_names_from_page(struct task_watch *watch, struct page
 			struct field_bytes name = field_bytes(event->names[i], &record, false);
 
 			if (pid)
-				TRY(task_table_offer_name(&watch->names->table, pid, NAME_HEARD,
+				TRY(task_table_offer_name(&watch->names->table, pid, record.ts,
 							  (const char *)name.data, name.len));
 		}
 	}

@@ -24,6 +24,15 @@ struct switch_event {
 	bool is_wanted;
 };
 
+/* A birth or a renaming. */
+struct task_news {
+	uint64_t ts;
+	uint32_t order; /* of reading, for a clock too coarse to tell */
+	pid_t pid, current;
+	bool is_birth, is_thread;
+	char name[COMM_SIZE];
+};
+
 struct task_watch {
 	struct instance instance;
 	struct trace_abi abi;
@@ -35,16 +44,20 @@ struct task_watch {
 
 	struct task_names *names; /* its lock also guards all that follows */
 	struct cpu_buffers buffers;
-	atomic_bool has_gaps; /* the side instance lost events */
+	ARRAY(struct task_news) news; /* being put in order */
+	atomic_bool has_gaps;	      /* the side instance lost events */
 	uint64_t next_pruning;
 };
 
 #define TASK_WATCH_CLOSED ((struct task_watch){ .instance = INSTANCE_CLOSED })
 
-/* Starts at once, and then reads /proc. With @only, watches just those and their descendants. */
+/*
+ * Starts at once, and then reads /proc. @clock is the recording's. With @only, watches just those
+ * tasks and their descendants.
+ */
 must_check struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
-					 struct trace_abi abi, struct task_names *names,
-					 const struct pid_list *only);
+					 struct trace_abi abi, const char *clock,
+					 struct task_names *names, const struct pid_list *only);
 void task_watch_close(struct task_watch *watch);
 
 /* Brings the table up to date. The caller holds the lock. */

@@ -172,7 +172,7 @@ static struct error *add_switch(struct counter_source *self, const struct perf_r
 			return NULL;
 		event.value = counts[counter_fd->counter - self->counters] += event.delta;
 	}
-	TRY(perf_rings_identify(&self->rings, record->ring, task.tid, &id));
+	TRY(perf_rings_identify(&self->rings, record, task, &id));
 	soft_event_begin(&event, self->switched_id, id);
 	soft_buffer_add(self->rings.buffer, record->cpu, record->ts, &event,
 			complete_event(self, counter_fd->counter, &event));

@@ -21,9 +21,11 @@ static struct error *name_task(void *context, pid_t pid, pid_t tid, const char *
 {
 	const struct counter_source *self = context;
 
-	(void)pid;
+	TRY(pid_map_find(self->context.pid_map, pid, &pid));
 	TRY(pid_map_find(self->context.pid_map, tid, &tid));
-	return tid ? task_names_add(self->context.task_names, tid, name) : NULL;
+	return tid ? task_names_add(self->context.task_names,
+				    (struct task_sighting){ tid, pid, TASK_NOW, name })
+		   : NULL;
 }
 
 static struct error *name_processes(struct counter_source *self)
@@ -218,9 +220,8 @@ static struct error *counters_setup(struct source *source, const struct source_c
 	TRY(name_processes(self));
 	/* The command takes this name at its exec, and may end before it is looked at again. */
 	if (context->workload && self->config->command)
-		TRY(task_names_add(
-			context->task_names, pid_map_event_id(context->pid_map, context->workload),
-			strf("%.*s", COMM_SIZE - 1, basename(self->config->command)).text));
+		TRY(name_task(self, context->workload, context->workload,
+			      strf("%.*s", COMM_SIZE - 1, basename(self->config->command)).text));
 	return polled_source_create_thread(&self->polled, COUNTERS_THREAD, context,
 					   &self->poller_id);
 }

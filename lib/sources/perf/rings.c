@@ -158,22 +158,26 @@ static struct error *find_name(struct perf_rings *rings, pid_t tid, const char *
 	return NULL;
 }
 
-struct error *perf_rings_identify(struct perf_rings *rings, const struct perf_ring *ring, pid_t tid,
-				  pid_t *id)
+struct error *perf_rings_identify(struct perf_rings *rings, const struct perf_record *record,
+				  struct perf_thread thread, pid_t *id)
 {
-	const char *name = "";
+	const struct perf_ring *ring = record->ring;
+	struct pid_map *map = rings->context->pid_map;
+	struct task_sighting task = { pid_map_event_id(map, thread.tid), 0, record->ts, "" };
 
-	*id = pid_map_event_id(rings->context->pid_map, tid);
-	if (tid > 0) {
-		TRY(find_name(rings, tid, &name));
-	} else if (!tid && ring->foreign) {
-		const struct foreign_task *task =
+	if (thread.tid > 0) {
+		TRY(find_name(rings, thread.tid, &task.name));
+		if (thread.pid > 0)
+			TRY(pid_map_find(map, thread.pid, &task.tgid));
+	} else if (!thread.tid && ring->foreign) {
+		const struct foreign_task *foreign =
 			ring->samples_switches ? &ring->foreign->previous : &ring->foreign->running;
 
-		*id = task->kernel_id;
-		name = task->name;
+		task.pid = foreign->kernel_id;
+		task.name = foreign->name;
 	}
-	return *id > 0 && *name ? task_names_add(rings->context->task_names, *id, name) : NULL;
+	*id = task.pid;
+	return *id > 0 && *task.name ? task_names_add(rings->context->task_names, task) : NULL;
 }
 
 static struct error *note(struct perf_rings *rings, const struct perf_record *record,
@@ -191,6 +195,9 @@ static struct error *note(struct perf_rings *rings, const struct perf_record *re
 	case PERF_RECORD_FORK:
 		cursor_u64(&body, "pids");
 		tid = (pid_t)cursor_u32(&body, "tid");
+		/* In a pid namespace, the file's ids are not those that are reused here. */
+		if (!rings->context->pid_map)
+			TRY(task_names_renew(rings->context->task_names, tid, record->ts));
 		TRY(find_name(rings, record->tid, &name));
 		return set_name(rings, tid, name);
 	case PERF_RECORD_LOST:

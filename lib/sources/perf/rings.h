@@ -55,8 +55,9 @@ void perf_rings_unmap(struct perf_rings *rings, struct perf_ring *ring);
 /* Hands over what has happened until now. */
 must_check struct error *perf_rings_drain(struct perf_rings *rings);
 /*
- * Sets the *@id for an event of @tid, which a sample in @ring names. Gives the string table the
- * task's name, as far as the records have been handed over.
+ * Sets the *@id for an event of @thread, which the sample @record names. Tells the session of the
+ * task's process, and of its name as far as the records have been handed over.
  */
-must_check struct error *perf_rings_identify(struct perf_rings *rings, const struct perf_ring *ring,
-					     pid_t tid, pid_t *id);
+must_check struct error *perf_rings_identify(struct perf_rings *rings,
+					     const struct perf_record *record,
+					     struct perf_thread thread, pid_t *id);

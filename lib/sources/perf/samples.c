@@ -161,7 +161,8 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 		event.chains[chain] = (end - at) << 16 | (at - (char *)&event);
 		at = end;
 	}
-	TRY(perf_rings_identify(rings, record->ring, record->tid, &id));
+	TRY(perf_rings_identify(rings, record, (struct perf_thread){ record->pid, record->tid },
+				&id));
 	soft_event_begin(&event, self->id, id);
 	soft_buffer_add(rings->buffer, record->cpu, record->ts, &event,
 			roundup(at - (char *)&event, sizeof(uint32_t)));

@@ -52,7 +52,8 @@ struct error *switch_events_take(struct switch_events *switches, struct perf_rin
 	} else {
 		return NULL;
 	}
-	TRY(perf_rings_identify(rings, record->ring, record->tid, &id));
+	TRY(perf_rings_identify(rings, record, (struct perf_thread){ record->pid, record->tid },
+				&id));
 	soft_event_begin(&event, switches->id, id);
 	soft_buffer_add(rings->buffer, record->cpu, record->ts, &event, sizeof(event));
 	return NULL;

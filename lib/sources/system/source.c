@@ -111,7 +111,11 @@ static struct error *set_process(struct readings *readings, pid_t pid, const cha
 	system->has_read_process |= pid != 0;
 	system->pid =
 		pid_map_event_id(system->context.pid_map, pid ? pid : system->polled.source.tid);
-	return pid ? task_names_add(system->context.task_names, system->pid, name) : NULL;
+	return pid ? task_names_add(system->context.task_names,
+				    (struct task_sighting){
+					    system->pid, process_is_leader(pid) ? system->pid : 0,
+					    system->ts, name })
+		   : NULL;
 }
 
 static struct error *take_all(struct poller *poller, enum poll_cause cause)

@@ -10,12 +10,11 @@
 #include "output/export/perfetto/held-events.h"
 #include "output/export/perfetto/kernel.h"
 #include "output/export/perfetto/slices.h"
+#include "output/export/perfetto/threads.h"
 
 #define BATCH_EVENTS 4096
 #define BATCH_DATA_SIZE (256 * KiB)
 #define BATCH_OUTPUT_SIZE (1 * MiB)
-/* Linux's, which need not be this machine's. */
-#define TRACED_CLONE_THREAD 0x10000
 
 struct perfetto_file {
 	struct interval_sink sink;
@@ -83,6 +82,39 @@ static never_inline struct error *take_gap(struct perfetto *self, struct perfett
 	return is_final ? NULL : tracks_put_loss(tracks, source, gap->end, gap->lost);
 }
 
+static struct error *take_birth(struct perfetto_file *file, int32_t pid, uint64_t ts,
+				const struct pid_reuse *reuse)
+{
+	const struct perfetto *self = file->perfetto;
+	bool has_ended_any = false;
+
+	TRY(threads_note_birth(&file->tracks, pid, ts, reuse, &has_ended_any));
+	for (size_t i = 0; has_ended_any && i < self->stream_count; i++) {
+		self->streams[i].last_pid = 0;
+		slices_forget_task(self->streams[i].slices);
+	}
+	return NULL;
+}
+
+static struct error *take_reuse(struct interval_sink *sink, const struct pid_reuse *reuse)
+{
+	struct perfetto_file *file = container_of(sink, struct perfetto_file, sink);
+
+	return take_birth(file, reuse->pid, trace_reuse_time(file->tracks.trace, reuse), reuse);
+}
+
+/* In a trace with no births, the analysis still knows that a task cannot run long after its exit.
+ */
+static never_inline struct error *take_first_run(struct perfetto_file *file,
+						 const struct interval *run)
+{
+	int32_t pid = run->task->info.pid;
+
+	*(bool *)task_data(&file->sink, run->task) = true;
+	return threads_have_exit(&file->tracks, pid) ? take_birth(file, pid, run->start, NULL)
+						     : NULL;
+}
+
 static struct error *take_begin(struct interval_sink *sink, const struct interval *interval)
 {
 	struct perfetto *self = perfetto_of(sink);
@@ -90,6 +122,9 @@ static struct error *take_begin(struct interval_sink *sink, const struct interva
 
 	if (KIND_BIT(interval->kind) & CALL_KINDS)
 		return slices_begin(stream->slices, interval, &self->is_drawn);
+	if (interval->kind == INTERVAL_RUNNING &&
+	    unlikely(!*(bool *)task_data(sink, interval->task)))
+		TRY(take_first_run(stream->file, interval));
 	self->is_drawn = true;
 	return held_begin(stream->held, interval, &self->row, self->event.record.data, self->rows);
 }
@@ -170,6 +205,8 @@ static struct error *take_row(struct perfetto *self, struct perfetto_stream *str
 	switch (event->type->role) {
 	case ROLE_SWITCH:
 		stream->has_switches = true;
+		if (unlikely(event_number(event, SWITCH_PREV_STATE) & event->type->states.ended))
+			TRY(threads_note_exit(&stream->file->tracks, event));
 		self->row.prev_state = stream->file->is_kernel_described
 					       ? event_number(event, SWITCH_PREV_STATE)
 					       : translate_prev_state(event);
@@ -185,9 +222,11 @@ static struct error *take_row(struct perfetto *self, struct perfetto_stream *str
 			self->row.flags = ROW_GENERIC;
 		break;
 	case ROLE_NEW_TASK:
-		if (event_bits(event, TASK_CLONE_FLAGS) & TRACED_CLONE_THREAD)
-			TRY(tracks_note_thread(&stream->file->tracks, event_int(event, TASK_PID),
-					       event->pid));
+	case ROLE_FORK:
+		TRY(take_birth(stream->file, event_int(event, TASK_PID), event->record.ts, NULL));
+		break;
+	case ROLE_WAKEUP_NEW:
+		TRY(take_birth(stream->file, event_int(event, WAKEUP_PID), event->record.ts, NULL));
 		break;
 	case ROLE_MARKER:
 	case ROLE_NOTE:
@@ -227,7 +266,8 @@ static always_inline struct error *take_event(struct perfetto *self)
 			return NULL;
 	}
 	if (event->pid != stream->last_pid)
-		TRY(tracks_note_task(&stream->file->tracks, event->pid));
+		TRY(track_task_note(&stream->file->tracks, event->pid,
+				    &(struct track_task *){ NULL }));
 	stream->last_pid = event->pid;
 	self->row = (struct ftrace_row){ index_map_get(&self->types, event->type->index),
 					 event->stream, record->ts, event->pid, record->size };
@@ -302,6 +342,8 @@ static struct error *start_file(struct perfetto *self, size_t index)
 		.mark_types = MARK_BIT(MARK_BEGIN) | MARK_BIT(MARK_END) | MARK_BIT(MARK_INSTANT) |
 			      MARK_BIT(MARK_COUNTER),
 		.mark = take_mark,
+		.pid_reused = take_reuse,
+		.task_data_size = sizeof(bool), /* whether it has run */
 	};
 	tracks_start(&file->tracks, scan->traces[index], index, scan->trace_count, &self->ends.out);
 	file->is_kernel_described = kernel_describe(scan->traces[index], index, &self->ends.out);
@@ -398,7 +440,7 @@ static struct error *finish(struct perfetto *self)
 		if (cut && scan->has_events)
 			TRY(tracks_put_loss(&self->files[i].tracks, cut, self->last_ts,
 					    LOST_UNCOUNTED));
-		tracks_finish(&self->files[i].tracks, self->last_ts);
+		TRY(threads_finish(&self->files[i].tracks, self->last_ts));
 	}
 	export_warn_of_empty_window(self->job);
 	warn_of_states_in_gaps(self);

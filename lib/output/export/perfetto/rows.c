@@ -6,11 +6,6 @@
 #include "output/export/perfetto/proto.h"
 
 enum {
-	BUNDLE_CPU = 1,
-	BUNDLE_EVENT = 2,
-
-	EVENT_TIMESTAMP = 1,
-	EVENT_PID = 2,
 	EVENT_GENERIC = 327,
 
 	GENERIC_FIELD = 2,
@@ -202,8 +197,8 @@ static void put_event(struct ftrace_rows *rows, const struct kept_row *kept, str
 	bool is_generic = !type->payload || row->flags & ROW_GENERIC;
 	struct nested event = proto_open(out, BUNDLE_EVENT);
 
-	proto_number(out, EVENT_TIMESTAMP, row->ts);
-	proto_number(out, EVENT_PID, (uint32_t)row->pid);
+	proto_number(out, FTRACE_EVENT_TIMESTAMP, row->ts);
+	proto_number(out, FTRACE_EVENT_PID, (uint32_t)row->pid);
 
 	struct nested payload = proto_open(out, is_generic ? EVENT_GENERIC : type->payload);
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "output/export/perfetto/threads.h"
 
 /* The importer drops what lies deeper than 254, so deeper slices go on to a further track. */
 #define TRACK_DEPTH 250
@@ -34,7 +35,7 @@ struct side_track {
 struct slice_stack {
 	uint64_t key;
 	enum mark_origin origin;
-	int32_t pid;
+	struct track_task *task; /* NULL for the idle task */
 	uint32_t cpu;
 	ARRAY(struct open_slice) frames;
 	uint64_t latest_ts;
@@ -52,10 +53,10 @@ static struct error *add_track(struct slices *slices, const struct slice_stack *
 	buf_puts(&name, track_names[stack->origin]);
 	if (*slices->instance && (stack->origin == ORIGIN_GRAPH || stack->origin == ORIGIN_MARKER))
 		buf_printf(&name, " (%s)", slices->instance);
-	if (stack->pid <= 0)
+	if (!stack->task)
 		buf_printf(&name, " (CPU %" PRIu32 ")", stack->cpu);
 	TRY(buf_check(&name));
-	return tracks_add(slices->tracks, stack->pid, buf_string(&name), track);
+	return tracks_add(slices->tracks, stack->task, buf_string(&name), track);
 }
 
 /* The track of a slice that has @depth others around it. */
@@ -134,8 +135,11 @@ static struct error *find_stack(struct slices *slices, enum mark_origin origin, 
 	uint64_t key = stack_key(origin, pid, cpu);
 
 	*out = map_get(&slices->stacks, key);
-	if (unlikely(!*out)) {
-		TRY(add_stack(slices, &(struct slice_stack){ key, origin, pid, cpu }));
+	if (unlikely(!*out || track_task_has_ended((*out)->task))) {
+		struct track_task *task;
+
+		TRY(track_task_note(slices->tracks, pid, &task));
+		TRY(add_stack(slices, &(struct slice_stack){ key, origin, task, cpu }));
 		*out = slices->newest;
 	}
 	return cut_at_loss(slices, *out);
@@ -146,8 +150,6 @@ static never_inline struct error *take_unusual_mark(struct slices *slices, bool 
 	const struct decoded_mark *mark = slices->mark;
 	uint64_t track;
 
-	if (mark->process)
-		TRY(tracks_note_thread(slices->tracks, mark->pid, mark->process));
 	TRY(find_stack(slices, mark->origin, mark->pid, slices->record->cpu, &slices->stack));
 	if (mark->type != MARK_INSTANT)
 		return NULL;
@@ -170,7 +172,7 @@ struct error *slices_take_mark(struct slices *slices, const struct decoded_mark 
 	slices->record = record;
 	/* Most are a begin or an end on the same stack as the mark before. */
 	if (likely(stack && stack->key == stack_key(mark->origin, mark->pid, record->cpu) &&
-		   stack->losses == slices->losses && !mark->process && mark->type != MARK_INSTANT))
+		   stack->losses == slices->losses && mark->type != MARK_INSTANT))
 		return NULL;
 	return take_unusual_mark(slices, is_drawn);
 }
@@ -304,7 +306,8 @@ struct error *slices_finish(struct slices *slices, bool *is_done)
 	*is_done = !stack;
 	if (!stack)
 		return NULL;
-	TRY(cut_at_loss(slices, stack));
+	TRY(track_task_has_ended(stack->task) ? cut_to(slices, stack, 0)
+					      : cut_at_loss(slices, stack));
 	for (size_t i = 0; begins_late(stack) && i < stack->frames.count; i++) {
 		const struct open_slice *frame = &stack->frames.items[i];
 

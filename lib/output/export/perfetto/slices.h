@@ -44,6 +44,12 @@ static inline void slices_note_loss(struct slices *slices)
 	slices->losses++;
 }
 
+/* Call when a task has ended, since the next mark of its pid is another's. */
+static inline void slices_forget_task(struct slices *slices)
+{
+	slices->stack = NULL;
+}
+
 /* Call until it sets *@is_done: each call writes one task's slices that are still open. */
 must_check struct error *slices_finish(struct slices *slices, bool *is_done);
 void slices_release(struct slices *slices);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "output/export/perfetto/arguments.h"
+#include "output/export/perfetto/threads.h"
 
 enum {
 	FLAG_STATE_CLEARED = 1,
@@ -44,27 +45,12 @@ enum {
 	LOCATION_FILE = 2,
 	LOCATION_FUNCTION = 3,
 	LOCATION_LINE = 4,
-
-	TREE_PROCESS = 1,
-	TREE_THREAD = 2,
-	PROCESS_PID = 1,
-	PROCESS_CMDLINE = 3,
-	THREAD_TID = 1,
-	THREAD_NAME = 2,
-	THREAD_TGID = 3,
-};
-
-struct track_task {
-	int32_t pid;
-	int32_t process;
-	bool has_fixed_process; /* it has been written */
-	uint64_t thread_track, process_track;
-	const struct track_task *older;
 };
 
 struct counter_track {
 	uint64_t track;
 	uint64_t sum;
+	const struct track_task *owner; /* or NULL */
 };
 
 void tracks_start(struct tracks *tracks, struct trace *trace, uint32_t machine,
@@ -86,77 +72,6 @@ void tracks_release(struct tracks *tracks)
 	arena_release(&tracks->arena);
 }
 
-static struct error *find_task(struct tracks *tracks, int32_t pid, struct track_task **out)
-{
-	*out = map_get(&tracks->tasks, (uint32_t)pid);
-	if (*out)
-		return NULL;
-	*out = arena_alloc(&tracks->arena, sizeof(**out));
-	if (!*out)
-		return error_nomem();
-	**out = (struct track_task){ pid, pid, .older = tracks->newest_task };
-	tracks->newest_task = *out;
-	return map_put(&tracks->tasks, (uint32_t)pid, *out);
-}
-
-struct error *tracks_note_task(struct tracks *tracks, int32_t pid)
-{
-	struct track_task *task;
-
-	return pid > 0 ? find_task(tracks, pid, &task) : NULL;
-}
-
-struct error *tracks_note_thread(struct tracks *tracks, int32_t pid, int32_t sibling)
-{
-	struct track_task *task, *other;
-
-	if (pid <= 0 || sibling <= 0)
-		return NULL;
-	TRY(find_task(tracks, pid, &task));
-	TRY(find_task(tracks, sibling, &other));
-	if (!task->has_fixed_process)
-		task->process = other->process;
-	/* A thread's process cannot later turn out to be a thread of another. */
-	task->has_fixed_process = other->has_fixed_process = true;
-	return NULL;
-}
-
-static void put_task(struct tracks *tracks, const struct track_task *task, uint64_t ts)
-{
-	struct buf *out = tracks->out;
-	const struct task_name *name = tasks_name(&tracks->trace->tasks, task->pid);
-	bool is_named = tasks_know(&tracks->trace->tasks, task->pid);
-	struct nested packet = packet_open(out, tracks->machine);
-
-	proto_number(out, PACKET_TIMESTAMP, ts);
-
-	struct nested tree = proto_open(out, PACKET_PROCESS_TREE);
-
-	if (task->process == task->pid && is_named) {
-		struct nested process = proto_open(out, TREE_PROCESS);
-
-		proto_number(out, PROCESS_PID, task->pid);
-		proto_text(out, PROCESS_CMDLINE, name->text, name->len);
-		proto_close(out, process);
-	}
-
-	struct nested thread = proto_open(out, TREE_THREAD);
-
-	proto_number(out, THREAD_TID, task->pid);
-	if (is_named)
-		proto_text(out, THREAD_NAME, name->text, name->len);
-	proto_number(out, THREAD_TGID, task->process);
-	proto_close(out, thread);
-	proto_close(out, tree);
-	proto_close(out, packet);
-}
-
-void tracks_finish(struct tracks *tracks, uint64_t ts)
-{
-	for (const struct track_task *task = tracks->newest_task; task; task = task->older)
-		put_task(tracks, task, ts);
-}
-
 /* A packet with one message in it, to which fields are being appended. */
 struct open_packet {
 	struct nested packet, message;
@@ -168,10 +83,14 @@ static void close_packet(struct tracks *tracks, struct open_packet open)
 	proto_close(tracks->out, open.packet);
 }
 
-static struct open_packet open_track(struct tracks *tracks, uint64_t parent, uint64_t *track)
+/* The importer takes a descriptor for the task that has the pid at @ts; 0 is for "now". */
+static struct open_packet open_track(struct tracks *tracks, uint64_t parent, uint64_t ts,
+				     uint64_t *track)
 {
 	struct open_packet open = { packet_open(tracks->out, tracks->machine) };
 
+	if (ts)
+		proto_number(tracks->out, PACKET_TIMESTAMP, ts);
 	open.message = proto_open(tracks->out, PACKET_TRACK_DESCRIPTOR);
 	*track = 1 + tracks->machine + tracks->count++ * tracks->machine_count;
 	proto_number(tracks->out, TRACK_UUID, *track);
@@ -180,30 +99,28 @@ static struct open_packet open_track(struct tracks *tracks, uint64_t parent, uin
 	return open;
 }
 
-/* *@track is 0 for task 0. */
-static struct error *find_parent(struct tracks *tracks, int32_t pid, bool of_process,
+/* *@track is 0 if @task is NULL. */
+static struct error *find_parent(struct tracks *tracks, struct track_task *task, bool of_process,
 				 uint64_t *track)
 {
-	struct track_task *task;
-
 	*track = 0;
-	if (pid <= 0)
+	if (!task)
 		return NULL;
-	TRY(find_task(tracks, pid, &task));
-	task->has_fixed_process = true;
+	TRY(track_task_settle(tracks, task));
 	if (of_process)
-		TRY(find_task(tracks, task->process, &task));
+		task = task->process;
 
 	uint64_t *known = of_process ? &task->process_track : &task->thread_track;
 
 	if (!*known) {
-		struct open_packet open = open_track(tracks, 0, known);
+		struct open_packet open = open_track(tracks, 0, track_task_time(task), known);
 		struct nested descriptor =
 			proto_open(tracks->out, of_process ? TRACK_PROCESS : TRACK_THREAD);
 
-		proto_number(tracks->out, DESCRIPTOR_PID, task->process);
+		proto_number(tracks->out, DESCRIPTOR_PID,
+			     of_process ? task->pid : task->process->pid);
 		if (!of_process)
-			proto_number(tracks->out, DESCRIPTOR_TID, pid);
+			proto_number(tracks->out, DESCRIPTOR_TID, task->pid);
 		proto_close(tracks->out, descriptor);
 		close_packet(tracks, open);
 	}
@@ -211,13 +128,15 @@ static struct error *find_parent(struct tracks *tracks, int32_t pid, bool of_pro
 	return NULL;
 }
 
-struct error *tracks_add(struct tracks *tracks, int32_t pid, const char *name, uint64_t *track)
+struct error *tracks_add(struct tracks *tracks, struct track_task *task, const char *name,
+			 uint64_t *track)
 {
 	uint64_t parent;
 
-	TRY(find_parent(tracks, pid, false, &parent));
+	TRY(find_parent(tracks, task, false, &parent));
 
-	struct open_packet open = open_track(tracks, parent, track);
+	struct open_packet open =
+		open_track(tracks, parent, task ? track_task_time(task) : 0, track);
 
 	proto_string(tracks->out, TRACK_NAME, name);
 	close_packet(tracks, open);
@@ -358,7 +277,7 @@ struct error *tracks_put_loss(struct tracks *tracks, const struct cpu_stream *st
 			      int64_t count)
 {
 	if (!tracks->losses)
-		TRY(tracks_add(tracks, 0, "Lost events", &tracks->losses));
+		TRY(tracks_add(tracks, NULL, "Lost events", &tracks->losses));
 
 	struct open_packet open = open_event(tracks, tracks->losses, ts, INSTANT);
 
@@ -384,7 +303,7 @@ struct error *tracks_put_gap(struct tracks *tracks, const struct cpu_stream *str
 		buf_printf(&name, "Gaps (%s%sCPU %u)", instance, *instance ? ": " : "",
 			   stream->cpu);
 		TRY(buf_check(&name));
-		TRY(tracks_add(tracks, 0, buf_string(&name), track));
+		TRY(tracks_add(tracks, NULL, buf_string(&name), track));
 	}
 
 	struct open_packet open = open_event(tracks, *track, gap.from, SLICE_BEGIN);
@@ -396,7 +315,7 @@ struct error *tracks_put_gap(struct tracks *tracks, const struct cpu_stream *str
 }
 
 static struct error *describe_counter(struct tracks *tracks, const struct decoded_mark *mark,
-				      uint32_t cpu, uint64_t *track)
+				      uint32_t cpu, struct counter_track *counter)
 {
 	const char *unit = mark->name->unit;
 	unsigned int known_unit = !strcmp(unit, "bytes")   ? UNIT_BYTES
@@ -404,9 +323,12 @@ static struct error *describe_counter(struct tracks *tracks, const struct decode
 							   : 0;
 	bool is_of_switches = mark->origin == ORIGIN_PERF_SWITCH;
 	struct buf *name = &tracks->text;
+	struct track_task *task;
 	uint64_t parent;
 
-	TRY(find_parent(tracks, mark->is_per_task ? mark->pid : 0, !is_of_switches, &parent));
+	TRY(track_task_note(tracks, mark->is_per_task ? mark->pid : 0, &task));
+	TRY(find_parent(tracks, task, !is_of_switches, &parent));
+	*counter = (struct counter_track){ .owner = task };
 	name->len = 0;
 	buf_puts(name, mark->name->text);
 	if (mark->is_per_cpu)
@@ -416,15 +338,16 @@ static struct error *describe_counter(struct tracks *tracks, const struct decode
 	if (*unit && !known_unit)
 		buf_printf(name, " (%s)", unit);
 
-	struct open_packet open = open_track(tracks, parent, track);
+	struct open_packet open =
+		open_track(tracks, parent, task ? track_task_time(task) : 0, &counter->track);
 
 	proto_string(tracks->out, TRACK_NAME, buf_string(name));
 
-	struct nested counter = proto_open(tracks->out, TRACK_COUNTER);
+	struct nested descriptor = proto_open(tracks->out, TRACK_COUNTER);
 
 	if (known_unit)
 		proto_number(tracks->out, COUNTER_UNIT, known_unit);
-	proto_close(tracks->out, counter);
+	proto_close(tracks->out, descriptor);
 	close_packet(tracks, open);
 	return buf_check(name);
 }
@@ -442,8 +365,9 @@ struct error *tracks_put_counter(struct tracks *tracks, const struct decoded_mar
 	if (!counter) {
 		counter = arena_alloc(&tracks->arena, sizeof(*counter));
 		TRY(counter ? map_put(&tracks->counters, key, counter) : error_nomem());
-		TRY(describe_counter(tracks, mark, record->cpu, &counter->track));
 	}
+	if (!counter->track || track_task_has_ended(counter->owner))
+		TRY(describe_counter(tracks, mark, record->cpu, counter));
 
 	struct open_packet open = open_event(tracks, counter->track, record->ts, COUNTER_VALUE);
 

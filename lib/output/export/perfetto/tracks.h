@@ -21,8 +21,8 @@ struct tracks {
 	uint64_t count;
 	struct buf *out; /* where packets go; the owner may point it elsewhere between calls */
 
-	struct map tasks;
-	const struct track_task *newest_task;
+	struct map tasks; /* by pid; see threads.h */
+	struct track_task *newest_task;
 	struct map counters;
 	struct buf is_interned; /* a byte for each name */
 	uint64_t losses;	/* the track, or 0 */
@@ -32,20 +32,11 @@ struct tracks {
 
 void tracks_start(struct tracks *tracks, struct trace *trace, uint32_t machine,
 		  uint32_t machine_count, struct buf *out);
-/* Names every task that has been noted. @ts is that of the last event. */
-void tracks_finish(struct tracks *tracks, uint64_t ts);
 void tracks_release(struct tracks *tracks);
 
-must_check struct error *tracks_note_task(struct tracks *tracks, int32_t pid);
-/*
- * A trace.dat does not say which process a thread is of. Unless this is told before the thread has
- * a track, it is shown as a process of its own.
- */
-must_check struct error *tracks_note_thread(struct tracks *tracks, int32_t pid, int32_t sibling);
-
-/* A new track for slices and instants, under that of the task; task 0 has none. */
-must_check struct error *tracks_add(struct tracks *tracks, int32_t pid, const char *name,
-				    uint64_t *track);
+/* A new track for slices and instants, under that of @task unless that is NULL. */
+must_check struct error *tracks_add(struct tracks *tracks, struct track_task *task,
+				    const char *name, uint64_t *track);
 
 /* @name is NULL for an end. */
 void tracks_put_slice(struct tracks *tracks, uint64_t track, uint64_t ts,
