@@ -280,8 +280,8 @@ def test_list(control):
         both options options; keep plugin-options flyrec list -O""")
     # trace-cmd offers tsc2nsec even where there is no x86-tsc clock for it.
     for name in same.keys() - {"built-in"}:
-        control.is_like_stock(name,
-                              lambda text: re.sub(r"\tzlib, .*\n|(?<=tai) tsc2nsec", "", text))
+        control.is_like_stock(name, lambda text: re.sub(
+            r"\tzlib, .*\n|(?<=tai) tsc2nsec|\npresets:\n(\t.*\n)+$", "", text))
     # On Linux 5.10, trace-cmd lists each of them twice.
     assert control.out("built-in").split() == list(
         dict.fromkeys(control["stock-built-in"].out.split()))
