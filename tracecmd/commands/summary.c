@@ -59,7 +59,7 @@ static const struct cli_option options[] = {
 	  "so many rows of every table, whatever fits a screen" },
 	{ 0, "task", &cli_string, FIELD(task), "NAME|PID", "count only this thread or process" },
 	{ 0, "sort", CLI_ACTION(CLI_VALUE, parse_sort), FIELD(sort_by), "KEY",
-	  "order the tables by total, count, max, p99, runnable, name or another key" },
+	  "order the tables by total, count, max, p99, name or another key" },
 	{ 0, "tree", &cli_flag, FIELD(tree.is_wanted), NULL,
 	  "print the trees of kernel functions, spans and Python calls" },
 	{ 0, "depth", CLI_ACTION(CLI_VALUE, parse_depth), FIELD(tree), "N",

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Off-CPU time by stack, in `summary` and in `export --format folded`."""
 import json
+import os
+import random
 import re
 from collections import Counter
 
@@ -125,3 +127,26 @@ def test_two_runs_are_matched_whatever_their_user_addresses(flyrec, tmp_path):
                    100 + scale * 10**7: trace.switch(0, 1)})
         paths.append(trace.write(tmp_path / f"{scale}.dat"))
     assert re.search(r"one: pipe_read.* 10.0 ms.* 30.0 ms", flyrec("diff", *paths).stdout)
+
+
+def test_stacks_in_any_order_add_up_to_no_more_than_the_time_off_a_cpu(flyrec, tmp_path):
+    chance, trace = random.Random(int(os.environ.get("FLYREC_TEST_SEED", "1"))), Stacks()
+    buffers, running = [trace.top] * 5 + [trace.add_instance("b")], [0, 0]
+    for ts in range(1, 5000):
+        cpu = chance.randrange(2)
+        pid, stream = chance.randrange(4), chance.choice(buffers).cpu(cpu)
+        if not chance.randrange(500):
+            stream.new_page(ts, lost=1)
+        if chance.randrange(3):
+            names = " ".join(chance.choices(FUNCTIONS, k=chance.randrange(5)))
+            event = chance.choice([trace.stack(pid, names), trace.stack(pid, names, inner=""),
+                                   trace.user_stack(pid, caller=[pid]), trace.wake(0, pid, cpu)])
+            stream.event(ts, event[:chance.choice([8, 20, None, None])])
+        elif pid not in running:
+            trace.add({ts: trace.switch(running[cpu], pid, chance.randrange(3))}, cpu)
+            running[cpu] = pid
+    path = trace.write(tmp_path / "a.dat")
+    summary = json.loads(flyrec("summary", "--json", "--html", tmp_path / "a.html", path).stdout)
+    total = sum(row["total"] for row in summary["off_cpu"])
+    assert 0 < total == sum(folded(flyrec, path).values()) <= sum(
+        row["total"] - row["running"] for row in summary["thread_states"])

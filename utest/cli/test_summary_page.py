@@ -66,7 +66,8 @@ def with_spans():
     trace = Kernel()
     trace.add({ts: trace.marker(1, f"B|1|{name}" if name else "E") for ts, name in {
         1: "request", 10001: "parse", 12001: "parse", 13001: None, 20001: None, 50001: "query",
-        60001: "parse", 80001: None, 80002: "tiny", 80012: None, 90001: None, 100001: None}.items()})
+        60001: "parse", 80001: None, 80002: "tiny", 80012: None, 90001: None,
+        100001: None}.items()})
     return trace
 
 
@@ -110,7 +111,7 @@ def test_the_pictures_show_the_figures_and_names_stay_text(flyrec, shared, tmp_p
         (whole, 3, "Matches: 30.0% of one"), (whole, 0, "")]
     rows = json.loads(flyrec("summary", "--json", traces["off_cpu"]).stdout)["off_cpu"]
     everything, sleep = (sum(shape["width"] for shape in shapes(off_cpu["off_cpu_flames"], name))
-                   for name in ("all: ", "do_nanosleep: "))
+                         for name in ("all: ", "do_nanosleep: "))
     assert sleep / everything == pytest.approx(
         sum(row["total"] for row in rows if "do_nanosleep" in row["stack"]) /
         sum(row["total"] for row in rows), rel=0.01)

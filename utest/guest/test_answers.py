@@ -22,6 +22,7 @@ outer()
 @pytest.mark.needs("host programs")
 def test_own_sources_become_tracks(machine, flyrec, tmp_path):
     (machine.dir / "app.py").write_text(APP)
+    machine.run("record -o asleep.dat -e sched_switch -R stacktrace -F sleep 1", symbols=True)
     machine.run(f"""
         export PYTHONPATH={ROOT}/lib/python
         record -o whole.dat --counter page-faults --sample 200 sleep 0.05
@@ -36,6 +37,12 @@ def test_own_sources_become_tracks(machine, flyrec, tmp_path):
         calls["__main__.inner"]["total"])
     assert {"ratio", "page-faults", "mem.free"} <= {row["name"] for row in summary["counters"]}
     assert summary["cpu_time"][0]["pid"] == pid
+    trees = json.loads(flyrec("summary", "--json", "--tree", machine.dir / "trace.dat").stdout)
+    assert [(row["depth"], row["name"]) for row in trees["call_trees"]["python"][1:]] == [
+        (1, "__main__.<module>"), (2, "__main__.outer"), (3, "__main__.inner")]
+    asleep = json.loads(flyrec("summary", "--json", machine.dir / "asleep.dat").stdout)["off_cpu"]
+    assert any(row["name"].startswith("sleep: do_nanosleep") and
+               row["stack"].startswith("do_nanosleep < hrtimer_nanosleep") for row in asleep)
     folded = flyrec("export", "--format", "folded", machine.dir / "whole.dat").stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) == (
         flyrec("report", machine.dir / "whole.dat").stdout.count(" sample: "))

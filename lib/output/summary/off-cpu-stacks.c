@@ -28,17 +28,20 @@ struct off_cpu_stacks {
 	struct buf key;
 };
 
-/* The frames that are shown: the kernel's, or with none, the user's. */
-#define for_each_frame(frame, stack)                   \
-	for (const struct stack_node *frame = (stack); \
-	     frame->name && frame->is_kernel == (stack)->is_kernel; frame = frame->parent)
+/* The frames that are shown are the kernel's, or with none, the user's. NULL after the last. */
+static const struct stack_node *outer_frame(const struct stack_node *frame)
+{
+	const struct stack_node *outer = frame->parent;
+
+	return outer->name && outer->is_kernel == frame->is_kernel ? outer : NULL;
+}
 
 /* "read", if the stack has "__x64_sys_read" or, after a tail call, only "ksys_read"; or NULL. */
 static const char *syscall_in(const struct stack_node *stack)
 {
 	const char *name = NULL;
 
-	for_each_frame(frame, stack) {
+	for (const struct stack_node *frame = stack; frame; frame = outer_frame(frame)) {
 		const char *text = frame->name->text;
 
 		if (!fnmatch("_*_sys_*", text, 0) || !fnmatch("ksys_*", text, 0))
@@ -50,7 +53,7 @@ static const char *syscall_in(const struct stack_node *stack)
 /* Many sleeps end in some form of schedule(), which does not say what they are for. */
 static const char *waiter_in(const struct stack_node *stack)
 {
-	for_each_frame(frame, stack)
+	for (const struct stack_node *frame = stack; frame; frame = outer_frame(frame))
 		if (!strstr(frame->name->text, "schedule"))
 			return frame->name->text;
 	return stack->name->text;
@@ -69,7 +72,7 @@ static void put_row_name(const struct task *task, const struct off_cpu_time *tim
 
 static bool is_of_kernel_thread(const struct stack_node *stack)
 {
-	for_each_frame(frame, stack)
+	for (const struct stack_node *frame = stack; frame; frame = outer_frame(frame))
 		if (!strcmp(frame->name->text, "kthread"))
 			return true;
 	return false;
@@ -80,7 +83,7 @@ static void make_key(const struct task *task, const struct off_cpu_time *time, s
 	key->len = 0;
 	put_row_name(task, time, key);
 	buf_putc(key, '\0');
-	for_each_frame(frame, time->stack) {
+	for (const struct stack_node *frame = time->stack; frame; frame = outer_frame(frame)) {
 		buf_puts(key, frame == time->stack ? "" : FRAME_JOINT);
 		if (key->len + frame->name->len > MAX_STACK_TEXT) {
 			buf_puts(key, "...");

@@ -174,6 +174,6 @@ const struct summary_row *row_cursor_next(struct row_cursor *cursor);
 #define for_each_chosen(row, of_table, choice)                                          \
 	for (struct row_cursor row##_cursor = { of_table, choice }; row##_cursor.table; \
 	     row##_cursor.table = NULL)                                                 \
-		for (const struct summary_row *row; (row = row_cursor_next(&row##_cursor));)
+		for (const struct summary_row *(row); ((row) = row_cursor_next(&row##_cursor));)
 
 #define for_each_row(row, table) for_each_chosen(row, table, table_choose(table, SIZE_MAX))
