@@ -12,6 +12,9 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
+# For the program that lists system calls, which runs on this machine even in a cross build.
+CC_FOR_BUILD ?= cc
+PKG_CONFIG_FOR_BUILD ?= pkg-config
 
 PACKAGES := libtracefs libtraceevent zlib libzstd libelf
 # Optional, for small targets; LIBBPF=no and OPENSSL=no leave them out even where installed.
@@ -51,7 +54,7 @@ ANNOTATE_SONAME := libflyrec-annotate.so.1
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 ANNOTATE_OBJECTS := $(call objects,lib/annotate/*.c)
 LIBRARY_OBJECTS := $(filter-out $(ANNOTATE_OBJECTS) $(BUILD)/lib/python/%, \
-	$(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)) $(BUILD)/syscall-names.o
+	$(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)) $(BUILD)/syscall-tables.o
 API_OBJECTS := $(call objects,lib/api/*.c)
 PROGRAM_OBJECTS := $(call objects,tracecmd/*.c tracecmd/*/*.c)
 UNIT_OBJECTS := $(call objects,utest/unit/*.c)
@@ -170,8 +173,9 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(STRICTNESS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/syscall-names.o: scripts/list-syscalls $(BUILD)/flags
-	$< $(CC) $(CPPFLAGS) $(CFLAGS) >$(@:.o=.c)
+$(BUILD)/syscall-tables.o: scripts/list-syscalls.c lib/analysis/syscall-names.h $(BUILD)/flags
+	$(CC_FOR_BUILD) -o $(BUILD)/list-syscalls $< $$($(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
+	$(BUILD)/list-syscalls >$(@:.o=.c)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -c -o $@ $(@:.o=.c)
 
 $(BUILD)/man/%: Documentation/%.txt

@@ -17,7 +17,8 @@ static const struct tracker_rule {
 } tracker_rules[ROLE_COUNT] = {
 	[ROLE_SWITCH] = { track_switch, SCHED },
 	[ROLE_OWN_SWITCH] = { track_own_switch, SCHED },
-	[ROLE_FORK] = { track_birth, SCHED },
+	[ROLE_FORK] = { track_birth, SCHED | SYSCALLS },
+	[ROLE_EXEC] = { track_exec, SYSCALLS },
 	[ROLE_WAKING] = { track_waking, WAITS },
 	[ROLE_WAKEUP] = { track_wakeup, WAITS },
 	[ROLE_WAKEUP_NEW] = { track_first_wakeup, WAITS },
@@ -67,7 +68,8 @@ static struct error *start_file(struct analysis *analysis, size_t index)
 			file->cpu_count = MAX(file->cpu_count, data->cpu + 1);
 	file->cpus = (struct cpu_state **)arena_alloc(&analysis->arena,
 						      (file->cpu_count + 1) * sizeof(void *));
-	return file->buffers && file->cpus ? NULL : error_nomem();
+	return file->buffers && file->cpus ? task_survey_read(trace->file, &file->survey)
+					   : error_nomem();
 }
 
 static struct cpu_state *make_cpu(struct analysis *analysis, uint32_t number)
@@ -159,7 +161,8 @@ void analysis_free(struct analysis *analysis)
 
 		tasks_free(file);
 		interned_names_release(&file->interrupt_names);
-		interned_names_release(&file->syscall_names);
+		syscall_names_release(&file->syscall_names);
+		task_survey_release(&file->survey);
 		interned_names_release(&file->request_names);
 		free(file->requests);
 	}
@@ -190,13 +193,19 @@ static struct error *subscribe(struct file_state *file, struct interval_sink *si
 
 struct error *analysis_add_sink(struct file_state *file, struct interval_sink *sink)
 {
+	uint32_t kinds = sink->kinds;
+
+	/* The scheduler's events tell whether a task stayed on the recorded CPUs during a call. */
+	array_for_each(buffer, &file->trace->file->buffers)
+		if (buffer->scope.cpus && kinds & (SYSCALLS | CALL_KINDS))
+			kinds |= SCHED;
 	sink->task_data_offset = file->task_size;
 	file->task_size += roundup(sink->task_data_size, sizeof(uint64_t));
 	file->roles |= sink->roles;
 	for (enum event_role role = 0; role < ROLE_COUNT; role++) {
 		const struct tracker_rule *rule = &tracker_rules[role];
 
-		if (rule->kinds & sink->kinds || (rule->track == track_mark && sink->mark_types)) {
+		if (rule->kinds & kinds || (rule->track == track_mark && sink->mark_types)) {
 			file->trackers[role] = rule->track;
 			file->roles |= ROLE_BIT(role);
 		}

@@ -19,12 +19,15 @@
 #pragma once
 
 #include "analysis/intervals.h"
+#include "analysis/syscall-names.h"
+#include "format/task-survey.h"
 
 /* The kernel's priorities below this are real-time, and those below 0 are deadlines. */
 #define FIRST_NORMAL_PRIORITY 100
 #define NORMAL_PRIORITY 120
 /* Only chained handlers nest. */
 #define DEEPEST_INTERRUPT 4
+#define MOST_OPEN_EXECS 64
 
 /* Whether a stream, or all the streams of a buffer, are known to hold every event just now. */
 struct coverage {
@@ -90,13 +93,42 @@ enum leave_reason {
 	LEFT_BLOCKED,
 };
 
+/* Whether a task is a 32-bit one on a 64-bit kernel; see syscall-abi.c. */
+enum task_width {
+	WIDTH_NOT_ASKED, /* of the recorder's survey */
+	WIDTH_UNKNOWN,
+	WIDTH_HINTED_32, /* it has passed one address of a 32-bit task's */
+	WIDTH_32,
+	WIDTH_SURVEYED_64,
+	WIDTH_64,
+};
+
+/* Whether a task can run only on the CPUs that were recorded; see cpu-mask.c. */
+enum task_pin {
+	PIN_NOT_ASKED,
+	PIN_NONE,
+	PIN_SET_BY_COMMAND, /* the recorded command has set its affinity, and may exec next */
+	PIN_HOLDS,
+};
+
+/* What it takes to name a task's calls and to trust them. */
+struct calling_state {
+	uint8_t width;	 /* enum task_width */
+	uint8_t effects; /* enum syscall_effect, of its latest entry */
+	uint8_t pin;	 /* enum task_pin */
+	bool has_syscalls : 1;
+	bool has_execed : 1; /* since its latest entry */
+	bool roams : 1;	     /* its calls show that it runs on CPUs that were not recorded */
+};
+
 /* One life of a pid. Each CPU has an idle task of its own, with pid 0. */
 struct task {
 	struct task_snapshot info;
 	int32_t tgid; /* as known when the task was first met; see task_tgid() */
 	bool has_run;
-	uint8_t leave_reason;	    /* enum leave_reason */
-	bool is_replaced;	    /* its pid has gone to a new task */
+	uint8_t leave_reason; /* enum leave_reason */
+	bool is_replaced;     /* its pid has gone to a new task */
+	struct calling_state calling;
 	uint64_t ended;		    /* when it exited, or 0 */
 	uint32_t runs;		    /* that were not hidden or empty */
 	uint32_t contradictions;    /* signs that only some of its events were recorded */
@@ -180,7 +212,14 @@ struct file_state {
 
 	uint64_t switches, broken_switches, wakings, wakeups;
 	uint64_t last_hidden_switch; /* when one between the recorder's threads came to light */
-	struct interned_names interrupt_names, syscall_names, request_names;
+	struct interned_names interrupt_names, request_names;
+	struct syscall_names syscall_names;
+	struct task_survey survey;
+	int32_t latest_execs[MOST_OPEN_EXECS]; /* a ring of the pids that entered them */
+	uint64_t exec_count;
+	const struct syscall_meaning *latest_fork[ABI_COUNT];
+	bool has_unsure_fork;	/* by a task that may be a 32-bit one */
+	uint64_t doubted_calls; /* that would be exact, but for the CPUs that were not recorded */
 	struct block_request *requests;
 	bool has_completions, has_graph_entries;
 	uint64_t ambiguous_requests; /* completions that fit more than one request */

@@ -10,6 +10,8 @@
 #include "analysis/trackers.h"
 
 #define DEEPEST_CALL 4096
+/* How much further apart than its duration a call's two events may be, in nanoseconds. */
+#define LONGEST_TRACING 100000
 
 struct call_frame {
 	struct interval_start start;
@@ -223,6 +225,12 @@ static never_inline struct error *end_without_begin(const struct stream_state *s
 	return emit_end(file, &call);
 }
 
+/* Whether function_graph's own duration shows that the entry of @call is that of this exit. */
+static bool fits_duration(const struct interval *call, const struct decoded_mark *mark)
+{
+	return mark->duration && call->end - call->start <= call->duration + LONGEST_TRACING;
+}
+
 static always_inline struct error *end(const struct stream_state *stream, struct call_stack *stack,
 				       struct task *task, const struct decoded_mark *mark)
 {
@@ -244,6 +252,8 @@ static always_inline struct error *end(const struct stream_state *stream, struct
 	/* The kernel's own figure is the one that the report shows. */
 	if (mark->duration && stream->file->trace->correction.in_seconds)
 		call.duration = mark->duration;
+	if (call_may_lack_events(stream, task, call.start) && !fits_duration(&call, mark))
+		doubt_call(&call);
 	call.task = task;
 	call.name = frame->name;
 	call.id = frame->id;

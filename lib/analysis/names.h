@@ -18,8 +18,9 @@ struct interned_name {
 	bool is_total;	  /* the counter only grows, so its rate is what matters */
 };
 
-/* Past so many in one table, each new name reads "(other)". */
+/* Past so many in one table, each new name reads OTHER_NAME. */
 #define MAX_TABLE_NAMES 16384
+#define OTHER_NAME "(other)"
 
 /* Names by a number that the caller works out from an event. All zeroes is an empty table. */
 struct interned_names {
@@ -33,6 +34,9 @@ typedef void name_maker(const struct scan_event *event, struct buf *out);
 must_check struct error *interned_names_add(struct interned_names *table, uint64_t key,
 					    name_maker *make, const struct scan_event *event,
 					    struct interned_name **out);
+
+must_check struct error *interned_names_add_text(struct interned_names *table, uint64_t key,
+						 const char *text, struct interned_name **out);
 
 static always_inline must_check struct error *interned_names_get(struct interned_names *table,
 								 uint64_t key, name_maker *make,

@@ -283,6 +283,15 @@ static always_inline void leave_alive(const struct stream_state *stream, struct 
 	task->wait.is_woken = task->wait.has_waker = false;
 }
 
+/* That thread moves the task that it replaces. With -F or -P, its own events are left out. */
+static bool makes_way_for_migration(const struct scan_event *event)
+{
+	struct field_bytes next = event_text(event, SWITCH_NEXT_COMM);
+
+	return next.len > strlen("migration/") &&
+	       !memcmp(next.data, "migration/", strlen("migration/"));
+}
+
 static always_inline void leave_cpu(const struct stream_state *stream,
 				    const struct scan_event *event, struct task *task)
 {
@@ -294,6 +303,8 @@ static always_inline void leave_cpu(const struct stream_state *stream,
 		task->ended = MAX(stream->last_ts, 1);
 		return;
 	}
+	if (lacks_cpus(stream) && makes_way_for_migration(event))
+		task->unseen_at = stream->last_ts;
 	leave_alive(stream, task, leave_reason_of(&event->type->states, state),
 		    event_int(event, SWITCH_NEXT_PID));
 }
@@ -439,7 +450,8 @@ static struct error *note_birth(const struct stream_state *stream, int32_t pid)
 
 struct error *track_birth(struct stream_state *stream, const struct scan_event *event)
 {
-	return note_birth(stream, event_int(event, TASK_PID));
+	TRY(note_birth(stream, event_int(event, TASK_PID)));
+	return syscalls_note_birth(stream, event_int(event, TASK_PID));
 }
 
 struct error *track_first_wakeup(struct stream_state *stream, const struct scan_event *event)

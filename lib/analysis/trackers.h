@@ -128,9 +128,39 @@ must_check struct error *irq_name_of_noise(struct file_state *file, const struct
 					   struct interned_name **out);
 
 /* syscalls.c */
-event_tracker track_syscall_entry, track_named_syscall_entry, track_syscall_exit;
+event_tracker track_syscall_entry, track_named_syscall_entry, track_syscall_exit, track_exec;
+/* The task of the stream's latest event has started the task @pid. */
+must_check struct error *syscalls_note_birth(struct stream_state *stream, int32_t pid);
 /* Whether @task is in a system call that may yet return. */
 bool awaits_syscall(const struct task *task);
+
+/* syscall-abi.c */
+void abi_learn_from_entry(const struct stream_state *stream, const struct scan_event *event,
+			  struct task *task);
+/* @of_exit is what the exec returned as; or NULL before that. */
+void abi_learn_from_exec(const struct file_state *file, struct task *task,
+			 const struct syscall_meaning *of_exit);
+/* @task, which may be new, has returned 0 from a call that it was not seen to enter. */
+void abi_learn_from_first_exit(const struct file_state *file, struct task *task,
+			       const struct syscall_meaning *meaning);
+
+/* cpu-mask.c */
+bool task_is_pinned(struct file_state *file, struct task *task);
+void pin_note_new_affinity(struct file_state *file, struct task *task);
+void pin_note_exec(const struct stream_state *stream, struct task *task);
+/* Whether the file may have been recorded with -M, though neither it nor any switch says so. */
+bool may_have_unstated_mask(const struct stream_state *stream);
+bool may_have_missed_events(const struct stream_state *stream, struct task *task, uint64_t since);
+/* Marks @call as uncertain, and counts it. */
+void doubt_call(struct interval *call);
+
+/* Whether, since the time @since, @task may have had events on a CPU that was not recorded. */
+static always_inline bool call_may_lack_events(const struct stream_state *stream, struct task *task,
+					       uint64_t since)
+{
+	return unlikely(stream->buffer->lacks_cpus || task->calling.roams) &&
+	       may_have_missed_events(stream, task, since);
+}
 
 /* block.c */
 event_tracker track_block_issue, track_block_requeue, track_block_completion;

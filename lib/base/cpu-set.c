@@ -7,6 +7,14 @@
 
 #define SEPARATORS ",: \t\r\n"
 
+bool cpu_set_is_within(const struct cpu_set *set, const struct cpu_set *outer)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++)
+		if (set->words[i] & ~outer->words[i])
+			return false;
+	return true;
+}
+
 uint32_t cpu_set_count(const struct cpu_set *set)
 {
 	uint32_t count = 0;

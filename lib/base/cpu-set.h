@@ -22,6 +22,7 @@ static inline bool cpu_set_has(const struct cpu_set *set, uint32_t cpu)
 }
 
 uint32_t cpu_set_count(const struct cpu_set *set);
+bool cpu_set_is_within(const struct cpu_set *set, const struct cpu_set *outer);
 
 /* Adds a list such as "0,2-4" or "0:3", as typed or as sysfs prints it. It may be empty. */
 must_check struct error *cpu_set_parse(struct cpu_set *set, const char *list);

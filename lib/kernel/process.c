@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -235,6 +236,22 @@ bool process_has_ended(pid_t pid)
 	if (fd < 0)
 		return kill(pid, 0) && errno == ESRCH;
 	return poll(&(struct pollfd){ fd, POLLIN }, 1, 0) == 1;
+}
+
+bool process_read_affinity(pid_t tid, struct cpu_set *cpus)
+{
+	cpu_set_t masks[MAX_CPUS / CPU_SETSIZE];
+
+	if (sched_getaffinity(tid, sizeof(masks), masks))
+		return false;
+	*cpus = (struct cpu_set){ 0 };
+	for (uint32_t cpu = 0, left = CPU_COUNT_S(sizeof(masks), masks); left; cpu++) {
+		if (CPU_ISSET_S(cpu, sizeof(masks), masks)) {
+			cpu_set_add(cpus, cpu);
+			left--;
+		}
+	}
+	return true;
 }
 
 pid_t process_parent(pid_t pid)

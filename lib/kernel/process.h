@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/buf.h"
+#include "base/cpu-set.h"
 #include "event/tasks.h"
 #include "kernel/tracing.h"
 
@@ -43,6 +44,9 @@ must_check struct error *process_list_children(pid_t pid, struct pid_list *child
 bool process_is_leader(pid_t pid);
 /* All its threads have; for the id of a later thread, that one has. */
 bool process_has_ended(pid_t pid);
+
+/* Of the thread @tid, or with 0 the caller's. If it has gone, returns false and leaves @cpus. */
+bool process_read_affinity(pid_t tid, struct cpu_set *cpus);
 
 /* 0 if it has ended. */
 pid_t process_parent(pid_t pid);

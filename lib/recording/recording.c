@@ -193,6 +193,7 @@ static struct error *stop_tracing_and_command(struct recording *r)
 
 	struct error *err = session_halt(r->session);
 
+	session_note_command_cpus(r->session, &r->command.cpus);
 	if (r->status.ends_command && r->command.pid) {
 		/* Its address map, for one, can be read only while it lives. */
 		session_describe(r->session);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "format/recording-info.h"
+#include "format/task-survey.h"
 #include "kernel/collect.h"
 #include "session/housekeeping.h"
 #include "session/session-internal.h"
@@ -148,4 +149,10 @@ bool description_renew(struct session *session, enum names_moment moment)
 void session_describe(struct session *session)
 {
 	description_renew(session, NAMES_FOR_COPY);
+}
+
+void session_note_command_cpus(struct session *session, const struct cpu_set *cpus)
+{
+	warn_if_failed(session->config->notifier,
+		       task_survey_store_command_cpus(&session->metadata, cpus));
 }

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/io.h"
+#include "kernel/process.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu/"
 #define MOST_URGENT_NICE (-20)
@@ -16,16 +17,6 @@ struct affinity {
 };
 
 #define AFFINITY_SIZE sizeof(struct affinity)
-
-static void read_affinity(struct cpu_set *cpus)
-{
-	struct affinity affinity = { 0 };
-
-	sched_getaffinity(0, AFFINITY_SIZE, affinity.masks);
-	for (uint32_t cpu = 0; cpu < MAX_CPUS; cpu++)
-		if (CPU_ISSET_S(cpu, AFFINITY_SIZE, affinity.masks))
-			cpu_set_add(cpus, cpu);
-}
 
 /* Moves to the CPUs of @wanted that are not in @avoided. Fails if none of those can be used. */
 static bool move_to(const struct cpu_set *wanted, const struct cpu_set *avoided)
@@ -56,7 +47,7 @@ static void avoid_isolated_cpus(const struct notifier *notifier)
 	add_listed(&isolated, CPU_DIRECTORY "nohz_full");
 	if (!cpu_set_count(&isolated))
 		return;
-	read_affinity(&allowed);
+	process_read_affinity(0, &allowed);
 	add_listed(&online, CPU_DIRECTORY "online");
 	/* `taskset -c ISOLATED flyrec record COMMAND` is meant for the command. */
 	if (!move_to(&allowed, &isolated) && !move_to(&online, &isolated))
@@ -69,7 +60,7 @@ static struct error *move_to_chosen(const struct cpu_set *chosen)
 	struct cpu_set none = { 0 }, granted = { 0 };
 
 	if (move_to(chosen, &none))
-		read_affinity(&granted);
+		process_read_affinity(0, &granted);
 	for (uint32_t cpu = 0; cpu < MAX_CPUS; cpu++)
 		if (cpu_set_has(chosen, cpu) && !cpu_set_has(&granted, cpu))
 			return error_new(
@@ -120,7 +111,7 @@ uint32_t housekeeping_cpu_count(void)
 {
 	struct cpu_set allowed = { 0 };
 
-	read_affinity(&allowed);
+	process_read_affinity(0, &allowed);
 	return MAX(cpu_set_count(&allowed), 1);
 }
 

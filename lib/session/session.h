@@ -92,6 +92,8 @@ must_check struct error *session_relate_clock(struct session *session, clockid_t
 must_check struct error *session_catch_up(struct session *session, uint64_t ts);
 /* Brings the metadata up to date for a sink that reads on demand. */
 void session_describe(struct session *session);
+/* Stores the affinity that the command had in the end. */
+void session_note_command_cpus(struct session *session, const struct cpu_set *cpus);
 /*
  * Has all that is recorded so far saved as @path or, if that is NULL, in the sink's own file, while
  * recording goes on. Unless this fails, the listener hears by the end of session_stop().

@@ -247,6 +247,8 @@ bool workload_has_ended(struct workload *workload)
 
 	if (!command && !workload->descendants.ancestor)
 		return true;
+	if (command)
+		process_read_affinity(command, &workload->cpus);
 	while ((ended = waitpid(workload->descendants.ancestor ? -1 : command, &status, WNOHANG)) >
 	       0)
 		if (ended == command)

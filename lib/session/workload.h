@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "base/cpu-set.h"
 #include "session/descendants.h"
 
 /* A shell's status for a process that a signal ended is this plus the signal's number. */
@@ -16,7 +17,8 @@ struct workload {
 	const char *name;
 	bool failed_to_run;
 	bool was_ended;
-	int status; /* once it has ended or failed to run: what a shell would give */
+	int status;	     /* once it has ended or failed to run: what a shell would give */
+	struct cpu_set cpus; /* its affinity at the latest workload_has_ended() */
 	struct descendants descendants;
 };
 

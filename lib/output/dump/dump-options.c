@@ -39,6 +39,8 @@ static const char *option_name(uint16_t id)
 		return "TASK_PROCESSES";
 	if (id == ID_EARLIER_TASKS)
 		return "EARLIER_TASKS";
+	if (id == ID_TASK_SURVEY)
+		return "TASK_SURVEY";
 	return id < ARRAY_SIZE(option_names) ? option_names[id] : NULL;
 }
 

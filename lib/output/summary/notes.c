@@ -171,6 +171,17 @@ static struct error *add_file_caveats(struct summary *summary, const struct file
 		TRY(add_note(summary,
 			     "No wake-up was recorded, so a sleep lasts until its task runs; "
 			     "-e sched records them."));
+	if (file->doubted_calls)
+		TRY(add_note(
+			summary,
+			summary_text(summary,
+				     "%s left out, since the task may have run meanwhile on a CPU "
+				     "that was not recorded. Record every CPU%s, or pin the task "
+				     "with taskset.",
+				     counted(file->doubted_calls, "call or span is",
+					     "calls or spans are")
+					     .text,
+				     file->wakeups ? "" : ", add -e sched")));
 	if (file->ambiguous_requests)
 		TRY(add_note(
 			summary,

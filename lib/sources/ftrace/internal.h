@@ -232,6 +232,9 @@ must_check struct error *ftrace_note_modules(struct ftrace_source *ftrace);
 /* Renews the symbols and strings if a module has been loaded since the last call. */
 must_check struct error *ftrace_follow_modules(struct ftrace_source *ftrace, bool *changed);
 
+/* survey.c */
+must_check struct error *ftrace_survey_tasks(struct ftrace_source *ftrace);
+
 /* timings.c */
 must_check struct error *ftrace_check_timings(struct ftrace_source *ftrace);
 /* The first comes before the tracers are set, and the second after. */

@@ -203,6 +203,7 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 		TRY(open_streams(ftrace, buffer));
 	TRY(trigger_watch_add_streams(ftrace));
 	ftrace_note_idle_top(ftrace);
+	TRY(ftrace_survey_tasks(ftrace));
 	return task_watch_read_saved(&ftrace->watch);
 }
 
