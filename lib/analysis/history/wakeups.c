@@ -139,7 +139,7 @@ static bool is_local_delivery(const struct history_builder *builder, const struc
 	if (wakeup->handler && strcmp(wakeup->handler->text, "softirq NET_RX"))
 		return false;
 	if (wakeup->handler && history_has(history, ROLE_VECTOR_ENTRY))
-		return waker->softirq.start.ts - last_interrupt > LONGEST_SOFTIRQ_DELAY;
+		return waker->softirq->start.ts - last_interrupt > LONGEST_SOFTIRQ_DELAY;
 	return waker->syscall_entry &&
 	       words_have(
 		       "sendto sendmsg sendmmsg sendfile sendfile64 write writev connect shutdown close",
@@ -185,8 +185,9 @@ static struct error *find_waker(struct history_builder *builder, const struct st
 	*wakeup = (struct wakeup){ .cpu = stream->cpu->number };
 	if (in_hardirq)
 		wakeup->handler = woken->wait.waker.handler;
-	else if (event->flags & TRACE_FLAG_SOFTIRQ && waker->softirq.start.coverage)
-		wakeup->handler = waker->softirq.name;
+	else if (event->flags & TRACE_FLAG_SOFTIRQ && waker->softirq &&
+		 waker->softirq->start.coverage)
+		wakeup->handler = waker->softirq->name;
 	wakeup->source = source_of(builder, event, waker, wakeup);
 	if (wakeup->source == WAKE_TASK)
 		wakeup->handler = NULL;
