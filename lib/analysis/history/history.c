@@ -5,13 +5,13 @@
 #define KINDS                                                                \
 	(STATE_KINDS | KIND_BIT(INTERVAL_IRQ) | KIND_BIT(INTERVAL_SOFTIRQ) | \
 	 KIND_BIT(INTERVAL_SYSCALL) | KIND_BIT(INTERVAL_BLOCK_IO) | KIND_BIT(INTERVAL_GAP))
-#define ROLES                                                                                  \
-	(ROLE_BIT(ROLE_SWITCH) | ROLE_BIT(ROLE_WAKING) | ROLE_BIT(ROLE_WAKEUP) |               \
-	 ROLE_BIT(ROLE_WAKEUP_NEW) | ROLE_BIT(ROLE_MIGRATE) | ROLE_BIT(ROLE_PRIORITY) |        \
-	 ROLE_BIT(ROLE_FORK) | ROLE_BIT(ROLE_EXEC) | ROLE_BIT(ROLE_BLOCK_COMPLETE) |           \
-	 ROLE_BIT(ROLE_TIMER_START) | ROLE_BIT(ROLE_TIMER_ENTRY) | ROLE_BIT(ROLE_TIMER_EXIT) | \
-	 ROLE_BIT(ROLE_IRQ_NOISE) | ROLE_BIT(ROLE_NMI_NOISE) | ROLE_BIT(ROLE_SOFTIRQ_NOISE) |  \
-	 ROLE_BIT(ROLE_THREAD_NOISE))
+#define ROLES                                                                                      \
+	(ROLE_BIT(ROLE_SWITCH) | ROLE_BIT(ROLE_OWN_SWITCH) | ROLE_BIT(ROLE_WAKING) |               \
+	 ROLE_BIT(ROLE_WAKEUP) | ROLE_BIT(ROLE_WAKEUP_NEW) | ROLE_BIT(ROLE_MIGRATE) |              \
+	 ROLE_BIT(ROLE_PRIORITY) | ROLE_BIT(ROLE_FORK) | ROLE_BIT(ROLE_EXEC) |                     \
+	 ROLE_BIT(ROLE_BLOCK_COMPLETE) | ROLE_BIT(ROLE_TIMER_START) | ROLE_BIT(ROLE_TIMER_ENTRY) | \
+	 ROLE_BIT(ROLE_TIMER_EXIT) | ROLE_BIT(ROLE_IRQ_NOISE) | ROLE_BIT(ROLE_NMI_NOISE) |         \
+	 ROLE_BIT(ROLE_SOFTIRQ_NOISE) | ROLE_BIT(ROLE_THREAD_NOISE))
 
 static struct history_builder *builder_of(struct history *history)
 {
@@ -132,12 +132,13 @@ static struct error *note_switch(struct history_builder *builder, const struct s
 				 const struct scan_event *event)
 {
 	struct task *prev;
+	bool is_own = event->type->role == ROLE_OWN_SWITCH;
 
-	TRY(task_of(stream, event_int(event, SWITCH_PREV_PID), &prev));
+	TRY(task_of(stream, is_own ? event->pid : event_int(event, SWITCH_PREV_PID), &prev));
 	notes_of(builder, prev)->left_priority = prev->info.priority;
 	notes_of(builder, prev)->left_cpu = stream->cpu->number;
 	leave_context(&builder->cpus[stream->cpu->number]);
-	return add_partial_run(builder, stream, event);
+	return is_own ? NULL : add_partial_run(builder, stream, event);
 }
 
 static struct error *note_fork(struct history_builder *builder, const struct stream_state *stream,
@@ -189,6 +190,7 @@ static struct error *add_event(struct interval_sink *sink, const struct stream_s
 
 	switch (event->type->role) {
 	case ROLE_SWITCH:
+	case ROLE_OWN_SWITCH:
 		return note_switch(builder, stream, event);
 	case ROLE_WAKEUP_NEW:
 		TRY(note_fork(builder, stream, event, WAKEUP_PID));

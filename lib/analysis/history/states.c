@@ -223,7 +223,7 @@ static struct error *begin_wait(struct history_builder *builder, const struct in
 		return NULL;
 	}
 	change->cpu = notes->left_cpu;
-	if (!task->wait.is_woken) {
+	if (!task->wait.is_woken && task->wait.waker.pid >= 0) {
 		TRY(thread_of_pid(builder, wait->stream, task->wait.waker.pid, &preemptor));
 		change->other = preemptor->index;
 	}

@@ -9,6 +9,7 @@
 
 enum lack {
 	LACKS_SWITCHES,
+	LACKS_OTHERS_SWITCHES,
 	LACKS_EVENTS, /* that were lost */
 	LACKS_CPUS,
 	LACKS_TASKS,
@@ -30,6 +31,9 @@ static const char *const advice[LACK_COUNT] = {
 	[LACKS_SWITCHES] =
 		"The trace has no context switches, so it cannot tell running from waiting. "
 		"Record with -e sched as root, or with nothing chosen.",
+	[LACKS_OTHERS_SWITCHES] =
+		"A recording without root shows when the command waited, but not for what or whom. "
+		"Record as root to see that.",
 	[LACKS_EVENTS] = "Events were lost in that time, and nothing is inferred across a gap. "
 			 "Record again with a larger -b.",
 	[LACKS_CPUS] =
@@ -117,6 +121,8 @@ static uint32_t lacks_of_step(const struct explanation *e, const struct path_ste
 	const struct history *history = e->history;
 	uint32_t interrupts = history_has_interrupts(history) ? 0 : LACK(LACKS_INTERRUPTS);
 
+	if (history_has(history, ROLE_OWN_SWITCH) && step->key.kind != STEP_RUNNING)
+		return history->has_gaps ? LACK(LACKS_EVENTS) : LACK(LACKS_OTHERS_SWITCHES);
 	switch (step->key.kind) {
 	case STEP_WAIT:
 	case STEP_SLEEPING:

@@ -108,18 +108,7 @@ static const char *find_frame(const struct stack_node *frame, const char *words)
 
 const char *syscall_of(const struct state_detail *detail)
 {
-	static const char *const prefixes[] = { "__x64_sys_",	"__ia32_sys_",	"__arm64_sys_",
-						"__riscv_sys_", "__s390x_sys_", "__do_sys_",
-						"__se_sys_",	"sys_" };
-
-	if (detail->syscall)
-		return detail->syscall->text;
-	for (const struct stack_node *frame = detail->stack; frame && frame->name;
-	     frame = frame->parent)
-		for (size_t i = 0; frame->is_kernel && i < ARRAY_SIZE(prefixes); i++)
-			if (has_prefix(frame->name->text, prefixes[i]))
-				return frame->name->text + strlen(prefixes[i]);
-	return NULL;
+	return detail->syscall ? detail->syscall->text : stack_syscall(detail->stack);
 }
 
 static void put_place(const struct state_detail *detail, struct buf *out)

@@ -161,7 +161,7 @@ static struct error *choose_group(struct explanation *e, const struct thread *fi
 		e->passed_over = first;
 	}
 	e->subject.window = e->thread->life;
-	if (e->member_count < 2 || !history_has(history, ROLE_SWITCH))
+	if (e->member_count < 2 || !history->file->switches)
 		return NULL;
 	for_each_thread(thread, history) if (is_member[thread->index])
 		TRY(array_append(&e->members, times_of(thread, history->window)));
