@@ -174,6 +174,12 @@ static always_inline bool event_has(const struct scan_event *event, int field)
 	return field_is_present(&event->type->fields[field]);
 }
 
+/* Of a switch, in the bits of its type's states. */
+static always_inline uint32_t event_prev_state(const struct scan_event *event)
+{
+	return task_state_bits(&event->type->states, event_number(event, SWITCH_PREV_STATE));
+}
+
 /* The name of the event's task. */
 static always_inline const struct task_name *event_task(const struct scan_event *event)
 {

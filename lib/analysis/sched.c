@@ -262,7 +262,7 @@ static always_inline void start_wait(const struct stream_state *stream, struct c
 static always_inline enum leave_reason leave_reason_of(const struct task_states *states,
 						       uint32_t state)
 {
-	if (!task_state_is_asleep(state))
+	if (!task_state_is_asleep(states, state))
 		return LEFT_PREEMPTED;
 	if (likely(!(state & (states->blocked | states->idle | states->stopped))))
 		return LEFT_TO_SLEEP;
@@ -295,7 +295,7 @@ static bool makes_way_for_migration(const struct scan_event *event)
 static always_inline void leave_cpu(const struct stream_state *stream,
 				    const struct scan_event *event, struct task *task)
 {
-	uint32_t state = event_number(event, SWITCH_PREV_STATE);
+	uint32_t state = event_prev_state(event);
 
 	/* A task that is woken before it has left its CPU does not wait. */
 	task->left.coverage = task->wait.start.coverage = NULL;

@@ -10,6 +10,8 @@ struct task_states {
 	uint32_t blocked; /* an uninterruptible wait, unless one of the next is set too */
 	uint32_t idle;	  /* a kernel thread that waits for work */
 	uint32_t stopped; /* by a signal or a debugger */
+	uint32_t parked;  /* a kernel thread whose CPU is offline */
+	bool is_index;	  /* the field holds a bit's number from 1, and not the bit */
 	char letters[32]; /* by bit */
 };
 
@@ -33,10 +35,17 @@ static always_inline char *put_task_state(char *at, const struct task_states *st
 	return at - 1;
 }
 
-/* In every kernel, the bit that marks a preempted task is above these. */
-static inline bool task_state_is_asleep(uint32_t state)
+/* The bits that the kernel meant by the value of prev_state. */
+static always_inline uint32_t task_state_bits(const struct task_states *states, uint32_t value)
 {
-	return state & 0xff;
+	return unlikely(states->is_index) && value && value <= 8 ? UINT32_C(1) << (value - 1)
+								 : value;
+}
+
+/* In every kernel, the bit that marks a preempted task is above the lowest eight. */
+static inline bool task_state_is_asleep(const struct task_states *states, uint32_t state)
+{
+	return state & (0xff | states->parked);
 }
 
 static inline bool task_state_is_blocked(const struct task_states *states, uint32_t state)

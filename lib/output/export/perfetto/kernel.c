@@ -46,10 +46,9 @@ bool kernel_describe(const struct trace *trace, uint32_t machine, struct buf *ou
 	return true;
 }
 
-uint32_t translate_prev_state(const struct scan_event *event)
+uint32_t assumed_state(const struct task_states *states, uint32_t state)
 {
-	const struct task_states *states = &event->type->states;
-	uint32_t state = event_number(event, SWITCH_PREV_STATE), assumed = 0;
+	uint32_t assumed = 0;
 
 	if (task_state_is_preempted(states, state))
 		return ASSUMED_PREEMPTED;

@@ -198,19 +198,26 @@ static struct error *take_paired_row(struct perfetto *self)
 	return NULL;
 }
 
+static struct error *take_switch(struct perfetto *self, struct perfetto_stream *stream)
+{
+	const struct task_states *states = &self->event.type->states;
+	uint32_t state = event_prev_state(&self->event);
+
+	stream->has_switches = true;
+	if (unlikely(state & states->ended))
+		TRY(threads_note_exit(&stream->file->tracks, &self->event));
+	self->row.prev_state = stream->file->is_kernel_described ? modern_state(states, state)
+								 : assumed_state(states, state);
+	return take_paired_row(self);
+}
+
 static struct error *take_row(struct perfetto *self, struct perfetto_stream *stream)
 {
 	const struct scan_event *event = &self->event;
 
 	switch (event->type->role) {
 	case ROLE_SWITCH:
-		stream->has_switches = true;
-		if (unlikely(event_number(event, SWITCH_PREV_STATE) & event->type->states.ended))
-			TRY(threads_note_exit(&stream->file->tracks, event));
-		self->row.prev_state = stream->file->is_kernel_described
-					       ? event_number(event, SWITCH_PREV_STATE)
-					       : translate_prev_state(event);
-		return take_paired_row(self);
+		return take_switch(self, stream);
 	case ROLE_IRQ_ENTRY:
 	case ROLE_IRQ_EXIT:
 	case ROLE_SOFTIRQ_ENTRY:
