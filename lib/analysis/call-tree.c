@@ -15,6 +15,8 @@ typedef ARRAY(struct open_call) open_calls;
 
 struct call_tree {
 	struct interval_sink sink;
+	/* Has states tracked, which tell whether a call ran on a CPU that was not recorded. */
+	struct interval_sink states;
 	struct file_state *file;
 	struct task_choice tasks;
 	struct stack_tree *tree;
@@ -134,9 +136,11 @@ struct error *call_tree_create(struct file_state *file, enum interval_kind kind,
 	*calls = (struct call_tree){ { KIND_BIT(kind), INTERVAL_ANY_FLAGS, end_call, begin_call,
 				       .task_data_size = sizeof(open_calls),
 				       .task_gone = forget_task },
+				     { STATE_KINDS },
 				     file,
 				     tasks,
 				     tree };
+	TRY(analysis_add_sink(file, &calls->states));
 	TRY(analysis_add_sink(file, &calls->sink));
 	*out = take_ptr(&calls);
 	return NULL;
