@@ -19,7 +19,7 @@ def description(flyrec, path):
             for option in re.findall(r"(?s)Option RECORDING, \d+ bytes\]\n(.*?)\n\n", text)]
 
 
-@pytest.mark.kernels("5.10", "6.12")
+@pytest.mark.kernels("5.10", "6.1")
 def test_the_default(machine, flyrec):
     result = machine.run(f"""
         {STRANGER}
@@ -89,7 +89,8 @@ def test_without_root(machine):
     assert "recording context switches, samples at 97 Hz, system counters" in machine.text("2.err")
     assert re.search("the kernel's events are left out: .* as root", machine.text("2.err"))
     states = [event.text for event in machine.events("2") if event.name == "task_switch"]
-    assert states[0] == "running" and "sleeping" in states and states[-1] == "ended"
+    assert "sleeping" in states and states[-2:] == ["running", "ended"]
+    assert all((one == "running") != (after == "running") for one, after in zip(states, states[1:]))
     assert re.search("samples and context switches are left out: kernel.perf_event_paranoid is 3",
                      machine.text("3.err"))
     assert machine.kinds("3") == {"sys_counter"}

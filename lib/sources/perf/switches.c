@@ -45,13 +45,13 @@ struct error *switch_events_take(struct switch_events *switches, struct perf_rin
 	} else if (record->header.type == PERF_RECORD_EXIT) {
 		event.state = TASK_SWITCH_ENDED;
 	} else if (record->header.type == PERF_RECORD_COMM &&
-		   record->tid == rings->context->workload && !switches->has_seen_exec) {
+		   record->tid == rings->context->workload && !switches->has_seen_command) {
 		/* The command is watched from its exec, when it is on a CPU already. */
-		switches->has_seen_exec = true;
 		event.state = TASK_SWITCH_RUNNING;
 	} else {
 		return NULL;
 	}
+	switches->has_seen_command |= record->tid == rings->context->workload;
 	TRY(perf_rings_identify(rings, record, (struct perf_thread){ record->pid, record->tid },
 				&id));
 	soft_event_begin(&event, switches->id, id);

@@ -10,7 +10,7 @@
 /* All zeroes to begin with. */
 struct switch_events {
 	uint16_t id;
-	bool has_seen_exec;
+	bool has_seen_command;
 };
 
 must_check struct error *switch_events_describe(struct switch_events *switches,
