@@ -129,14 +129,14 @@ struct task {
 	uint8_t leave_reason; /* enum leave_reason */
 	bool is_replaced;     /* its pid has gone to a new task */
 	struct calling_state calling;
-	uint64_t ended;		    /* when it exited, or 0 */
 	uint32_t runs;		    /* that were not hidden or empty */
 	uint32_t contradictions;    /* signs that only some of its events were recorded */
+	uint64_t ended;		    /* when it exited, or 0 */
 	uint64_t unseen_at;	    /* the latest sign that it was on a CPU that is not recorded */
 	struct interval_start left; /* its latest switch off a CPU, until it runs again */
 	struct cpu_wait wait;
-	struct open_interval syscall;
-	struct open_interval *softirq;		/* NULL before its first, since few tasks run any */
+	/* Each is NULL until it is needed, to keep tasks small. */
+	struct open_interval *syscall, *softirq;
 	const struct event_type *syscall_entry; /* the latest, until any exit */
 	const struct stream_state *stream;	/* of that entry or softirq, whichever came last */
 	struct call_stack *calls;		/* a list: one for each origin */

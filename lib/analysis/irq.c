@@ -147,9 +147,8 @@ static struct error *leave_handler(const struct stream_state *stream, uint64_t k
 	return close_handler(INTERVAL_IRQ, handler, stream, NULL);
 }
 
-static always_inline struct error *device_name(struct file_state *file,
-					       const struct scan_event *event,
-					       struct interned_name **out)
+static always_inline struct error *
+device_name(struct file_state *file, const struct scan_event *event, struct interned_name **out)
 {
 	struct field_bytes device = event_text(event, IRQ_NAME);
 	/* Devices may share a line, so their names tell them apart. */
@@ -224,10 +223,9 @@ static struct error *find_softirq(struct stream_state *stream, struct task **tas
 	if (stream->file->analysis->options.softirqs_by_cpu)
 		return NULL;
 	TRY(task_of_event(stream, task));
-	if (unlikely(!(*task)->softirq))
-		(*task)->softirq = calloc(1, sizeof(**open));
+	TRY(open_interval_prepare(&(*task)->softirq));
 	*open = (*task)->softirq;
-	return *open ? NULL : error_nomem();
+	return NULL;
 }
 
 struct error *track_softirq_entry(struct stream_state *stream, const struct scan_event *event)

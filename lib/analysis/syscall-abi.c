@@ -60,7 +60,7 @@ static void learn_from_arguments(const struct scan_event *event, struct task *ta
 void abi_learn_from_entry(const struct stream_state *stream, const struct scan_event *event,
 			  struct task *task)
 {
-	uint64_t since = task->syscall.start.ts;
+	uint64_t since = task->syscall->start.ts;
 
 	if (task->calling.width == WIDTH_NOT_ASKED)
 		learn_from_start(stream, task);

@@ -69,8 +69,9 @@ enter(struct stream_state *stream, const struct scan_event *event, struct syscal
 	struct task *task;
 
 	TRY(task_of_event(stream, &task));
+	TRY(open_interval_prepare(&task->syscall));
 
-	struct open_interval *call = &task->syscall;
+	struct open_interval *call = task->syscall;
 	bool is_twin =
 		task->syscall_entry && task->syscall_entry != event->type && call->key == number;
 	bool twin_is_selected = is_twin && call->start.is_selected;
@@ -118,18 +119,19 @@ struct error *track_named_syscall_entry(struct stream_state *stream, const struc
 
 static bool is_in_exec(const struct task *task)
 {
-	return task && task->syscall.start.coverage && task->calling.effects & SYSCALL_EXECS;
+	return task && task->syscall && task->syscall->start.coverage &&
+	       task->calling.effects & SYSCALL_EXECS;
 }
 
 /* @thread has got the pid of @leader, whose own call never returns. */
 static void take_over_call(struct task *leader, struct task *thread)
 {
-	leader->syscall = thread->syscall;
+	*leader->syscall = *thread->syscall;
 	leader->syscall_entry = take_ptr(&thread->syscall_entry);
 	leader->stream = thread->stream;
 	leader->calling = thread->calling;
 	leader->unseen_at = MAX(leader->unseen_at, thread->unseen_at);
-	thread->syscall.start.coverage = NULL;
+	thread->syscall->start.coverage = NULL;
 }
 
 struct error *track_exec(struct stream_state *stream, const struct scan_event *event)
@@ -142,6 +144,7 @@ struct error *track_exec(struct stream_state *stream, const struct scan_event *e
 	if (thread != task && is_in_exec(thread)) {
 		if (task->ended)
 			TRY(task_replace(stream, &task));
+		TRY(open_interval_prepare(&task->syscall));
 		take_over_call(task, thread);
 	}
 	abi_learn_from_exec(stream->file, task, NULL);
@@ -181,7 +184,7 @@ static bool ends_exec(const struct file_state *file, const struct task *task,
 		return true;
 	/* i386's execve has the number of x86-64's munmap. */
 	return is_in_exec(task) && (abi_of(file, task) != ABI_EITHER ||
-				    meaning->names[ABI_EITHER] != task->syscall.name);
+				    meaning->names[ABI_EITHER] != task->syscall->name);
 }
 
 /* For an exit that is not plainly that of the open call. Sets *@is_exec if it is an exec's. */
@@ -189,7 +192,7 @@ static never_inline struct error *note_odd_exit(struct stream_state *stream, str
 						const struct scan_event *event, bool *is_exec)
 {
 	struct file_state *file = stream->file;
-	struct open_interval *call = &task->syscall;
+	struct open_interval *call = task->syscall;
 	int32_t number = event_int(event, SYSCALL_NUMBER);
 	bool fits = call->start.coverage && call->key == (uint32_t)number;
 	struct syscall_meaning *meaning;
@@ -221,11 +224,11 @@ static never_inline struct error *check_for_twin(struct stream_state *stream, st
 {
 	struct syscall_meaning *meaning;
 
-	TRY(meaning_of(stream->file, (int32_t)task->syscall.key, &meaning));
+	TRY(meaning_of(stream->file, (int32_t)task->syscall->key, &meaning));
 	if (meaning->named_in == stream->source->buffer &&
-	    is_whole_since(task->syscall.start.coverage, task->syscall.start.ts)) {
+	    is_whole_since(task->syscall->start.coverage, task->syscall->start.ts)) {
 		task->calling.width = WIDTH_32;
-		task->syscall.name = meaning->names[ABI_COMPAT];
+		task->syscall->name = meaning->names[ABI_COMPAT];
 	}
 	return NULL;
 }
@@ -238,8 +241,8 @@ static never_inline struct error *finish_exec(struct stream_state *stream, struc
 	TRY(meaning_of(stream->file, number, &meaning));
 	abi_learn_from_exec(stream->file, task, meaning);
 	pin_note_exec(stream, task);
-	if (!task->syscall.start.coverage)
-		task->syscall.start.ts = stream->last_ts;
+	if (!task->syscall->start.coverage)
+		task->syscall->start.ts = stream->last_ts;
 	return NULL;
 }
 
@@ -250,9 +253,9 @@ static always_inline struct error *end_call(struct stream_state *stream, struct 
 
 	if (unlikely(abi_of(stream->file, task) == ABI_EITHER) && !task->calling.effects)
 		TRY(check_for_twin(stream, task));
-	interval_end(&interval, INTERVAL_SYSCALL, &task->syscall.start, stream);
+	interval_end(&interval, INTERVAL_SYSCALL, &task->syscall->start, stream);
 	interval.task = task;
-	interval.name = task->syscall.name;
+	interval.name = task->syscall->name;
 	interval.result = result;
 	/* One that moves its task away looks just like one that brings it back. */
 	if (call_may_lack_events(stream, task, interval.start) ||
@@ -269,8 +272,9 @@ struct error *track_syscall_exit(struct stream_state *stream, const struct scan_
 	struct task *task;
 
 	TRY(task_of_event(stream, &task));
+	TRY(open_interval_prepare(&task->syscall));
 
-	struct open_interval *call = &task->syscall;
+	struct open_interval *call = task->syscall;
 	bool fits = call->start.coverage &&
 		    (call->key == (uint32_t)number || number == AFTER_SIGRETURN);
 	bool is_exec = false;
@@ -301,11 +305,16 @@ struct error *syscalls_note_birth(struct stream_state *stream, int32_t pid)
 		return NULL;
 	child->calling.width = parent->calling.width;
 	child->calling.pin = task_is_pinned(stream->file, parent) ? PIN_HOLDS : PIN_NONE;
-	child->syscall.start.ts = stream->last_ts;
+	/* With no call from the parent, none is likely from the child. */
+	if (!parent->syscall)
+		return NULL;
+	TRY(open_interval_prepare(&child->syscall));
+	child->syscall->start.ts = stream->last_ts;
 	return NULL;
 }
 
 bool awaits_syscall(const struct task *task)
 {
-	return task->syscall.start.coverage && !(task->calling.effects & SYSCALL_EXITS);
+	return task->syscall && task->syscall->start.coverage &&
+	       !(task->calling.effects & SYSCALL_EXITS);
 }

@@ -95,12 +95,13 @@ static struct error *abandon_task(struct task *task, uint32_t flags)
 	/* A system call stays open after a hidden exit, in case the exit's twin is selected. */
 	if (!task->syscall_entry)
 		return NULL;
-	return abandon_interval(INTERVAL_SYSCALL, flags, &task->syscall, task, task->stream);
+	return abandon_interval(INTERVAL_SYSCALL, flags, task->syscall, task, task->stream);
 }
 
 static void free_task(struct task *task)
 {
 	calls_free(task);
+	free(task->syscall);
 	free(task->softirq);
 	free(task);
 }

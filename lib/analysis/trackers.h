@@ -98,6 +98,14 @@ static always_inline must_check struct error *task_of_event(struct stream_state 
 	return NULL;
 }
 
+/* For a task's syscall or softirq. */
+static always_inline must_check struct error *open_interval_prepare(struct open_interval **open)
+{
+	if (unlikely(!*open))
+		*open = calloc(1, sizeof(**open));
+	return likely(*open) ? NULL : error_nomem();
+}
+
 /* The pid of *@task has been given to a new one, which takes its place. */
 must_check struct error *task_replace(const struct stream_state *stream, struct task **task);
 /* For the scan's on_reuse; @context is the analysis. */

@@ -132,6 +132,21 @@ static struct error *print(const struct summary_args *args, const struct summary
 	return write_result(NULL, inputs, notifier, (struct result_writer){ write_tables, &job });
 }
 
+static void put_explain_for_file(const void *context, const char *path, struct buf *out)
+{
+	const struct input_args *all = context;
+	struct input_args one = *all;
+
+	array_for_each(file, &all->files) {
+		if (strcmp(file->path, path))
+			continue;
+		one.files.items = file;
+		one.files.count = 1;
+	}
+	buf_puts(out, "flyrec explain");
+	input_args_spell_timeline(&one, out);
+}
+
 static struct error *check_args(const struct summary_args *args)
 {
 	if (args->json + args->csv + (args->page && !strcmp(args->page, "-")) > 1)
@@ -173,6 +188,8 @@ static struct error *run(void *argument, char **operands, int *status)
 		.notifier = &notifier,
 		.tree = args->tree,
 		.explain_command = buf_string(&explain),
+		.put_explain_for_file = put_explain_for_file,
+		.context = &args->input,
 		.task = args->task,
 		.sort_by = args->sort_by,
 	};

@@ -213,6 +213,14 @@ def test_each_table_names_the_command_for_its_worst_case(flyrec, tmp_path):
     assert page.count("<code>flyrec explain") == len(commands) + 2
 
 
+def test_the_commands_explain_the_intervals_of_their_rows(flyrec, shared):
+    summary = summarize(flyrec, shared / "traces/causes/inversion.dat")
+    for part in ("worst_waits", "waits", "spans"):
+        explained = flyrec(*shlex.split(summary[part][0]["explain"])[1:], "--json").stdout
+        cause = json.loads(explained)["cause"]
+        assert (cause["kind"], cause["name"]) == ("preempted", "hog")
+
+
 def test_a_hostile_name_is_one_word_of_a_command(flyrec, tmp_path):
     rows = summarize(flyrec, with_hostile_names().write(tmp_path / "a.dat"))["spans"]
     script = "flyrec() { printf '%s\\0' \"$5\"; }\n" + "\n".join(row["explain"] for row in rows)
@@ -229,6 +237,8 @@ def test_shares_of_a_cpu_depend_on_no_filter_and_no_other_file(flyrec, tmp_path)
     for part in ("cpu_time", "thread_states", "cpus"):
         assert sorted(cells(summarize(flyrec, path, later)[part], "file", "percent")) == sorted(
             cells(alone[0][part] + alone[1][part], "file", "percent"))
+    assert {row["explain"] for row in summarize(flyrec, path, later)["cpu_time"]} == {
+        f"flyrec explain -i {file} --task {pid}" for file, pid in [(path, 1), (path, 2), (later, 1)]}
     assert "CPU 0 in b.dat was 25% busy" in flyrec("summary", path, later).stdout
     for options in (["-F", "sched_wakeup"], ["-v", "-F", "sched_switch"], ["--task", "one"]):
         assert summarize(flyrec, path, *options)["cpus"] == alone[0]["cpus"]

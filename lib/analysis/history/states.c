@@ -157,7 +157,7 @@ struct error *add_sleep(struct history_builder *builder, const struct interval *
 		return NULL;
 
 	struct state_detail detail = {
-		.syscall = task->syscall_entry ? task->syscall.name : NULL,
+		.syscall = task->syscall_entry ? task->syscall->name : NULL,
 		.stack = stack_at_switch(builder->history.stacks, task),
 		.source = sleep->flags & INTERVAL_UNFINISHED ? WAKE_NEVER : WAKE_UNKNOWN,
 		.leave_reason = task->leave_reason,

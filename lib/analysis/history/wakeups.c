@@ -143,7 +143,7 @@ static bool is_local_delivery(const struct history_builder *builder, const struc
 	return waker->syscall_entry &&
 	       words_have(
 		       "sendto sendmsg sendmmsg sendfile sendfile64 write writev connect shutdown close",
-		       waker->syscall.name->text);
+		       waker->syscall->name->text);
 }
 
 static bool is_ipi(const struct interned_name *handler)

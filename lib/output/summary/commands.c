@@ -29,7 +29,16 @@ static bool put_command(const struct summary *summary, const struct table *table
 	if (choice == EXPLAIN_NOTHING || !summary->options.explain_command ||
 	    (!row_has(row, COL_PID) && !strcmp(name, "(other)")))
 		return false;
-	buf_puts(out, summary->options.explain_command);
+
+	bool has_times = (with_times && row_has(row, COL_TO)) ||
+			 timeline_has_window(summary->scan->timeline);
+
+	/* Files may share a pid. But one file's times may depend on the others. */
+	if (!has_times && summary->options.put_explain_for_file)
+		summary->options.put_explain_for_file(summary->options.context,
+						      ROW_GET(row, COL_FILE, text), out);
+	else
+		buf_puts(out, summary->options.explain_command);
 	if (choice == EXPLAIN_TASK && row_has(row, COL_PID)) {
 		buf_printf(out, " --task %d", (int)ROW_GET(row, COL_PID, id));
 	} else if (choice != EXPLAIN_FILE) {

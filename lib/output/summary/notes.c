@@ -160,17 +160,22 @@ static struct error *add_caveats(struct summary *summary)
 
 static struct error *add_file_caveats(struct summary *summary, const struct file_state *file)
 {
+	const char *subject =
+		summary->scan->trace_count > 1 ? file->trace->file->path : "The trace";
+
 	if (traces_only_some_tasks(file))
 		TRY(add_note(
 			summary,
 			summary_text(summary,
 				     "%s follows only some tasks, so the tables are about those.",
-				     summary->scan->trace_count > 1 ? file->trace->file->path
-								    : "The trace")));
+				     subject)));
 	if (file->switches && !file->wakeups && !file->wakings)
-		TRY(add_note(summary,
-			     "No wake-up was recorded, so a sleep lasts until its task runs; "
-			     "-e sched records them."));
+		TRY(add_note(
+			summary,
+			summary_text(
+				summary,
+				"%s has no wake-ups, so a sleep lasts until its task runs; -e sched records them.",
+				subject)));
 	if (file->doubted_calls)
 		TRY(add_note(
 			summary,

@@ -121,7 +121,8 @@ void put_who_waited(const struct summary *summary, const struct summary_row *row
 		buf_printf(out, ", at first on CPU %u,", one->wait.queued_on->number);
 	if (chief_has_most && !chief->task.pid) {
 		buf_puts(out, " with the CPU idle");
-		if (one->is_after_preemption && !one->wait.arrived)
+		if (one->is_after_preemption && !one->wait.arrived &&
+		    one->wait.queued_on == one->cpu)
 			buf_puts(out, ", as when a task is throttled");
 	} else if (chief_has_most) {
 		buf_puts(out, " behind ");

@@ -21,6 +21,9 @@ struct summary_options {
 	const char *report_command; /* which --from and --to are added to */
 	const struct notifier *notifier;
 	const char *explain_command; /* with the files, and their corrections of time */
+	/* Optional: appends the same for only the file at @path. */
+	void (*put_explain_for_file)(const void *context, const char *path, struct buf *out);
+	const void *context;
 	const char *task; /* NULL, or the name or id of the only thread or process to count */
 	const struct column_info *sort_by; /* NULL, or from summary_find_column() */
 	struct tree_options tree;
