@@ -14,6 +14,8 @@
 /* All that the kernel takes in one write to trace_marker. */
 #define LONGEST_NAME 4096
 
+#define RECENT_FUNCTION_BITS 12
+
 /* What the addresses and numbers in an event's name fields were found to mean. */
 struct name_alias {
 	uint64_t fields[MARK_NAME_FIELDS];
@@ -40,6 +42,13 @@ struct marks {
 	size_t text_size;
 	const struct interned_name *others[ORIGIN_COUNT];
 	locale_t c_locale;
+
+	/* By a hash of the address. A look here is nearly always a hit, which the CPU predicts. */
+	struct recent_function {
+		uint64_t address;
+		const struct symbols *symbols; /* of its file */
+		const struct interned_name *name;
+	} recent_functions[1 << RECENT_FUNCTION_BITS];
 };
 
 struct error *marks_create(struct marks **out)
@@ -354,6 +363,33 @@ static never_inline struct error *make_decoder(struct marks *marks, const struct
 	return index_map_put(&marks->decoders, event->type->index, decoder);
 }
 
+static always_inline struct error *look_up_name(struct marks *marks, struct mark_decoder *decoder,
+						const struct scan_event *event,
+						struct decoded_mark *mark)
+{
+	if (decoder->field_count == 1)
+		mark->name = map_get(&decoder->aliases, event_bits(event, MARK_NAME));
+	return mark->name ? NULL : find_name(marks, decoder, event, mark);
+}
+
+static always_inline struct error *name_function(struct marks *marks, struct mark_decoder *decoder,
+						 const struct scan_event *event,
+						 struct decoded_mark *mark)
+{
+	uint64_t address = event_bits(event, MARK_NAME);
+	struct recent_function *recent =
+		&marks->recent_functions[address * GOLDEN_RATIO >> (64 - RECENT_FUNCTION_BITS)];
+
+	if (likely(recent->address == address && recent->symbols == decoder->symbols &&
+		   recent->name)) {
+		mark->name = recent->name;
+		return NULL;
+	}
+	TRY(look_up_name(marks, decoder, event, mark));
+	*recent = (struct recent_function){ address, decoder->symbols, mark->name };
+	return NULL;
+}
+
 static void read_graph(const struct mark_decoder *decoder, const struct scan_event *event,
 		       struct decoded_mark *mark)
 {
@@ -382,13 +418,12 @@ struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 			       ?: learn_process(&event->stream->trace->tasks, out);
 	if (unlikely(!decoder))
 		TRY(make_decoder(marks, event, &decoder));
-	if (decoder->field_count == 1)
-		out->name = map_get(&decoder->aliases, event_bits(event, MARK_NAME));
-	if (!out->name)
-		TRY(find_name(marks, decoder, event, out));
 	if (type->origin == ORIGIN_GRAPH) {
 		read_graph(decoder, event, out);
-	} else if (type->role == ROLE_COUNTER) {
+		return name_function(marks, decoder, event, out);
+	}
+	TRY(look_up_name(marks, decoder, event, out));
+	if (type->role == ROLE_COUNTER) {
 		read_counter(marks, event, out);
 		find_series(event->stream->trace, out);
 	} else {
