@@ -52,6 +52,7 @@ struct open_interval {
 	struct interned_name *name;
 	uint64_t key; /* that its end must have */
 	uint64_t id;
+	const struct stream_state *stream; /* of its start, if it is a task's */
 };
 
 /* A task as it was at one time. */
@@ -138,7 +139,6 @@ struct task {
 	/* Each is NULL until it is needed, to keep tasks small. */
 	struct open_interval *syscall, *softirq;
 	const struct event_type *syscall_entry; /* the latest, until any exit */
-	const struct stream_state *stream;	/* of that entry or softirq, whichever came last */
 	struct call_stack *calls;		/* a list: one for each origin */
 };
 

@@ -240,8 +240,7 @@ struct error *track_softirq_entry(struct stream_state *stream, const struct scan
 			return NULL;
 		TRY(abandon_interval(INTERVAL_SOFTIRQ, INTERVAL_NO_END, open, task, stream));
 	}
-	if (task)
-		task->stream = stream;
+	open->stream = stream;
 	open->key = key;
 	TRY(interned_names_get(&stream->file->interrupt_names, key, name_softirq, event,
 			       &open->name));

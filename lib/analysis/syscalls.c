@@ -92,7 +92,7 @@ enter(struct stream_state *stream, const struct scan_event *event, struct syscal
 	task->calling.has_syscalls = true;
 	task->calling.has_execed = false;
 	task->syscall_entry = event->type;
-	task->stream = stream;
+	call->stream = stream;
 	task->has_run = true;
 	return unlikely(meaning->effects[abi]) ? note_effects(stream, event, task, meaning) : NULL;
 }
@@ -128,7 +128,6 @@ static void take_over_call(struct task *leader, struct task *thread)
 {
 	*leader->syscall = *thread->syscall;
 	leader->syscall_entry = take_ptr(&thread->syscall_entry);
-	leader->stream = thread->stream;
 	leader->calling = thread->calling;
 	leader->unseen_at = MAX(leader->unseen_at, thread->unseen_at);
 	thread->syscall->start.coverage = NULL;

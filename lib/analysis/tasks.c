@@ -91,11 +91,13 @@ static struct error *abandon_task(struct task *task, uint32_t flags)
 {
 	TRY(calls_abandon(task, flags));
 	if (task->softirq)
-		TRY(abandon_interval(INTERVAL_SOFTIRQ, flags, task->softirq, task, task->stream));
+		TRY(abandon_interval(INTERVAL_SOFTIRQ, flags, task->softirq, task,
+				     task->softirq->stream));
 	/* A system call stays open after a hidden exit, in case the exit's twin is selected. */
 	if (!task->syscall_entry)
 		return NULL;
-	return abandon_interval(INTERVAL_SYSCALL, flags, task->syscall, task, task->stream);
+	return abandon_interval(INTERVAL_SYSCALL, flags, task->syscall, task,
+				task->syscall->stream);
 }
 
 static void free_task(struct task *task)

@@ -19,7 +19,7 @@
 /* Never moves or changes. */
 struct task_name {
 	const char *text; /* NUL-terminated */
-	size_t len;
+	uint32_t len;
 	bool is_listed; /* it is from the file's list, and was not learnt from an event */
 };
 
