@@ -9,10 +9,11 @@ from contextlib import contextmanager
 
 import pytest
 
+from harness.kernel import Kernel
 from harness.library import Library, build_sanitized_example
 from harness.programs import ROOT
 from harness.samples import MACHINES, lines, names, numbers, rich, ticking
-from harness.tracegen import UNCOUNTED, Trace
+from harness.tracegen import UNCOUNTED, Id, Trace
 
 SAMPLE = ROOT / "Documentation/sample.dat"
 NANOSECONDS, BODY = 1, 2
@@ -375,3 +376,22 @@ def test_a_cut_recording_says_so_and_so_does_its_copy(lib, tmp_path):
     reader = lib.reader_open(tmp_path / "copy.dat")
     assert b"the disk is full" in lib.reader_warnings(reader)
     lib.reader_close(reader)
+
+
+def test_a_copy_keeps_the_tasks_of_a_reused_pid_at_their_corrected_times(lib, flyrec, tmp_path):
+    trace = Kernel()
+    trace.add({100: trace.other(2), 300: trace.other(2)})
+    trace.add_option(Id.OFFSET, "5000")
+    trace.add_option(0xf10b, b"2 200 2 earlier\n")
+    reader = lib.reader_open(trace.write(tmp_path / "in.dat"))
+    writer = lib.writer_create_from(tmp_path / "copy.dat", reader, 0)
+    names_read = []
+    for event in lib.events(reader):
+        names_read.append(lib.event_comm(event))
+        lib.writer_copy(writer, event)
+    lib.writer_finish(writer)
+    lib.writer_close(writer)
+    lib.reader_close(reader)
+    assert names_read == [b"earlier", b"two"]
+    assert re.findall(r"(\w+)-2 ", flyrec("report", tmp_path / "copy.dat").stdout) == [
+        "earlier", "two"]
