@@ -238,7 +238,8 @@ def test_shares_of_a_cpu_depend_on_no_filter_and_no_other_file(flyrec, tmp_path)
         assert sorted(cells(summarize(flyrec, path, later)[part], "file", "percent")) == sorted(
             cells(alone[0][part] + alone[1][part], "file", "percent"))
     assert {row["explain"] for row in summarize(flyrec, path, later)["cpu_time"]} == {
-        f"flyrec explain -i {file} --task {pid}" for file, pid in [(path, 1), (path, 2), (later, 1)]}
+        f"flyrec explain -i {file} --task {pid}"
+        for file, pid in [(path, 1), (path, 2), (later, 1)]}
     assert "CPU 0 in b.dat was 25% busy" in flyrec("summary", path, later).stdout
     for options in (["-F", "sched_wakeup"], ["-v", "-F", "sched_switch"], ["--task", "one"]):
         assert summarize(flyrec, path, *options)["cpus"] == alone[0]["cpus"]

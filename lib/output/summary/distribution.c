@@ -15,13 +15,14 @@ static uint64_t middle_of(uint32_t bucket)
 	return ((uint64_t)(bucket - (shift << BUCKET_BITS)) << shift) + (UINT64_C(1) << shift) / 2;
 }
 
-/* The values of @d, which has no buckets. They may be put in @few. */
-static uint64_t *exact_values(const struct distribution *d, uint64_t few[FEW_VALUES])
+/* One of the values of @d, which has no buckets. A few are in ascending order. */
+static uint64_t exact_value(const struct distribution *d, uint64_t index)
 {
-	few[0] = d->min;
-	few[1] = d->max;
-	few[2] = d->total - d->min - d->max;
-	return d->cells ?: few;
+	if (d->cells)
+		return d->cells[index];
+	if (index == d->count - 1)
+		return d->max;
+	return index ? d->total - d->min - d->max : d->min;
 }
 
 /* Makes sure of buckets for @low to @high, and moves exact values into them. */
@@ -33,7 +34,7 @@ static struct error *cover(struct distribution *d, uint64_t low, uint64_t high)
 	if (count == d->bucket_count)
 		return NULL;
 
-	uint64_t *cells = calloc(count, sizeof(*cells)), few[FEW_VALUES];
+	uint64_t *cells = calloc(count, sizeof(*cells));
 
 	if (!cells)
 		return error_nomem();
@@ -41,7 +42,7 @@ static struct error *cover(struct distribution *d, uint64_t low, uint64_t high)
 		memcpy(cells + (d->first_bucket - first), d->cells,
 		       d->bucket_count * sizeof(*cells));
 	for (uint64_t i = 0; !d->bucket_count && i < d->count; i++)
-		cells[bucket_of(exact_values(d, few)[i]) - first]++;
+		cells[bucket_of(exact_value(d, i)) - first]++;
 	free(d->cells);
 	d->cells = cells;
 	d->first_bucket = first;
@@ -65,8 +66,8 @@ struct error *distribution_store(struct distribution *d, uint64_t value)
 
 		if (!cells)
 			return error_nomem();
-		if (!d->cells)
-			exact_values(d, cells);
+		for (uint64_t i = 0; !d->cells && i < FEW_VALUES; i++)
+			cells[i] = exact_value(d, i);
 		d->cells = cells;
 	}
 	d->cells[d->count] = value;
@@ -75,11 +76,9 @@ struct error *distribution_store(struct distribution *d, uint64_t value)
 
 struct error *distribution_merge(struct distribution *into, const struct distribution *from)
 {
-	uint64_t few[FEW_VALUES];
-
 	if (!from->bucket_count) {
 		for (uint64_t i = 0; i < from->count; i++)
-			TRY(distribution_add(into, exact_values(from, few)[i]));
+			TRY(distribution_add(into, exact_value(from, i)));
 		return NULL;
 	}
 	TRY(cover(into, from->min, from->max));
@@ -113,10 +112,9 @@ uint64_t distribution_at_rank(struct distribution *d, uint64_t rank)
 	if (rank == d->count)
 		return d->max;
 	if (!d->bucket_count) {
-		uint64_t few[FEW_VALUES], *values = exact_values(d, few);
-
-		qsort(values, d->count, sizeof(*values), compare_values);
-		return values[rank - 1];
+		if (d->cells)
+			qsort(d->cells, d->count, sizeof(*d->cells), compare_values);
+		return exact_value(d, rank - 1);
 	}
 	while ((below += d->cells[at]) < rank)
 		at++;
@@ -134,10 +132,9 @@ double distribution_variance(const struct distribution *d)
 		return 0;
 
 	double mean = (double)d->total / (double)d->count, sum = 0;
-	uint64_t few[FEW_VALUES];
 
 	for (uint64_t i = 0; !d->bucket_count && i < d->count; i++)
-		sum += pow((double)exact_values(d, few)[i] - mean, 2);
+		sum += pow((double)exact_value(d, i) - mean, 2);
 	for (uint32_t i = 0; i < d->bucket_count; i++)
 		sum += (double)d->cells[i] * pow((double)middle_of(d->first_bucket + i) - mean, 2);
 	return sum / (double)(d->count - 1);
@@ -150,10 +147,8 @@ static unsigned int binary_digits(uint64_t value)
 
 void distribution_by_doubling(const struct distribution *d, uint64_t counts[DOUBLING_COUNT])
 {
-	uint64_t few[FEW_VALUES];
-
 	for (uint64_t i = 0; !d->bucket_count && i < d->count; i++)
-		counts[binary_digits(exact_values(d, few)[i])]++;
+		counts[binary_digits(exact_value(d, i))]++;
 	for (uint32_t i = 0; i < d->bucket_count; i++)
 		counts[binary_digits(middle_of(d->first_bucket + i))] += d->cells[i];
 }
