@@ -179,6 +179,10 @@ static struct task *find_execing_thread(const struct stream_state *stream,
 static bool ends_exec(const struct file_state *file, const struct task *task,
 		      const struct syscall_meaning *meaning)
 {
+	/* The exec returned on a CPU that was not recorded, and this call has brought the task
+	 * back. */
+	if (meaning->effects[abi_of(file, task)] & SYSCALL_SETS_AFFINITY)
+		return false;
 	if (task->calling.has_execed || meaning->effects[ABI_NATIVE] & SYSCALL_EXECS)
 		return true;
 	/* i386's execve has the number of x86-64's munmap. */

@@ -179,6 +179,15 @@ def test_taskset_pins_the_command_until_it_moves_itself(counts, cpus, expected):
     assert counts(trace) == expected
 
 
+def test_taskset_pins_a_command_that_left_the_recorded_cpus_in_its_exec(counts):
+    trace = Calls(survey="pinned\ncommand-cpus 0\n")
+    trace.mask()
+    trace.make(1, 59, WIDE, exit_number=203)
+    for number in 59, 35:
+        trace.make(1, number, WIDE)
+    assert counts(trace) == {"nanosleep": 1}
+
+
 def test_with_a_mask_the_switches_tell_which_calls_count(summarize):
     trace = Calls()
     trace.tasks[4] = "migration/0"
