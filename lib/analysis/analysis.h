@@ -187,6 +187,7 @@ struct stream_state {
 	int64_t lost_in_gap; /* in the one that is open */
 	uint64_t gaps, lost;
 	bool has_uncounted_loss;
+	bool ends_switched_off; /* its last gap is the time after tracing was switched off */
 };
 
 struct sink_list {

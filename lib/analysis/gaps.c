@@ -26,18 +26,28 @@ static int64_t count_upcoming_loss(const struct stream_state *stream)
 	return type_number(type, LOSS_COUNT, stream->upcoming);
 }
 
+/* Tracing is switched off on all CPUs at once, so a quiet one has lost nothing until then. */
+static bool is_switched_off(const struct stream_state *stream, int64_t lost)
+{
+	return lost == LOST_UNCOUNTED && !stream->upcoming->data &&
+	       stream->source->buffer->scope.was_switched_off;
+}
+
 bool gap_begin(struct stream_state *stream)
 {
 	int64_t lost = count_upcoming_loss(stream);
 
-	/* Where every instance is read, another may yet supply the switch that ends the run. */
-	if (!stream->file->analysis->options.reads_every_instance &&
-	    !succeeds(stream, sched_cut_run(stream)))
-		return false;
 	stream->lost_in_gap = lost;
 	stream->gaps++;
 	stream->lost += MAX(lost, 0);
 	stream->has_uncounted_loss |= lost <= 0;
+	stream->ends_switched_off = is_switched_off(stream, lost);
+	if (stream->ends_switched_off)
+		return true;
+	/* Where every instance is read, another may yet supply the switch that ends the run. */
+	if (!stream->file->analysis->options.reads_every_instance &&
+	    !succeeds(stream, sched_cut_run(stream)))
+		return false;
 	stream->resumed.coverage = NULL;
 	stream->coverage.open_gaps++;
 	stream->buffer->coverage.open_gaps++;
@@ -90,7 +100,13 @@ bool stream_resume(struct stream_state *stream, const struct scan_event *event)
 
 struct error *gap_finish(struct stream_state *stream)
 {
+	uint64_t off = stream->buffer->last_ts, end = stream->file->analysis->span.to;
+
+	if (stream->ends_switched_off)
+		return emit_end(stream->file, &(struct interval){ INTERVAL_GAP, INTERVAL_UNFINISHED,
+								  off, end, end - MIN(off, end),
+								  stream, .lost = LOST_UNCOUNTED });
 	if (!stream->coverage.open_gaps)
 		return NULL;
-	return emit_gap(stream, stream->file->analysis->span.to, INTERVAL_UNFINISHED);
+	return emit_gap(stream, end, INTERVAL_UNFINISHED);
 }

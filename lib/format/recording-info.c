@@ -55,7 +55,7 @@ struct error *buffer_scope_store(struct metadata *metadata, const char *name,
 {
 	auto_buf struct buf text = { 0 };
 
-	if (!scope->cpus && !scope->pids.count)
+	if (!scope->cpus && !scope->pids.count && !scope->was_switched_off)
 		return NULL;
 	put_name(&text, "buffer", name);
 	if (scope->cpus)
@@ -66,6 +66,8 @@ struct error *buffer_scope_store(struct metadata *metadata, const char *name,
 			buf_printf(&text, " %d", *pid);
 		buf_printf(&text, "\nchildren %d\n", scope->has_children);
 	}
+	if (scope->was_switched_off)
+		buf_puts(&text, "switched-off 1\n");
 	return store(metadata, &text);
 }
 
@@ -138,6 +140,8 @@ static struct error *parse_line(struct trace_file *file, char *value, struct buf
 		return parse_pids(file, *scope, value);
 	if (*scope && !strcmp(key, "children"))
 		(*scope)->has_children = !strcmp(value, "1");
+	else if (*scope && !strcmp(key, "switched-off"))
+		(*scope)->was_switched_off = !strcmp(value, "1");
 	else if (!strcmp(key, "command"))
 		snprintf(info->command, sizeof(info->command), "%s", value);
 	else if (!strcmp(key, "buffer"))

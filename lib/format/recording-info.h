@@ -19,9 +19,10 @@ struct recording_info {
 
 /* How a buffer was narrowed. All zeroes is not at all, as far as the file says. */
 struct buffer_scope {
-	struct cpu_set *cpus; /* those of -M; NULL for all */
-	ARRAY(int32_t) pids;  /* the processes of -F and -P, with their threads; none for all */
-	bool has_children;    /* the processes that those started were followed too */
+	struct cpu_set *cpus;  /* those of -M; NULL for all */
+	ARRAY(int32_t) pids;   /* the processes of -F and -P, with their threads; none for all */
+	bool has_children;     /* the processes that those started were followed too */
+	bool was_switched_off; /* by something else, and still was when the recording ended */
 };
 
 static inline bool buffer_scope_has_cpu(const struct buffer_scope *scope, uint32_t cpu)
@@ -32,7 +33,7 @@ static inline bool buffer_scope_has_cpu(const struct buffer_scope *scope, uint32
 /* @command is its argv[0], or NULL. Only the base name is stored. */
 must_check struct error *recording_info_store(struct metadata *metadata, int32_t recorder_pid,
 					      int32_t command_pid, const char *command);
-/* For the buffer called @name. Stores nothing if it was not narrowed. */
+/* For the buffer called @name. Stores nothing if it was not narrowed. Calls add up. */
 must_check struct error *buffer_scope_store(struct metadata *metadata, const char *name,
 					    const struct buffer_scope *scope);
 void buffer_scope_release(struct buffer_scope *scope);

@@ -18,6 +18,7 @@ ANSWERS = {"summary": (["summary"], 30),
            "jsonl": (["export", "--format", "jsonl"], 15)}
 # It makes two summaries.
 DIFF_RATIO = 2.2
+EXPLAIN_RATIO = 3
 # Both read it alike. It keeps one CPU's share of the tasks' events.
 FILTER = ".*: common_pid > 0 && CPU == 0"
 SMALL_EVENTS = 4_000_000
@@ -75,6 +76,14 @@ def bench_answers(traces: list[Path], rounds: int) -> bool:
         [diff] = compare([[FLYREC, "diff", *file, *file]], rounds)
         met &= hold(f"  {'diff, to summary':<18}{cell(diff)}", diff.seconds / ours[0].seconds,
                     DIFF_RATIO)
+        if subprocess.run([FLYREC, "explain", *file], capture_output=True).returncode:
+            print("  explain finds nothing to explain")
+            continue
+        summary, explain = compare([[FLYREC, name, *file] for name in ("summary", "explain")],
+                                   rounds)
+        met &= hold(f"  {'explain, to summary':<18}{cell(explain)}",
+                    explain.seconds / summary.seconds, EXPLAIN_RATIO)
+        met &= explain.mib <= ANSWER_MIB or hold("  its memory, in MiB", explain.mib, ANSWER_MIB)
     return met
 
 

@@ -2,7 +2,7 @@
 /* flyrec explain: why one span, task or spike took as long as it did. */
 #include "output/explain/explain.h"
 
-#include "base/io.h"
+#include "base/strmap.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "commands/commands.h"
@@ -41,6 +41,35 @@ static const char epilogue[] =
 	"tracer's worst case, or else the recorded command:\n"
 	"  flyrec record ./app && flyrec explain\n";
 
+/* The traces are read several times, and each reading meets the same damage. */
+struct new_messages {
+	struct notifier next;
+	struct strmap said;
+	struct arena texts;
+};
+
+static void say_if_new(void *context, enum notice_level level, const char *message)
+{
+	struct new_messages *messages = context;
+	size_t len = strlen(message);
+
+	if (strmap_get(&messages->said, message, len))
+		return;
+
+	char *copy = arena_string(&messages->texts, message, len);
+
+	/* With no memory, it is only said again. */
+	if (copy)
+		error_free(strmap_add(&messages->said, copy, len, copy));
+	notify(&messages->next, level, "%s", message);
+}
+
+static void new_messages_release(struct new_messages *messages)
+{
+	strmap_release(&messages->said);
+	arena_release(&messages->texts);
+}
+
 static struct error *print(const struct explain_args *args, const struct explanation *explanation,
 			   const struct inputs *inputs, const struct notifier *notifier)
 {
@@ -64,7 +93,10 @@ static struct error *print(const struct explain_args *args, const struct explana
 static struct error *run(void *argument, char **operands, int *status)
 {
 	struct explain_args *args = argument;
-	struct notifier notifier = stderr_notifier(&args->verbosity);
+	__attribute__((cleanup(new_messages_release))) struct new_messages messages = {
+		stderr_notifier(&args->verbosity)
+	};
+	struct notifier notifier = { say_if_new, &messages };
 	__attribute__((cleanup(inputs_close))) struct inputs inputs = { 0 };
 	auto_buf struct buf spelling = { 0 };
 	scoped(explanation) struct explanation *explanation = NULL;

@@ -10,6 +10,7 @@
 #include "fuzz.h"
 #include "output/diff/diff.h"
 #include "output/dump/dump.h"
+#include "output/explain/explain.h"
 #include "output/export/export.h"
 #include "output/report/listings.h"
 #include "output/report/report.h"
@@ -150,6 +151,21 @@ static struct error *compare_with_itself(const struct summary *summary, struct b
 	return NULL;
 }
 
+static struct error *explain(struct job *job)
+{
+	struct explain_options options = { job->choices & ONE_CPU ? "read" : NULL,
+					   .window = ALL_TIME, job->choices & ALIGN,
+					   .input_options = "" };
+	scoped(explanation) struct explanation *explanation = NULL;
+	auto_buf struct buf text = { 0 };
+
+	TRY(explanation_make(job->traces, job->count, &options, &explanation));
+	explanation_put_text(explanation, &text);
+	explanation_put_json(explanation, &text);
+	explanation_put_page(explanation, &text);
+	return buf_check(&text);
+}
+
 static struct error *summarize(struct job *job)
 {
 	scoped(summary) struct summary *summary = NULL;
@@ -187,6 +203,7 @@ enum command {
 	JSONL,
 	CSV,
 	FOLDED,
+	EXPLAIN,
 	COMMAND_COUNT
 };
 
@@ -210,6 +227,8 @@ static struct error *run(struct job *job, int fd, enum command command)
 		return convert(job);
 	case SUMMARY:
 		return summarize(job);
+	case EXPLAIN:
+		return explain(job);
 	case PERFETTO:
 		return export(job, export_perfetto);
 	case JSONL:

@@ -177,7 +177,7 @@ static void add_filter(struct analysis_rig *rig, const char *text, bool negated)
 
 static struct error *log_interval(struct interval_sink *sink, const struct interval *interval)
 {
-	static const char *const kinds[] = { "run", "wait",	"irq",	"softirq", "syscall",
+	static const char *const kinds[] = { "run", "wait", "sleep", "blocked", "irq",	"softirq", "syscall",
 					     "io",  "function", "span", "python",  "gap" };
 	static const char *const flags[] = { "hidden",	 "crosses", "uncertain",
 					     "no-begin", "no-end",  "unfinished" };
@@ -301,7 +301,7 @@ TEST(runs_and_waits_follow_switches_and_wakeups)
 	expect(&rig, KIND_BIT(INTERVAL_RUNNING) | KIND_BIT(INTERVAL_RUNNABLE), INTERVAL_ANY_FLAGS,
 	       "run 5-10 pid=1 no-begin\n"
 	       "run 10-30 pid=2\n"
-	       "wait 25-30 pid=1 by=2/irq\n"
+	       "wait 21-30 pid=1 by=2/irq\n"
 	       "run 40-50 pid=2 unfinished\n");
 }
 

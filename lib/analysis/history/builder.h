@@ -55,6 +55,7 @@ struct cpu_notes {
 	uint64_t last_irqs_off;		/* of an event in a task; 0 once it is in the history */
 	uint64_t noise_offset;		/* from osnoise's clock to the trace's */
 	bool has_noise_offset;
+	uint64_t asked_to_switch; /* since when each irq_noise has shown that; or 0 */
 };
 
 struct history_builder {
@@ -64,7 +65,7 @@ struct history_builder {
 	struct set_timer *timers;
 	struct strmap details, names;
 	uint32_t plain_details[WAKE_SOFTIRQ + 1][LEFT_BLOCKED + 1]; /* that have nothing else */
-	size_t entries;
+	size_t room;						    /* for more entries */
 	struct arena arena;
 };
 
@@ -78,6 +79,12 @@ static inline bool overlaps_window(const struct history *history, uint64_t start
 	return end > history->window.from && start < history->window.to;
 }
 
+static inline void count_entry(struct history_builder *builder)
+{
+	if (unlikely(!builder->room--))
+		history_give_up(&builder->history);
+}
+
 static inline void see_thread(struct thread *thread, uint64_t from, uint64_t to)
 {
 	thread->life.from = thread->is_seen ? MIN(thread->life.from, from) : from;
@@ -86,7 +93,6 @@ static inline void see_thread(struct thread *thread, uint64_t from, uint64_t to)
 }
 
 /* history.c */
-must_check struct error *count_entry(struct history_builder *builder);
 must_check struct error *thread_of(struct history_builder *builder, struct task *task,
 				   struct thread **out);
 must_check struct error *thread_of_pid(struct history_builder *builder,

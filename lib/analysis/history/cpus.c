@@ -16,7 +16,7 @@ struct error *add_cpu_run(struct history_builder *builder, uint32_t cpu, struct 
 		run.start = MAX(run.start, last->start);
 	if (run.start >= end || !overlaps_window(&builder->history, run.start, end))
 		return NULL;
-	TRY(count_entry(builder));
+	count_entry(builder);
 	if (last && last->start == run.start)
 		*last = run;
 	else
@@ -67,7 +67,7 @@ static struct error *keep_handler(struct history_builder *builder, handler_runs 
 		run.start = MAX(run.start, runs->items[runs->count - 1].end);
 	if (run.start >= run.end)
 		return NULL;
-	TRY(count_entry(builder));
+	count_entry(builder);
 	return array_append(runs, run);
 }
 
@@ -113,31 +113,40 @@ static struct error *add_thread_noise(struct history_builder *builder,
 				      const struct scan_event *event, uint64_t start)
 {
 	struct field_bytes name = event_text(event, NOISE_NAME);
+	uint64_t asked = builder->cpus[stream->cpu->number].asked_to_switch;
+	struct cpu_run run = { start, .priority = UNKNOWN_PRIORITY,
+			       .is_outranked =
+				       asked && asked < start + (stream->last_ts - start) / 2 };
 	struct thread *thread;
 
+	builder->cpus[stream->cpu->number].asked_to_switch = 0;
 	if (stream->file->switches)
 		return NULL;
 	TRY(thread_of_pid(builder, stream, event_int(event, NOISE_NUMBER), &thread));
 	if (thread->index != IDLE_THREAD)
 		*(char *)mempcpy(thread->info.name, name.data, MIN(name.len, COMM_SIZE)) = '\0';
-	return add_cpu_run(builder, stream->cpu->number,
-			   (struct cpu_run){ start, thread->index, UNKNOWN_PRIORITY },
-			   stream->last_ts);
+	run.thread = thread->index;
+	return add_cpu_run(builder, stream->cpu->number, run, stream->last_ts);
 }
 
 struct error *add_noise(struct history_builder *builder, const struct stream_state *stream,
 			const struct scan_event *event)
 {
 	struct cpu_history *cpu = &builder->history.cpus[stream->cpu->number];
+	struct cpu_notes *notes = &builder->cpus[stream->cpu->number];
 	struct interned_name *name;
 
 	if (!stream->file->trace->correction.in_seconds)
 		return NULL;
 
-	uint64_t start = start_of_noise(&builder->cpus[stream->cpu->number], event);
+	uint64_t start = start_of_noise(notes, event);
 
 	if (event->type->role == ROLE_THREAD_NOISE)
 		return add_thread_noise(builder, stream, event, start);
+	if (event->type->role == ROLE_IRQ_NOISE)
+		notes->asked_to_switch = event->flags & TRACE_FLAG_NEED_RESCHED
+						 ? notes->asked_to_switch ?: stream->last_ts
+						 : 0;
 	TRY(irq_name_of_noise(stream->file, event, &name));
 
 	struct handler_run run = { start, stream->last_ts, name };
@@ -164,6 +173,6 @@ struct error *note_irqs_off(struct history_builder *builder, const struct scan_e
 	*last = 0;
 	if (!ts || !overlaps_window(&builder->history, ts, ts))
 		return NULL;
-	TRY(count_entry(builder));
+	count_entry(builder);
 	return array_append(&builder->history.cpus[cpu].irqs_off, ts);
 }

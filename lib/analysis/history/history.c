@@ -18,14 +18,10 @@ static struct history_builder *builder_of(struct history *history)
 	return container_of(history, struct history_builder, history);
 }
 
-struct error *count_entry(struct history_builder *builder)
+void history_give_up(struct history *history)
 {
-	if (likely(++builder->entries <= MAX_HISTORY_ENTRIES))
-		return NULL;
-	return error_new(
-		ERR_LIMIT,
-		"that time has over %d switches, wake-ups and interrupts; narrow it with --from and --to",
-		MAX_HISTORY_ENTRIES);
+	history->is_given_up = true;
+	history->window = (struct time_window){ 0 };
 }
 
 static struct error *make_thread(struct history_builder *builder, struct task_snapshot info,
@@ -36,7 +32,7 @@ static struct error *make_thread(struct history_builder *builder, struct task_sn
 		return error_nomem();
 	(*out)->info = info;
 	(*out)->index = builder->history.threads.count;
-	TRY(count_entry(builder));
+	count_entry(builder);
 	return array_append(&builder->history.threads, *out);
 }
 
@@ -79,11 +75,22 @@ static struct error *close_thread(struct interval_sink *sink, struct task *task)
 	return NULL;
 }
 
+/* A recorder's child has the recorder's name until it runs the command. */
+static struct error *note_first_name(struct history_builder *builder, struct task *task)
+{
+	struct thread *thread;
+
+	if (likely(task->runs > 1))
+		return NULL;
+	TRY(thread_of(builder, task, &thread));
+	thread->has_recorders_origin |= has_recorders_name(&task->info);
+	return NULL;
+}
+
 static struct error *begin_run(struct interval_sink *sink, const struct interval *interval)
 {
 	struct history_builder *builder = container_of(sink, struct history_builder, sink);
 	struct task *task = interval->task;
-	struct thread *thread;
 
 	if (interval->kind != INTERVAL_RUNNING || !task->info.pid)
 		return NULL;
@@ -93,11 +100,7 @@ static struct error *begin_run(struct interval_sink *sink, const struct interval
 	notes->best_priority = task->info.priority;
 	notes->moves.count = 0;
 	notes->is_new = false;
-	if (likely(task->runs))
-		return NULL;
-	TRY(thread_of(builder, task, &thread));
-	thread->has_recorders_origin |= has_recorders_name(&task->info);
-	return NULL;
+	return note_first_name(builder, task);
 }
 
 static struct error *add_interval(struct interval_sink *sink, const struct interval *interval)
@@ -138,6 +141,7 @@ static struct error *note_switch(struct history_builder *builder, const struct s
 	notes_of(builder, prev)->left_priority = prev->info.priority;
 	notes_of(builder, prev)->left_cpu = stream->cpu->number;
 	leave_context(&builder->cpus[stream->cpu->number]);
+	TRY(note_first_name(builder, prev));
 	return is_own ? NULL : add_partial_run(builder, stream, event);
 }
 
@@ -219,7 +223,7 @@ static struct error *add_event(struct interval_sink *sink, const struct stream_s
 	}
 }
 
-struct error *history_create(struct file_state *file, struct time_window window,
+struct error *history_create(struct file_state *file, struct time_window window, size_t limit,
 			     struct history **out)
 {
 	struct history_builder *builder = calloc(1, sizeof(*builder));
@@ -230,6 +234,7 @@ struct error *history_create(struct file_state *file, struct time_window window,
 	if (!builder)
 		return error_nomem();
 	*history = (struct history){ file, window };
+	builder->room = limit;
 	if (file->cpu_count > MAX_CPUS)
 		return error_new(ERR_LIMIT, "%s has over %d CPUs", file->trace->file->path,
 				 MAX_CPUS);

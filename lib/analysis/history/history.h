@@ -3,7 +3,7 @@
  * What each thread and each CPU of one file did in a window of time, kept so that it can be read
  * backwards. It is a sink of the analysis:
  *
- *	history_create(file, window, &history);
+ *	history_create(file, window, limit, &history);
  *	while (analysis_next(analysis, &event))
  *		history_feed(history, &event);	(after analysis_feed())
  *	analysis_finish(analysis);
@@ -14,9 +14,6 @@
 #pragma once
 
 #include "analysis/event-stacks.h"
-
-/* States, runs and interrupts together. Each takes about 24 bytes. */
-#define MAX_HISTORY_ENTRIES 100000000
 
 /* Of a thread that only osnoise tells of. It counts as higher than any other. */
 #define UNKNOWN_PRIORITY INT16_MIN
@@ -101,8 +98,9 @@ struct thread {
 struct cpu_run {
 	uint64_t start;
 	uint32_t thread;
-	int16_t priority; /* the highest that it had */
-	bool is_partial;  /* it is only the last of the threads that ran in this time */
+	int16_t priority;  /* the highest that it had */
+	bool is_partial;   /* it is only the last of the threads that ran in this time */
+	bool is_outranked; /* osnoise's events show that it had been asked to give way */
 };
 
 struct handler_run {
@@ -129,11 +127,17 @@ struct history {
 	struct event_stacks *stacks;
 	uint64_t roles; /* of ROLE_BIT(): the events that the file has had */
 	bool has_gaps;	/* in the window */
+	bool is_given_up;
 };
 
-/* Adds a sink to @file, so call it before the first event. */
+/*
+ * Adds a sink to @file, so call it before the first event. It gives up after @limit entries:
+ * states, runs and interrupts, of about 24 bytes each.
+ */
 must_check struct error *history_create(struct file_state *file, struct time_window window,
-					struct history **out);
+					size_t limit, struct history **out);
+/* Keeps nothing more, which leaves it of no use. */
+void history_give_up(struct history *history);
 void history_free(struct history *history);
 DEFINE_SCOPED(history, history_free);
 

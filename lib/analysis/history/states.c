@@ -57,7 +57,7 @@ static struct error *add_state(struct history_builder *builder, struct thread *t
 		change.start = MAX(change.start, last->start);
 	if (change.start >= end || !overlaps_window(&builder->history, change.start, end))
 		return NULL;
-	TRY(count_entry(builder));
+	count_entry(builder);
 	if (last && last->start == change.start)
 		*last = change;
 	else
@@ -264,8 +264,9 @@ struct error *add_wait(struct history_builder *builder, const struct interval *w
 		return NULL;
 	TRY(begin_wait(builder, wait, &change));
 	/* A new thread's parent is still making it, from the fork until the first wake-up. */
-	if (notes->is_new && thread->states.count)
-		thread->states.items[thread->states.count - 1].start = wait->start;
+	if (notes->is_new && thread->states.count == 2 &&
+	    wait->start > thread->states.items[1].start)
+		thread->life.from = thread->states.items[1].start = wait->start;
 	if ((moves ? notes->moves.items[moves - 1].to : change.cpu) != wait->stream->cpu->number)
 		change.flags |= STATE_MOVED_UNSEEN;
 	array_for_each(move, &notes->moves) {

@@ -145,6 +145,17 @@ static enum step_kind kind_with_no_run(const struct leg *leg)
 	return leg->spike->type == SPIKE_NOISE ? STEP_STALLED : STEP_RUNNING;
 }
 
+/* Whether @run was under way when the real-time thread of @wait, which outranks it, was woken. */
+static bool should_have_given_way(const struct leg *leg, const struct cpu_run *run,
+				  const struct state_change *wait)
+{
+	if (run->priority == UNKNOWN_PRIORITY)
+		return run->is_outranked && leg->spike && leg->spike->type == SPIKE_TIMER;
+	return wait->priority < FIRST_NORMAL_PRIORITY && wait->flags & STATE_IS_WOKEN &&
+	       run->priority > MAX(wait->priority, STOP_PRIORITY) &&
+	       run->start <= wait->start + wait->queue_delay * NSEC_PER_USEC;
+}
+
 static struct path_step piece_behind(const struct leg *leg, const struct state_change *wait,
 				     struct cpu_run run, uint64_t end)
 {
@@ -166,9 +177,7 @@ static struct path_step piece_behind(const struct leg *leg, const struct state_c
 	} else {
 		set_other(&piece, threads[run.thread], run.priority);
 		piece.is_partial = run.is_partial;
-		if (!is_uncertain && wait->priority < FIRST_NORMAL_PRIORITY &&
-		    run.priority > MAX(wait->priority, STOP_PRIORITY) && wait->other == NO_THREAD &&
-		    run.start <= wait->start + wait->queue_delay * NSEC_PER_USEC) {
+		if (!is_uncertain && should_have_given_way(leg, &run, wait)) {
 			piece.key.kind = STEP_PREEMPTION_OFF;
 			piece.stack = stack_at_preemption(leg->history, piece.other, end);
 		}

@@ -29,17 +29,11 @@ struct search {
 	struct explanation *e;
 	const char *name;
 	size_t len;
-	int rank; /* of the subject */
-	uint64_t longest;
+	int rank;		       /* of the subject */
 	struct distribution durations; /* of that rank */
 	ARRAY(uint64_t) unsure;	       /* the lengths of those that cross a gap */
 	struct map seen;	       /* the names, if none has matched */
 	struct nearest nearest;
-};
-
-struct search_sink {
-	struct interval_sink sink;
-	void *self;
 };
 
 static void search_release(struct search *search)
@@ -140,7 +134,7 @@ static struct error *consider(struct search *search, const struct interval *inte
 
 static struct error *match_interval(struct interval_sink *sink, const struct interval *interval)
 {
-	struct search *search = container_of(sink, struct search_sink, sink)->self;
+	struct search *search = sink_owner(sink);
 	const struct interned_name *name = interval->name;
 
 	if (!name)
@@ -156,18 +150,52 @@ static struct error *match_interval(struct interval_sink *sink, const struct int
 	return map_put(&search->seen, (uintptr_t)name, (void *)name);
 }
 
-static struct error *add_sinks(struct explanation *e, const struct pass *pass,
-			       const struct interval_sink *model, void *self)
-{
-	for (size_t i = 0; i < e->trace_count; i++) {
-		struct search_sink *sink = arena_alloc(&e->arena, sizeof(*sink));
+/* Where a system call has no events, the stack of a sleep may still show that it was in it. */
+struct sleep_search {
+	struct interval_sink sink;
+	struct search *search;
+	struct event_stacks *stacks;
+};
 
-		if (!sink)
-			return error_nomem();
-		*sink = (struct search_sink){ *model, self };
-		TRY(analysis_add_sink(&pass->analysis->files[i], &sink->sink));
-	}
+static struct error *match_sleep(struct interval_sink *sink, const struct interval *sleep)
+{
+	const struct sleep_search *self = container_of(sink, struct sleep_search, sink);
+	const char *syscall = stack_syscall(stack_at_switch(self->stacks, sleep->task));
+	struct interval call = *sleep;
+
+	if (!syscall || strcmp(syscall, self->search->name))
+		return NULL;
+	call.kind = INTERVAL_SYSCALL;
+	call.name = &(struct interned_name){ .text = syscall };
+	/* The sleep is told when the task runs again. */
+	call.end = MAX(call.end, call.stream->last_ts);
+	return consider(self->search, &call, 0);
+}
+
+static struct error *find_slowest_sleep(struct search *search, size_t file)
+{
+	struct explanation *e = search->e;
+	auto_pass struct pass pass = { 0 };
+	scoped(event_stacks) struct event_stacks *stacks = NULL;
+	struct sleep_search self = {
+		{ KIND_BIT(INTERVAL_SLEEPING) | KIND_BIT(INTERVAL_BLOCKED), 0, match_sleep }, search
+	};
+
+	TRY(pass_start(&pass, e, ALL_TIME));
+	TRY(event_stacks_create(&pass.analysis->files[file], &stacks));
+	self.stacks = stacks;
+	TRY(analysis_add_sink(&pass.analysis->files[file], &self.sink));
+	TRY(pass_run(&pass, NULL, NULL, NULL));
+	e->subject.is_only_its_sleep = e->subject.type;
 	return NULL;
+}
+
+static bool has_met_stacks(const struct scan *scan, size_t file)
+{
+	array_for_each(type, &scan->types)
+		if ((*type)->trace_index == file && (*type)->role == ROLE_KERNEL_STACK)
+			return true;
+	return false;
 }
 
 static struct error *no_such_interval(const struct search *search)
@@ -189,11 +217,11 @@ static struct error *no_such_interval(const struct search *search)
 
 	if (search->nearest.count)
 		return nearest_advise(&search->nearest, err);
+	if (search->seen.count)
+		err = error_advise(err, "'flyrec summary --rows all' lists those that it has");
 	return error_advise(
 		err,
-		search->seen.count
-			? "'flyrec summary --rows all' lists those that it has"
-			: "record them with --annotations, --python, -e raw_syscalls or -p function_graph");
+		"--preset io records every system call, --python Python calls, and -p function_graph functions");
 }
 
 struct error *find_slowest_interval(struct explanation *e)
@@ -209,8 +237,11 @@ struct error *find_slowest_interval(struct explanation *e)
 	auto_pass struct pass pass = { 0 };
 
 	TRY(pass_start(&pass, e, ALL_TIME));
-	TRY(add_sinks(e, &pass, &sink, &search));
+	TRY(pass_add_sinks(&pass, &sink, &search));
 	TRY(pass_run(&pass, NULL, NULL, NULL));
+	for (size_t file = 0; !e->subject.type && file < e->trace_count; file++)
+		if (has_met_stacks(&pass.scan, file))
+			TRY(find_slowest_sleep(&search, file));
 	if (!e->subject.type)
 		return no_such_interval(&search);
 	e->subject.count = search.durations.count;
@@ -227,7 +258,7 @@ struct inner_search {
 
 static struct error *add_inner_call(struct interval_sink *sink, const struct interval *call)
 {
-	struct inner_search *search = container_of(sink, struct search_sink, sink)->self;
+	struct inner_search *search = sink_owner(sink);
 	struct explanation *e = search->e;
 
 	if (call->stream->source->trace_index != e->subject.file ||
@@ -290,7 +321,7 @@ struct error *find_inner_calls(struct explanation *e)
 	if (!(e->history->roles & roles))
 		return NULL;
 	TRY(pass_start(&pass, e, e->subject.window));
-	TRY(add_sinks(e, &pass, &sink, &search));
+	TRY(pass_add_sinks(&pass, &sink, &search));
 
 	struct error *err =
 		pass_run(&pass, NULL, NULL, NULL) ?: rank_inner_calls(e, &search.by_name);

@@ -2,6 +2,13 @@
 /* Adds a path's steps up by their kind and their culprit, wherever in the tree they are. */
 #include "output/explain/findings.h"
 
+/*
+ * Where the cause is a sleep, the largest delay is told too, if it is this part of the sleep. A
+ * periodic task is meant to sleep most of the time, so a smaller delay matters there.
+ */
+#define LEAST_DELAY 4
+#define TASKS_LEAST_DELAY 100
+
 static const struct step_meaning {
 	const char *cause;
 	enum spike_part spike_part;
@@ -98,32 +105,43 @@ static bool is_delay(const struct path_step *step)
 	       step->key.kind < STEP_TIMER_LATE;
 }
 
-/* Many tasks that each take a little of a CPU are one cause, named for the one that took most. */
-static void choose_cause(struct explanation *e)
+/* All the preemption of one thread on the path, with the task that took most as its largest step.
+ */
+static struct path_part contention_under(const struct path_step *wait)
 {
 	struct path_part contention = { 0 };
-	uint64_t by_chief = 0;
 
+	for (const struct path_step *step = wait->children; step; step = step->next) {
+		if (step->key.kind != STEP_PREEMPTED)
+			continue;
+		contention.largest = contention.largest ?: step;
+		contention.total += step->total;
+	}
+	return contention;
+}
+
+static void choose_cause(struct explanation *e)
+{
 	array_for_each(part, &e->parts) {
 		if (!e->cause.largest && !(is_about_task(e) && is_own_running(part->largest)))
 			e->cause = *part;
 		if (!e->delay.largest && is_delay(part->largest))
 			e->delay = *part;
-		if (part->largest->key.kind != STEP_PREEMPTED)
-			continue;
-		contention.largest = contention.largest ?: part->largest;
-		contention.total += part->total;
-		by_chief = MAX(by_chief, part->total);
 	}
 	if (!e->cause.largest && e->parts.count)
 		e->cause = e->parts.items[0];
-	e->by_chief = e->cause.total;
-	if (contention.total > e->cause.total && by_chief < contention.total / 2) {
-		e->cause = contention;
-		e->by_chief = by_chief;
+	/* Many tasks that each take a little of a thread's CPU are one cause. */
+	for (const struct path_step *step = &e->path.root; step; step = path_next(step, false)) {
+		struct path_part contention = contention_under(step);
+
+		if (contention.total > e->cause.total &&
+		    contention.largest->total < contention.total / 2) {
+			e->cause = contention;
+			e->is_contention = true;
+		}
 	}
 	if (!e->cause.largest || e->cause.largest->key.kind != STEP_SLEEPING ||
-	    e->delay.total < window_length(e->subject.window) / 100)
+	    e->delay.total < e->cause.total / (is_about_task(e) ? TASKS_LEAST_DELAY : LEAST_DELAY))
 		e->delay = (struct path_part){ 0 };
 }
 
@@ -172,11 +190,15 @@ struct error *find_cause(struct explanation *e)
 {
 	__attribute__((cleanup(map_release))) struct map by_key = { 0 };
 
+	e->parts.count = 0;
+	e->cause = e->delay = (struct path_part){ 0 };
+	e->is_contention = false;
 	TRY(add_up_parts(e, &by_key));
 	choose_cause(e);
 	if (!e->cause.largest)
 		TRY(make_empty_cause(e));
 	e->is_inversion = is_inversion(e->cause.largest);
-	split_spike(e);
+	if (is_spike(e))
+		split_spike(e);
 	return NULL;
 }

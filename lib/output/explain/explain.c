@@ -8,6 +8,9 @@
 
 /* Some events tell of the subject after its end: osnoise's, and the stack of timerlat. */
 #define READ_ON (100 * NSEC_PER_MSEC)
+/* Of wrappers around wrappers, such as timeout(1). */
+#define MOST_SLEEPERS 8
+#define MAX_HISTORY_ENTRIES 100000000
 
 static struct error *feed_history(void *context, const struct scan_event *event)
 {
@@ -30,14 +33,33 @@ static struct error *feed_history(void *context, const struct scan_event *event)
 	return history_feed(e->history, event);
 }
 
-static struct error *read_history(struct explanation *e, struct time_window window,
-				  uint64_t read_until)
+static struct error *feed_or_refuse(void *context, const struct scan_event *event)
+{
+	const struct explanation *e = context;
+
+	if (likely(!e->history->is_given_up))
+		return feed_history(context, event);
+	return error_new(
+		ERR_LIMIT,
+		"that time has over %d switches, wake-ups and interrupts; narrow it with --from and --to",
+		MAX_HISTORY_ENTRIES);
+}
+
+struct error *start_history(struct explanation *e, struct time_window window, uint64_t read_until,
+			    size_t limit)
 {
 	history_free(take_ptr(&e->history));
 	pass_release(&e->pass);
 	TRY(pass_start(&e->pass, e, (struct time_window){ 0, read_until }));
-	TRY(history_create(&e->pass.analysis->files[e->subject.file], window, &e->history));
-	TRY(pass_run(&e->pass, NULL, feed_history, e));
+	return history_create(&e->pass.analysis->files[e->subject.file], window, limit,
+			      &e->history);
+}
+
+static struct error *read_history(struct explanation *e, struct time_window window,
+				  uint64_t read_until)
+{
+	TRY(start_history(e, window, read_until, MAX_HISTORY_ENTRIES));
+	TRY(pass_run(&e->pass, NULL, feed_or_refuse, e));
 	return history_finish(e->history);
 }
 
@@ -46,7 +68,8 @@ static struct error *find_task(struct explanation *e)
 {
 	for (size_t file = 0; !e->thread && file < e->trace_count; file++) {
 		e->subject = (struct subject){ .file = file };
-		TRY(read_history(e, e->options.window, UINT64_MAX));
+		if (file || !e->history || e->history->is_given_up)
+			TRY(read_history(e, e->options.window, UINT64_MAX));
 		TRY(e->options.task ? choose_task(e) : choose_command(e));
 		if (!e->thread && !e->options.task)
 			choose_longest_wait(e);
@@ -104,13 +127,12 @@ static void fit_cyclictest(struct explanation *e)
 {
 	struct time_window *window = &e->subject.window;
 	const struct state_change *state = state_before(e->thread, window->to);
-	uint64_t as_nanoseconds = window_length(*window) / NSEC_PER_USEC;
 
 	while (state && state > e->thread->states.items && state->state != STATE_SLEEPING)
 		state--;
 	if (state && state->state == STATE_SLEEPING &&
 	    window->to - state->start < window_length(*window) / 2)
-		window->from = window->to - MAX(as_nanoseconds, e->subject.median);
+		window->from = window->to - MIN(e->subject.figure, window_length(*window));
 }
 
 static void describe_spike(struct explanation *e)
@@ -152,7 +174,25 @@ static struct error *make_path_of_one_step(struct explanation *e, enum step_kind
 	step.key.detail = kind == STEP_BLOCKED ? detail : NULL;
 	path_start(&e->path, e->thread, e->subject.window);
 	TRY(path_add(&e->path, &step, e->subject.window));
-	return path_finish(&e->path);
+	TRY(path_finish(&e->path));
+	return find_cause(e);
+}
+
+static struct error *follow_threads(struct explanation *e)
+{
+	bool has_passed = true;
+
+	for (int i = 0; has_passed; i++) {
+		path_release(&e->path);
+		e->path = (struct path){ 0 };
+		TRY(path_find(e->history, e->thread, e->subject.window, &e->spike, &e->path));
+		TRY(find_cause(e));
+		has_passed = false;
+		if (i < MOST_SLEEPERS)
+			TRY(pass_over_sleeper(e, &has_passed));
+	}
+	add_up_states(e->thread, e->subject.window, e->states);
+	return e->subject.type == SUBJECT_INTERVAL || is_about_task(e) ? find_inner_calls(e) : NULL;
 }
 
 static struct error *find_path(struct explanation *e)
@@ -166,9 +206,7 @@ static struct error *find_path(struct explanation *e)
 	if (subject->type == SUBJECT_INTERVAL && !subject->pid &&
 	    (subject->kind == INTERVAL_IRQ || subject->kind == INTERVAL_SOFTIRQ))
 		return make_path_of_one_step(e, STEP_INTERRUPT);
-	add_up_states(e->thread, subject->window, e->states);
-	TRY(path_find(e->history, e->thread, subject->window, &e->spike, &e->path));
-	return subject->type == SUBJECT_INTERVAL || is_about_task(e) ? find_inner_calls(e) : NULL;
+	return follow_threads(e);
 }
 
 static struct error *explain_events(struct explanation *e)
@@ -220,7 +258,6 @@ struct error *explanation_make(struct trace *const *traces, size_t count,
 		return error_nomem();
 	*e = (struct explanation){ *options, traces, count };
 	TRY(is_about_latency_text(e) ? read_latency_text(e) : explain_events(e));
-	TRY(find_cause(e));
 	TRY(add_explanation_notes(e));
 	*out = take_ptr(&e);
 	return NULL;

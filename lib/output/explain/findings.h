@@ -41,6 +41,7 @@ struct subject {
 	/* Of an interval. */
 	enum interval_kind kind;
 	bool is_unfinished;
+	bool is_only_its_sleep; /* of a system call that has no events */
 	bool is_cut;		/* by --from or --to */
 	uint64_t count;		/* of those that it was chosen from */
 	uint64_t median;	/* of their durations */
@@ -49,6 +50,8 @@ struct subject {
 	/* Of timerlat. */
 	uint64_t fired;
 	int32_t interrupted_pid;
+
+	uint64_t figure; /* in cyclictest's mark */
 };
 
 struct flight_trigger {
@@ -114,18 +117,19 @@ struct explanation {
 	struct spike spike;
 
 	const struct thread *thread;
-	const struct thread *passed_over; /* the thread that was asked for, if it only slept */
+	const struct thread *passed_over; /* that only slept while this one worked; or NULL */
 	size_t namesakes;		  /* the other tasks that --task names */
 	uint64_t states[THREAD_STATE_COUNT];
 	struct path path;
 	ARRAY(struct path_part) parts; /* the largest first */
 	struct path_part cause;
-	uint64_t by_chief;	/* the part of the cause's total that is its named culprit's */
+	bool is_contention;	/* the cause is preemption by many tasks */
 	struct path_part delay; /* the largest, if the cause is only a sleep; else all zeroes */
 	bool is_inversion;
 	uint64_t spike_parts[SPIKE_PART_COUNT];
 
-	size_t member_count;		    /* the threads of the process or the command */
+	const bool *is_member; /* by a thread's index; NULL unless it is about a group */
+	size_t member_count;   /* the threads of the process or the command */
 	ARRAY(struct thread_times) members; /* those that were delayed most */
 	ARRAY(struct inner_call) inner_calls;
 	bool is_whole;
@@ -164,13 +168,24 @@ typedef struct error *event_reader(void *context, const struct scan_event *event
 /* Then add the sinks. */
 must_check struct error *pass_start(struct pass *pass, const struct explanation *e,
 				    struct time_window window);
+/* Gives each file a copy of @model, whose callbacks get @owner from sink_owner(). */
+must_check struct error *pass_add_sinks(struct pass *pass, const struct interval_sink *model,
+					void *owner);
+void *sink_owner(struct interval_sink *sink);
 /* Calls @before and @after, which may be NULL, around the analysis of each event. */
 must_check struct error *pass_run(struct pass *pass, event_reader *before, event_reader *after,
 				  void *context);
 void pass_release(struct pass *pass);
 #define auto_pass __attribute__((cleanup(pass_release)))
 
-/* subject.c: the trigger and the spike that the file is about. It may find neither. */
+/* explain.c: replaces e->pass, which will read until @read_until, and e->history. */
+must_check struct error *start_history(struct explanation *e, struct time_window window,
+				       uint64_t read_until, size_t limit);
+
+/*
+ * subject.c: the trigger and the spike that the file is about. If it finds neither, it may leave
+ * the first file's history, which saves reading the file again.
+ */
 must_check struct error *find_default_subject(struct explanation *e);
 
 /* calls.c */
@@ -183,6 +198,8 @@ must_check struct error *find_inner_calls(struct explanation *e);
 must_check struct error *choose_task(struct explanation *e);
 must_check struct error *choose_command(struct explanation *e);
 void choose_longest_wait(struct explanation *e);
+/* Once the cause is found: if it is such a sleep as threads.c describes, picks another thread. */
+must_check struct error *pass_over_sleeper(struct explanation *e, bool *has_passed);
 /* Whether @text, from --task, is @task's name or pid, or the id of its process. */
 bool names_task(const char *text, const struct task_snapshot *task, int32_t tgid);
 must_check struct error *no_such_task(const struct explanation *e);
@@ -190,7 +207,7 @@ must_check struct error *no_such_task(const struct explanation *e);
 /* latency-text.c */
 must_check struct error *read_latency_text(struct explanation *e);
 
-/* cause.c */
+/* cause.c. It replaces what an earlier call has found. */
 must_check struct error *find_cause(struct explanation *e);
 /* In JSON, and so a stable interface. */
 const char *cause_kind_of(const struct path_step *step);

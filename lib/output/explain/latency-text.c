@@ -189,14 +189,16 @@ static struct error *load(struct trace_file *file, struct buf *bytes)
 
 static struct error *make_stack(struct latency_text *text, const struct stack_node **out)
 {
+	static const char tracers_frames[] = "__schedule trace_hardirqs_on trace_preempt_on "
+					     "tracer_hardirqs_on tracer_preempt_on";
 	struct stack_tree *tree = &text->e->text_stacks;
 	struct stack_node *node = &tree->root;
 
-	for (size_t i = text->depth; i--;) {
+	for (size_t i = text->depth; i-- && !words_have(tracers_frames, text->frames[i]);) {
 		TRY(stack_tree_descend(tree, &node, text->frames[i], strlen(text->frames[i])));
 		node->is_kernel = true;
 	}
-	*out = text->depth ? node : NULL;
+	*out = node->name ? node : NULL;
 	return NULL;
 }
 
@@ -246,7 +248,8 @@ static struct error *make_path(struct latency_text *text)
 		TRY(path_add(&e->path, &step, time));
 		left.to = time.from;
 	}
-	return path_finish(&e->path);
+	TRY(path_finish(&e->path));
+	return find_cause(e);
 }
 
 struct error *read_latency_text(struct explanation *e)

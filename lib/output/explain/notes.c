@@ -100,7 +100,8 @@ static uint32_t lacks_of_sleep(const struct history *history, const struct path_
 
 	if (detail->source == WAKE_BIRTH || !step->thread->is_seen)
 		return is_leaf && step->thread->is_seen ? lacks_of_hole(history) : 0;
-	if (!detail->syscall && !detail->stack && !detail->request && !detail->is_timer)
+	if (!detail->syscall && !detail->stack && !detail->request && !detail->is_timer &&
+	    detail->leave_reason != LEFT_STOPPED)
 		lacks |= LACK(LACKS_PLACE);
 	if (!is_leaf)
 		return lacks;
@@ -186,6 +187,20 @@ static bool is_whole(const struct explanation *e)
 	return !file->incomplete && !trace_file_cut_reason(file) && !count_unmarked_losses(file);
 }
 
+/* Whether that is the only gap. */
+static bool ends_switched_off(const struct explanation *e)
+{
+	const struct analysis *analysis = e->pass.analysis;
+	bool has_such = false;
+
+	for (size_t i = 0; analysis && i < analysis->stream_count; i++) {
+		if (analysis->streams[i].gaps > analysis->streams[i].ends_switched_off)
+			return false;
+		has_such |= analysis->streams[i].ends_switched_off;
+	}
+	return has_such;
+}
+
 static struct error *add_note(struct explanation *e, struct buf *words)
 {
 	const char *note = arena_string(&e->arena, buf_string(words), words->len);
@@ -203,6 +218,12 @@ static struct error *add_notes_on_subject(struct explanation *e, struct buf *wor
 				   "others seem slower")
 				   .text,
 			   e->subject.longer_unsure == 1 ? "it crosses" : "they cross");
+		TRY(add_note(e, words));
+	}
+	if (e->subject.is_only_its_sleep) {
+		buf_puts(
+			words,
+			"That system call has no events, so this is the longest wait that a stack shows in it. --preset io records whole calls.");
 		TRY(add_note(e, words));
 	}
 	if (e->namesakes) {
@@ -225,7 +246,11 @@ struct error *add_explanation_notes(struct explanation *e)
 
 	e->is_whole = is_whole(e);
 	if (!e->is_whole && !(lacks & LACK(LACKS_EVENTS))) {
-		buf_puts(&words, "The trace is not whole; 'flyrec summary' says what is missing.");
+		buf_puts(
+			&words,
+			ends_switched_off(e)
+				? "Tracing was switched off before the recording ended."
+				: "The trace is not whole; 'flyrec summary' says what is missing.");
 		TRY(add_note(e, &words));
 	}
 	for (enum lack lack = 0; lack < LACK_COUNT; lack++)

@@ -4,6 +4,11 @@
 
 #define EVENTS_PER_TURN 16384
 
+struct owned_sink {
+	struct interval_sink sink;
+	void *owner;
+};
+
 struct pass_job {
 	struct analysis *analysis;
 	event_reader *before, *after;
@@ -29,6 +34,24 @@ struct error *pass_start(struct pass *pass, const struct explanation *e, struct 
 	TRY(scan_start(&pass->scan, e->traces, e->trace_count, pass->timeline, NULL));
 	pass->scan.learns_names_from = learns_no_names;
 	return analysis_create(&pass->scan, &(struct analysis_options){ 0 }, &pass->analysis);
+}
+
+struct error *pass_add_sinks(struct pass *pass, const struct interval_sink *model, void *owner)
+{
+	for (size_t i = 0; i < pass->scan.trace_count; i++) {
+		struct owned_sink *copy = arena_alloc(&pass->analysis->arena, sizeof(*copy));
+
+		if (!copy)
+			return error_nomem();
+		*copy = (struct owned_sink){ *model, owner };
+		TRY(analysis_add_sink(&pass->analysis->files[i], &copy->sink));
+	}
+	return NULL;
+}
+
+void *sink_owner(struct interval_sink *sink)
+{
+	return container_of(sink, struct owned_sink, sink)->owner;
 }
 
 static struct error *take_turn(void *context, void *batch, bool *last)

@@ -65,6 +65,7 @@ static void put_name(const struct thread *thread, int priority, bool has_pid, st
 {
 	bool has_priority = priority != NORMAL_PRIORITY && priority != UNKNOWN_PRIORITY;
 
+	has_pid |= !strcmp(thread->name, "<...>");
 	put_visible(thread->name, out);
 	if (!thread->info.pid || !(has_pid || has_priority))
 		return;
@@ -81,7 +82,13 @@ void put_thread(const struct thread *thread, int priority, struct buf *out)
 
 static void put_other(const struct wording *w, const struct path_step *step)
 {
-	put_name(step->other, step->other_priority, w->has_ids, w->out);
+	bool is_namesake = step->other->name == step->thread->name;
+	bool is_plural =
+		is_namesake && step->has_several && !w->has_ids && step->key.kind == STEP_PREEMPTED;
+
+	buf_puts(w->out, is_plural ? "other tasks named " : "");
+	put_name(step->other, step->other_priority, w->has_ids || (is_namesake && !is_plural),
+		 w->out);
 	if (step->has_several && w->has_ids)
 		buf_puts(w->out, " and others of that name");
 }
@@ -192,9 +199,6 @@ static void put_sleep(const struct wording *w, const struct path_step *step)
 			 : detail->leave_reason == LEFT_STOPPED ? "was stopped"
 								: "slept");
 	put_duration(w, " for ");
-	/* The duration is of all the thread's sleeps, which may have been for different things. */
-	if (step->total < w->duration / 4 * 3)
-		buf_printf(w->out, ", such as for %s", time_taken(w->e, step->total).text);
 	put_place(detail, w->out);
 	put_wake_up(w, step);
 }
@@ -220,7 +224,7 @@ static void put_wait(const struct wording *w, const struct path_step *step)
 
 static void put_preemption(const struct wording *w, const struct path_step *step)
 {
-	bool is_shared = w->duration == w->e->cause.total && w->e->by_chief < w->duration;
+	bool is_shared = w->duration && w->e->is_contention;
 
 	buf_puts(w->out, step->is_woken ? "waited" : "was preempted");
 	put_duration(w, step->is_woken ? " " : " for ");
@@ -337,7 +341,8 @@ static const struct path_step *ancestor_at(const struct path_step *step, uint32_
 }
 
 /* "waited on a futex for holder, which was preempted for 150 ms by hog" */
-static void put_chain(const struct explanation *e, struct path_part part, struct buf *out)
+static void put_chain(const struct explanation *e, struct path_part part, const char *ending,
+		      struct buf *out)
 {
 	const struct path_step *leaf = part.largest;
 	uint32_t waits = leaf->depth - 1;
@@ -352,8 +357,13 @@ static void put_chain(const struct explanation *e, struct path_part part, struct
 		}
 		buf_puts(out, ", which ");
 	}
-	w.duration = part.total;
+	/* The part's other steps may be of other chains, or of waits for other things. */
+	w.duration =
+		e->is_contention || leaf->total >= part.total / 10 * 9 ? part.total : leaf->total;
 	put_clause(&w, leaf);
+	buf_puts(out, ending);
+	if (w.duration < part.total)
+		buf_printf(out, " Such steps add up to %s.", time_taken(e, part.total).text);
 }
 
 static void put_opening(const struct explanation *e, struct buf *out)
@@ -411,13 +421,11 @@ void put_verdict(const struct explanation *e, struct buf *out)
 		return;
 	}
 	buf_puts(out, is_minor ? " In the rest, it " : " It ");
-	put_chain(e, e->cause, out);
-	buf_puts(out, e->is_inversion ? ": a priority inversion." : ".");
+	put_chain(e, e->cause, e->is_inversion ? ": a priority inversion." : ".", out);
 	if (!e->delay.total)
 		return;
 	buf_puts(out, " Besides that, it ");
-	put_chain(e, e->delay, out);
-	buf_putc(out, '.');
+	put_chain(e, e->delay, ".", out);
 }
 
 static void put_choice(const struct explanation *e, struct buf *out)

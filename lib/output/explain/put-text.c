@@ -59,7 +59,7 @@ static void put_path_line(const struct explanation *e, const struct path_step *s
 	put_indent(step->depth, out);
 	put_step(e, step, out);
 	buf_putc(out, '\n');
-	if (!frame || step == e->cause.largest)
+	if (!frame || step == e->cause.largest || frame == stack_of_step(step->key.parent))
 		return;
 	buf_fill(out, ' ', FIGURES_WIDTH + 1);
 	put_indent(step->depth + 1, out);

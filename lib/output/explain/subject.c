@@ -12,6 +12,8 @@
 #define TIMERLAT_IN_INTERRUPT 0
 /* A trigger's event is seen in an instance of its own, so the two times differ a little. */
 #define TRIGGER_SLACK (2 * NSEC_PER_MSEC)
+/* The history that is made meanwhile may turn out to be of no use, so it gets only so much room. */
+#define FIRST_HISTORY_ENTRIES 6000000
 
 struct timer_interrupt {
 	uint64_t ts;
@@ -20,16 +22,10 @@ struct timer_interrupt {
 
 struct survey {
 	struct explanation *e;
-	struct interval_sink *sinks; /* by file */
-	struct subject worst;	     /* since the last trigger */
+	struct subject worst; /* since the last trigger */
 	struct subject at_trigger;
 	struct timer_interrupt *interrupts; /* by stream: timerlat's latest */
 	uint64_t longest_span;
-};
-
-struct survey_sink {
-	struct interval_sink sink;
-	void *self;
 };
 
 static bool is_in_window(const struct explanation *e, uint64_t ts)
@@ -63,11 +59,9 @@ static void offer(struct survey *survey, struct subject subject)
 
 	if (!is_in_window(survey->e, subject.window.to) || advantage < 0)
 		return;
-	subject.count = advantage ? 0 : worst->count;
+	history_give_up(survey->e->history);
 	if (advantage || window_length(subject.window) > window_length(worst->window))
 		*worst = subject;
-	/* timerlat's interrupt and thread tell of the same period. */
-	worst->count += subject.type != SUBJECT_TIMERLAT || !subject.pid;
 }
 
 static void offer_timerlat(struct survey *survey, const struct scan_event *event)
@@ -113,7 +107,7 @@ static void offer_cyclictest(struct survey *survey, const struct scan_event *eve
 	uint64_t latency = strtoull(digits, NULL, 10);
 	struct subject subject = latency_until(event, SUBJECT_CYCLICTEST, latency * NSEC_PER_USEC);
 
-	subject.median = latency;
+	subject.figure = latency;
 	if (latency)
 		offer(survey, subject);
 }
@@ -159,7 +153,7 @@ static struct error *survey_event(void *context, const struct scan_event *event)
 
 static struct error *note_span(struct interval_sink *sink, const struct interval *span)
 {
-	struct survey *survey = container_of(sink, struct survey_sink, sink)->self;
+	struct survey *survey = sink_owner(sink);
 	struct explanation *e = survey->e;
 
 	if (span->duration <= survey->longest_span || !is_in_window(e, span->end))
@@ -169,25 +163,26 @@ static struct error *note_span(struct interval_sink *sink, const struct interval
 	return e->slowest_span ? NULL : error_nomem();
 }
 
+static struct error *feed_first_history(void *context, const struct scan_event *event)
+{
+	const struct survey *survey = context;
+
+	return event->stream->trace_index ? NULL : history_feed(survey->e->history, event);
+}
+
 static struct error *take_survey(struct survey *survey)
 {
+	const struct interval_sink sink = { KIND_BIT(INTERVAL_SPAN), 0, note_span };
 	struct explanation *e = survey->e;
-	auto_pass struct pass pass = { 0 };
 
-	TRY(pass_start(&pass, e, ALL_TIME));
-	survey->interrupts = arena_alloc(&e->arena, (pass.analysis->stream_count + 1) *
+	TRY(start_history(e, e->options.window, UINT64_MAX, FIRST_HISTORY_ENTRIES));
+	survey->interrupts = arena_alloc(&e->arena, (e->pass.analysis->stream_count + 1) *
 							    sizeof(*survey->interrupts));
 	if (!survey->interrupts)
 		return error_nomem();
-	for (size_t i = 0; i < e->trace_count; i++) {
-		struct survey_sink *sink = arena_alloc(&e->arena, sizeof(*sink));
-
-		if (!sink)
-			return error_nomem();
-		*sink = (struct survey_sink){ { KIND_BIT(INTERVAL_SPAN), 0, note_span }, survey };
-		TRY(analysis_add_sink(&pass.analysis->files[i], &sink->sink));
-	}
-	return pass_run(&pass, survey_event, NULL, survey);
+	TRY(pass_add_sinks(&e->pass, &sink, survey));
+	TRY(pass_run(&e->pass, survey_event, feed_first_history, survey));
+	return history_finish(e->history);
 }
 
 /* Looks for the trigger's own event, and for what it ends or names. */
@@ -215,18 +210,27 @@ static int32_t task_named_by(const struct flight_trigger *trigger, const struct 
 	return pid ? (int32_t)field_value(pid, &event->record, event->type->swap) : event->pid;
 }
 
+/* A system call has two events at its exit, of which only the other one may be recorded. */
+static bool is_triggers_type(const struct trigger_search *search, const struct event_type *type)
+{
+	const char *text = search->e->trigger.text;
+
+	if (type->role == ROLE_SYSCALL_EXIT)
+		return has_prefix(text, "sys_exit");
+	return type->format && !strncmp(type->format->name, text, search->name_len) &&
+	       !type->format->name[search->name_len];
+}
+
 static struct error *match_trigger(void *context, const struct scan_event *event)
 {
 	struct trigger_search *search = context;
 	const struct flight_trigger *trigger = &search->e->trigger;
-	const struct event_format *format = event->type->format;
 	uint64_t ts = event->record.ts, distance = MAX(ts, trigger->ts) - MIN(ts, trigger->ts);
 
-	search->is_at_event = distance < search->distance && format && event->pid == trigger->pid &&
+	search->is_at_event = distance < search->distance && event->pid == trigger->pid &&
 			      event->stream->cpu == trigger->cpu &&
 			      event->stream->trace_index == trigger->file &&
-			      !strncmp(format->name, trigger->text, search->name_len) &&
-			      !format->name[search->name_len];
+			      is_triggers_type(search, event->type);
 	if (search->is_at_event) {
 		search->distance = distance;
 		search->subject = (struct subject){ SUBJECT_TASK, trigger->file,

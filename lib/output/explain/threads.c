@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Picks the thread to explain. A process or a command is explained by its first thread, whose
- * critical path leads to the others that it waits for. But a first thread may only sleep on a timer
- * while others work, as timeout(1) does, and then the one that was delayed most takes its place.
+ * critical path leads to the others that it waits for. But the path may end at one that only sleeps
+ * on a timer while its children work, as timeout(1) does. The most delayed of those is then
+ * explained.
  */
 #include <ctype.h>
 
@@ -113,17 +114,13 @@ static bool only_sleeps(const struct history *history, const struct thread *thre
 	return window_length(*out) >= window_length(thread->life) / 2;
 }
 
-/* The member that was delayed most while @sleeper slept, or the one that started it. Or NULL. */
+/* The member that was delayed most in @sleep of @sleeper, or the one that started it. Or NULL. */
 static const struct thread *find_worker(const struct history *history, const bool *is_member,
-					const struct thread *sleeper)
+					const struct thread *sleeper, struct time_window sleep)
 {
 	struct thread_times best = { 0 };
-	struct time_window sleep;
 
-	if (!only_sleeps(history, sleeper, &sleep))
-		return NULL;
-	for_each_thread(thread, history)
-	{
+	for_each_thread(thread, history) {
 		if (!is_member[thread->index] || thread->index <= sleeper->index)
 			continue;
 
@@ -144,27 +141,50 @@ static const struct thread *find_worker(const struct history *history, const boo
 	return worker;
 }
 
-static struct error *choose_group(struct explanation *e, const struct thread *first,
-				  bool has_programs)
+struct error *pass_over_sleeper(struct explanation *e, bool *has_passed)
 {
 	const struct history *history = e->history;
-	auto_free bool *is_member = calloc(history->threads.count, sizeof(*is_member));
-	const struct thread *worker;
+	const struct thread *sleeper = e->cause.largest->thread, *worker;
+	bool has_programs = e->subject.type == SUBJECT_COMMAND;
+	struct time_window sleep;
+
+	*has_passed = false;
+	if (!e->is_member || !e->is_member[sleeper->index] ||
+	    e->cause.largest->key.kind != STEP_SLEEPING || !only_sleeps(history, sleeper, &sleep))
+		return NULL;
+
+	auto_free bool *is_its_own = calloc(history->threads.count, sizeof(*is_its_own));
+
+	if (!is_its_own)
+		return error_nomem();
+	find_members(history, sleeper, has_programs, is_its_own);
+	worker = find_worker(history, is_its_own, sleeper, sleep);
+	if (!worker)
+		return NULL;
+	e->passed_over = sleeper;
+	e->thread = worker;
+	e->subject.window = worker->life;
+	*has_passed = true;
+	return NULL;
+}
+
+static struct error *choose_group(struct explanation *e, const struct thread *first)
+{
+	const struct history *history = e->history;
+	bool *is_member = arena_alloc(&e->arena, history->threads.count * sizeof(*is_member));
 
 	if (!is_member)
 		return error_nomem();
-	e->member_count = find_members(history, first, has_programs, is_member);
+	e->member_count =
+		find_members(history, first, e->subject.type == SUBJECT_COMMAND, is_member);
+	e->is_member = is_member;
 	e->thread = first;
-	/* A few steps are enough for wrappers around wrappers. */
-	for (int i = 0; i < 8 && (worker = find_worker(history, is_member, e->thread)); i++) {
-		e->thread = worker;
-		e->passed_over = first;
-	}
 	e->subject.window = e->thread->life;
 	if (e->member_count < 2 || !history->file->switches)
 		return NULL;
-	for_each_thread(thread, history) if (is_member[thread->index])
-		TRY(array_append(&e->members, times_of(thread, history->window)));
+	for_each_thread(thread, history)
+		if (is_member[thread->index])
+			TRY(array_append(&e->members, times_of(thread, history->window)));
 	qsort(e->members.items, e->members.count, sizeof(*e->members.items), most_delayed_first);
 	e->members.count = MIN(e->members.count, MOST_THREADS_SHOWN);
 	return NULL;
@@ -196,8 +216,7 @@ struct error *choose_task(struct explanation *e)
 
 	if (!parse_pid(text, &pid))
 		pid = 0;
-	for_each_thread(thread, history)
-	{
+	for_each_thread(thread, history) {
 		int match = pid && thread->info.pid == pid ? 3
 			    : pid && thread->tgid == pid   ? 2
 							   : is_named(thread->name, text);
@@ -215,8 +234,7 @@ struct error *choose_task(struct explanation *e)
 	if (!best.thread)
 		return NULL;
 	e->subject.type = SUBJECT_TASK;
-	TRY(choose_group(e, best_match == 1 ? first_of_name(history, best.thread) : best.thread,
-			 false));
+	TRY(choose_group(e, best_match == 1 ? first_of_name(history, best.thread) : best.thread));
 	e->namesakes = count - MIN(count, MAX(e->member_count, 1));
 	return NULL;
 }
@@ -228,8 +246,9 @@ static const struct thread *find_command(const struct history *history)
 
 	if (pid)
 		return history_thread_at(history, pid, 0);
-	for_each_thread(thread, history) if (thread->has_recorders_origin && !thread->is_recorder &&
-					     thread->states.count) return thread;
+	for_each_thread(thread, history)
+		if (thread->has_recorders_origin && !thread->is_recorder && thread->states.count)
+			return thread;
 	return NULL;
 }
 
@@ -240,7 +259,7 @@ struct error *choose_command(struct explanation *e)
 	if (!command)
 		return NULL;
 	e->subject.type = SUBJECT_COMMAND;
-	return choose_group(e, command, true);
+	return choose_group(e, command);
 }
 
 /* The end of the wait that starts with @first, which may go on over several CPUs. */
@@ -256,8 +275,7 @@ void choose_longest_wait(struct explanation *e)
 	const struct history *history = e->history;
 	double most = 0;
 
-	for_each_thread(thread, history)
-	{
+	for_each_thread(thread, history) {
 		const struct state_change *state = thread->states.items;
 
 		for (; !thread->is_recorder &&
@@ -292,8 +310,9 @@ struct error *no_such_task(const struct explanation *e)
 	struct error *err = error_new(ERR_USAGE, "the trace has no task '%s'%s", options->task,
 				      is_narrowed ? " between those times" : "");
 
-	for_each_thread(thread, e->history) if (thread->name == thread->info.name)
-		nearest_offer(&nearest, thread->name);
+	for_each_thread(thread, e->history)
+		if (thread->name == thread->info.name)
+			nearest_offer(&nearest, thread->name);
 	if (nearest.count)
 		return nearest_advise(&nearest, err);
 	return error_advise(err, "'flyrec summary --rows all' lists those that it has");

@@ -2,6 +2,7 @@
 /* The metadata of a recording: which parts the ftrace source stores, and when. */
 #include "kernel/collect.h"
 
+#include "format/recording-info.h"
 #include "kernel/enum-names.h"
 #include "kernel/function-arguments.h"
 #include "kernel/kallsyms.h"
@@ -91,5 +92,7 @@ struct error *ftrace_collect_counts(struct ftrace_source *ftrace,
 {
 	const char *name = buffer->config->name;
 
-	return collect_cpu_stats(&buffer->instance, name ? name : "", ftrace->context.metadata);
+	TRY(buffer_scope_store(ftrace->context.metadata, name ?: "",
+			       &(struct buffer_scope){ .was_switched_off = buffer->was_stopped }));
+	return collect_cpu_stats(&buffer->instance, name ?: "", ftrace->context.metadata);
 }
