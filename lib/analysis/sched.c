@@ -15,15 +15,13 @@
  * Where some CPUs were not recorded, a task may run on them while it seems to sleep or wait. Each
  * sign of that is noted in the task, and makes the intervals around it uncertain.
  */
-#include "analysis/losses.h"
-#include "analysis/trackers.h"
+#include "analysis/sched.h"
+
 #include "base/clock.h"
 #include "format/soft-names.h"
 
 /* A zombie may yet sleep on a lock, and so seem to end twice, but not this far apart. */
 #define LONGEST_ZOMBIE_SLEEP (100 * NSEC_PER_MSEC)
-/* A recording of only some tasks may have fewer that happen to follow on from each other. */
-#define CONVINCING_SWITCHES 100
 
 static always_inline void update_task(struct task *task, const struct scan_event *event, int comm,
 				      int priority)
@@ -57,30 +55,6 @@ static always_inline struct error *living_task(const struct stream_state *stream
 	return NULL;
 }
 
-/* @task has run on the CPU of @stream from @start until @end. */
-static always_inline struct error *emit_run(const struct stream_state *stream, struct task *task,
-					    const struct interval_start *start, uint64_t end,
-					    uint32_t flags)
-{
-	struct cpu_state *cpu = stream->cpu;
-	uint64_t duration = end - MIN(start->ts, end);
-
-	if (unlikely(is_hidden(cpu, start->is_selected, stream->last_is_selected)))
-		flags |= INTERVAL_HIDDEN;
-	if (likely(duration)) {
-		cpu->has_runs = true;
-		task->runs += !(flags & INTERVAL_HIDDEN);
-	}
-	return emit_end(stream->file, &(struct interval){ INTERVAL_RUNNING, flags, start->ts, end,
-							  duration, stream, task });
-}
-
-/* A recorder leaves its own threads out, so a switch from one of them to another is not seen. */
-static bool is_recorder(const struct task *task)
-{
-	return has_recorders_name(&task->info);
-}
-
 /* The CPU's latest switch, if it has had one, did not bring in @prev. */
 static struct error *end_unexpected_run(const struct stream_state *stream, struct task *prev)
 {
@@ -99,32 +73,6 @@ static struct error *end_unexpected_run(const struct stream_state *stream, struc
 	}
 	stream->file->broken_switches++;
 	return NULL;
-}
-
-static struct error *cut_run(struct stream_state *stream, uint64_t ts, uint32_t flags)
-{
-	struct cpu_state *cpu = stream->cpu;
-
-	if (cpu->switch_stream != stream || !cpu->current)
-		return NULL;
-
-	struct task *task = take_ptr(&cpu->current);
-	bool is_still_there =
-		stream->last_pid == task->info.pid || stream->last_ts == cpu->since.ts;
-
-	return is_still_there ? emit_run(stream, task, &cpu->since, ts, flags) : NULL;
-}
-
-struct error *sched_cut_run(struct stream_state *stream)
-{
-	return cut_run(stream, stream->last_ts, INTERVAL_NO_END);
-}
-
-static bool lacks_cpus(const struct stream_state *stream)
-{
-	/* Where only some tasks are followed, a CPU has no events if none of them ran on it. */
-	return unlikely(stream->buffer->lacks_cpus) &&
-	       (stream->source->buffer->scope.cpus || !traces_only_some_tasks(stream->file));
 }
 
 /* @field of @event names a CPU that @task is on. Returns it, or NULL if it was not recorded. */
@@ -152,40 +100,6 @@ static bool has_stayed(const struct stream_state *stream, const struct task *tas
 	       stream->cpu->last_idle <= MAX(wait->start.ts, wait->arrived);
 }
 
-static always_inline bool is_asleep(const struct task *task)
-{
-	return task->left.coverage && task->leave_reason != LEFT_PREEMPTED;
-}
-
-/* When @task, which is waiting, became runnable. */
-static always_inline uint64_t runnable_since(const struct task *task)
-{
-	if (!task->left.coverage)
-		return task->wait.waker.ts;
-	if (task->leave_reason == LEFT_PREEMPTED)
-		return task->left.ts;
-	/* A task may be woken while it is still on its way off the CPU. */
-	return MAX(task->wait.waker.ts, task->left.ts);
-}
-
-static always_inline enum interval_kind sleep_kind(const struct task *task)
-{
-	return task->leave_reason == LEFT_BLOCKED ? INTERVAL_BLOCKED : INTERVAL_SLEEPING;
-}
-
-/* Tells of @state, which is @task's own, and whose flags say nothing yet of unseen runs. */
-static always_inline struct error *emit_state(const struct file_state *file, struct task *task,
-					      struct interval *state, uint64_t certain_since)
-{
-	/* An unseen switch between the recorder's threads may have ended such a thread's wait. */
-	if (unlikely(certain_since < file->last_hidden_switch) && is_recorder(task))
-		return NULL;
-	if (task_may_have_run_unseen(task, certain_since))
-		state->flags |= INTERVAL_UNCERTAIN;
-	state->task = task;
-	return emit_end(file, state);
-}
-
 /* The sleep of @task ends at its wake-up, or with none, at the latest event of @stream. */
 static always_inline struct error *end_sleep(const struct stream_state *stream, struct task *task)
 {
@@ -204,14 +118,6 @@ static always_inline struct error *end_sleep(const struct stream_state *stream, 
 			sleep.flags |= INTERVAL_HIDDEN;
 	}
 	return emit_state(stream->file, task, &sleep, sleep.start);
-}
-
-/* Moves the start of @wait back from its last event to the time when @task became runnable. */
-static always_inline void extend_wait(struct interval *wait, const struct task *task)
-{
-	wait->queued = task->wait.is_woken ? wait->start : 0;
-	wait->start = MIN(runnable_since(task), wait->start);
-	wait->duration = wait->end - MIN(wait->start, wait->end);
 }
 
 static always_inline struct error *end_wait(const struct stream_state *stream, struct task *task)
@@ -475,125 +381,5 @@ struct error *track_migration(struct stream_state *stream, const struct scan_eve
 		task->wait.arrived = stream->last_ts;
 		task->wait.moved_to = to ? to->number : UNKNOWN_CPU;
 	}
-	return NULL;
-}
-
-static bool has_its_end(const struct trace_file *file)
-{
-	return !file->incomplete && !trace_file_cut_reason(file) && !count_unmarked_losses(file);
-}
-
-/* Whether a CPU with no more switches can be trusted to have had none, until the trace's end. */
-static bool has_last_switches(const struct file_state *file)
-{
-	return file->switches >= CONVINCING_SWITCHES && !traces_only_some_tasks(file) &&
-	       has_its_end(file->trace->file);
-}
-
-/* If not, a task may have moved to a CPU that was not recorded, and run there. */
-static bool has_every_cpu(const struct file_state *file)
-{
-	for (uint32_t i = 0; i < file->trace->file->cpu_count; i++)
-		if (i >= file->cpu_count || !file->cpus[i] || !file->cpus[i]->switch_stream)
-			return false;
-	return true;
-}
-
-static struct interval until_the_end(enum interval_kind kind, const struct interval_start *start,
-				     const struct stream_state *switches)
-{
-	struct interval state = interval_cut_short(kind, INTERVAL_UNFINISHED, start,
-						   switches->buffer->last_ts, switches);
-
-	if (!is_whole_since(&switches->buffer->coverage, start->ts))
-		state.flags |= INTERVAL_CROSSES_GAP;
-	return state;
-}
-
-/* A sleep that no switch has ended lasts until its wake-up, or else to the end of the trace. */
-static struct error *finish_sleep(const struct stream_state *switches, struct task *task)
-{
-	struct interval sleep = until_the_end(sleep_kind(task), &task->left, switches);
-
-	if (task->wait.start.coverage) {
-		sleep.flags &= ~INTERVAL_UNFINISHED;
-		sleep.end = runnable_since(task);
-		sleep.duration = sleep.end - sleep.start;
-	}
-	if (lacks_cpus(switches))
-		sleep.flags |= INTERVAL_UNCERTAIN;
-	return sleep.duration ? emit_state(switches->file, task, &sleep, sleep.start) : NULL;
-}
-
-/* A task that starves until the end has no switch to end its wait. */
-static struct error *finish_wait(const struct file_state *file, struct task *task)
-{
-	const struct cpu_state *cpu = task->wait.queued_on;
-
-	if (task->wait.arrived)
-		cpu = task->wait.moved_to == UNKNOWN_CPU ? NULL : file->cpus[task->wait.moved_to];
-	if (!task->wait.start.coverage || !cpu || !cpu->current || cpu->current == task)
-		return NULL;
-
-	struct interval wait =
-		until_the_end(INTERVAL_RUNNABLE, &task->wait.start, cpu->switch_stream);
-
-	extend_wait(&wait, task);
-	return wait.duration ? emit_state(file, task, &wait, task->wait.start.ts) : NULL;
-}
-
-static struct error *finish_states(const struct file_state *file)
-{
-	bool finishes_waits = has_last_switches(file) && has_every_cpu(file);
-	const struct stream_state *switches = NULL;
-
-	for (uint32_t i = 0; !switches && i < file->cpu_count; i++)
-		switches = file->cpus[i] ? file->cpus[i]->switch_stream : NULL;
-	if (!switches || !has_its_end(file->trace->file))
-		return NULL;
-	array_for_each(slot, &file->tasks) {
-		struct task *task = *slot;
-
-		if (!task->info.pid || task->is_replaced || is_recorder(task))
-			continue;
-		if (is_asleep(task))
-			TRY(finish_sleep(switches, task));
-		if (finishes_waits)
-			TRY(finish_wait(file, task));
-	}
-	return NULL;
-}
-
-/* One task kept a CPU throughout, though switches were being recorded. */
-static struct error *finish_unbroken_run(const struct stream_state *stream)
-{
-	struct task *task;
-
-	if (stream->cpu->switch_stream || stream->cpu->has_runs || !stream->resumed.coverage ||
-	    !stream->buffer->has_switches || stream->resumed_pid != stream->last_pid)
-		return NULL;
-	TRY(task_of(stream, stream->last_pid, &task));
-	return emit_run(stream, task, &stream->resumed, stream->last_ts,
-			INTERVAL_NO_BEGIN | INTERVAL_UNFINISHED);
-}
-
-struct error *sched_finish(struct file_state *file)
-{
-	const struct analysis *analysis = file->analysis;
-	bool runs_to_end = has_last_switches(file);
-
-	TRY(finish_states(file));
-	for (uint32_t i = 0; i < file->cpu_count; i++) {
-		struct stream_state *stream = file->cpus[i] ? file->cpus[i]->switch_stream : NULL;
-
-		if (!stream)
-			continue;
-		stream->buffer->has_switches = true;
-		TRY(cut_run(stream, runs_to_end ? stream->buffer->last_ts : stream->last_ts,
-			    INTERVAL_UNFINISHED));
-	}
-	for (size_t i = 0; i < analysis->stream_count; i++)
-		if (analysis->streams[i].file == file)
-			TRY(finish_unbroken_run(&analysis->streams[i]));
 	return NULL;
 }

@@ -120,6 +120,8 @@ void tasks_free(struct file_state *file);
 /* sched.c */
 event_tracker track_switch, track_own_switch, track_waking, track_wakeup, track_first_wakeup,
 	track_birth, track_migration;
+
+/* sched-unfinished.c */
 /* Ends the run that was under way at the latest event of @stream, before a gap. */
 must_check struct error *sched_cut_run(struct stream_state *stream);
 must_check struct error *sched_finish(struct file_state *file);
