@@ -12,6 +12,7 @@
 #define TRACE_FLAG_NEED_RESCHED 0x04
 #define TRACE_FLAG_HARDIRQ 0x08
 #define TRACE_FLAG_SOFTIRQ 0x10
+#define TRACE_FLAG_NMI 0x40
 
 /* Ids are 16 bits wide; this one stands for an event that is too short to have one. */
 #define NO_EVENT_ID 65536

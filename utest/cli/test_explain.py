@@ -11,7 +11,7 @@ import pytest
 
 from harness.kernel import HOSTILE_NAMES, in_disorder
 from harness.programs import measured
-from harness.scheduler import (ASLEEP, BLOCKED, DEAD, HARDIRQ, IDLE, IRQS_OFF, NEED_RESCHED,
+from harness.scheduler import (ASLEEP, BLOCKED, DEAD, HARDIRQ, IDLE, IRQS_OFF, NEED_RESCHED, NMI,
                                RUNNABLE, SOFTIRQ, STOPPED, US, Scheduler, rt)
 from harness.tracegen import Trace
 
@@ -156,12 +156,15 @@ def test_many_small_preemptors_are_one_cause(explain):
     assert cause(found) == ("preempted", "job6", 5100) and "several tasks" in found["sentence"]
 
 
-def woken_behind(holder_priority, flags=NEED_RESCHED, holder=2):
+def woken_behind(holder_priority, flags=NEED_RESCHED, holder=2, at=6000,
+                 names=("waking", "wakeup")):
+    """The client is woken at 1200, and runs at 6200. An interrupt between them has `flags`."""
     trace = in_span({1: ("client", rt(80)), 2: ("other", holder_priority)})
     trace.switch(1100, 0, holder)
     trace.irq(1195, 0, "timer")
-    trace.wake(1200, 0, 1, 0, IRQS_OFF | HARDIRQ | flags)
+    trace.wake(1200, 0, 1, 0, IRQS_OFF | HARDIRQ | NEED_RESCHED, names)
     trace.irq(1200, 0)
+    trace.event(at, 0, "test:tick", [], IRQS_OFF | HARDIRQ | flags)
     return resume(trace, 6200, state=RUNNABLE)
 
 
@@ -170,12 +173,31 @@ def woken_behind(holder_priority, flags=NEED_RESCHED, holder=2):
     (woken_behind(rt(80), flags=0), ("preempted", "other")),
     (woken_behind(rt(70)), ("preemption_off", "other")),
     (woken_behind(120), ("preemption_off", "other")),
+    (woken_behind(120, flags=NMI), ("preemption_off", "other")),
+    (woken_behind(rt(70), flags=0), ("preempted", "other")),
     (woken_behind(120, flags=0), ("throttled", "client")),
+    (woken_behind(120, flags=0, names=["waking"], at=3000), ("throttled", "client")),
+    (woken_behind(120, flags=0, names=["waking"]), ("preemption_off", "other")),
     (woken_behind(120, flags=0, holder=0), ("throttled", "client")),
     (woken_behind(120, holder=0), ("unknown", "client")),
 ])
 def test_the_schedulers_choice_tells_the_kinds_of_wait_apart(explain, trace, expected):
     assert cause(explain(trace, "--span", "request")) == (*expected, 5000)
+
+
+def test_the_recorder_is_not_blamed_for_preemption_off(explain):
+    trace = in_span({1: ("client", rt(80)), 2: "flyrec-reader"})
+    trace.switch(1100, 0, 2)
+    trace.wake(1200, 0, 1, 0, HARDIRQ)
+    assert cause(explain(resume(trace, 6200), "--span", "request"))[0] == "preempted"
+
+
+def test_a_wait_that_is_cut_short_is_not_said_to_have_ended(explain):
+    trace = in_span({2: "hog"})
+    trace.switch(2000, 0, 2, RUNNABLE)
+    resume(trace, 6000)
+    assert "runnable for 4.00 ms before it ran." in explain(trace)["sentence"]
+    assert "runnable for 3.00 ms. " in explain(trace, "--to", "5000000ns")["sentence"]
 
 
 def test_a_boosted_task_is_not_blamed_for_preemption_off(explain):
@@ -186,7 +208,8 @@ def test_a_boosted_task_is_not_blamed_for_preemption_off(explain):
             trace.wake(1200, 0, 1, 0, HARDIRQ)
         trace.event(at, 0, "sched:sched_pi_setprio", ["pid_t pid", "int newprio"], pid=2,
                     newprio=priority)
-    assert cause(explain(resume(trace, 6200), "--span", "request")) == ("preempted", "boosted", 5000)
+    found = explain(resume(trace, 6200), "--span", "request")
+    assert cause(found) == ("preempted", "boosted", 5000)
 
 
 def test_throttling_lasts_from_the_first_sign_to_the_last(explain):
@@ -204,6 +227,47 @@ def test_a_move_that_was_not_recorded_is_no_throttling(explain):
     resume(trace, 9000, cpu=1)
     trace.switch(9500, 0, 2)
     assert cause(explain(trace, "--span", "request")) == ("unknown", "client", 6900)
+
+
+@pytest.mark.parametrize("has_move, expected", [(True, ("preempted", "hog", 6000)),
+                                                (False, ("unknown", "client", 4010))])
+def test_a_task_that_another_cpu_pulls_did_not_wait_there(explain, has_move, expected):
+    """With only sched_waking, no event names the CPU that it was queued on."""
+    trace = in_span({2: "hog", 3: "other"})
+    trace.switch(500, 1, 3)
+    trace.switch(1100, 0, 2)
+    trace.wake(2000, 0, 1, 0, HARDIRQ, ["waking"])
+    trace.switch(4000, 1, 0)
+    if has_move:
+        trace.migrate(8000, 1, 1, 0, 1)
+    resume(trace, 8010, cpu=1).switch(9000, 0, 0)
+    assert cause(explain(trace, "--span", "request")) == expected
+
+
+def test_a_wait_begins_where_its_wake_up_put_it_after_a_move_in_its_sleep(explain):
+    """A task whose dequeue is delayed stays on a queue as it sleeps, and so may be moved."""
+    trace = in_span({1: ("client", rt(80)), 2: "holder"})
+    trace.switch(1100, 0, 2)
+    trace.migrate(1500, 1, 1, 0, 1)
+    trace.wake(2000, 1, 1, 1, HARDIRQ, ["waking"])
+    trace.migrate(2050, 1, 1, 1, 0)
+    trace.wake(2060, 1, 1, 0, HARDIRQ, ["wakeup"])
+    assert cause(explain(resume(trace, 7000), "--span", "request")) == (
+        "preemption_off", "holder", 5000)
+
+
+def test_a_waker_that_is_asleep_is_not_followed(explain):
+    """Each of the client's sleeps would lead through the whole of a chain of such wakers."""
+    trace = in_span({2: "sleeper", 3: "other"})
+    trace.switch(500, 1, 2)
+    trace.switch(600, 1, 3)
+    trace.switch(1100, 0, 0)
+    trace.current[0] = 2
+    trace.wake(5000, 0, 1, 0)
+    trace.current[0] = 0
+    resume(trace, 5000).wake(6000, 1, 2, 1)
+    trace.switch(6001, 1, 2)
+    assert cause(explain(trace, "--span", "request")) == ("sleeping", "client", 3900)
 
 
 def test_a_task_that_an_interrupt_happens_to_hit_is_not_the_waker(explain):
@@ -289,14 +353,16 @@ def test_the_path_goes_on_in_the_parent_of_a_new_task(explain):
     trace.wake(6000, 1, 1, 0)
     trace.switch(6001, 1, 0, DEAD)
     found = explain(resume(trace, 6002), "--span", "request")
-    assert "It waited for cc, which was started by make, which ran for 3.90 ms." in found["sentence"]
+    assert found["sentence"].endswith(
+        "It waited for cc, which was started by make, which ran for 3.90 ms.")
 
 
 def test_a_stopped_task_is_said_to_be(explain):
     trace = in_span({})
     trace.switch(1100, 0, 0, STOPPED)
     trace.wake(5000, 0, 1, 0, HARDIRQ)
-    assert "It was stopped for 3.90 ms" in explain(resume(trace, 5000), "--span", "request")["sentence"]
+    found = explain(resume(trace, 5000), "--span", "request")
+    assert "It was stopped for 3.90 ms" in found["sentence"]
 
 
 def test_a_hang_is_explained_as_far_as_it_went(explain):
@@ -410,6 +476,18 @@ def test_cyclictest_is_explained_though_it_switched_tracing_off(explain, figure)
     assert not found["whole"] and "switched off" in notes(found)
 
 
+def test_a_spike_with_no_wake_up_is_not_put_down_to_another_cpu(explain):
+    trace = Scheduler({1: ("cyclictest", rt(90)), 2: ("hog", rt(95))})
+    trace.switch(1000, 1, 1)
+    trace.switch(1100, 1, 2)
+    trace.irq(2000, 0, "bystander")
+    trace.irq(7000, 0)
+    trace.switch(7000, 1, 1)
+    trace.marker(7010, 1, "hit latency threshold (5010 > 100)")
+    found = explain(trace)
+    assert cause(found) == ("unknown", "cyclictest", 5000) and "-e sched" in notes(found)
+
+
 def test_an_events_trigger_explains_what_the_event_ends(explain):
     trace = in_span({2: "other"})
     trace.syscall(1010, 0, "fsync")
@@ -467,7 +545,8 @@ def test_a_process_is_found_by_any_of_its_names(explain):
 
 @pytest.mark.parametrize("args, words", [
     (["--span", "reqest"], "did you mean request?"), (["--task", "clinet"], "did you mean client?"),
-    (["--task", "77"], "no task '77'"), (["--task", "client", "--from", "5"], "between those times"),
+    (["--task", "77"], "no task '77'"),
+    (["--task", "client", "--from", "5"], "between those times"),
     (["--from", "5"], "nothing between those times"), (["--json", "--html", "-"], "choose one"),
     (["--span", "request", "--task", "77"], "that the other options select")])
 def test_a_wrong_choice_is_named(flyrec, tmp_path, args, words):
@@ -507,10 +586,17 @@ def test_a_latency_tracers_text_is_explained(explain, tracer, name):
     assert (found["subject"]["pid"], found["subject"]["priority"]) == (7, rt(80))
 
 
+def test_a_latency_text_may_have_a_column_for_lazy_preemption(explain):
+    text = LATENCY_TEXT.format(tracer="preemptoff").replace("1d.", "1d.L")
+    assert parts(explain(with_latency_text(text))) == {
+        ("preemption_off", "my-task"): 450, ("interrupt", "interrupt"): 50}
+
+
 def test_any_latency_text_is_explained_or_refused(flyrec, tmp_path):
     chance, statuses = random.Random(SEED), Counter()
     for _ in range(40):
-        pieces = re.findall(r"\w+|\W", LATENCY_TEXT.format(tracer=chance.choice(["irqsoff", "wakeup"])))
+        tracer = chance.choice(["irqsoff", "wakeup"])
+        pieces = re.findall(r"\w+|\W", LATENCY_TEXT.format(tracer=tracer))
         for _ in range(chance.randrange(12)):
             pieces[chance.randrange(len(pieces))] = chance.choice(
                 ["", "\n", "-", "9" * 30, "\x1b", "#", " => x\n" * 80, chance.choice(pieces)])
@@ -528,7 +614,8 @@ def test_names_stay_text(flyrec, explain, tmp_path):
         trace.irq(1200, 0, name)
         trace.irq(4000, 0)
         explain(resume(trace, 5000), "--span", "request")
-        result = flyrec("explain", tmp_path / "t.dat", "--span", "request", "--html", tmp_path / "p")
+        result = flyrec("explain", tmp_path / "t.dat", "--span", "request",
+                        "--html", tmp_path / "p")
         page = (tmp_path / "p").read_text()
         assert f"by the interrupt {shown}" in result.stdout.splitlines()[0]
         assert "\x1b" not in result.stdout + page and "<script" not in page
@@ -586,6 +673,60 @@ def test_the_path_is_that_of_each_moment_in_a_random_schedule(explain, number):
         expected[kind, f"t{pid}"] += 1
     found = explain(trace, "--task", "t1", "--from", "200001ns", "--to", "999999ns")
     assert parts(found) == pytest.approx(dict(expected), abs=0.01) and len(expected) > 6
+
+
+def random_events(chance, count=150):
+    """Events that contradict each other, of few tasks, on CPUs that may not exist."""
+    trace = Scheduler({1: ("a", rt(80)), 2: "b", 3: ("ktimers/0", rt(1)), 4: "flyrec",
+                       5: ("d", -1)})
+    pick, at = chance.choice, 1000
+
+    def pid():
+        return pick([1, 1, 2, 3, 4, 5])
+
+    def target():
+        return pick([0, 1, 0, 1, 0, 1, 2, -1, 70000])
+
+    makers = [
+        lambda cpu: trace.switch(at, cpu, pick([0, pid()]), pick([0, 0, 1, 1, 2, 4, 16, 128])),
+        lambda cpu: trace.wake(at, cpu, pid(), target(), chance.randrange(128),
+                               pick([["waking"], ["wakeup"], ["waking", "wakeup"]])),
+    ] * 6 + chance.sample([
+        lambda cpu: trace.fork(at, cpu, pid(), target(), pick([False, True])),
+        lambda cpu: trace.migrate(at, cpu, pid(), target(), target()),
+        lambda cpu: trace.irq(at, cpu, pick([None, "x"])),
+        lambda cpu: trace.softirq(at, cpu, NET_RX, pick(["entry", "exit"])),
+        lambda cpu: trace.syscall(at, cpu, "write", pick(["enter", "exit"])),
+        lambda cpu: trace.request(at, cpu, pick(["issue", "complete"]), pick([0, HARDIRQ])),
+        lambda cpu: trace.set_timer(at, cpu, at + pick([-900, 0, 300])),
+        lambda cpu: trace.fire_timer(at, cpu),
+        lambda cpu: trace.timerlat(at, cpu, pick([0, 1]), pick([0, 700, 10**9])),
+        lambda cpu: trace.noise(at, cpu, "irq_noise", at - 50, pick([0, 50, 10**9]), desc="x"),
+        lambda cpu: trace.noise(at, cpu, "thread_noise", 0, 900, pid=pick([0, pid()]), comm="y"),
+        lambda cpu: trace.noise(at, cpu, "sample_threshold", 0, pick([0, 3000])),
+        lambda cpu: trace.marker(at, cpu, f"hit latency threshold ({pick([1, 900, 10**15])} > 1)"),
+        lambda cpu: trace.trigger(at, cpu, pick(["sched_switch", "irq_handler_exit", "sys_exit"])),
+        lambda cpu: pick([trace.begin, trace.end])(at, cpu),
+        lambda cpu: trace.current.__setitem__(cpu, pick([0, pid()])),
+    ], 6)
+    for _ in range(count):
+        at += pick([0, 1, 300])
+        pick(makers)(pick([0, 1]))
+    return trace
+
+
+def test_events_that_contradict_each_other_still_add_up(flyrec, explain, tmp_path):
+    chance, explained = random.Random(SEED), 0
+    for _ in range(20):
+        path = random_events(chance).write(tmp_path / "random.dat")
+        args = chance.choice([[], [], ["--task", "a"], ["--task", "2", "--from", "0.005"],
+                              ["--span", "request"], ["--span", "write"]])
+        status = flyrec("explain", path, *args, "--html", tmp_path / "page", status=None).returncode
+        assert status in (0, 2)
+        if status == 0:
+            explain(path, *args)
+            explained += 1
+    assert explained > 5
 
 
 def test_events_in_disorder_still_add_up(flyrec, explain, tmp_path):

@@ -4,7 +4,7 @@ from harness.tracegen import Id, Trace
 
 US = 1000
 RUNNABLE, ASLEEP, BLOCKED, STOPPED, DEAD, IDLE = 0, 1, 2, 4, 16, 128
-IRQS_OFF, NEED_RESCHED, HARDIRQ, SOFTIRQ = 1, 4, 8, 16
+IRQS_OFF, NEED_RESCHED, HARDIRQ, SOFTIRQ, NMI = 1, 4, 8, 16, 64
 CLONE_THREAD = 0x10000
 
 
@@ -54,7 +54,8 @@ class Scheduler(Trace):
         self.wake(at, cpu, child, target, names=["wakeup_new"])
 
     def migrate(self, at, cpu, pid, origin, target):
-        self.event(at, cpu, "sched:sched_migrate_task", ["pid_t pid", "int orig_cpu", "int dest_cpu"],
+        self.event(at, cpu, "sched:sched_migrate_task",
+                   ["pid_t pid", "int orig_cpu", "int dest_cpu"],
                    pid=pid, orig_cpu=origin, dest_cpu=target)
 
     def irq(self, at, cpu, name=None):

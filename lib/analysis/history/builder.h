@@ -13,7 +13,6 @@ struct wakeup {
 	uint16_t cpu;
 	uint8_t source; /* enum wake_source */
 	bool is_timer;
-	bool asked_no_switch;
 };
 
 struct move {
@@ -133,5 +132,5 @@ must_check struct error *add_handler(struct history_builder *builder,
 must_check struct error *add_noise(struct history_builder *builder,
 				   const struct stream_state *stream,
 				   const struct scan_event *event);
-must_check struct error *note_irqs_off(struct history_builder *builder,
-				       const struct scan_event *event);
+must_check struct error *note_flags(struct history_builder *builder,
+				    const struct scan_event *event);

@@ -4,6 +4,10 @@
  * interrupts' own events, or from those of the osnoise tracer, which tells of each at its end.
  */
 #include "analysis/history/builder.h"
+#include "base/clock.h"
+
+/* Events that are this close mostly come from one interrupt, so one of them is enough. */
+#define SAME_INTERRUPT (100 * NSEC_PER_USEC)
 
 /* As with a thread's states, the list ends in a hole. */
 struct error *add_cpu_run(struct history_builder *builder, uint32_t cpu, struct cpu_run run,
@@ -157,22 +161,33 @@ struct error *add_noise(struct history_builder *builder, const struct stream_sta
 						       : NULL;
 }
 
-struct error *note_irqs_off(struct history_builder *builder, const struct scan_event *event)
+static struct error *add_moment(struct history_builder *builder, moments *list, uint64_t ts,
+				uint64_t spacing)
 {
-	uint32_t cpu = event->stream->cpu;
-	uint64_t *last = &builder->cpus[cpu].last_irqs_off;
+	if (!overlaps_window(&builder->history, ts, ts) ||
+	    (list->count && ts <= list->items[list->count - 1].start + spacing))
+		return NULL;
+	count_entry(builder);
+	return array_append(list, (struct moment){ ts });
+}
+
+struct error *note_flags(struct history_builder *builder, const struct scan_event *event)
+{
+	/* The scheduler clears the request just before it switches, and only an NMI can see that.
+	 */
+	const uint8_t telling = TRACE_FLAG_IRQS_OFF | TRACE_FLAG_NEED_RESCHED | TRACE_FLAG_NMI;
+	struct cpu_history *cpu = &builder->history.cpus[event->stream->cpu];
+	uint64_t *last = &builder->cpus[event->stream->cpu].last_irqs_off;
 
 	if (likely(!(event->flags & TRACE_FLAG_HARDIRQ))) {
 		if (event->flags & TRACE_FLAG_IRQS_OFF && event->pid)
 			*last = event->record.ts;
 		return NULL;
 	}
-
-	uint64_t ts = *last;
-
+	if (*last)
+		TRY(add_moment(builder, &cpu->irqs_off, *last, 0));
 	*last = 0;
-	if (!ts || !overlaps_window(&builder->history, ts, ts))
+	if ((event->flags & telling) != TRACE_FLAG_IRQS_OFF)
 		return NULL;
-	count_entry(builder);
-	return array_append(&builder->history.cpus[cpu].irqs_off, ts);
+	return add_moment(builder, &cpu->no_switch_due, event->record.ts, SAME_INTERRUPT);
 }

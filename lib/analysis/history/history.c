@@ -279,6 +279,7 @@ void history_free(struct history *history)
 		free(history->cpus[i].interrupts.items);
 		free(history->cpus[i].softirqs.items);
 		free(history->cpus[i].irqs_off.items);
+		free(history->cpus[i].no_switch_due.items);
 	}
 	event_stacks_free(history->stacks);
 	strmap_release(&builder->details);
@@ -312,7 +313,7 @@ struct error *history_feed(struct history *history, const struct scan_event *eve
 	history->roles |= ROLE_BIT(event->type->role);
 	if (unlikely(!history->file->switches))
 		TRY(see_task(builder_of(history), event->record.ts));
-	return note_irqs_off(builder_of(history), event);
+	return note_flags(builder_of(history), event);
 }
 
 static struct error *intern_name(struct history_builder *builder, struct thread *thread)

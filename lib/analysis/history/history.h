@@ -52,14 +52,14 @@ enum state_flags {
 	STATE_IS_LATE = 1 << 0,
 	/* Of a wait: it began with a wake-up, and not with a preemption. */
 	STATE_IS_WOKEN = 1 << 1,
-	/* The wake-up did not ask the CPU's task to give way. */
-	STATE_ASKED_NO_SWITCH = 1 << 2,
+	/* No event shows when it reached the CPU's queue, so it may be later than queue_delay says.
+	 */
+	STATE_QUEUED_UNSEEN = 1 << 2,
 	/* The thread moved to another CPU at a time that was not recorded. */
 	STATE_MOVED_UNSEEN = 1 << 3,
 };
 
-/* A thread's state, until the next one starts. A wait has one for each CPU that it was queued on.
- */
+/* A thread's state, until the next one starts. A wait has one for each CPU that it was on. */
 struct state_change {
 	uint64_t start;
 	uint32_t other;	 /* the thread that woke or preempted it, or NO_THREAD */
@@ -110,12 +110,20 @@ struct handler_run {
 
 typedef ARRAY(struct handler_run) handler_runs;
 
+struct moment {
+	uint64_t start;
+};
+
+typedef ARRAY(struct moment) moments;
+
 /* Each list is in the order of time, and its entries do not overlap. */
 struct cpu_history {
 	ARRAY(struct cpu_run) runs; /* the last is of NO_THREAD */
 	handler_runs interrupts, softirqs;
 	/* Times at which a task had interrupts off, each the last before an interrupt. */
-	ARRAY(uint64_t) irqs_off;
+	moments irqs_off;
+	/* Times at which an interrupt found that the scheduler had no switch to make. */
+	moments no_switch_due;
 };
 
 struct history {
@@ -168,13 +176,13 @@ void add_up_states(const struct thread *thread, struct time_window window,
 /* Whether it is one of the kernel's threads that only run handlers, such as ksoftirqd/0. */
 bool is_handler_thread(const char *name);
 
-/* How many items of @array, which is sorted by @member, have that below @ts. */
-#define count_before(array, member, ts)                             \
+/* How many items of @array, which is sorted by their starts, start before @ts. */
+#define count_before(array, ts)                                     \
 	({                                                          \
 		size_t low_ = 0, high_ = (array)->count;            \
 		while (low_ < high_) {                              \
 			size_t middle_ = low_ + (high_ - low_) / 2; \
-			if ((array)->items[middle_] member < (ts))  \
+			if ((array)->items[middle_].start < (ts))   \
 				low_ = middle_ + 1;                 \
 			else                                        \
 				high_ = middle_;                    \

@@ -170,6 +170,15 @@ struct error *add_sleep(struct history_builder *builder, const struct interval *
 	return add_state(builder, thread, change, sleep->end);
 }
 
+/* Whether a move of @task at @ts is its wake-up's choice of the CPU on which the wait begins. */
+static bool is_placement(const struct file_state *file, const struct task *task, uint64_t ts)
+{
+	if (!task->wait.start.coverage)
+		return true;
+	return task->wait.has_waker &&
+	       (file->wakeups || ts - task->wait.waker.ts < USUAL_QUEUE_DELAY);
+}
+
 struct error *note_migration(struct history_builder *builder, const struct scan_event *event)
 {
 	const struct file_state *file = builder->history.file;
@@ -182,11 +191,10 @@ struct error *note_migration(struct history_builder *builder, const struct scan_
 	struct task_notes *notes = notes_of(builder, task);
 	struct move move = { event->record.ts, from, to };
 
-	/* A wake-up chooses the CPU on which the wait begins, which is no move within it. */
-	if (!task->wait.start.coverage || (task->wait.has_waker && !notes->moves.count))
+	if (is_placement(file, task, move.ts)) {
 		move.from = to;
-	if (!task->wait.start.coverage)
 		notes->moves.count = 0;
+	}
 	return array_append(&notes->moves, move);
 }
 
@@ -215,11 +223,15 @@ static struct error *begin_wait(struct history_builder *builder, const struct in
 		.state = STATE_RUNNABLE,
 	};
 	if (!task->left.coverage || task->leave_reason != LEFT_PREEMPTED) {
-		change->flags = STATE_IS_WOKEN |
-				(notes->wakeup.asked_no_switch ? STATE_ASKED_NO_SWITCH : 0);
+		change->flags = STATE_IS_WOKEN;
 		change->queue_delay = queue_delay_of(builder, wait);
+		if (!task->wait.queued_on || change->queue_delay == UINT16_MAX)
+			change->flags |= STATE_QUEUED_UNSEEN;
 		if (notes->moves.count)
 			change->cpu = notes->moves.items->from;
+		else if (!task->wait.queued_on && task->left.coverage &&
+			 notes->left_cpu != change->cpu)
+			change->flags |= STATE_MOVED_UNSEEN;
 		return NULL;
 	}
 	change->cpu = notes->left_cpu;
@@ -275,14 +287,14 @@ struct error *add_wait(struct history_builder *builder, const struct interval *w
 		TRY(add_state(builder, thread, change, move->ts));
 		change = (struct state_change){ MAX(move->ts, change.start), .cpu = move->to,
 						change.priority, .state = STATE_RUNNABLE,
-						(change.flags & ~STATE_ASKED_NO_SWITCH) };
+						change.flags | STATE_QUEUED_UNSEEN };
 	}
 	return add_state(builder, thread, change, wait->end);
 }
 
 const struct state_change *state_before(const struct thread *thread, uint64_t ts)
 {
-	size_t count = count_before(&thread->states, .start, ts);
+	size_t count = count_before(&thread->states, ts);
 
 	return count ? &thread->states.items[count - 1] : NULL;
 }
@@ -290,7 +302,7 @@ const struct state_change *state_before(const struct thread *thread, uint64_t ts
 void add_up_states(const struct thread *thread, struct time_window window,
 		   uint64_t times[THREAD_STATE_COUNT])
 {
-	size_t count = count_before(&thread->states, .start, window.to);
+	size_t count = count_before(&thread->states, window.to);
 
 	while (window.to > window.from) {
 		const struct state_change *change = count ? &thread->states.items[--count] : NULL;

@@ -138,7 +138,7 @@ static bool is_local_delivery(const struct history_builder *builder, const struc
 		return false;
 	if (wakeup->handler && strcmp(wakeup->handler->text, "softirq NET_RX"))
 		return false;
-	if (wakeup->handler && history_has(history, ROLE_VECTOR_ENTRY))
+	if (wakeup->handler && waker->softirq && history_has(history, ROLE_VECTOR_ENTRY))
 		return waker->softirq->start.ts - last_interrupt > LONGEST_SOFTIRQ_DELAY;
 	return waker->syscall_entry &&
 	       words_have(
@@ -201,29 +201,14 @@ static struct error *find_waker(struct history_builder *builder, const struct st
 	return NULL;
 }
 
-/* The flags of sched_wakeup show whether it has asked its own CPU to switch, but no other CPU. */
-static bool asks_no_switch(const struct stream_state *stream, const struct scan_event *event,
-			   const struct task *woken)
-{
-	const uint8_t resched = TRACE_FLAG_NEED_RESCHED | TRACE_FLAG_NEED_RESCHED_LAZY;
-
-	/* sched_wakeup_new comes before the decision. */
-	return event->type->role == ROLE_WAKEUP && woken->wait.queued_on == stream->cpu &&
-	       (event->flags & (TRACE_FLAG_IRQS_OFF | resched)) == TRACE_FLAG_IRQS_OFF;
-}
-
 struct error *note_wakeup(struct history_builder *builder, const struct stream_state *stream,
 			  const struct scan_event *event)
 {
 	struct task *woken;
 
 	TRY(task_of(stream, event_int(event, WAKEUP_PID), &woken));
-
-	struct wakeup *wakeup = &notes_of(builder, woken)->wakeup;
-
 	/* Otherwise the sched_waking before this event has named the waker. */
 	if (woken->wait.waker.ts == stream->last_ts && woken->wait.waker.cpu == stream->cpu->number)
-		TRY(find_waker(builder, stream, event, woken, wakeup));
-	wakeup->asked_no_switch = asks_no_switch(stream, event, woken);
+		TRY(find_waker(builder, stream, event, woken, &notes_of(builder, woken)->wakeup));
 	return NULL;
 }

@@ -13,6 +13,8 @@
 
 /* A thread is on no queue for a moment as it migrates, so a shorter idle time proves nothing. */
 #define SHORTEST_THROTTLE (100 * NSEC_PER_USEC)
+/* Many threads may wait behind the same runs, so each looks at only so many beyond its step. */
+#define NEARBY_RUNS 256
 /* The threads that stop a CPU outrank all others, but have this priority in events. */
 #define STOP_PRIORITY 0
 #define KTHREADD_PID 2
@@ -35,7 +37,7 @@ static struct error *add_around_handlers(const struct leg *leg, const struct pat
 				       .thread = piece->thread,
 				       .priority = piece->priority };
 
-	for (size_t i = count_before(*lists, .start, time.to); i--;) {
+	for (size_t i = count_before(*lists, time.to); i--;) {
 		const struct handler_run *run = &(*lists)->items[i];
 		struct time_window inside = { MAX(run->start, time.from), MIN(run->end, time.to) };
 
@@ -63,7 +65,7 @@ static struct error *add_interrupted(const struct leg *leg, const struct state_c
 static struct cpu_run take_run(const struct cpu_history *cpu, struct time_window *time,
 			       struct time_window *part)
 {
-	size_t count = count_before(&cpu->runs, .start, time->to);
+	size_t count = count_before(&cpu->runs, time->to);
 	struct cpu_run run = count ? cpu->runs.items[count - 1] : (struct cpu_run){ 0, NO_THREAD };
 
 	*part = (struct time_window){ MAX(run.start, time->from), time->to };
@@ -90,33 +92,60 @@ static bool is_outranked_by_class(const struct cpu_run *run, const struct state_
 	       (wait->priority < 0 && run->priority > STOP_PRIORITY);
 }
 
-/* Whether the scheduler chose @run, which lasts until @end, over the thread of @wait. */
-static bool shows_throttling(const struct cpu_run *run, uint64_t end,
-			     const struct state_change *wait)
+static uint64_t queued_at(const struct state_change *wait)
 {
-	uint64_t queued = wait->start + wait->queue_delay * NSEC_PER_USEC;
-
-	if (!is_outranked_by_class(run, wait) ||
-	    end - MAX(run->start, wait->start) < SHORTEST_THROTTLE)
-		return false;
-	if (run->start <= wait->start && wait->flags & STATE_ASKED_NO_SWITCH && end > queued)
-		return true;
-	/* It cannot have migrated before it left the CPU. */
-	if (run->start == wait->start && wait->other != NO_THREAD)
-		return !run->is_partial;
-	return run->start > queued && !run->is_partial && !(wait->flags & STATE_MOVED_UNSEEN);
+	return wait->start + wait->queue_delay * NSEC_PER_USEC;
 }
 
-/* From the first sign of throttling in @wait, which lasts until @end, to the end of the last. */
-static struct time_window find_throttling(const struct cpu_history *cpu,
-					  const struct state_change *wait, uint64_t end)
+/*
+ * A wake-up asks a lower class to give way even if the woken thread is throttled. The scheduler
+ * then picks the same task again, which leaves no event. But a later interrupt, before @end, finds
+ * the request gone, as it never would with preemption off.
+ */
+static bool was_passed_over(const struct cpu_history *cpu, const struct state_change *wait,
+			    uint64_t end)
 {
+	uint64_t queued = queued_at(wait) + SHORTEST_THROTTLE;
+
+	if (wait->flags & STATE_MOVED_UNSEEN || end <= queued)
+		return false;
+	/* It may have reached the queue only just before the end. */
+	if (wait->flags & STATE_QUEUED_UNSEEN)
+		end -= (end - queued) / 2;
+	return count_before(&cpu->no_switch_due, end) > count_before(&cpu->no_switch_due, queued);
+}
+
+/* Whether the scheduler chose @run, which lasts until @end, over the thread of @wait. */
+static bool shows_throttling(const struct cpu_history *cpu, const struct cpu_run *run, uint64_t end,
+			     const struct state_change *wait)
+{
+	if (run->is_partial || !is_outranked_by_class(run, wait) ||
+	    end - MAX(run->start, wait->start) < SHORTEST_THROTTLE)
+		return false;
+	/* It cannot have migrated before it left the CPU. */
+	if (run->start == wait->start && wait->other != NO_THREAD)
+		return true;
+	if (run->start <= queued_at(wait))
+		return was_passed_over(cpu, wait, end);
+	return !(wait->flags & STATE_MOVED_UNSEEN);
+}
+
+/* From the first sign of throttling in @wait, in or near @time, to the end of the last. */
+static struct time_window find_throttling(const struct cpu_history *cpu,
+					  const struct state_change *wait, uint64_t end,
+					  struct time_window time)
+{
+	size_t first = count_before(&cpu->runs, time.from);
+	size_t count =
+		MIN(count_before(&cpu->runs, end), count_before(&cpu->runs, time.to) + NEARBY_RUNS);
 	struct time_window throttled = { 0 };
 
-	for (size_t i = count_before(&cpu->runs, .start, end); i--;) {
+	if (count < cpu->runs.count)
+		end = MIN(end, cpu->runs.items[count].start);
+	for (size_t i = count; i-- > first - MIN(first, NEARBY_RUNS);) {
 		const struct cpu_run *run = &cpu->runs.items[i];
 
-		if (shows_throttling(run, end, wait))
+		if (shows_throttling(cpu, run, end, wait))
 			throttled = (struct time_window){ run->start, MAX(throttled.to, end) };
 		if (run->start <= wait->start)
 			break;
@@ -147,13 +176,13 @@ static enum step_kind kind_with_no_run(const struct leg *leg)
 
 /* Whether @run was under way when the real-time thread of @wait, which outranks it, was woken. */
 static bool should_have_given_way(const struct leg *leg, const struct cpu_run *run,
-				  const struct state_change *wait)
+				  const struct state_change *wait, uint64_t end)
 {
 	if (run->priority == UNKNOWN_PRIORITY)
 		return run->is_outranked && leg->spike && leg->spike->type == SPIKE_TIMER;
 	return wait->priority < FIRST_NORMAL_PRIORITY && wait->flags & STATE_IS_WOKEN &&
 	       run->priority > MAX(wait->priority, STOP_PRIORITY) &&
-	       run->start <= wait->start + wait->queue_delay * NSEC_PER_USEC;
+	       run->start <= queued_at(wait) && !was_passed_over(cpu_of(leg, wait), wait, end);
 }
 
 static struct path_step piece_behind(const struct leg *leg, const struct state_change *wait,
@@ -177,7 +206,9 @@ static struct path_step piece_behind(const struct leg *leg, const struct state_c
 	} else {
 		set_other(&piece, threads[run.thread], run.priority);
 		piece.is_partial = run.is_partial;
-		if (!is_uncertain && should_have_given_way(leg, &run, wait)) {
+		/* The interrupts that hit a recorder's thread are left out with its own events. */
+		if (!is_uncertain && !piece.other->is_recorder &&
+		    should_have_given_way(leg, &run, wait, end)) {
 			piece.key.kind = STEP_PREEMPTION_OFF;
 			piece.stack = stack_at_preemption(leg->history, piece.other, end);
 		}
@@ -189,7 +220,7 @@ struct error *add_runnable_time(const struct leg *leg, const struct state_change
 				uint64_t state_end, struct time_window time)
 {
 	const struct cpu_history *cpu = cpu_of(leg, state);
-	struct time_window throttled = find_throttling(cpu, state, state_end), part;
+	struct time_window throttled = find_throttling(cpu, state, state_end, time), part;
 
 	while (time.from < time.to) {
 		struct cpu_run run = take_run(cpu, &time, &part);
@@ -223,9 +254,9 @@ static bool has_interrupted_kernel(const struct stack_node *stack)
 static bool had_irqs_off(const struct leg *leg, const struct cpu_history *cpu,
 			 const struct thread *thread, struct time_window late)
 {
-	size_t before = count_before(&cpu->irqs_off, , late.to);
+	size_t before = count_before(&cpu->irqs_off, late.to);
 
-	if (before && cpu->irqs_off.items[before - 1] > late.from + (late.to - late.from) / 2)
+	if (before && cpu->irqs_off.items[before - 1].start > late.from + (late.to - late.from) / 2)
 		return true;
 	if (!history_has_interrupts(leg->history))
 		return false;

@@ -54,7 +54,8 @@ static const struct state_change *state_of_waker(const struct walk *walk, const 
 	if (sleep->other < FIRST_THREAD || walk->is_waiting[waker->index] || !state ||
 	    state->state == STATE_UNKNOWN)
 		return NULL;
-	return state;
+	/* Only in a damaged file is it off its CPU as it wakes, and could be walked many times. */
+	return state->state == STATE_RUNNING || state[1].start <= sleep[1].start ? state : NULL;
 }
 
 static struct error *push_frame(struct walk *walk, struct frame frame)
@@ -114,7 +115,7 @@ static struct error *add_unknown_time(const struct leg *leg, struct time_window 
 {
 	const struct spike *spike = leg->spike;
 	struct state_change state = { time.from, .priority = leg->thread->info.priority,
-				      .flags = STATE_IS_WOKEN };
+				      .flags = STATE_IS_WOKEN | STATE_QUEUED_UNSEEN };
 	struct path_step piece = piece_of(leg, &state, STEP_UNKNOWN);
 
 	if (!spike || leg->history->has_gaps || (spike->type == SPIKE_TIMER && !spike->fired))
@@ -126,6 +127,13 @@ static struct error *add_unknown_time(const struct leg *leg, struct time_window 
 	state.start = fired;
 	TRY(add_runnable_time(leg, &state, time.to, (struct time_window){ fired, time.to }));
 	return add_late_time(leg, &state, (struct time_window){ time.from, fired });
+}
+
+/* With no wake-up recorded, a sleep takes in both a timer's lateness and the wait for a CPU. */
+static bool hides_spike(const struct leg *leg, const struct state_change *state)
+{
+	return leg->spike && leg->spike->type == SPIKE_TIMER && state->state == STATE_SLEEPING &&
+	       detail_of(leg, state)->source == WAKE_UNKNOWN && state[1].state == STATE_RUNNING;
 }
 
 /* Takes the latest state that the top frame has left. */
@@ -142,6 +150,8 @@ static struct error *take_step(struct walk *walk)
 		pop_frame(walk);
 		return NULL;
 	}
+	if (state && hides_spike(leg, state))
+		state = NULL;
 	if (state && (state->state == STATE_SLEEPING || state->state == STATE_BLOCKED))
 		return add_sleeping_time(walk, frame, state, time);
 	frame->time.to = time.from;

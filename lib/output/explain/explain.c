@@ -12,6 +12,16 @@
 #define MOST_SLEEPERS 8
 #define MAX_HISTORY_ENTRIES 100000000
 
+static struct error *check_size(const struct history *history)
+{
+	if (likely(!history->is_given_up))
+		return NULL;
+	return error_new(
+		ERR_LIMIT,
+		"that time has over %d switches, wake-ups and interrupts; narrow it with --from and --to",
+		MAX_HISTORY_ENTRIES);
+}
+
 static struct error *feed_history(void *context, const struct scan_event *event)
 {
 	struct explanation *e = context;
@@ -20,6 +30,7 @@ static struct error *feed_history(void *context, const struct scan_event *event)
 
 	if (event->stream->trace_index != subject->file)
 		return NULL;
+	TRY(check_size(e->history));
 	if (likely(event->type->role != ROLE_KERNEL_STACK) || subject->type != SUBJECT_TIMERLAT ||
 	    e->spike.stack || event->stream->cpu != subject->cpu ||
 	    event->record.ts < subject->fired)
@@ -31,18 +42,6 @@ static struct error *feed_history(void *context, const struct scan_event *event)
 		if (has_prefix(frame->name->text, "timerlat_irq"))
 			e->spike.stack = stack;
 	return history_feed(e->history, event);
-}
-
-static struct error *feed_or_refuse(void *context, const struct scan_event *event)
-{
-	const struct explanation *e = context;
-
-	if (likely(!e->history->is_given_up))
-		return feed_history(context, event);
-	return error_new(
-		ERR_LIMIT,
-		"that time has over %d switches, wake-ups and interrupts; narrow it with --from and --to",
-		MAX_HISTORY_ENTRIES);
 }
 
 struct error *start_history(struct explanation *e, struct time_window window, uint64_t read_until,
@@ -59,7 +58,8 @@ static struct error *read_history(struct explanation *e, struct time_window wind
 				  uint64_t read_until)
 {
 	TRY(start_history(e, window, read_until, MAX_HISTORY_ENTRIES));
-	TRY(pass_run(&e->pass, NULL, feed_or_refuse, e));
+	TRY(pass_run(&e->pass, NULL, feed_history, e));
+	TRY(check_size(e->history));
 	return history_finish(e->history);
 }
 
@@ -121,8 +121,7 @@ static struct error *find_subjects_thread(struct explanation *e)
 	return make_up_thread(e, subject->type == SUBJECT_TIMERLAT ? name : subject->name ?: "<idle>");
 }
 
-/* A latency cannot have begun before the sleep that it ended, so such a figure is in nanoseconds.
- */
+/* A latency cannot begin before the sleep that it ends, so such a figure is in nanoseconds. */
 static void fit_cyclictest(struct explanation *e)
 {
 	struct time_window *window = &e->subject.window;

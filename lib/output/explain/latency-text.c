@@ -121,9 +121,12 @@ static const struct interned_name *handler_of(const char *flags, size_t len)
 	static const struct interned_name interrupt = { .text = "interrupt" };
 	static const struct interned_name softirq = { .text = "softirq" };
 
-	if (len < 3 || flags[2] == '.')
+	/* Its column varies, since some real-time kernels have one more, for lazy preemption. */
+	size_t column = strcspn(flags, "sHhZz");
+
+	if (column >= len)
 		return NULL;
-	return flags[2] == 's' ? &softirq : &interrupt;
+	return flags[column] == 's' ? &softirq : &interrupt;
 }
 
 static struct error *read_entry(struct latency_text *text, const char *line)
@@ -233,7 +236,8 @@ static struct error *make_path(struct latency_text *text)
 	for (size_t i = text->lines.count + 1; i--;) {
 		const struct stretch *earlier = lines ? &lines[i ? i - 1 : 0] : NULL;
 		const struct stretch *later = lines ? &lines[MIN(i, text->lines.count - 1)] : NULL;
-		struct time_window time = { i ? MIN(earlier->start, left.to) : 0, left.to };
+		struct time_window time = { i && earlier ? MIN(earlier->start, left.to) : 0,
+					    left.to };
 		const struct thread *holder = e->subject.type == SUBJECT_SECTION ? e->thread
 					      : earlier				 ? earlier->thread
 										 : NULL;

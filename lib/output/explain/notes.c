@@ -21,6 +21,7 @@ enum lack {
 	LACKS_INTERRUPT_NAME,
 	LACKS_TIMER_STACK,
 	LACKS_STALL,
+	LACKS_IDLE_REASON,
 	LACKS_NOISE,
 	LACKS_FIRMWARE,
 	LACKS_SAMPLES,
@@ -62,6 +63,8 @@ static const char *const advice[LACK_COUNT] = {
 		"No task and no interrupt had the CPU then. It may have been slow to leave an "
 		"idle state (-e cpu_idle shows that), or the firmware or a hypervisor took it "
 		"(-p hwlat measures that).",
+	[LACKS_IDLE_REASON] =
+		"A task also waits on an idle CPU if it is throttled; its cgroup's cpu.stat counts that.",
 	[LACKS_NOISE] = "Only the worst noise of each period was recorded, and not its source. "
 			"Record with -p osnoise -e osnoise.",
 	[LACKS_FIRMWARE] =
@@ -142,6 +145,7 @@ static uint32_t lacks_of_step(const struct explanation *e, const struct path_ste
 			       ?: step->other && step->other->info.pid ? LACK(LACKS_TIMER_STACK)
 								       : LACK(LACKS_STALL);
 	case STEP_IDLE:
+		return (interrupts ?: LACK(LACKS_STALL)) | LACK(LACKS_IDLE_REASON);
 	case STEP_STALLED:
 		return interrupts ?: LACK(LACKS_STALL);
 	case STEP_RUNNABLE:

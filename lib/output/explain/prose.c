@@ -383,7 +383,8 @@ static void put_opening(const struct explanation *e, struct buf *out)
 		break;
 	case SUBJECT_WAIT:
 	case SUBJECT_WAKEUP:
-		buf_printf(out, " was runnable for %s before it ran.", length.text);
+		buf_printf(out, " was runnable for %s%s.", length.text,
+			   subject->is_unfinished ? "" : " before it ran");
 		break;
 	case SUBJECT_TIMERLAT:
 	case SUBJECT_CYCLICTEST:

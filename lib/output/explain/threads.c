@@ -298,6 +298,8 @@ void choose_longest_wait(struct explanation *e)
 			e->thread = thread;
 			e->subject.type = SUBJECT_WAIT;
 			e->subject.window = wait;
+			e->subject.is_unfinished = end_of_wait(state)->start > wait.to ||
+						   end_of_wait(state)->state != STATE_RUNNING;
 		}
 	}
 }
