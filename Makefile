@@ -14,7 +14,6 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
 # For the program that lists system calls, which runs on this machine even in a cross build.
 CC_FOR_BUILD ?= cc
-PKG_CONFIG_FOR_BUILD ?= pkg-config
 
 PACKAGES := libtracefs libtraceevent zlib libzstd libelf
 # Optional, for small targets; LIBBPF=no and OPENSSL=no leave them out even where installed.
@@ -174,7 +173,7 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	$(CC) $(SOURCE_FLAGS) $(STRICTNESS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/syscall-tables.o: scripts/list-syscalls.c lib/analysis/syscall-names.h $(BUILD)/flags
-	$(CC_FOR_BUILD) -o $(BUILD)/list-syscalls $< $$($(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
+	$(CC_FOR_BUILD) -o $(BUILD)/list-syscalls $< -l:libseccomp.so.2
 	$(BUILD)/list-syscalls >$(@:.o=.c)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -c -o $@ $(@:.o=.c)
 

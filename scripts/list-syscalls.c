@@ -3,9 +3,13 @@
  * Prints, as C, libseccomp's names for the system calls of each architecture. It runs on the build
  * machine, so flyrec itself does not load that library.
  */
-#include <seccomp.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* From the ABI of libseccomp.so.2. Nearly every machine has that library, and few its headers. */
+uint32_t seccomp_arch_resolve_name(const char *name);
+char *seccomp_syscall_resolve_num_arch(uint32_t architecture, int number);
 
 #define NUMBERS_IN_RANGE 1000
 
