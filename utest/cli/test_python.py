@@ -446,6 +446,12 @@ def test_an_abandoned_asynchronous_generator_is_closed_once(package, record, kee
     assert [event.name for event in record.events()] == ["span_begin", "mark", "span_end"]
 
 
+def test_the_source_tree_alone_says_how_to_install_the_package():
+    result = Program(DEBIAN)("-BSc", "import flyrec", status=1,
+                             env={"PYTHONPATH": str(ROOT / "lib/python")})
+    assert result.stderr.endswith(" -m pip install ./lib/python\n")
+
+
 def test_the_package(record):
     folder = record.folder
     for part in "python", "annotate", "include", "base":
@@ -455,7 +461,8 @@ def test_the_package(record):
     (folder / "app.py").write_text(ANNOTATING)
     env = {"PYTHONPATH": str(folder / "site")}
     assert not Program(DEBIAN)("app.py", cwd=folder, env=env).stderr
-    for flags in ["--annotations", "-F"], ["--python", "--python-include", "__main__,*flyrec"]:
+    for flags in (["--annotations", "-F"], ["--preset", "spans"],
+                  ["--python", "--python-include", "__main__,*flyrec"]):
         result = record(*flags, DEBIAN, "app.py", env=env)
         events = record.events()
         assert [f"{e.name} {e.text}" for e in events if e.name[:3] != "py_"] == SPANS

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Puts a program's own spans, marks and counters on flyrec's timeline.
 
-With no recorder, they do nothing. `flyrec record --python` and `--annotations` record them.
+With no recorder, they do nothing. `flyrec record` records them with a preset, such as the default
+one, and with `--python` or `--annotations`.
 """
 from __future__ import annotations
 
@@ -10,7 +11,13 @@ import inspect
 import sys
 from typing import Any, AsyncIterator, Callable, Generator, TypeVar, cast, overload
 
-from _flyrec import counter, disable, enable, mark, span_enter, span_exit, thread_name
+try:
+    from _flyrec import counter, disable, enable, mark, span_enter, span_exit, thread_name
+except ModuleNotFoundError as missing:
+    raise ModuleNotFoundError(
+        "flyrec's compiled module _flyrec is not installed for this interpreter; in flyrec's "
+        f"source tree, run: {sys.executable} -m pip install ./lib/python",
+        name=missing.name) from None
 
 __all__ = ["span", "mark", "counter", "thread_name", "enable", "disable"]
 
