@@ -58,6 +58,18 @@ static struct error *parse_line(struct task_survey *survey, char *value)
 	return survey->command_cpus ? cpu_set_parse(survey->command_cpus, value) : error_nomem();
 }
 
+/* A command that ended with other CPUs changed its affinity, perhaps by an unrecorded call. */
+static void unpin_moved_command(struct task_survey *survey, const struct trace_file *file)
+{
+	array_for_each(buffer, &file->buffers) {
+		if (!buffer->scope.cpus ||
+		    cpu_set_is_within(survey->command_cpus, buffer->scope.cpus))
+			continue;
+		survey->all_were_pinned = false;
+		task_survey_take(survey, file->recording.command_pid, SURVEYED_PINNED);
+	}
+}
+
 struct error *task_survey_read(const struct trace_file *file, struct task_survey *out)
 {
 	auto_buf struct buf text = { 0 };
@@ -77,6 +89,8 @@ struct error *task_survey_read(const struct trace_file *file, struct task_survey
 	err = err ?: buf_check(&text);
 	if (err)
 		task_survey_release(out);
+	else if (out->command_cpus)
+		unpin_moved_command(out, file);
 	if (!err || error_kind(err) == ERR_NOMEM)
 		return err;
 	warn_if_failed(file->notifier,

@@ -154,7 +154,8 @@ def test_an_exec_in_a_second_thread_returns_in_the_first(summarize, evidence):
 
 
 @pytest.mark.parametrize("survey, is_kept", [
-    (None, False), ("pinned 2\n", False), ("pinned 1\n", True), ("pinned\nall-pinned\n", True)])
+    (None, False), ("pinned 2\n", False), ("pinned 1\n", True), ("pinned\nall-pinned\n", True),
+    ("pinned 1\ncommand-cpus 0\n", True), ("pinned 1\nall-pinned\ncommand-cpus 0,1\n", False)])
 def test_with_a_mask_and_no_switches_only_a_pinned_tasks_calls_count(summarize, survey, is_kept):
     trace = Calls(survey=survey)
     trace.mask()
