@@ -215,8 +215,7 @@ struct error *task_table_renew(struct task_table *table, pid_t pid, uint64_t ts)
 	struct known_task *task;
 
 	TRY(find_or_add(table, pid, &task));
-	/* Two sources see one birth at slightly different times, and may tell of it in any order.
-	 */
+	/* Two sources see one birth at slightly different times, and report it in any order. */
 	if (ts <= task->born_at) {
 		if (!task->earlier || ts <= task->earlier->born_at || ts >= task->earlier->until)
 			return NULL;

@@ -23,8 +23,8 @@ struct ftrace_event_config {
 /* What to record into one ring buffer. Zero leaves a setting as the kernel has it. */
 struct ftrace_buffer_config {
 	const char *name; /* of an instance; NULL for the file's top buffer */
-	unsigned int
-		event_sets; /* enum event_set, of presets; the events add to them or take back */
+	/* The presets' bits of enum event_set. The events add to those, or take some back. */
+	unsigned int event_sets;
 	ARRAY(struct ftrace_event_config) events;
 	const char *tracer;
 	struct ftrace_words options; /* as trace_options takes them: NAME or noNAME */

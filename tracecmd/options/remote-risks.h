@@ -6,8 +6,8 @@
 #pragma once
 
 const char *risk_of_event(const char *text);
-/* Also for a condition, which ends in a filter. */
 const char *risk_of_presets(const char *text);
+/* Also for a condition, which ends in a filter. */
 const char *risk_of_filter(const char *text);
 const char *risk_of_trigger(const char *text);
 const char *risk_of_tracer(const char *text);

@@ -35,8 +35,7 @@ static bool is_equality(const struct filter_node *node)
 	return node->kind == NODE_EQUAL || node->kind == NODE_UNEQUAL;
 }
 
-/* Whether @text is made of names in @list, numbers and punctuation, as "S|D", "R+" and "8,0" are.
- */
+/* Whether @text is made of names in @list, numbers and punctuation, like "S|D" and "8,0". */
 static bool can_be_spelt(const char *text, const struct string_list *list)
 {
 	size_t len = strlen(text);

@@ -14,8 +14,7 @@ enum {
 	PROCESS_FREE_PID = 2,
 };
 
-/* The importer sorts by time. A task is named 1 ns before it ends, and ends 1 ns before the next.
- */
+/* Perfetto sorts by time. A task is named 1 ns before it ends, and ends 1 ns before the next. */
 #define NAME_TO_END 1
 #define END_TO_BIRTH 1
 
