@@ -217,7 +217,8 @@ struct error *presets_apply(struct source_configs *configs, const char *program)
 	if (refusal) {
 		leave_out(choice, "the kernel's events", refusal);
 		drop_kernel_events(ftrace, program);
-		add_samples(configs, all.sample_hz ?: FALLBACK_HZ, true);
+		if (!choice->forbids_samples)
+			add_samples(configs, all.sample_hz ?: FALLBACK_HZ, true);
 		TRY(system_config_add_groups(&configs->system, FALLBACK_COUNTERS));
 	} else if (all.sample_hz && ftrace_config_can_share_clock(ftrace)) {
 		add_samples(configs, all.sample_hz, false);

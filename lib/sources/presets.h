@@ -10,6 +10,7 @@ struct source_configs;
 /* All zeroes is no preset, and no default either. */
 struct preset_choice {
 	bool has_default;	 /* the default one applies if nothing else is chosen */
+	bool forbids_samples;	 /* they may not stand in for the kernel's events */
 	unsigned int chosen;	 /* a bit for each preset */
 	struct buf left_out;	 /* by presets_apply(): a line for each part, with the reason */
 	unsigned int found_sets; /* the event sets that the kernel has; known after the setup */

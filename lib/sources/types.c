@@ -36,7 +36,7 @@ const char *sources_beyond_trace_cmd(const struct source_configs *configs)
 	if (ftrace->keeping != KEEP_FLOWING)
 		return "a flight recorder or --one-shot";
 	if (presets_are_wanted(configs))
-		return "a preset, such as the default one";
+		return "a preset, which is the default without -e or -p";
 	if (sources_want_soft(configs))
 		return "counters, samples, annotations or Python calls";
 	array_for_each(instance, &ftrace->instances)

@@ -182,7 +182,7 @@ static struct error *validate_options(struct agent_choices *agents, struct agent
 
 	if (!config->request.options.list.count)
 		return error_new(ERR_USAGE, "there is nothing to record there; its -e and other "
-					    "options go after it");
+					    "options go after it, as does --preset default");
 	config->is_flight_recorder |= all->is_flight_recorder;
 	config->stores_date = all->stores_date;
 	config->trace_cmd_lacks = lacks->len ? buf_string(lacks) : NULL;

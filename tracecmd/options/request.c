@@ -58,6 +58,7 @@ static struct error *run(void *arguments, char **operands, int *status)
 	TRY(flight_args_validate(&args->flight, &args->record.sources.ftrace, &flight));
 	args->record.sources.ftrace.omits_syscall_data = !requester->may_run_command;
 	args->record.timeout = requester->timeout;
+	args->record.sources.presets.forbids_samples = !requester->may_run_command;
 	return requester->record(requester, args, flight, status);
 }
 

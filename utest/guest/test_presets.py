@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from harness.recordings import SHELL_FUNCTIONS
+
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 EVERYWHERE = {"sched_switch", "sched_waking", "sched_wakeup", "sched_wakeup_new", "task_newtask",
@@ -56,6 +58,7 @@ def test_presets_combine_with_other_options(machine, flyrec):
         record -o raw.dat --preset rt -e raw_syscalls -e sched_switch -R stacktrace sleep 0.01
         record -o cpu.dat --preset cpu bash -c 'while ((i++ < 2000)); do :; done'
         record -o noise.dat -p timerlat --stop-above-total 1us 2>/dev/null
+        record -o bare.dat -p timerlat -v -e all --stack-above 0 sleep 0.02
         unshare -pf --mount-proc flyrec record -q -o inside.dat -F -M 1 taskset 1 sleep 0.01
         flyrec split -i inside.dat -o renamed --top -b calls
         flyrec list >list""")
@@ -65,7 +68,8 @@ def test_presets_combine_with_other_options(machine, flyrec):
     assert {(event.buffer, event.name) for event in machine.events("raw")
             if event.name.startswith("sys_")} == {(None, "sys_enter"), (None, "sys_exit")}
     assert machine.kinds("cpu") & {"sample", "kernel_stack"} == {"sample"}
-    assert {"timerlat", "irq_noise", "kernel_stack"} <= machine.kinds("noise")
+    assert {"timerlat", "irq_noise", "kernel_stack", "sched_switch"} <= machine.kinds("noise")
+    assert machine.kinds("bare") == {"timerlat"}
 
     top, recording = description(flyrec, machine.dir / "inside.dat")
     pid = next(event.pid for event in machine.events("inside") if event.comm == "sleep")
@@ -76,13 +80,19 @@ def test_presets_combine_with_other_options(machine, flyrec):
 
 
 @pytest.mark.either_kernel
-def test_without_root(machine):
-    result = machine.run(f"""
+def test_without_root(machine, flyrec):
+    result = machine.run(SHELL_FUNCTIONS + f"""
         mkdir -m 777 /run/any; cp $(command -v flyrec) /run/any; was=$(<{PARANOID})
         for level in 2 3; do
             echo $level >{PARANOID}
             {NOBODY} /run/any/flyrec record -o /run/any/$level.dat sleep 0.2 2>$level.err
         done
+        echo 2 >{PARANOID}
+        {NOBODY} sleep infinity & sleeper=$!
+        {NOBODY} /run/any/flyrec agent -p 7091 >/run/any/log 2>&1 & agent=$!
+        await "grep -q Listening /run/any/log && grep -qx sleep /proc/$sleeper/comm"
+        flyrec record -q -o client.dat -A 127.0.0.1:7091 --name a --preset default -P $sleeper true
+        kill $sleeper $agent; wait
         {NOBODY} /run/any/flyrec record --preset io -e sched -o /run/any/no.dat true 2>&1 ||
             echo status $?
         echo $was >{PARANOID}; cp /run/any/*.dat .; rm -r /run/any""")
@@ -94,4 +104,8 @@ def test_without_root(machine):
     assert re.search("samples and context switches are left out: kernel.perf_event_paranoid is 3",
                      machine.text("3.err"))
     assert machine.kinds("3") == {"sys_counter"}
+    # Call chains are not for a client of an agent that has no --allow-command.
+    formats = flyrec("report", "--events", "-i", machine.dir / "client-a.dat").stdout
+    assert set(re.findall(r"(?m)^name: (sys_counter|sample|task_switch)$", formats)) == {
+        "sys_counter"}
     assert result.stdout.endswith("with sudo\nstatus 1\n")

@@ -66,7 +66,7 @@ void event_sets_list(unsigned int sets, struct buf *out)
 			buf_puts(out, table[i].patterns);
 }
 
-/* timerlat and osnoise say how bad it was, and only these events say why. */
+/* timerlat and osnoise say how bad it was. Only the noise and scheduling events say why. */
 static bool wants_noise_events(const struct ftrace_source *ftrace,
 			       const struct ftrace_buffer_config *config)
 {
@@ -128,7 +128,7 @@ struct error *ftrace_select_sets(struct ftrace_source *ftrace, struct ftrace_buf
 	if (sets & EVENTS_OWN_SYSCALLS)
 		sets &= ~EVENTS_WAITING_CALLS;
 	if (wants_noise_events(ftrace, buffer->config))
-		sets |= EVENTS_NOISE;
+		sets |= EVENTS_NOISE | EVENTS_SCHEDULING;
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		if (sets & table[i].set)
 			TRY(select_set(&ftrace->events, &table[i], buffer));
