@@ -375,6 +375,7 @@ int32_t task_tgid(const struct file_state *file, const struct task *task);
 void tasks_drop_index(struct file_state *file);
 /* Whether @task is named like a thread of flyrec or of trace-cmd. */
 bool has_recorders_name(const struct task_snapshot *task);
+bool is_kernel_thread(const char *name);
 /* Whether the recording followed only some tasks, as with -P or -F. */
 bool traces_only_some_tasks(const struct file_state *file);
 /* In such a recording, whether @task shows up only where it meets one that was followed. */

@@ -58,6 +58,26 @@ bool has_recorders_name(const struct task_snapshot *task)
 	       !strncmp(task->name, "trace-cmd", strlen("trace-cmd"));
 }
 
+/* No event tells a kernel thread from another task, so they are known by how their names start. */
+bool is_kernel_thread(const char *name)
+{
+	static const char *const prefixes[] = {
+		"btrfs-",    "cpuhp/",	   "ext4",	 "hwlatd",	"idle_inject/",
+		"irq/",	     "irq_work/",  "jbd2/",	 "kauditd",	"kcompactd",
+		"kdevtmpfs", "khugepaged", "khungtaskd", "ksmd",	"ksoftirqd/",
+		"kswapd",    "kthreadd",   "ktimer",	 "kworker/",	"migration/",
+		"napi/",     "oom_reaper", "osnoise/",	 "posixcputmr", "pr/",
+		"psimon",    "rcu_",	   "rcub/",	 "rcuc/",	"rcuo",
+		"scsi_eh_",  "sugov:",	   "timerlat/",	 "watchdog/",	"watchdogd",
+		"xfsaild/",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (*name == *prefixes[i] && !strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return false;
+}
+
 struct error *tasks_note_reuse(void *context, size_t trace_index, const struct pid_reuse *reuse)
 {
 	const struct analysis *analysis = context;

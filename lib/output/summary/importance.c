@@ -4,26 +4,6 @@
 /* The kernel's own threads mostly do work that can wait, whatever their priority. */
 #define KERNEL_THREAD_FACTOR 0.1
 
-/* No event tells a kernel thread from another task, so they are known by how their names start. */
-bool is_kernel_thread(const char *name)
-{
-	static const char *const prefixes[] = {
-		"btrfs-",    "cpuhp/",	   "ext4",	 "hwlatd",	"idle_inject/",
-		"irq/",	     "irq_work/",  "jbd2/",	 "kauditd",	"kcompactd",
-		"kdevtmpfs", "khugepaged", "khungtaskd", "ksmd",	"ksoftirqd/",
-		"kswapd",    "kthreadd",   "ktimer",	 "kworker/",	"migration/",
-		"napi/",     "oom_reaper", "osnoise/",	 "posixcputmr", "pr/",
-		"psimon",    "rcu_",	   "rcub/",	 "rcuc/",	"rcuo",
-		"scsi_eh_",  "sugov:",	   "timerlat/",	 "watchdog/",	"watchdogd",
-		"xfsaild/",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (*name == *prefixes[i] && !strncmp(name, prefixes[i], strlen(prefixes[i])))
-			return true;
-	return false;
-}
-
 double time_importance(const struct task_snapshot *task, uint64_t time)
 {
 	return (double)time * (is_kernel_thread(task->name) ? KERNEL_THREAD_FACTOR : 1);

@@ -12,7 +12,6 @@ double time_importance(const struct task_snapshot *task, uint64_t time);
 /* The same for a wait at @priority. Only a real-time task's is above @length. */
 double wait_importance(const struct task_snapshot *task, int priority, uint64_t length);
 
-bool is_kernel_thread(const char *name);
 bool is_recorders_thread(const struct file_state *file, const struct task_snapshot *task);
 
 /* Whether --task, which was given, names the task that has @pid now, or its process. */
