@@ -175,6 +175,22 @@ def test_what_is_a_regression_of_a_span(diff, before, after, figure):
     assert figure in (None, found["spans"][0]["figure"])
 
 
+@pytest.mark.parametrize("before, factor, status", [
+    ([100 * MS], 1.3, REGRESSION), ([10 * MS], 2, REGRESSION), ([10 * MS] * 5, 1.3, REGRESSION),
+    ([20 * US] * 1000, 1.3, REGRESSION), (jittery(MS, 1000, 1), 1.3, REGRESSION),
+    (jittery(MS, 1000, 1), 1, 0), ([MS], 2, 0), ([2 * US] * 1000, 2, 0)])
+def test_slower_work_fails_in_a_long_run_though_nobody_chose_its_row(diff, before, factor, status):
+    for add in (lambda times: Run().calls(READ, times),
+                lambda times: Run().task(7, "app", sum(times))):
+        diff(add(before).until(2000 * MS), add([factor * t for t in before]).until(2000 * MS),
+             status=status)
+
+
+def test_a_run_that_only_waits_for_work_passes_against_itself(diff):
+    run = Run().calls(EPOLL_WAIT, [MS] * 5)
+    assert diff(run, run)["gate"]["result"] == "passed"
+
+
 def test_by_and_min_change_replace_the_rules(diff):
     runs = Run().spans("a", [MS] * 100), Run().spans("a", [MS] * 199 + [1.5 * MS])
     diff(*runs)

@@ -15,10 +15,11 @@
 #include "output/diff/diff-internal.h"
 
 #define STANDARD_ERRORS 4
+#define MANY_SAMPLES 100
 
 #define EXACT_FLOOR (10.0 * NSEC_PER_USEC)
 #define LOW_FLOOR (1.0 * NSEC_PER_MSEC)
-#define FEW_SAMPLES_FLOOR (5.0 * NSEC_PER_MSEC)
+#define MIDDLE_FLOOR (5.0 * NSEC_PER_MSEC)
 /* The high floor is a part of the shorter run, up to a few of the scheduler's time slices. */
 #define HIGH_FLOOR_SHARE 0.05
 #define HIGHEST_FLOOR (50.0 * NSEC_PER_MSEC)
@@ -86,6 +87,34 @@ static double stall_floor(const struct diff *diff, const struct figure *figure)
 	return MIN(2 * diff->stalls[difference(figure) > 0 ? BEFORE : AFTER], HIGHEST_NOISE);
 }
 
+/* A task's waits for a CPU depend on what else the machine runs, however many they are. */
+static bool is_of_waits(const struct diff_row *row)
+{
+	return has_durations(row) && row->table->section->diff.names_tasks;
+}
+
+static bool has_steady_median(const struct diff_row *row)
+{
+	return is_chosen_by_user(row) || (row_samples(row) >= MANY_SAMPLES && !is_of_waits(row));
+}
+
+static double floor_of_other_row(const struct diff *diff, const struct diff_row *row,
+				 const struct figure *figure)
+{
+	double floor = high_floor(diff);
+
+	if (COLUMN_BIT(figure->column) & ERRATIC_COLUMNS)
+		return MAX(floor, noise_of_run(diff));
+	if (figure->column == COL_MEDIAN && has_steady_median(row))
+		return MIN(MIDDLE_FLOOR, floor);
+	/* The cost of a program's own work shows well, unless the other rows show noise. */
+	if (is_in_both(row) && !is_of_waits(row) && figure->column != COL_MAX)
+		floor = MIN(MAX(MIDDLE_FLOOR, noise_of_run(diff)), floor);
+	if (has_durations(row) && (figure->column == COL_MAX || row_samples(row) < FEWEST_SAMPLES))
+		return MAX(floor, stall_floor(diff, figure));
+	return floor;
+}
+
 static double time_floor(const struct diff *diff, const struct diff_row *row,
 			 const struct figure *figure)
 {
@@ -93,16 +122,13 @@ static double time_floor(const struct diff *diff, const struct diff_row *row,
 		return (double)diff->options->min_change;
 	if (diff->options->by && figure->is_judged)
 		return EXACT_FLOOR;
-	if (!is_chosen_by_user(row) && COLUMN_BIT(figure->column) & ERRATIC_COLUMNS)
-		return MAX(high_floor(diff), noise_of_run(diff));
-	if (!is_chosen_by_user(row) && has_durations(row) &&
-	    (figure->column == COL_MAX || row_samples(row) < FEWEST_SAMPLES))
-		return MAX(high_floor(diff), stall_floor(diff, figure));
-	if (!is_chosen_by_user(row) || !is_in_both(row))
+	if (!is_chosen_by_user(row))
+		return floor_of_other_row(diff, row, figure);
+	if (!is_in_both(row))
 		return high_floor(diff);
 	if (row_samples(row) >= FEWEST_SAMPLES && is_per_interval(figure))
 		return figure->column == COL_MAX ? high_floor(diff) : LOW_FLOOR;
-	return MIN(FEW_SAMPLES_FLOOR, high_floor(diff));
+	return MIN(MIDDLE_FLOOR, high_floor(diff));
 }
 
 static double value_at(struct distribution *durations, double quantile)
@@ -139,13 +165,14 @@ static bool durations_differ(struct diff_row *row, const struct figure *figure)
 
 	switch (figure->column) {
 	case COL_MEDIAN:
-		return quantiles_are_apart(low, high, 0.5, is_chosen_by_user(row) ? 0 : 0.35);
+		return quantiles_are_apart(low, high, 0.5, has_steady_median(row) ? 0 : 0.35);
 	case COL_MEAN:
 		return row_samples(row) >= FEWEST_SAMPLES &&
 		       means_are_apart(low, high, fabs(difference(figure)));
 	case COL_P99:
 		/* Among fewer, it is the longest. */
-		return row_samples(row) >= 100 && quantiles_are_apart(low, high, 0.99, 0.005);
+		return row_samples(row) >= MANY_SAMPLES &&
+		       quantiles_are_apart(low, high, 0.99, 0.005);
 	case COL_MAX:
 		return true;
 	default:
@@ -342,6 +369,6 @@ void judge_row(struct diff *diff, struct diff_row *row)
 		has_risen |=
 			figure->is_judged && relative_change(figure) > diff->options->fail_above;
 	}
-	diff->judged += is_judged && row->members[AFTER];
+	diff->judged += (is_judged || is_idle_wait(row)) && row->members[AFTER];
 	diff->excused += has_risen && row->lead->verdict != VERDICT_REGRESSION;
 }
