@@ -127,8 +127,10 @@ struct task {
 	struct task_snapshot info;
 	int32_t tgid; /* as known when the task was first met; see task_tgid() */
 	bool has_run;
-	uint8_t leave_reason; /* enum leave_reason */
-	bool is_replaced;     /* its pid has gone to a new task */
+	uint8_t leave_reason;	    /* enum leave_reason */
+	bool is_replaced;	    /* its pid has gone to a new task */
+	bool is_followed_child : 1; /* it was born to a task that -F or -P followed with -c */
+	bool has_met_others : 1;    /* it has switched with a task not known to be followed */
 	struct calling_state calling;
 	uint32_t runs;		    /* that were not hidden or empty */
 	uint32_t contradictions;    /* signs that only some of its events were recorded */
@@ -211,6 +213,9 @@ struct file_state {
 	size_t task_size;
 	size_t task_limit; /* with so many tasks, those that have ended are forgotten */
 
+	/* That of the buffer with the switches, if it lists pids; else NULL. */
+	const struct buffer_scope *followed;
+	struct map followed_pids; /* those pids, as a set */
 	uint64_t switches, broken_switches, wakings, wakeups;
 	uint64_t last_hidden_switch; /* when one between the recorder's threads came to light */
 	struct interned_names interrupt_names, request_names;

@@ -238,16 +238,22 @@ struct error *track_switch(struct stream_state *stream, const struct scan_event 
 	int32_t next_pid = event_int(event, SWITCH_NEXT_PID);
 	struct task *next;
 
-	/* Two instances have recorded the same switch. */
-	if (unlikely(cpu->switch_stream != stream) && cpu->switch_stream &&
-	    cpu->prev_pid == prev_pid && cpu->next_pid == next_pid)
-		return NULL;
+	if (unlikely(cpu->switch_stream != stream)) {
+		TRY(followed_note_buffer(stream));
+		/* Two instances have recorded the same switch. */
+		if (cpu->switch_stream && cpu->prev_pid == prev_pid && cpu->next_pid == next_pid)
+			return NULL;
+	}
 	/* No handler is under way at a switch, so the exits of these were not recorded. */
 	if (unlikely(cpu->interrupt_depth))
 		TRY(irq_abandon(stream, 0, INTERVAL_NO_END));
 	TRY(switch_out(stream, event, prev_pid));
 	TRY(living_task(stream, next_pid, &next));
 	update_task(next, event, SWITCH_NEXT_COMM, SWITCH_NEXT_PRIO);
+	if (unlikely(stream->file->followed))
+		followed_note_switch(stream->file, prev_pid, next);
+	else
+		next->has_met_others |= !prev_pid;
 	if (next_pid)
 		TRY(switch_in(stream, next));
 	else
@@ -272,7 +278,7 @@ struct error *track_own_switch(struct stream_state *stream, const struct scan_ev
 	struct task *task;
 
 	TRY(living_task(stream, event->pid, &task));
-	task->has_run = true;
+	task->has_run = task->has_met_others = true;
 	cpu->switch_stream = stream;
 	if (state == TASK_SWITCH_RUNNING) {
 		TRY(switch_in(stream, task));
@@ -351,7 +357,10 @@ static struct error *note_birth(const struct stream_state *stream, int32_t pid)
 	struct task *task;
 
 	TRY(task_of(stream, pid, &task));
-	return pid && task->has_run ? task_replace(stream, &task) : NULL;
+	if (pid && task->has_run)
+		TRY(task_replace(stream, &task));
+	followed_note_birth(stream, task);
+	return NULL;
 }
 
 struct error *track_birth(struct stream_state *stream, const struct scan_event *event)

@@ -96,17 +96,6 @@ struct error *tasks_note_reuse(void *context, size_t trace_index, const struct p
 	return task_replace(stream, &task);
 }
 
-bool traces_only_some_tasks(const struct file_state *file)
-{
-	/* A few switches go missing in any trace, as when tracing is paused. */
-	return file->broken_switches * 100 > file->switches;
-}
-
-bool task_is_partly_traced(const struct file_state *file, const struct task *task)
-{
-	return traces_only_some_tasks(file) && (uint64_t)task->contradictions * 10 > task->runs;
-}
-
 static struct error *abandon_task(struct task *task, uint32_t flags)
 {
 	TRY(calls_abandon(task, flags));
@@ -197,5 +186,6 @@ void tasks_free(struct file_state *file)
 	array_for_each(task, &file->tasks)
 		free_task(*task);
 	free((void *)file->tasks.items);
+	map_release(&file->followed_pids);
 	map_release(&file->tasks_by_pid);
 }

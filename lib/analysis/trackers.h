@@ -73,6 +73,12 @@ must_check struct error *abandon_interval(enum interval_kind kind, uint32_t flag
 					  struct open_interval *open, struct task *task,
 					  const struct stream_state *stream);
 
+/* followed.c */
+/* For the buffer of a switch, before the switch is counted. */
+must_check struct error *followed_note_buffer(const struct stream_state *stream);
+void followed_note_switch(const struct file_state *file, int32_t prev_pid, struct task *next);
+void followed_note_birth(const struct stream_state *stream, struct task *child);
+
 /* tasks.c */
 #define FIRST_TASK_LIMIT 8192
 

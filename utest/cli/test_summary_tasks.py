@@ -18,6 +18,7 @@ MS = 1_000_000
 RUNNABLE, BLOCKED, EXITED = 0, 2, 16
 STATES = ("running", "runnable", "sleeping", "blocked")
 CLONE_THREAD = 0x10000
+RECORDING = 0xf109
 
 
 def summarize(flyrec, *args):
@@ -289,6 +290,29 @@ def test_ended_tasks_keep_their_states_and_both_kinds_of_wait(flyrec, tmp_path):
         ("thread_states", "running"), ("thread_states", "runnable"), ("waits", "preempted"),
         ("waits", "total"), ("wakeups", "total")]] == [count * n for n in (5, 8, 1, 8, 1)]
     assert summary["thread_states"][0]["explain"].endswith(" --task cc")
+
+
+@pytest.mark.parametrize("has_births, listed", [(True, {1, 2, 4}), (False, {1, 2, 3, 4})])
+def test_the_file_says_which_tasks_were_followed(flyrec, tmp_path, has_births, listed):
+    """Task 2 is a child of 1, and 3 is not. 4 leaves the CPU idle, so it too must be followed."""
+    trace = Kernel()
+    trace.add_option(RECORDING, "buffer \npids 1\nchildren 1\n")
+    trace.add({100: trace.switch(0, 1)})
+    if has_births:
+        fork = trace.add_format("sched", "sched_process_fork", ["pid_t child_pid"], '""')
+        trace.add({150: fork(1, child_pid=2)})
+    trace.add({200: trace.switch(1, 2, RUNNABLE), 300: trace.switch(2, 1),
+               400: trace.switch(1, 3, RUNNABLE), 500: trace.switch(3, 1),
+               600: trace.switch(1, 4), 700: trace.switch(4, 0)})
+    summary = summarize(flyrec, trace.write(tmp_path / "a.dat"))
+    assert {row["pid"] for row in summary["thread_states"]} == listed
+    # Every switch follows on, yet other tasks may have run while the CPU seemed idle.
+    assert "cpus" not in summary and any("only some tasks" in note for note in summary["notes"])
+
+
+def test_a_kernel_thread_that_only_meets_the_followed_tasks_is_left_out(flyrec, shared):
+    summary = summarize(flyrec, shared / "traces/causes/off-cpu-stacks.dat")
+    assert {row["name"] for row in summary["thread_states"]} == {"offcpu", "backend"}
 
 
 def crowd(count, turns):
