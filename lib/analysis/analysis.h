@@ -44,7 +44,7 @@ struct interval_start {
 	uint64_t ts;
 	const struct coverage *coverage; /* that its end depends on; NULL if nothing is open */
 	bool is_selected;
-};
+} __attribute__((packed)); /* each task has two, and its small fields follow them */
 
 /* An interrupt, a softirq or a system call that is under way. */
 struct open_interval {
@@ -74,15 +74,15 @@ struct waker {
 
 /* From a wake-up or a preemption until the task runs. */
 struct cpu_wait {
-	struct interval_start start;	   /* the last of those events */
-	struct waker waker;		   /* after a preemption, who took its place; or pid -1 */
+	struct interval_start start; /* the last of those events */
+	int16_t priority;
+	uint16_t moved_to;  /* the CPU of its last migration, or UNKNOWN_CPU */
+	bool has_waker;	    /* from sched_waking, for the sched_wakeup that follows */
+	bool is_woken;	    /* @start is a wake-up */
+	struct waker waker; /* after a preemption, who took its place; or pid -1 */
 	const struct cpu_state *queued_on; /* or NULL */
 	uint64_t interrupt_time;	   /* that CPU's, at the start */
-	uint64_t arrived;		   /* the time of its last migration, or 0 */
-	int16_t priority;
-	uint16_t moved_to; /* the CPU of that migration, or UNKNOWN_CPU */
-	bool has_waker;	   /* from sched_waking, for the sched_wakeup that follows */
-	bool is_woken;	   /* @start is a wake-up */
+	uint64_t arrived;		   /* the time of that migration, or 0 */
 };
 
 /* Why a task last left its CPU. */
@@ -133,10 +133,10 @@ struct task {
 	bool has_met_others : 1;    /* it has switched with a task not known to be followed */
 	struct calling_state calling;
 	uint32_t runs;		    /* that were not hidden or empty */
+	struct interval_start left; /* its latest switch off a CPU, until it runs again */
 	uint32_t contradictions;    /* signs that only some of its events were recorded */
 	uint64_t ended;		    /* when it exited, or 0 */
 	uint64_t unseen_at;	    /* the latest sign that it was on a CPU that is not recorded */
-	struct interval_start left; /* its latest switch off a CPU, until it runs again */
 	struct cpu_wait wait;
 	/* Each is NULL until it is needed, to keep tasks small. */
 	struct open_interval *syscall, *softirq;

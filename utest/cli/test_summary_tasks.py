@@ -333,10 +333,29 @@ def test_a_crowd_of_tasks_keeps_its_figures(flyrec, tmp_path):
     assert {row["runnable"] for row in summary["thread_states"]} == {10}
 
 
+def woken_and_preempted(count):
+    """So many named tasks, with times as large as real ones."""
+    trace = Kernel()
+    for pid in range(10, 10 + count):
+        trace.tasks[pid] = f"w{pid}"
+        trace.add({10**11 + pid * MS + 1000 * us: event for us, event in [
+            (0, trace.wake(0, pid)), (20, trace.switch(0, pid)),
+            (300, trace.switch(pid, 0, RUNNABLE)), (400, trace.switch(0, pid)),
+            (700, trace.switch(pid, 0))]})
+    return trace
+
+
+def test_packed_tasks_keep_their_wakeups_apart(flyrec, tmp_path):
+    summary = summarize(flyrec, woken_and_preempted(16500).write(tmp_path / "a.dat"))
+    assert set(cells(summary["waits"], "count", "total", "median")) == {(2, 120_000, 20_000)}
+    assert {(row["count"], row["total"], row["to"] - row["pid"] * MS)
+            for row in summary["wakeups"]} == {(1, 20_000, 10**11 + 20_000)}
+
+
 def test_half_a_million_tasks_fit_in_200_mib(fast_flyrec, tmp_path):
     """So many take too long to generate, so it extends the line through two smaller traces."""
     def peak(count):
-        path = crowd(count, 1).write(tmp_path / "a.dat")
+        path = woken_and_preempted(count).write(tmp_path / "a.dat")
         return max(measured(fast_flyrec, "summary", option, path)[1]
                    for option in ("--rows=all", "--json", "--csv"))
 

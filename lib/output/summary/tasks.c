@@ -31,14 +31,14 @@ struct task_stats {
 	bool was_preempted : 1;
 	uint64_t runs : 63;
 	struct wait_stats waits;
-	struct wait_stats *wakeups; /* after that; NULL while it has none */
+	struct wait_stats wakeups; /* after that */
 };
 
 /* What each task has room for. Figures that outgrow it are unpacked, whatever the limit. */
 union stats_slot {
 	struct task_stats *unpacked;
 	struct {
-		uint8_t packed[47];
+		uint8_t packed[55];
 		bool is_unpacked;
 	};
 };
@@ -76,23 +76,20 @@ struct task_rows {
 	uint64_t trace_length;
 };
 
-/* NULL, or empty, if there have been none. */
 static struct wait_stats *wakeups_of(struct task_stats *stats)
 {
-	return stats->was_preempted ? stats->wakeups : &stats->waits;
+	return stats->was_preempted ? &stats->wakeups : &stats->waits;
 }
 
 static void release_stats(struct task_stats *stats)
 {
 	distribution_release(&stats->waits.timing.durations);
-	if (stats->wakeups)
-		distribution_release(&stats->wakeups->timing.durations);
-	free(take_ptr(&stats->wakeups));
+	distribution_release(&stats->wakeups.timing.durations);
 }
 
 static uint64_t count_of(const struct wait_stats *waits)
 {
-	return waits ? waits->timing.durations.count : 0;
+	return waits->timing.durations.count;
 }
 
 static struct error *merge_waits(struct wait_stats *into, const struct wait_stats *from)
@@ -109,23 +106,13 @@ static struct error *merge_waits(struct wait_stats *into, const struct wait_stat
 	return distribution_merge(&into->timing.durations, &from->timing.durations);
 }
 
-static struct error *make_wakeups(struct task_stats *stats)
-{
-	if (!stats->wakeups)
-		stats->wakeups = calloc(1, sizeof(*stats->wakeups));
-	return stats->wakeups ? NULL : error_nomem();
-}
-
 /* From now on, the wake-ups are kept apart from the waits. */
 static struct error *separate_wakeups(struct task_stats *stats)
 {
 	if (stats->was_preempted)
 		return NULL;
 	stats->was_preempted = true;
-	if (!count_of(&stats->waits))
-		return NULL;
-	TRY(make_wakeups(stats));
-	return merge_waits(stats->wakeups, &stats->waits);
+	return merge_waits(&stats->wakeups, &stats->waits);
 }
 
 static always_inline struct error *count_wait(struct wait_stats *waits, const struct interval *wait,
@@ -151,8 +138,7 @@ static never_inline struct error *add_wait(struct task_stats *stats, const struc
 	TRY(count_wait(&stats->waits, wait, start));
 	if (!wait->queued || !stats->was_preempted)
 		return NULL;
-	TRY(make_wakeups(stats));
-	return count_wait(stats->wakeups, wait, wait->queued);
+	return count_wait(&stats->wakeups, wait, wait->queued);
 }
 
 /* A state counts for as much of it as is known, but a wait joins the spread only if it is exact. */
@@ -169,20 +155,39 @@ static always_inline struct error *count_interval(struct task_stats *stats,
 	return NULL;
 }
 
+/* XORs figures that are often alike, so that they pack into fewer bytes. It undoes itself. */
+static void toggle_deltas(struct task_stats *stats)
+{
+	struct timing *waits = &stats->waits.timing, *wakeups = &stats->wakeups.timing;
+
+	waits->durations.total ^= waits->durations.max;
+	waits->durations.min ^= waits->durations.max;
+	wakeups->durations.total ^= wakeups->durations.max;
+	wakeups->durations.min ^= wakeups->durations.max;
+	if (wakeups->durations.count)
+		wakeups->max_ended ^= waits->max_ended;
+}
+
+static bool pack_stats(struct task_stats stats, union stats_slot *slot)
+{
+	toggle_deltas(&stats);
+	return varints_pack(&stats, sizeof(stats), slot->packed, sizeof(slot->packed));
+}
+
 /* They may be put in @space, where changes to them are not kept. */
 static struct task_stats *stats_in(const union stats_slot *slot, struct task_stats *space)
 {
 	if (slot->is_unpacked)
 		return slot->unpacked;
 	varints_unpack(slot->packed, space, sizeof(*space));
+	toggle_deltas(space);
 	return space;
 }
 
 static struct error *store_stats(struct task_times *self, union stats_slot *slot,
 				 struct task_stats *stats)
 {
-	if (self->unpacked_count >= MOST_UNPACKED &&
-	    varints_pack(stats, sizeof(*stats), slot->packed, sizeof(slot->packed)))
+	if (self->unpacked_count >= MOST_UNPACKED && pack_stats(*stats, slot))
 		return NULL;
 	memset(slot, 0, sizeof(*slot));
 	slot->unpacked = malloc(sizeof(*stats));
@@ -253,10 +258,7 @@ static struct error *merge_stats(struct task_stats *into, struct task_stats *fro
 	into->longest_run = MAX(into->longest_run, from->longest_run);
 	TRY(separate_wakeups(into));
 	TRY(merge_waits(&into->waits, &from->waits));
-	if (!count_of(wakeups_of(from)))
-		return NULL;
-	TRY(make_wakeups(into));
-	return merge_waits(into->wakeups, wakeups_of(from));
+	return merge_waits(&into->wakeups, wakeups_of(from));
 }
 
 static uint64_t known_time(const struct task_stats *stats)
