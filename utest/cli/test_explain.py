@@ -350,6 +350,70 @@ def test_a_hang_is_explained_as_far_as_it_went(explain):
         "woken it when the trace ended.")
 
 
+def test_a_hung_span_lasts_beyond_its_own_buffer(explain):
+    trace = Scheduler({1: "client"})
+    trace.switch(100, 0, 1)
+    trace.switch(1100, 0, 0)
+    trace.marker(9100, 1, "end")
+    trace.top, top = trace.add_instance("app"), trace.top
+    trace.current[0] = 1
+    trace.begin(1000, 0)
+    trace.top = top
+    assert cause(explain(trace, "--span", "request")) == ("sleeping", "client", 8000)
+
+
+@pytest.mark.parametrize("signal, expected", [(2, ("sleeping", "client")), (10, ("running", "other"))])
+def test_a_hang_is_not_put_down_to_whoever_ends_it(explain, signal, expected):
+    trace = in_span({2: "other"})
+    trace.switch(1100, 0, 2)
+    trace.wake(9100, 0, 1, 0)
+    trace.event(9100, 0, "signal:signal_generate", ["int sig", "pid_t pid"], sig=signal, pid=1)
+    found = explain(resume(trace, 9100), "--span", "request")
+    assert cause(found) == (*expected, 8000)
+    assert ("until it was sent SIGINT" in found["sentence"]) == (signal == 2)
+
+
+@pytest.mark.parametrize("sign, priority, kind", [
+    ("timer", 120, "throttled"), ("idle", 120, "throttled"), (None, 120, "preempted"),
+    ("timer", 110, "preempted")])
+def test_a_limit_on_a_busy_cpu_takes_two_signs(explain, sign, priority, kind):
+    trace = in_span({2: ("hog", priority)})
+    trace.symbols.update({0x1000: "sched_cfs_period_timer", 0x2000: "last"})
+    trace.switch(2000, 0, 2, RUNNABLE)
+    if sign == "timer":
+        trace.event(81_000, 0, "timer:hrtimer_expire_entry",
+                    ["void * hrtimer", "s64 now", "void * function"], function=0x1000)
+    trace.switch(82_000, 0, 1)
+    if sign == "idle":
+        trace.switch(83_000, 0, 0, RUNNABLE)
+        trace.switch(103_000, 0, 1)
+    trace.end(103_010, 0)
+    found = explain(trace, "--span", "request")
+    assert cause(found)[0] == kind and ("cpu.stat" in notes(found)) == (not sign)
+
+
+def test_a_callee_that_fills_its_caller_is_named(explain):
+    trace = Scheduler({1: "client"})
+    trace.current[0] = 1
+    trace.begin(1000, 0)
+    trace.begin(1001, 0, "load")
+    trace.end(9001, 0)
+    trace.end(9002, 0)
+    assert explain(trace, "--span", "request")["sentence"].endswith("spent 8.00 ms in load itself.")
+
+
+def test_the_other_parts_of_a_spread_cause_are_told(explain):
+    trace = in_span({pid: f"holder{pid}" for pid in (2, 3, 4)})
+    trace.switch(1000.5, 0, 2)
+    for pid, at in ((3, 3000), (4, 6000), (1, 8500)):
+        trace.wake(at, 0, pid, 0)
+        trace.switch(at, 0, pid)
+    trace.end(8500, 0)
+    assert explain(trace, "--span", "request")["sentence"].endswith(
+        "holder3, which ran for 3.00 ms. Other parts: holder4 ran for 2.50 ms; "
+        "holder2 ran for 2.00 ms.")
+
+
 def test_what_is_missing_is_said_and_not_guessed(explain):
     trace = Scheduler({1: "client"})
     trace.current[0] = 1

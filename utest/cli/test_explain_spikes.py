@@ -137,3 +137,18 @@ def test_any_latency_text_is_explained_or_refused(flyrec, tmp_path):
         assert "\x1b" not in result.stdout
         statuses[result.returncode] += 1
     assert set(statuses) <= {0, 1} and statuses[0] > 10
+
+
+def test_a_noise_from_before_the_trace_is_passed_over(explain):
+    trace = Scheduler({1: "osnoise/0"})
+    trace.current[0] = 1
+    trace.noise(10_000, 0, "sample_threshold", 1000, 9000)
+    trace.noise(14_000, 0, "sample_threshold", 11_000, 3000)
+    assert explain(trace)["subject"]["total"] == 3000 * US
+
+
+def test_interrupts_off_from_an_interrupts_entry_is_that_interrupt(explain):
+    text = LATENCY_TEXT.format(tracer="irqsoff").replace("at: lock_it", "at: sysvec_thermal")
+    found = explain(with_latency_text(text))
+    assert cause(found) == ("interrupt", "thermal", 500)
+    assert "held up for 500 us by the interrupt thermal" in found["sentence"]

@@ -52,7 +52,7 @@ def test_the_default_recording_tells_each_cause(machine, explain):
              for span in ("inversion", "chain", "server", "deadline", "stop", "disk", "work")}
     assert "waited on a futex for holder" in check(found["inversion"], "preempted", "hog")[0]
     steps = check(found["chain"], "sleeping", "link7")
-    assert sum(step.startswith("waited on a pipe for link") for step in steps) >= 7
+    assert sum("waited on a pipe for link" in step for step in steps) >= 7
     assert any(step["kind"] == "running" and step["name"] == "server" and step["total"] > 150 * MS
                for step in found["server"]["path"])
     check(found["deadline"], "throttled", "victim")
@@ -60,6 +60,9 @@ def test_the_default_recording_tells_each_cause(machine, explain):
     assert "was stopped" in " ".join(check(found["stop"], "sleeping", "debugger", 50))
     assert "in write on block device" in " ".join(check(found["disk"], "blocked", "victim"))
     assert explain("trace.dat")["subject"]["type"] == "command"
+    # The interrupts that hit the recorder's own threads are recorded too.
+    assert any(event.name == "hrtimer_expire_entry" and event.comm.startswith("flyrec")
+               for event in machine.events())
 
 
 @pytest.mark.either_kernel

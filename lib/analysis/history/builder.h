@@ -62,6 +62,7 @@ struct history_builder {
 	struct interval_sink sink;
 	struct cpu_notes *cpus; /* by number */
 	struct set_timer *timers;
+	uint64_t quota_function; /* the address of sched_cfs_period_timer(), once it has been met */
 	struct strmap details, names;
 	uint32_t plain_details[WAKE_SOFTIRQ + 1][LEFT_BLOCKED + 1]; /* that have nothing else */
 	size_t room;						    /* for more entries */
@@ -116,6 +117,8 @@ must_check struct error *note_wakeup(struct history_builder *builder,
 must_check struct error *note_timer(struct history_builder *builder,
 				    const struct stream_state *stream,
 				    const struct scan_event *event);
+must_check struct error *note_signal(struct history_builder *builder,
+				     const struct scan_event *event);
 void note_request(struct history_builder *builder, const struct interval *request);
 void note_completion(struct cpu_notes *cpu, const struct scan_event *event);
 /* A handler or a run has ended on the CPU, so what it did explains no later wake-up. */

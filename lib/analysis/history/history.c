@@ -5,13 +5,13 @@
 #define KINDS                                                                \
 	(STATE_KINDS | KIND_BIT(INTERVAL_IRQ) | KIND_BIT(INTERVAL_SOFTIRQ) | \
 	 KIND_BIT(INTERVAL_SYSCALL) | KIND_BIT(INTERVAL_BLOCK_IO) | KIND_BIT(INTERVAL_GAP))
-#define ROLES                                                                                      \
-	(ROLE_BIT(ROLE_SWITCH) | ROLE_BIT(ROLE_OWN_SWITCH) | ROLE_BIT(ROLE_WAKING) |               \
-	 ROLE_BIT(ROLE_WAKEUP) | ROLE_BIT(ROLE_WAKEUP_NEW) | ROLE_BIT(ROLE_MIGRATE) |              \
-	 ROLE_BIT(ROLE_PRIORITY) | ROLE_BIT(ROLE_FORK) | ROLE_BIT(ROLE_EXEC) |                     \
-	 ROLE_BIT(ROLE_BLOCK_COMPLETE) | ROLE_BIT(ROLE_TIMER_START) | ROLE_BIT(ROLE_TIMER_ENTRY) | \
-	 ROLE_BIT(ROLE_TIMER_EXIT) | ROLE_BIT(ROLE_IRQ_NOISE) | ROLE_BIT(ROLE_NMI_NOISE) |         \
-	 ROLE_BIT(ROLE_SOFTIRQ_NOISE) | ROLE_BIT(ROLE_THREAD_NOISE))
+#define ROLES                                                                                \
+	(ROLE_BIT(ROLE_SWITCH) | ROLE_BIT(ROLE_OWN_SWITCH) | ROLE_BIT(ROLE_WAKING) |         \
+	 ROLE_BIT(ROLE_WAKEUP) | ROLE_BIT(ROLE_WAKEUP_NEW) | ROLE_BIT(ROLE_MIGRATE) |        \
+	 ROLE_BIT(ROLE_PRIORITY) | ROLE_BIT(ROLE_SIGNAL) | ROLE_BIT(ROLE_FORK) |             \
+	 ROLE_BIT(ROLE_EXEC) | ROLE_BIT(ROLE_BLOCK_COMPLETE) | ROLE_BIT(ROLE_TIMER_START) |  \
+	 ROLE_BIT(ROLE_TIMER_ENTRY) | ROLE_BIT(ROLE_TIMER_EXIT) | ROLE_BIT(ROLE_IRQ_NOISE) | \
+	 ROLE_BIT(ROLE_NMI_NOISE) | ROLE_BIT(ROLE_SOFTIRQ_NOISE) | ROLE_BIT(ROLE_THREAD_NOISE))
 
 static struct history_builder *builder_of(struct history *history)
 {
@@ -207,6 +207,8 @@ static struct error *add_event(struct interval_sink *sink, const struct stream_s
 	case ROLE_PRIORITY:
 		note_priority(builder, event);
 		return NULL;
+	case ROLE_SIGNAL:
+		return note_signal(builder, event);
 	case ROLE_FORK:
 		return note_fork(builder, stream, event, TASK_PID);
 	case ROLE_EXEC:
@@ -281,6 +283,8 @@ void history_free(struct history *history)
 		free(history->cpus[i].irqs_off.items);
 		free(history->cpus[i].no_switch_due.items);
 	}
+	free(history->signals.items);
+	free(history->quota_renewals.items);
 	event_stacks_free(history->stacks);
 	strmap_release(&builder->details);
 	strmap_release(&builder->names);

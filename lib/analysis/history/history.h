@@ -126,12 +126,21 @@ struct cpu_history {
 	moments no_switch_due;
 };
 
+/* A signal that is meant to end a program. */
+struct ending_signal {
+	uint64_t start;
+	int32_t pid; /* that it was sent to */
+	uint8_t number;
+};
+
 struct history {
 	struct file_state *file;
 	struct time_window window;
 	ARRAY(struct thread *) threads;
 	ARRAY(const struct state_detail *) details;
 	struct cpu_history *cpus; /* by number */
+	ARRAY(struct ending_signal) signals;
+	moments quota_renewals; /* when the timer of some cgroup's CPU limit fired */
 	struct event_stacks *stacks;
 	uint64_t roles; /* of ROLE_BIT(): the events that the file has had */
 	bool has_gaps;	/* in the window */
@@ -172,6 +181,9 @@ const struct state_change *state_before(const struct thread *thread, uint64_t ts
 /* Adds to each of @times, by enum thread_state, how much of @window @thread spent so. */
 void add_up_states(const struct thread *thread, struct time_window window,
 		   uint64_t times[THREAD_STATE_COUNT]);
+
+/* The signal that ended the sleep of @thread at @ts, if it was an ending_signal; or 0. */
+int signal_that_woke(const struct history *history, const struct thread *thread, uint64_t ts);
 
 /* Whether it is one of the kernel's threads that only run handlers, such as ksoftirqd/0. */
 bool is_handler_thread(const char *name);

@@ -6,6 +6,7 @@
 #include "analysis/history/builder.h"
 #include "base/clock.h"
 #include "base/words.h"
+#include "event/symbols.h"
 
 /* Timers that are set are kept in a fixed table. One that loses its place has no known lateness. */
 #define TIMER_BITS 14
@@ -13,6 +14,12 @@
 #define LONGEST_COMPLETION (2 * NSEC_PER_MSEC)
 /* How soon after an interrupt the softirq that it has raised begins. */
 #define LONGEST_SOFTIRQ_DELAY (500 * NSEC_PER_USEC)
+/* The kernel tells of a signal once it has woken the threads that must take it. */
+#define LONGEST_SIGNALLING (5 * NSEC_PER_MSEC)
+/* A damaged file could have any number of them in that time. */
+#define MOST_SIGNALS_AT_ONCE 256
+/* SIGHUP, SIGINT, SIGQUIT, SIGKILL and SIGTERM, which have these numbers on every architecture. */
+#define ENDING_SIGNALS (1 << 1 | 1 << 2 | 1 << 3 | 1 << 9 | 1 << 15)
 #define IN_HANDLER (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ)
 
 struct set_timer {
@@ -61,6 +68,56 @@ void note_completion(struct cpu_notes *cpu, const struct scan_event *event)
 	cpu->request.ts = event->record.ts;
 }
 
+struct error *note_signal(struct history_builder *builder, const struct scan_event *event)
+{
+	uint32_t number = event_int(event, TASK_SIGNAL);
+
+	if (number > 15 || !(ENDING_SIGNALS >> number & 1) || builder->history.is_given_up)
+		return NULL;
+	count_entry(builder);
+	return array_append(
+		&builder->history.signals,
+		(struct ending_signal){ event->record.ts, event_int(event, TASK_PID), number });
+}
+
+int signal_that_woke(const struct history *history, const struct thread *thread, uint64_t ts)
+{
+	size_t first = count_before(&history->signals, ts);
+
+	for (size_t i = first; i < MIN(history->signals.count, first + MOST_SIGNALS_AT_ONCE); i++) {
+		const struct ending_signal *signal = &history->signals.items[i];
+
+		if (signal->start - ts > LONGEST_SIGNALLING)
+			break;
+		if (signal->pid == thread->info.pid || signal->pid == thread->tgid)
+			return signal->number;
+	}
+	return 0;
+}
+
+static struct error *note_quota_timer(struct history_builder *builder,
+				      const struct scan_event *event)
+{
+	struct history *history = &builder->history;
+	uint64_t function = event_bits(event, TIMER_FUNCTION), ts = event->record.ts;
+	const struct symbols *symbols;
+
+	if (!function || !overlaps_window(history, ts, ts))
+		return NULL;
+	if (!builder->quota_function) {
+		TRY(catalog_symbols(history->file->trace->catalog, &symbols));
+
+		const struct symbol *symbol = symbols_find(symbols, function);
+
+		if (symbol && !strcmp(symbol->name, "sched_cfs_period_timer"))
+			builder->quota_function = function;
+	}
+	if (function != builder->quota_function)
+		return NULL;
+	count_entry(builder);
+	return array_append(&history->quota_renewals, (struct moment){ ts });
+}
+
 struct error *note_timer(struct history_builder *builder, const struct stream_state *stream,
 			 const struct scan_event *event)
 {
@@ -79,6 +136,7 @@ struct error *note_timer(struct history_builder *builder, const struct stream_st
 		*timer = (struct set_timer){ id, time, event->flags & IN_HANDLER ? 0 : event->pid };
 		return NULL;
 	}
+	TRY(note_quota_timer(builder, event));
 	cpu->timer.is_firing = event->type->role == ROLE_TIMER_ENTRY;
 	cpu->timer.context = context_of(event);
 	cpu->timer.owner = cpu->timer.due = 0;

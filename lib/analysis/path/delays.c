@@ -3,20 +3,11 @@
  * Splits a thread's time by what its CPU did meanwhile: first by the thread that had the CPU, and
  * within that by interrupts and softirqs.
  *
- * No event says that a thread is throttled, or that preemption is off. Both follow from what the
- * scheduler chose. If it picks the idle task, or a lower class, over a thread that is on its queue,
- * then that thread is throttled. If a lower priority keeps the CPU after a real-time thread has
- * asked for it, then it cannot be preempted.
+ * No event says that preemption is off. But if a lower priority keeps the CPU after a real-time
+ * thread has asked for it, then it cannot be preempted.
  */
 #include "analysis/path/walk.h"
-#include "base/clock.h"
 
-/* A thread is on no queue for a moment as it migrates, so a shorter idle time proves nothing. */
-#define SHORTEST_THROTTLE (100 * NSEC_PER_USEC)
-/* Many threads may wait behind the same runs, so each looks at only so many beyond its step. */
-#define NEARBY_RUNS 256
-/* The threads that stop a CPU outrank all others, but have this priority in events. */
-#define STOP_PRIORITY 0
 #define KTHREADD_PID 2
 
 static const struct cpu_history *cpu_of(const struct leg *leg, const struct state_change *state)
@@ -82,78 +73,6 @@ struct error *add_running_time(const struct leg *leg, const struct state_change 
 	return add_interrupted(leg, state, &piece, time);
 }
 
-static bool is_outranked_by_class(const struct cpu_run *run, const struct state_change *wait)
-{
-	if (run->thread == IDLE_THREAD)
-		return true;
-	if (run->thread == NO_THREAD || wait->priority >= FIRST_NORMAL_PRIORITY)
-		return false;
-	return run->priority >= FIRST_NORMAL_PRIORITY ||
-	       (wait->priority < 0 && run->priority > STOP_PRIORITY);
-}
-
-static uint64_t queued_at(const struct state_change *wait)
-{
-	return wait->start + wait->queue_delay * NSEC_PER_USEC;
-}
-
-/*
- * A wake-up asks a lower class to give way even if the woken thread is throttled. The scheduler
- * then picks the same task again, which leaves no event. But a later interrupt, before @end, finds
- * the request gone, as it never would with preemption off.
- */
-static bool was_passed_over(const struct cpu_history *cpu, const struct state_change *wait,
-			    uint64_t end)
-{
-	uint64_t queued = queued_at(wait) + SHORTEST_THROTTLE;
-
-	if (wait->flags & STATE_MOVED_UNSEEN || end <= queued)
-		return false;
-	/* It may have reached the queue only just before the end. */
-	if (wait->flags & STATE_QUEUED_UNSEEN)
-		end -= (end - queued) / 2;
-	return count_before(&cpu->no_switch_due, end) > count_before(&cpu->no_switch_due, queued);
-}
-
-/* Whether the scheduler chose @run, which lasts until @end, over the thread of @wait. */
-static bool shows_throttling(const struct cpu_history *cpu, const struct cpu_run *run, uint64_t end,
-			     const struct state_change *wait)
-{
-	if (run->is_partial || !is_outranked_by_class(run, wait) ||
-	    end - MAX(run->start, wait->start) < SHORTEST_THROTTLE)
-		return false;
-	/* It cannot have migrated before it left the CPU. */
-	if (run->start == wait->start && wait->other != NO_THREAD)
-		return true;
-	if (run->start <= queued_at(wait))
-		return was_passed_over(cpu, wait, end);
-	return !(wait->flags & STATE_MOVED_UNSEEN);
-}
-
-/* From the first sign of throttling in @wait, in or near @time, to the end of the last. */
-static struct time_window find_throttling(const struct cpu_history *cpu,
-					  const struct state_change *wait, uint64_t end,
-					  struct time_window time)
-{
-	size_t first = count_before(&cpu->runs, time.from);
-	size_t count =
-		MIN(count_before(&cpu->runs, end), count_before(&cpu->runs, time.to) + NEARBY_RUNS);
-	struct time_window throttled = { 0 };
-
-	if (count < cpu->runs.count)
-		end = MIN(end, cpu->runs.items[count].start);
-	for (size_t i = count; i-- > first - MIN(first, NEARBY_RUNS);) {
-		const struct cpu_run *run = &cpu->runs.items[i];
-
-		if (shows_throttling(cpu, run, end, wait))
-			throttled = (struct time_window){ run->start, MAX(throttled.to, end) };
-		if (run->start <= wait->start)
-			break;
-		end = run->start;
-	}
-	return throttled;
-}
-
 /* Where @thread was when it gave up the CPU at @ts, if it was preempted with a stack. */
 static const struct stack_node *stack_at_preemption(const struct history *history,
 						    const struct thread *thread, uint64_t ts)
@@ -206,11 +125,15 @@ static struct path_step piece_behind(const struct leg *leg, const struct state_c
 	} else {
 		set_other(&piece, threads[run.thread], run.priority);
 		piece.is_partial = run.is_partial;
-		/* The interrupts that hit a recorder's thread are left out with its own events. */
+		/* The interrupts that hit a recorder's thread may be left out with its own events.
+		 */
 		if (!is_uncertain && !piece.other->is_recorder &&
 		    should_have_given_way(leg, &run, wait, end)) {
 			piece.key.kind = STEP_PREEMPTION_OFF;
 			piece.stack = stack_at_preemption(leg->history, piece.other, end);
+		} else if (wait->flags & STATE_MOVED_UNSEEN && is_outranked_by_class(&run, wait)) {
+			/* That thread cannot have preempted it, so it was elsewhere. */
+			piece = piece_of(leg, wait, STEP_RUNNABLE);
 		}
 	}
 	return piece;
@@ -221,6 +144,10 @@ struct error *add_runnable_time(const struct leg *leg, const struct state_change
 {
 	const struct cpu_history *cpu = cpu_of(leg, state);
 	struct time_window throttled = find_throttling(cpu, state, state_end, time), part;
+	bool is_unfair = !throttled.to && is_unfair_wait(cpu, state, state_end);
+
+	if (is_unfair && has_signs_of_quota(leg, state, state_end))
+		throttled = ALL_TIME;
 
 	while (time.from < time.to) {
 		struct cpu_run run = take_run(cpu, &time, &part);
@@ -231,6 +158,7 @@ struct error *add_runnable_time(const struct leg *leg, const struct state_change
 			continue;
 		}
 		piece = piece_behind(leg, state, run, part.to);
+		piece.is_unfair = is_unfair;
 		TRY(add_interrupted(leg, state, &piece, part));
 	}
 	return NULL;

@@ -39,7 +39,8 @@ struct step_key {
 	const struct interned_name *handler; /* of STEP_INTERRUPT */
 	const struct state_detail *detail;   /* of a sleep or a STEP_WAIT; or NULL */
 	uint32_t kind;			     /* enum step_kind */
-	uint32_t is_late;		     /* it is part of a timer's lateness */
+	uint16_t is_late;		     /* it is part of a timer's lateness */
+	uint16_t signal;		     /* that ended a sleep, to end the program; or 0 */
 };
 
 struct path_step {
@@ -47,6 +48,7 @@ struct path_step {
 	struct path_step *children, *next; /* the largest first */
 	uint32_t depth;
 	uint64_t total;
+	uint64_t count;	  /* of its stretches */
 	int32_t cpu;	  /* or SEVERAL_CPUS; not set for a sleep or a STEP_WAIT */
 	bool has_several; /* other threads, all of one name */
 
@@ -57,6 +59,7 @@ struct path_step {
 	int16_t priority, other_priority;
 	bool is_woken;			/* the wait for a CPU began with a wake-up */
 	bool is_partial;		/* threads that were not recorded may have run as well */
+	bool is_unfair;			/* the wait was longer than a fair scheduler makes it */
 	const struct stack_node *stack; /* of the other thread, for preemption or interrupts off */
 };
 
@@ -86,6 +89,7 @@ struct path {
 	ARRAY(struct path_step *) steps;     /* all but the root, each after its parent */
 	ARRAY(struct path_segment) segments; /* newest first; short ones join their neighbours */
 	struct strmap by_key;
+	uint8_t *throttlings; /* by a thread's index: what throttling.c knows of it */
 	struct arena arena;
 };
 

@@ -24,6 +24,7 @@ void path_release(struct path *path)
 {
 	free((void *)path->steps.items);
 	free(path->segments.items);
+	free(path->throttlings);
 	strmap_release(&path->by_key);
 	arena_release(&path->arena);
 }
@@ -89,6 +90,7 @@ struct error *path_add(struct path *path, const struct path_step *piece, struct 
 		return NULL;
 	TRY(find_step(path, piece, time, &step));
 	step->total += length_of(time);
+	step->count++;
 	return add_segment(path, step, time);
 }
 

@@ -93,6 +93,11 @@ static struct error *add_sleeping_time(struct walk *walk, struct frame *frame,
 	piece.cpu = 0;
 	if (sleep->other >= FIRST_THREAD)
 		set_other(&piece, waker, next ? next->priority : waker->info.priority);
+	/* Whoever ends a hung program, or passes its Ctrl-C on, is not what it was waiting for. */
+	if (piece.key.detail->source != WAKE_BIRTH && piece.key.detail->source != WAKE_NEVER)
+		piece.key.signal = signal_that_woke(leg.history, leg.thread, sleep[1].start);
+	if (piece.key.signal || (waker->is_recorder && !leg.thread->is_recorder))
+		next = NULL;
 	if (next && !frame->is_helped) {
 		piece.key.kind = STEP_WAIT;
 		leg.thread = waker;
@@ -171,7 +176,8 @@ struct error *path_find(const struct history *history, const struct thread *thre
 	const struct state_change *last = state_before(thread, window.to);
 	struct leg leg = { history, spike->type ? spike : NULL, out, &out->root, thread };
 
-	if (!walk.is_waiting)
+	out->throttlings = calloc(history->threads.count, sizeof(*out->throttlings));
+	if (!walk.is_waiting || !out->throttlings)
 		return error_nomem();
 	path_start(out, thread, window);
 	if (last && last->state != STATE_UNKNOWN)

@@ -102,8 +102,11 @@ static struct error *consider(struct search *search, const struct interval *inte
 {
 	struct explanation *e = search->e;
 	struct time_window wanted = e->options.window;
-	struct time_window part = { MAX(interval->start, wanted.from),
-				    MIN(interval->end, wanted.to) };
+	/* Spans have a buffer of their own, whose last event may be the begin of one that hangs. */
+	uint64_t end = interval->flags & INTERVAL_UNFINISHED
+			       ? MAX(interval->end, interval->stream->file->analysis->span.to)
+			       : interval->end;
+	struct time_window part = { MAX(interval->start, wanted.from), MIN(end, wanted.to) };
 
 	if (part.from > part.to || !is_of_wanted_task(e, interval))
 		return NULL;
@@ -115,7 +118,7 @@ static struct error *consider(struct search *search, const struct interval *inte
 	if (interval->flags & INTERVAL_UNFINISHED && interval->kind != INTERVAL_SPAN &&
 	    interval->kind != INTERVAL_PYTHON)
 		rank += RANK_UNFINISHED;
-	if (window_length(part) < interval->end - interval->start)
+	if (window_length(part) < end - interval->start)
 		rank += RANK_CUT;
 	if (e->subject.type && rank > search->rank)
 		return NULL;
@@ -298,7 +301,8 @@ static struct error *rank_inner_calls(struct explanation *e, const struct map *b
 		/* A subject with no calls of its own kind in it has all the time, which is no news.
 		 */
 		if (inner && inner->own >= length / 100 &&
-		    !(inner->kind == e->subject.kind && inner->own >= length / 100 * 99))
+		    !(e->subject.name && !strcmp(inner->name, e->subject.name) &&
+		      inner->own >= length / 100 * 99))
 			TRY(array_append(&e->inner_calls, *inner));
 	}
 	if (!e->inner_calls.count)

@@ -229,6 +229,10 @@ static struct error *explain_events(struct explanation *e)
 	TRY(find_subjects_thread(e));
 	if (subject->type == SUBJECT_TASK && e->thread->is_seen)
 		subject->window = e->thread->life;
+	/* A span that never ended lasts no longer than its thread. */
+	if (subject->is_unfinished && e->thread->states.count)
+		subject->window.to =
+			MAX(subject->window.from, MIN(subject->window.to, e->thread->life.to));
 	describe_spike(e);
 	return find_path(e);
 }

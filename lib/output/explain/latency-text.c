@@ -12,6 +12,7 @@
  */
 #include "base/clock.h"
 #include "base/lines.h"
+#include "base/strf.h"
 #include "base/words.h"
 #include "format/chunks.h"
 #include "output/explain/findings.h"
@@ -205,6 +206,23 @@ static struct error *make_stack(struct latency_text *text, const struct stack_no
 	return NULL;
 }
 
+/* A section that starts at an interrupt's entry is that interrupt's, whatever task it hit. */
+static const struct interned_name *interrupt_at_start(const struct latency_text *text)
+{
+	const char *entry = text->started_at;
+
+	if (!entry || !(has_prefix(entry, "sysvec_") ||
+			words_have("common_interrupt el0_interrupt el1_interrupt do_irq", entry)))
+		return NULL;
+
+	struct interned_name *name = arena_alloc(&text->e->arena, sizeof(*name));
+	struct short_text words = strf("irq %.256s", after(entry, "sysvec_") ?: entry);
+
+	if (name)
+		name->text = arena_string(&text->e->arena, words.text, strlen(words.text));
+	return name && name->text ? name : NULL;
+}
+
 static enum step_kind kind_in_task(const struct latency_text *text, const struct thread *holder)
 {
 	const struct explanation *e = text->e;
@@ -229,6 +247,7 @@ static struct error *make_path(struct latency_text *text)
 				  .priority = e->thread->info.priority,
 				  .other_priority = UNKNOWN_PRIORITY,
 				  .is_woken = true };
+	const struct interned_name *entry = interrupt_at_start(text);
 	const struct stack_node *stack;
 
 	TRY(make_stack(text, &stack));
@@ -243,8 +262,11 @@ static struct error *make_path(struct latency_text *text)
 										 : NULL;
 
 		step.key = (struct step_key){ &e->path.root, .kind = kind_in_task(text, holder) };
-		if (earlier && earlier->handler && later->handler)
-			step.key = (struct step_key){ &e->path.root, .handler = earlier->handler,
+		bool is_in_handler = earlier && earlier->handler && later->handler;
+
+		if (is_in_handler || (entry && !strcmp(text->tracer, "irqsoff")))
+			step.key = (struct step_key){ &e->path.root,
+						      .handler = entry ?: earlier->handler,
 						      .kind = STEP_INTERRUPT };
 		step.other = step.key.handler ? NULL : holder;
 		step.key.other_name = step.other ? step.other->name : NULL;

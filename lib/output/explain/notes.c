@@ -2,10 +2,12 @@
 /* What the trace cannot tell about the path, and how to record it. */
 #include "analysis/losses.h"
 #include "base/terminal.h"
+#include "base/words.h"
 #include "output/explain/prose.h"
 
 /* But for the cause, a step with less than this part of the time is not worth a note. */
 #define LEAST_SHARE 20
+#define MANY_TIMEOUTS 10
 
 enum lack {
 	LACKS_SWITCHES,
@@ -25,13 +27,17 @@ enum lack {
 	LACKS_NOISE,
 	LACKS_FIRMWARE,
 	LACKS_SAMPLES,
+	LACKS_FUNCTIONS,
+	LACKS_FAIRNESS,
+	LACKS_LOCK_HOLDER,
+	LACKS_HOUSEKEEPING,
 	LACK_COUNT
 };
 
 static const char *const advice[LACK_COUNT] = {
 	[LACKS_SWITCHES] =
 		"The trace has no context switches, so it cannot tell running from waiting. "
-		"Record with -e sched as root, or with nothing chosen.",
+		"Record as root with --preset default, or -e sched.",
 	[LACKS_OTHERS_SWITCHES] =
 		"A recording without root shows when the command waited, but not for what or whom. "
 		"Record as root to see that.",
@@ -44,8 +50,8 @@ static const char *const advice[LACK_COUNT] = {
 	[LACKS_STATES] =
 		"Part of that time has no switches of the task: it lies at an end of the "
 		"trace, or a filter left them out. Record for longer, with all of -e sched.",
-	[LACKS_WAKERS] = "The trace does not show what ended a sleep. Record with -e sched_waking, "
-			 "or with nothing chosen.",
+	[LACKS_WAKERS] = "The trace does not show what ended a sleep. Record with -e sched_waking "
+			 "or --preset default.",
 	[LACKS_PLACE] =
 		"The trace does not show what a task was waiting in. Record with "
 		"-e raw_syscalls for the system call, or --preset io for the stack as well.",
@@ -66,10 +72,20 @@ static const char *const advice[LACK_COUNT] = {
 	[LACKS_IDLE_REASON] =
 		"A task also waits on an idle CPU if it is throttled; its cgroup's cpu.stat counts that.",
 	[LACKS_NOISE] = "Only the worst noise of each period was recorded, and not its source. "
-			"Record with -p osnoise -e osnoise.",
+			"Record with -p osnoise and no -e.",
 	[LACKS_FIRMWARE] =
 		"hwlat runs with interrupts off, so the time went to an NMI, the firmware or "
 		"a hypervisor, which the kernel cannot record.",
+	[LACKS_FUNCTIONS] =
+		"The flame graph of 'flyrec summary --html FILE' shows which functions were running.",
+	[LACKS_FAIRNESS] =
+		"A task waited longer than a fair scheduler lets it. On a CPU that is never idle, a cgroup's limit or "
+		"a low weight looks like that; its cpu.stat counts the first.",
+	[LACKS_LOCK_HOLDER] =
+		"The waits on the futex timed out again and again, so nobody woke it, and the trace does not show who "
+		"held the lock. Python's threads wait so for the GIL.",
+	[LACKS_HOUSEKEEPING] =
+		"A thread of the recorder took that CPU. 'flyrec record --housekeeping CPUS' keeps them to other CPUs.",
 	[LACKS_SAMPLES] = "To see which functions were running, record with --preset cpu.",
 };
 
@@ -108,6 +124,9 @@ static uint32_t lacks_of_sleep(const struct history *history, const struct path_
 		lacks |= LACK(LACKS_PLACE);
 	if (!is_leaf)
 		return lacks;
+	if (detail->is_timer && step->count >= MANY_TIMEOUTS &&
+	    has_prefix(syscall_of(detail) ?: "", "futex"))
+		lacks |= LACK(LACKS_LOCK_HOLDER);
 	if (detail->source == WAKE_UNKNOWN)
 		lacks |= history_has(history, ROLE_WAKING) ? lacks_of_hole(history)
 							   : LACK(LACKS_WAKERS);
@@ -133,11 +152,16 @@ static uint32_t lacks_of_step(const struct explanation *e, const struct path_ste
 	case STEP_BLOCKED:
 		return lacks_of_sleep(history, step);
 	case STEP_RUNNING:
-		return history_has(history, ROLE_SAMPLE) || is_spike(e) || e->inner_calls.count
-			       ? 0
-			       : LACK(LACKS_SAMPLES);
+		if (is_spike(e) || e->inner_calls.count)
+			return 0;
+		return history_has(history, ROLE_SAMPLE) ? LACK(LACKS_FUNCTIONS)
+							 : LACK(LACKS_SAMPLES);
 	case STEP_PREEMPTED:
-		return step->is_partial ? lacks_of_hole(history) : 0;
+		return (step->is_partial ? lacks_of_hole(history) : 0) |
+		       (step->is_unfair ? LACK(LACKS_FAIRNESS) : 0) |
+		       (step->other->is_recorder && step->total >= e->path.root.total / LEAST_SHARE
+				? LACK(LACKS_HOUSEKEEPING)
+				: 0);
 	case STEP_PREEMPTION_OFF:
 		return interrupts;
 	case STEP_TIMER_LATE:
@@ -161,8 +185,9 @@ static uint32_t find_lacks(const struct explanation *e)
 	uint32_t lacks = 0;
 
 	if (!e->history)
-		return e->cause.largest->key.kind == STEP_INTERRUPT ? LACK(LACKS_INTERRUPT_NAME)
-								    : 0;
+		return !strcmp(culprit_of(e->cause.largest), "interrupt")
+			       ? LACK(LACKS_INTERRUPT_NAME)
+			       : 0;
 	if (e->subject.type == SUBJECT_PERIOD)
 		return strcmp(e->subject.name, "hwlat") ? LACK(LACKS_NOISE) : LACK(LACKS_FIRMWARE);
 	array_for_each(slot, &e->path.steps) {

@@ -7,6 +7,7 @@
 
 /* Of a longer chain of waits, the sentence names the first and the last. */
 #define LONGEST_CHAIN 4
+#define MOST_NEXT_PARTS 3
 /* A step is listed if it has this part of the time. */
 #define LEAST_LISTED 100
 
@@ -44,6 +45,7 @@ struct wording {
 	bool has_ids;
 	uint64_t duration; /* 0 for none */
 	struct buf *out;
+	bool is_brief; /* it leaves out the reasons */
 };
 
 struct phrase time_taken(const struct explanation *e, uint64_t duration)
@@ -164,10 +166,15 @@ static void put_handler(const struct interned_name *handler, struct buf *out)
 
 static void put_wake_up(const struct wording *w, const struct path_step *step)
 {
+	static const char *const signal_names[] = {
+		[1] = "HUP", [2] = "INT", [3] = "QUIT", [9] = "KILL", [15] = "TERM"
+	};
 	const struct state_detail *detail = step->key.detail;
 	struct buf *out = w->out;
 
-	if (detail->request) {
+	if (step->key.signal) {
+		buf_printf(out, ", until it was sent SIG%s", signal_names[step->key.signal]);
+	} else if (detail->request) {
 		put_request(detail->request, out);
 	} else if (detail->is_timer) {
 		buf_puts(out, ", until a timer woke it");
@@ -199,6 +206,8 @@ static void put_sleep(const struct wording *w, const struct path_step *step)
 			 : detail->leave_reason == LEFT_STOPPED ? "was stopped"
 								: "slept");
 	put_duration(w, " for ");
+	if (w->is_brief)
+		return;
 	put_place(detail, w->out);
 	put_wake_up(w, step);
 }
@@ -217,28 +226,28 @@ static void put_wait(const struct wording *w, const struct path_step *step)
 			put_request(detail->request, w->out);
 		buf_puts(w->out, step->key.parent->key.is_late || !detail->is_timer
 					 ? " for "
-					 : " for its timer, and so for ");
+					 : " for a timer, which needed ");
 	}
 	put_other(w, step);
 }
 
 static void put_preemption(const struct wording *w, const struct path_step *step)
 {
-	bool is_shared = w->duration && w->e->is_contention;
+	bool is_shared = w->duration && !w->is_brief && w->e->is_contention;
 
 	buf_puts(w->out, step->is_woken ? "waited" : "was preempted");
 	put_duration(w, step->is_woken ? " " : " for ");
 	buf_puts(w->out, step->is_woken ? " for a CPU behind " : " by ");
 	buf_puts(w->out, is_shared ? "several tasks, most of all " : "");
 	put_other(w, step);
-	buf_puts(w->out, step->is_partial ? ", among tasks that were not recorded" : "");
+	buf_puts(w->out, step->is_partial ? ", and perhaps tasks that were not recorded" : "");
 }
 
 static void put_throttling(const struct wording *w, const struct path_step *step)
 {
 	buf_puts(w->out, "was throttled");
 	put_duration(w, " for ");
-	if (w->has_ids)
+	if (w->has_ids || w->is_brief)
 		return;
 	buf_puts(w->out, ": it was runnable, but the scheduler passed it over, as it does at ");
 	buf_puts(w->out, step->priority < 0 ? "the end of a deadline task's runtime"
@@ -270,7 +279,7 @@ static void put_unexplained(const struct wording *w, const struct path_step *ste
 	enum step_kind kind = step->key.kind;
 
 	buf_puts(w->out, kind == STEP_UNKNOWN	? "was in a state that is not known"
-			 : kind == STEP_STALLED ? "stood still"
+			 : kind == STEP_STALLED ? "did not get to run"
 						: "waited");
 	put_duration(w, kind >= STEP_STALLED ? " for " : " ");
 	if (kind == STEP_TIMER_LATE)
@@ -284,7 +293,7 @@ static void put_unexplained(const struct wording *w, const struct path_step *ste
 	} else if (kind == STEP_IDLE || kind == STEP_RUNNABLE) {
 		buf_puts(w->out, kind == STEP_IDLE ? " with its CPU idle" : " for a CPU");
 	}
-	if (!w->has_ids && kind != STEP_UNKNOWN)
+	if (!w->has_ids && !w->is_brief && kind != STEP_UNKNOWN)
 		buf_puts(w->out, "; the trace does not show why");
 }
 
@@ -327,10 +336,15 @@ static void put_clause(const struct wording *w, const struct path_step *step)
 
 void put_step(const struct explanation *e, const struct path_step *step, struct buf *out)
 {
-	if (step->depth)
-		put_clause(&(struct wording){ e, true, 0, out }, step);
-	else
+	if (!step->depth) {
 		put_thread(step->thread, step->priority, out);
+		return;
+	}
+	if (step->depth > 1) {
+		put_visible(step->thread->name, out);
+		buf_putc(out, ' ');
+	}
+	put_clause(&(struct wording){ e, true, 0, out }, step);
 }
 
 static const struct path_step *ancestor_at(const struct path_step *step, uint32_t depth)
@@ -363,7 +377,8 @@ static void put_chain(const struct explanation *e, struct path_part part, const 
 	put_clause(&w, leaf);
 	buf_puts(out, ending);
 	if (w.duration < part.total)
-		buf_printf(out, " Such steps add up to %s.", time_taken(e, part.total).text);
+		buf_printf(out, " With the like waits elsewhere on the path, that comes to %s.",
+			   time_taken(e, part.total).text);
 }
 
 static void put_opening(const struct explanation *e, struct buf *out)
@@ -400,11 +415,31 @@ static void put_opening(const struct explanation *e, struct buf *out)
 		break;
 	default:
 		buf_printf(out, " took %s", length.text);
-		if (running)
+		if (running && running >= window_length(subject->window) / 100)
 			buf_printf(out, ", and was running for %s of that",
 				   time_taken(e, running).text);
 		buf_putc(out, '.');
 	}
+}
+
+/* For a cause that is less than half of the time. */
+static void put_next_parts(const struct explanation *e, struct buf *out)
+{
+	size_t count = 0;
+
+	array_for_each(part, &e->parts) {
+		if (count == MOST_NEXT_PARTS || part->total < e->cause.total / 3)
+			break;
+		if (part->largest == e->cause.largest)
+			continue;
+		buf_puts(out, count++ ? "; " : " Other parts: ");
+		put_visible(part->largest->thread->name, out);
+		buf_putc(out, ' ');
+		put_clause(&(struct wording){ e, .duration = part->total, .is_brief = true,
+					      .out = out },
+			   part->largest);
+	}
+	buf_puts(out, count ? "." : "");
 }
 
 void put_verdict(const struct explanation *e, struct buf *out)
@@ -415,14 +450,21 @@ void put_verdict(const struct explanation *e, struct buf *out)
 	put_opening(e, out);
 	if (!e->cause.total ||
 	    (is_about_task(e) && cause->key.kind == STEP_RUNNING && cause->depth == 1) ||
-	    (cause->key.kind == STEP_INTERRUPT && !e->thread->info.pid && !is_spike(e)))
+	    (cause->key.kind == STEP_INTERRUPT && !e->thread->info.pid && e->subject.type == SUBJECT_INTERVAL))
 		return;
 	if (cause->key.kind == STEP_UNKNOWN && e->cause.total == e->path.root.total) {
-		buf_puts(out, " The trace cannot tell why.");
+		buf_puts(out, " The trace cannot tell whether it ran or waited.");
+		if (e->inner_calls.count) {
+			buf_printf(out, " It spent %s in ", time_taken(e, e->inner_calls.items->own).text);
+			put_visible(e->inner_calls.items->name, out);
+			buf_puts(out, " itself.");
+		}
 		return;
 	}
 	buf_puts(out, is_minor ? " In the rest, it " : " It ");
 	put_chain(e, e->cause, e->is_inversion ? ": a priority inversion." : ".", out);
+	if (!is_about_task(e) && e->cause.total < e->path.root.total / 2)
+		put_next_parts(e, out);
 	if (!e->delay.total)
 		return;
 	buf_puts(out, " Besides that, it ");

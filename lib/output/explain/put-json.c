@@ -88,6 +88,12 @@ static void put_cause(const struct explanation *e, struct buf *out)
 	open_part(e->cause.largest, e->cause.total, out);
 	put_step_keys(e, e->cause.largest, out);
 	buf_printf(out, ", \"priority_inversion\": %s}", e->is_inversion ? "true" : "false");
+	if (!e->delay.total)
+		return;
+	buf_puts(out, ",\n\"delay\": ");
+	open_part(e->delay.largest, e->delay.total, out);
+	put_step_keys(e, e->delay.largest, out);
+	buf_putc(out, '}');
 }
 
 static void put_subject_keys(const struct explanation *e, struct buf *out)

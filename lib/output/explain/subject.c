@@ -130,6 +130,13 @@ static struct error *note_trigger(struct survey *survey, const struct scan_event
 	return e->trigger.text ? NULL : error_nomem();
 }
 
+/* osnoise runs before the recording does, and its first noise may be the recorder's own setup. */
+static bool is_within_trace(const struct survey *survey, const struct scan_event *noise)
+{
+	return event_bits(noise, NOISE_DURATION) <=
+	       noise->record.ts - survey->e->pass.analysis->span.from;
+}
+
 static struct error *survey_event(void *context, const struct scan_event *event)
 {
 	struct survey *survey = context;
@@ -141,7 +148,7 @@ static struct error *survey_event(void *context, const struct scan_event *event)
 		return NULL;
 	if (role == ROLE_TIMERLAT)
 		offer_timerlat(survey, event);
-	else if (role == ROLE_NOISE_SAMPLE)
+	else if (role == ROLE_NOISE_SAMPLE && is_within_trace(survey, event))
 		offer(survey,
 		      latency_until(event, SUBJECT_OSNOISE, event_bits(event, NOISE_DURATION)));
 	else if (role == ROLE_NOISE_PERIOD)

@@ -28,7 +28,8 @@ static const struct set_row {
 	{ EVENTS_SCHEDULING, "scheduling",
 	  "sched:sched_switch sched:sched_waking sched:sched_wakeup sched:sched_wakeup_new "
 	  "sched:sched_migrate_task sched:sched_pi_setprio sched:sched_process_fork "
-	  "sched:sched_process_exec sched:sched_process_exit task:task_newtask task:task_rename " },
+	  "sched:sched_process_exec sched:sched_process_exit task:task_newtask task:task_rename "
+	  "signal:signal_generate " },
 	{ EVENTS_INTERRUPTS, "interrupts",
 	  "irq:irq_handler_entry irq:irq_handler_exit irq:softirq_entry irq:softirq_exit "
 	  "irq_vectors:*_entry irq_vectors:*_exit ipi:ipi_entry ipi:ipi_exit nmi:nmi_handler " },
@@ -147,6 +148,19 @@ void ftrace_drop_named_syscalls(const struct ftrace_source *ftrace, struct ftrac
 		if (buffer->sets[i] & EVENTS_OF_PROGRAM && !buffer->named[i] &&
 		    (names_all || named[i]))
 			buffer->enabled[i] = false;
+}
+
+bool ftrace_needs_every_task(const struct ftrace_source *ftrace, const struct ftrace_buffer *buffer)
+{
+	const unsigned int floods = EVENTS_PREEMPTION | EVENTS_ALL_SYSCALLS;
+	unsigned int sets = 0;
+
+	for (size_t i = 0; i < ftrace->events.events.count; i++) {
+		if (buffer->enabled[i] && (!buffer->sets[i] || buffer->sets[i] & floods))
+			return false;
+		sets |= buffer->enabled[i] ? buffer->sets[i] : 0;
+	}
+	return sets & EVENTS_SCHEDULING;
 }
 
 void ftrace_note_sets(const struct ftrace_source *ftrace, unsigned int sets)

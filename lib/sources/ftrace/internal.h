@@ -186,6 +186,13 @@ must_check struct error *ftrace_select_sets(struct ftrace_source *ftrace,
 					    struct ftrace_buffer *buffer);
 /* After -e. The system calls that it names, with or without -v, are not also a preset's. */
 void ftrace_drop_named_syscalls(const struct ftrace_source *ftrace, struct ftrace_buffer *buffer);
+/*
+ * Leaving a thread out also leaves out the interrupts that hit it, and the migrations that they
+ * make. So a preset keeps flyrec's own threads, unless some of its events could flood in from
+ * reading them.
+ */
+bool ftrace_needs_every_task(const struct ftrace_source *ftrace,
+			     const struct ftrace_buffer *buffer);
 /* Tells the owner of the config that these are recorded. */
 void ftrace_note_sets(const struct ftrace_source *ftrace, unsigned int sets);
 /* After the filters and the other triggers. */

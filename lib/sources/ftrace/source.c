@@ -218,7 +218,9 @@ static void warn_if_cannot_exclude(struct ftrace_source *ftrace)
 	bool matters = ftrace->config->save_triggers.count;
 
 	array_for_each(buffer, &ftrace->buffers)
-		matters |= would_record_us(buffer);
+		matters |=
+			would_record_us(buffer) && (!ftrace_needs_every_task(ftrace, buffer) ||
+						    ftrace_buffer_traces_functions(buffer->config));
 	if (matters && !pid_filter_can_exclude(&ftrace->tracing))
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "flyrec's own threads are traced too, since leaving them out needs Linux "
@@ -242,7 +244,8 @@ static struct error *ftrace_exclude_threads(struct source *source, const pid_t *
 	array_for_each(buffer, &ftrace->buffers) {
 		if (!would_record_us(buffer))
 			continue;
-		TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_EVENTS, &ours));
+		if (!ftrace_needs_every_task(ftrace, buffer))
+			TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_EVENTS, &ours));
 		if (ftrace_buffer_traces_functions(buffer->config))
 			TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_FUNCTIONS, &ours));
 	}
