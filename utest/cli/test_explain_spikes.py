@@ -50,6 +50,7 @@ def test_a_file_is_about_its_last_trigger(explain):
 def test_osnoise_is_split_and_the_rest_is_not_guessed(explain):
     trace = Scheduler({1: "osnoise/0", 2: "other"})
     trace.current[0] = 1
+    trace.marker(500, 0, "start")
     trace.noise(1200, 0, "irq_noise", 1100, 100, HARDIRQ, vector=27, desc="disk")
     trace.noise(3000, 0, "thread_noise", 2000, 1000, pid=2, comm="other")
     trace.noise(4000, 0, "sample_threshold", 1000, 3000)

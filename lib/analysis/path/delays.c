@@ -83,11 +83,12 @@ static const struct stack_node *stack_at_preemption(const struct history *histor
 }
 
 /* osnoise tells of every thread but its own, so the time that it leaves out is that thread's. */
-static enum step_kind kind_with_no_run(const struct leg *leg)
+static enum step_kind kind_with_no_run(const struct leg *leg, struct time_window time)
 {
 	const struct history *history = leg->history;
 
 	if (!leg->spike || history_has(history, ROLE_SWITCH) ||
+	    time.from < history->file->analysis->span.from ||
 	    !(history_has(history, ROLE_THREAD_NOISE) || history_has(history, ROLE_IRQ_NOISE)))
 		return STEP_RUNNABLE;
 	return leg->spike->type == SPIKE_NOISE ? STEP_STALLED : STEP_RUNNING;
@@ -105,7 +106,7 @@ static bool should_have_given_way(const struct leg *leg, const struct cpu_run *r
 }
 
 static struct path_step piece_behind(const struct leg *leg, const struct state_change *wait,
-				     struct cpu_run run, uint64_t end)
+				     struct cpu_run run, struct time_window time)
 {
 	struct thread *const *threads = leg->history->threads.items;
 	struct path_step piece = piece_of(leg, wait, STEP_PREEMPTED);
@@ -116,7 +117,7 @@ static struct path_step piece_behind(const struct leg *leg, const struct state_c
 		run = (struct cpu_run){ run.start, wait->other, threads[wait->other]->info.priority,
 					true };
 	if (run.thread == NO_THREAD) {
-		piece.key.kind = kind_with_no_run(leg);
+		piece.key.kind = kind_with_no_run(leg, time);
 	} else if (run.thread == IDLE_THREAD) {
 		if (run.start <= wait->start && wait->other == IDLE_THREAD)
 			piece.key.kind = STEP_THROTTLED;
@@ -128,9 +129,9 @@ static struct path_step piece_behind(const struct leg *leg, const struct state_c
 		/* The interrupts that hit a recorder's thread may be left out with its own events.
 		 */
 		if (!is_uncertain && !piece.other->is_recorder &&
-		    should_have_given_way(leg, &run, wait, end)) {
+		    should_have_given_way(leg, &run, wait, time.to)) {
 			piece.key.kind = STEP_PREEMPTION_OFF;
-			piece.stack = stack_at_preemption(leg->history, piece.other, end);
+			piece.stack = stack_at_preemption(leg->history, piece.other, time.to);
 		} else if (wait->flags & STATE_MOVED_UNSEEN && is_outranked_by_class(&run, wait)) {
 			/* That thread cannot have preempted it, so it was elsewhere. */
 			piece = piece_of(leg, wait, STEP_RUNNABLE);
@@ -157,7 +158,7 @@ struct error *add_runnable_time(const struct leg *leg, const struct state_change
 			TRY(path_add(leg->path, &piece, part));
 			continue;
 		}
-		piece = piece_behind(leg, state, run, part.to);
+		piece = piece_behind(leg, state, run, part);
 		piece.is_unfair = is_unfair;
 		TRY(add_interrupted(leg, state, &piece, part));
 	}

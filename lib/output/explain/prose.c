@@ -450,12 +450,14 @@ void put_verdict(const struct explanation *e, struct buf *out)
 	put_opening(e, out);
 	if (!e->cause.total ||
 	    (is_about_task(e) && cause->key.kind == STEP_RUNNING && cause->depth == 1) ||
-	    (cause->key.kind == STEP_INTERRUPT && !e->thread->info.pid && e->subject.type == SUBJECT_INTERVAL))
+	    (cause->key.kind == STEP_INTERRUPT && !e->thread->info.pid &&
+	     e->subject.type == SUBJECT_INTERVAL))
 		return;
 	if (cause->key.kind == STEP_UNKNOWN && e->cause.total == e->path.root.total) {
 		buf_puts(out, " The trace cannot tell whether it ran or waited.");
 		if (e->inner_calls.count) {
-			buf_printf(out, " It spent %s in ", time_taken(e, e->inner_calls.items->own).text);
+			buf_printf(out, " It spent %s in ",
+				   time_taken(e, e->inner_calls.items->own).text);
 			put_visible(e->inner_calls.items->name, out);
 			buf_puts(out, " itself.");
 		}

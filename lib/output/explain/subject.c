@@ -46,16 +46,23 @@ static struct subject latency_until(const struct scan_event *event, enum subject
 				 { ts - MIN(length, ts), ts } };
 }
 
-/* A noise whose time is known says more than a period's, and cyclictest has chosen its own. */
-static int precedence_of(enum subject_type type)
+/*
+ * cyclictest has chosen its own worst case. A noise says more than a period's, unless it began
+ * before the trace did: osnoise starts first, and its first noise may be the recorder's own setup.
+ */
+static int precedence_of(const struct explanation *e, const struct subject *subject)
 {
-	return type == SUBJECT_CYCLICTEST ? 3 : type == SUBJECT_PERIOD ? 1 : type ? 2 : 0;
+	if (subject->type == SUBJECT_OSNOISE && subject->window.from < e->pass.analysis->span.from)
+		return 2;
+	if (subject->type == SUBJECT_CYCLICTEST)
+		return 4;
+	return subject->type == SUBJECT_PERIOD ? 1 : subject->type ? 3 : 0;
 }
 
 static void offer(struct survey *survey, struct subject subject)
 {
 	struct subject *worst = &survey->worst;
-	int advantage = precedence_of(subject.type) - precedence_of(worst->type);
+	int advantage = precedence_of(survey->e, &subject) - precedence_of(survey->e, worst);
 
 	if (!is_in_window(survey->e, subject.window.to) || advantage < 0)
 		return;
@@ -130,13 +137,6 @@ static struct error *note_trigger(struct survey *survey, const struct scan_event
 	return e->trigger.text ? NULL : error_nomem();
 }
 
-/* osnoise runs before the recording does, and its first noise may be the recorder's own setup. */
-static bool is_within_trace(const struct survey *survey, const struct scan_event *noise)
-{
-	return event_bits(noise, NOISE_DURATION) <=
-	       noise->record.ts - survey->e->pass.analysis->span.from;
-}
-
 static struct error *survey_event(void *context, const struct scan_event *event)
 {
 	struct survey *survey = context;
@@ -148,7 +148,7 @@ static struct error *survey_event(void *context, const struct scan_event *event)
 		return NULL;
 	if (role == ROLE_TIMERLAT)
 		offer_timerlat(survey, event);
-	else if (role == ROLE_NOISE_SAMPLE && is_within_trace(survey, event))
+	else if (role == ROLE_NOISE_SAMPLE)
 		offer(survey,
 		      latency_until(event, SUBJECT_OSNOISE, event_bits(event, NOISE_DURATION)));
 	else if (role == ROLE_NOISE_PERIOD)
