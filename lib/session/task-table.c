@@ -95,9 +95,13 @@ struct error *task_table_name(struct task_table *table, pid_t pid, uint64_t ts, 
 
 	struct known_task *task = task_at(latest, ts ?: TASK_NOW);
 
-	if (ts < task->named_at)
+	/* CPUs' clocks may differ, so that a pid's only task seems to be renamed before its birth.
+	 */
+	bool has_birth_name = !latest->earlier && task->named_at == task->born_at;
+
+	if (ts < task->named_at && !(ts && has_birth_name))
 		return NULL;
-	task->named_at = ts;
+	task->named_at = MAX(ts, task->born_at + (ts < task->born_at));
 	task->had_ended = false;
 	return set_name(task, NAME_WATCHED, name, len) ? note_change(table, latest) : NULL;
 }
@@ -221,6 +225,14 @@ struct error *task_table_renew(struct task_table *table, pid_t pid, uint64_t ts)
 			return NULL;
 		hand_over(task->earlier, task, ts);
 		table->is_list_stale = true;
+		return NULL;
+	}
+	/* If only a renaming was known of the pid, it was this task's, on a CPU whose clock is
+	 * behind. */
+	if (task->origin == NAME_WATCHED && task->named_at && !task->born_at && !task->tgid &&
+	    !task->parent) {
+		task->born_at = ts;
+		task->named_at = MAX(task->named_at, ts + 1);
 		return NULL;
 	}
 	if (!was_there_before(task, ts) || table->earlier_count >= MOST_EARLIER_TASKS) {

@@ -362,7 +362,8 @@ def test_a_hung_span_lasts_beyond_its_own_buffer(explain):
     assert cause(explain(trace, "--span", "request")) == ("sleeping", "client", 8000)
 
 
-@pytest.mark.parametrize("signal, expected", [(2, ("sleeping", "client")), (10, ("running", "other"))])
+@pytest.mark.parametrize("signal, expected", [(2, ("sleeping", "client")),
+                                              (10, ("running", "other"))])
 def test_a_hang_is_not_put_down_to_whoever_ends_it(explain, signal, expected):
     trace = in_span({2: "other"})
     trace.switch(1100, 0, 2)

@@ -30,7 +30,7 @@ def explain(flyrec, machine):
 
 
 def check(found, kind, name, least_ms=150):
-    """The host may hold the guest up at any time, so a planted delay is only the largest of its kind."""
+    """The host may hold the guest up, so a planted delay is only the largest of its kind."""
     part = next((part for part in found["parts"] if part["kind"] == kind), {})
     assert part.get("name") == name and part["total"] > least_ms * MS, found
     return [step["text"] for step in found["path"]]
@@ -78,7 +78,8 @@ def test_real_time_spikes_are_split(machine, build, explain):
             /var/tmp/cyclictest -q -t1 -a1 -p90 -i10000 -b250000 --tracemark -D60 &
             while kill -0 $! 2>/dev/null; do /var/tmp/planted-delay hog; sleep 0.2; done' || true
         rm /var/tmp/planted-delay /var/tmp/cyclictest""")
-    for name, kind, culprit in (("hog", "preempted", "hog"), ("masker", "preemption_off", "masker")):
+    for name, kind, culprit in (("hog", "preempted", "hog"),
+                                ("masker", "preemption_off", "masker")):
         found = explain(f"{name}.dat")
         assert found["subject"]["type"] == "timerlat"
         check(found, kind, culprit)

@@ -177,8 +177,9 @@ static void add_filter(struct analysis_rig *rig, const char *text, bool negated)
 
 static struct error *log_interval(struct interval_sink *sink, const struct interval *interval)
 {
-	static const char *const kinds[] = { "run", "wait", "sleep", "blocked", "irq",	"softirq", "syscall",
-					     "io",  "function", "span", "python",  "gap" };
+	static const char *const kinds[] = { "run",	 "wait",    "sleep",   "blocked",
+					     "irq",	 "softirq", "syscall", "io",
+					     "function", "span",    "python",  "gap" };
 	static const char *const flags[] = { "hidden",	 "crosses", "uncertain",
 					     "no-begin", "no-end",  "unfinished" };
 	struct buf *log = &container_of(sink, struct analysis_rig, sink)->log;

@@ -116,6 +116,21 @@ TEST(a_birth_may_be_told_twice_and_after_the_renaming_that_follows_it)
 	CHECK_TEXT(option_text(&metadata, ID_EARLIER_TASKS), "7 199 7 first\n");
 }
 
+TEST(a_renaming_counts_though_another_cpus_clock_puts_it_before_the_birth)
+{
+	auto_task_names struct task_names names = EMPTY_TASK_NAMES;
+	auto_metadata struct metadata metadata = { 0 };
+
+	names.follows_all = true;
+	CHECK_OK(task_table_name(&names.table, 7, 95, "seven", sizeof("seven")));
+	watch_birth(&names, 7, 100, 0, "parent");
+	watch_birth(&names, 8, 200, 0, "parent");
+	CHECK_OK(task_table_name(&names.table, 8, 195, "eight", sizeof("eight")));
+	mention(&names, 7, 96);
+	mention(&names, 8, 196);
+	CHECK_TEXT(published(&names, NAMES_FOR_FINISH, &metadata), "7 seven\n8 eight\n");
+}
+
 TEST(a_source_alone_tells_a_reused_id_by_its_process)
 {
 	auto_task_names struct task_names names = EMPTY_TASK_NAMES;
