@@ -358,6 +358,9 @@ static always_inline must_check struct error *analysis_feed(struct analysis *ana
 /* Tells the sinks of all that is still open. */
 must_check struct error *analysis_finish(struct analysis *analysis);
 
+/* Whether there are gaps, and each is the time after tracing was switched off. */
+bool lacks_only_its_end(const struct analysis *analysis);
+
 static inline void *task_data(const struct interval_sink *sink, struct task *task)
 {
 	return (char *)task + sink->task_data_offset;

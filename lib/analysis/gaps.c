@@ -110,3 +110,15 @@ struct error *gap_finish(struct stream_state *stream)
 		return NULL;
 	return emit_gap(stream, end, INTERVAL_UNFINISHED);
 }
+
+bool lacks_only_its_end(const struct analysis *analysis)
+{
+	bool has_such = false;
+
+	for (size_t i = 0; i < analysis->stream_count; i++) {
+		if (analysis->streams[i].gaps > analysis->streams[i].ends_switched_off)
+			return false;
+		has_such |= analysis->streams[i].ends_switched_off;
+	}
+	return has_such;
+}

@@ -61,7 +61,7 @@ def test_osnoise_is_split_and_the_rest_is_not_guessed(explain):
 
 
 @pytest.mark.parametrize("figure", [5010, 5_010_000])
-def test_cyclictest_is_explained_though_it_switched_tracing_off(explain, figure):
+def test_cyclictest_is_explained_though_it_switched_tracing_off(flyrec, explain, tmp_path, figure):
     trace = Scheduler({1: ("cyclictest", rt(90)), 2: ("hog", rt(95))})
     trace.describe("buffer \nswitched-off 1")
     trace.marker(10, 1, "this CPU stays quiet")
@@ -75,6 +75,8 @@ def test_cyclictest_is_explained_though_it_switched_tracing_off(explain, figure)
     found = explain(trace)
     assert cause(found) == ("preempted", "hog", 5000) and found["subject"]["total"] == 5010 * US
     assert not found["whole"] and "switched off" in notes(found)
+    summary = flyrec("summary", tmp_path / "t.dat").stdout
+    assert "switched off" in summary and "waited 5.00 ms" in summary
 
 
 def test_a_spike_with_no_wake_up_is_not_put_down_to_another_cpu(explain):

@@ -216,20 +216,6 @@ static bool is_whole(const struct explanation *e)
 	return !file->incomplete && !trace_file_cut_reason(file) && !count_unmarked_losses(file);
 }
 
-/* Whether that is the only gap. */
-static bool ends_switched_off(const struct explanation *e)
-{
-	const struct analysis *analysis = e->pass.analysis;
-	bool has_such = false;
-
-	for (size_t i = 0; analysis && i < analysis->stream_count; i++) {
-		if (analysis->streams[i].gaps > analysis->streams[i].ends_switched_off)
-			return false;
-		has_such |= analysis->streams[i].ends_switched_off;
-	}
-	return has_such;
-}
-
 static struct error *add_note(struct explanation *e, struct buf *words)
 {
 	const char *note = arena_string(&e->arena, buf_string(words), words->len);
@@ -277,7 +263,7 @@ struct error *add_explanation_notes(struct explanation *e)
 	if (!e->is_whole && !(lacks & LACK(LACKS_EVENTS))) {
 		buf_puts(
 			&words,
-			ends_switched_off(e)
+			e->history && lacks_only_its_end(e->pass.analysis)
 				? "Tracing was switched off before the recording ended."
 				: "The trace is not whole; 'flyrec summary' says what is missing.");
 		TRY(add_note(e, &words));

@@ -48,7 +48,11 @@ static void put_losses(struct summary *summary, struct buf *note)
 	for (const struct stream_state *stream = summary->analysis->streams;
 	     stream < summary->analysis->streams + summary->analysis->stream_count; stream++)
 		is_exact &= !stream->has_uncounted_loss;
-	if (summary->gaps && summary->lost)
+	if (lacks_only_its_end(summary->analysis))
+		buf_puts(
+			note,
+			" Tracing was switched off before the recording ended; no event was lost until then.");
+	else if (summary->gaps && summary->lost)
 		buf_printf(note, " %s%s lost, in %s.", is_exact ? "" : "Over ",
 			   counted(summary->lost, "event was", "events were").text,
 			   counted(summary->gaps, "gap", "gaps").text);
