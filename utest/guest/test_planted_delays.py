@@ -57,7 +57,7 @@ def test_the_default_recording_tells_each_cause(machine, explain):
                for step in found["server"]["path"])
     check(found["deadline"], "throttled", "victim")
     check(found["work"], "throttled", "victim")
-    assert "was stopped" in " ".join(check(found["stop"], "sleeping", "debugger", 50))
+    assert "was stopped" in " ".join(check(found["stop"], "sleeping", "debugger"))
     assert "in write on block device" in " ".join(check(found["disk"], "blocked", "victim"))
     assert explain("trace.dat")["subject"]["type"] == "command"
     # The interrupts that hit the recorder's own threads are recorded too.

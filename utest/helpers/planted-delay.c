@@ -21,6 +21,7 @@
 #include "base/compiler.h"
 
 #define DELAY_MS 300
+#define STEP_MS 10
 #define CHAIN_LENGTH 7
 #define POLICY_DEADLINE 6
 
@@ -58,12 +59,16 @@ static void become(const char *name, int cpu, int priority)
 	MUST(!sched_setaffinity(0, sizeof(cpus), &cpus));
 }
 
+/* In steps, since a guest's clocks run on while the host holds it up. */
 static void spin(clockid_t clock, uint64_t ms)
 {
-	for (uint64_t until = clock_read_ns(clock) + ms * NSEC_PER_MSEC;
-	     clock_read_ns(clock) < until;)
-		for (volatile int i = 0; i < 10000; i++)
-			continue;
+	for (uint64_t step = 0; step < ms / STEP_MS; step++) {
+		uint64_t until = clock_read_ns(clock) + STEP_MS * NSEC_PER_MSEC;
+
+		while (clock_read_ns(clock) < until)
+			for (volatile int i = 0; i < 10000; i++)
+				continue;
+	}
 }
 
 static void send_byte(int fd)
@@ -223,20 +228,18 @@ static void deadline(void)
 
 static void stop(void)
 {
-	pid_t victim = getpid(), child = fork();
+	pid_t victim = fork();
 
-	if (!child) {
-		become("debugger", 1, 0);
-		usleep(DELAY_MS * 1000);
-		/* Again and again, in case the victim had not stopped yet. */
-		while (!kill(victim, SIGCONT))
-			usleep(10000);
+	if (!victim) {
+		begin();
+		raise(SIGSTOP);
+		end();
 		return;
 	}
-	begin();
-	raise(SIGSTOP);
-	end();
-	kill(child, SIGKILL);
+	become("debugger", 1, 0);
+	MUST(waitpid(victim, NULL, WUNTRACED) == victim);
+	usleep(DELAY_MS * 1000);
+	kill(victim, SIGCONT);
 	wait(NULL);
 }
 
@@ -264,7 +267,7 @@ static void masker(void)
 static void hog_alone(void)
 {
 	become("hog", 1, 98);
-	spin(CLOCK_MONOTONIC, DELAY_MS);
+	spin(CLOCK_MONOTONIC, 2 * DELAY_MS);
 }
 
 static const struct {

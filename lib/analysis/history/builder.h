@@ -50,7 +50,7 @@ struct cpu_notes {
 		struct context context;
 		uint64_t ts;
 	} request;
-	uint64_t last_device_interrupt; /* when it ended */
+	uint64_t last_device_interrupt; /* when it ended; 0 after a switch */
 	uint64_t last_irqs_off;		/* of an event in a task; 0 once it is in the history */
 	uint64_t noise_offset;		/* from osnoise's clock to the trace's */
 	bool has_noise_offset;

@@ -93,7 +93,8 @@ struct error *add_handler(struct history_builder *builder, const struct interval
 		return interrupts_its_task(cpu, run.start)
 			       ? keep_handler(builder, &history->softirqs, run)
 			       : NULL;
-	if (!strstr(handler->name->text, "timer"))
+	/* Any other may raise the softirq that receives packets, as an IPI does for RPS. */
+	if (!strstr(handler->name->text, "timer") && !strstr(handler->name->text, "reschedule"))
 		builder->cpus[cpu->number].last_device_interrupt = handler->end;
 	return keep_handler(builder, &history->interrupts, run);
 }

@@ -141,6 +141,7 @@ static struct error *note_switch(struct history_builder *builder, const struct s
 	notes_of(builder, prev)->left_priority = prev->info.priority;
 	notes_of(builder, prev)->left_cpu = stream->cpu->number;
 	leave_context(&builder->cpus[stream->cpu->number]);
+	builder->cpus[stream->cpu->number].last_device_interrupt = 0;
 	TRY(note_first_name(builder, prev));
 	return is_own ? NULL : add_partial_run(builder, stream, event);
 }
