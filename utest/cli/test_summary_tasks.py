@@ -11,7 +11,7 @@ import pytest
 
 from harness.kernel import HOSTILE_NAMES, Kernel, with_hostile_names
 from harness.perfetto import export
-from harness.programs import ROOT, measured
+from harness.programs import ROOT, Program, measured
 
 BESIDE_PERF = ROOT / "utest/traces/beside-perf.dat"
 MS = 1_000_000
@@ -356,7 +356,9 @@ def test_half_a_million_tasks_fit_in_200_mib(fast_flyrec, tmp_path):
     """So many take too long to generate, so it extends the line through two smaller traces."""
     def peak(count):
         path = woken_and_preempted(count).write(tmp_path / "a.dat")
-        return max(measured(fast_flyrec, "summary", option, path)[1]
+        # With several CPUs, the threads' buffers vary by a MiB, which the line would multiply.
+        pinned = "-c", str(min(os.sched_getaffinity(0))), fast_flyrec.path
+        return max(measured(Program("taskset"), *pinned, "summary", option, path)[1]
                    for option in ("--rows=all", "--json", "--csv"))
 
     fewer, more = peak(31250), peak(62500)
