@@ -16,7 +16,7 @@ PYTHON ?= python3
 CC_FOR_BUILD ?= cc
 
 PACKAGES := libtracefs libtraceevent zlib libzstd libelf
-# Optional, for small targets; LIBBPF=no and OPENSSL=no leave them out even where installed.
+# Optional, for small targets; LIBBPF=no and the like leave them out even where installed.
 LIBBPF ?= $(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf && echo yes)
 ifeq ($(LIBBPF),yes)
 PACKAGES += libbpf
@@ -27,6 +27,24 @@ ifeq ($(OPENSSL),yes)
 PACKAGES += openssl
 FEATURES += -DHAVE_OPENSSL
 endif
+LIBDW ?= $(shell $(PKG_CONFIG) --exists libdw && echo yes)
+ifeq ($(LIBDW),yes)
+PACKAGES += libdw
+SYMBOL_FEATURES += -DHAVE_LIBDW
+endif
+LIBLZMA ?= $(shell $(PKG_CONFIG) --exists liblzma && echo yes)
+ifeq ($(LIBLZMA),yes)
+PACKAGES += liblzma
+SYMBOL_FEATURES += -DHAVE_LIBLZMA
+endif
+# libiberty has no file for pkg-config.
+ifndef LIBIBERTY
+LIBIBERTY := $(shell $(CC) -E -include libiberty/demangle.h -x c /dev/null >/dev/null 2>&1 && echo yes)
+endif
+ifeq ($(LIBIBERTY),yes)
+OTHER_LIBS += -liberty
+SYMBOL_FEATURES += -DHAVE_LIBIBERTY
+endif
 # Optional too. Without Python's headers, the command that builds a hook is all that is made.
 PYTHON_HEADER := $(wildcard $(shell $(PYTHON) -c \
 	'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h)
@@ -34,7 +52,7 @@ HOOK := $(if $(PYTHON_HEADER),$(BUILD)/python/_flyrec$(shell $(PYTHON) -c \
 	'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))'))
 # As system headers, so that our warnings are not applied to them.
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
+PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(OTHER_LIBS) -lm
 
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-missing-field-initializers
@@ -98,7 +116,7 @@ clean:
 	rm -rf $(BUILD)
 
 source-flags:
-	@echo $(SOURCE_FLAGS) $(addprefix -isystem ,$(dir $(PYTHON_HEADER)))
+	@echo $(SOURCE_FLAGS) $(SYMBOL_FEATURES) $(addprefix -isystem ,$(dir $(PYTHON_HEADER)))
 
 compile_commands.json: FORCE
 	scripts/list-compile-commands $(CC) $$($(MAKE) -s source-flags) >$@
@@ -162,9 +180,16 @@ $(BUILD)/lib/sources/bpf/compile.o: SOURCE_FLAGS += \
 
 $(BUILD)/lib/output/flames.o: lib/output/flames.js
 
-# It changes with the flags, and only then.
+# The only files that depend on libdw, liblzma or libiberty.
+SYMBOL_OBJECTS := $(call objects,lib/base/demangle.c lib/base/xz.c lib/sources/perf/unwind-table.c \
+	utest/unit/test-demangle.c utest/unit/test-unwind.c)
+$(SYMBOL_OBJECTS): private SOURCE_FLAGS += $(SYMBOL_FEATURES)
+$(SYMBOL_OBJECTS): $(BUILD)/symbol-flags
+
+# Each changes with its flags, and only then.
+$(BUILD)/symbol-flags: export FLAGS := $(SYMBOL_FEATURES)
 $(BUILD)/flags: export FLAGS := $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS)
-$(BUILD)/flags: FORCE
+$(BUILD)/flags $(BUILD)/symbol-flags: FORCE
 	@mkdir -p $(@D)
 	@echo "$$FLAGS" | cmp -s - $@ || echo "$$FLAGS" >$@
 
