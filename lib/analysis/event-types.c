@@ -91,7 +91,7 @@ static const struct role_rule rules[] = {
 	{ "flyrec",	  "perf_counter",	  ROLE_COUNTER, ORIGIN_PERF, COUNTER },
 	{ "flyrec",	  "perf_switch",	  ROLE_COUNTER, ORIGIN_PERF_SWITCH, COUNTER },
 	{ "flyrec",	  "bpf_counter",	  ROLE_COUNTER, ORIGIN_SCRIPTLET, COUNTER },
-	{ "flyrec",	  "sample",		  ROLE_SAMPLE, .fields = { "?$user", "?$kernel" } },
+	{ "flyrec",	  "sample",		  ROLE_SAMPLE, .fields = { "?$user", "?$kernel", "?period" } },
 	{ "flyrec",	  "task_switch",	  ROLE_OWN_SWITCH, .fields = { "state" } },
 	{ "flyrec",	  "flyrec_trigger",	  ROLE_NOTE, .fields = { "$text" } },
 	{ "flyrec",	  "flyrec_short_window",  ROLE_NOTE, .fields = { "$text" } },

@@ -85,7 +85,7 @@ enum { MARK_NAME, MARK_MODULE, MARK_FILE, MARK_LINE, MARK_UNIT, MARK_NAME_FIELDS
        MARK_TOKEN = MARK_NAME_FIELDS,					/* a span's */
        MARK_VALUE = MARK_NAME_FIELDS, MARK_DELTA };			/* a counter's */
 enum { NOTE_TEXT };
-enum { SAMPLE_USER, SAMPLE_KERNEL };
+enum { SAMPLE_USER, SAMPLE_KERNEL, SAMPLE_PERIOD };
 enum { LOSS_COUNT };
 /* clang-format on */
 

@@ -2,7 +2,7 @@
 #include "analysis/stacks.h"
 
 #include "analysis/callers.h"
-#include "format/soft-names.h"
+#include "analysis/samples.h"
 
 /* A kernel stack, which the user stack of the same event may follow. */
 struct held_stack {
@@ -103,29 +103,15 @@ static struct error *count_event_stack(struct stacks *stacks, const struct cpu_s
 	return NULL;
 }
 
-static struct error *enter_chain(struct stack_tree *tree, struct field_bytes chain,
-				 struct stack_node **node)
-{
-	const char *text = (const char *)chain.data;
-	const size_t joint = strlen(FRAME_JOINT);
-
-	for (size_t end = chain.len, start = end; start--;) {
-		if (start && (start < joint || memcmp(text + start - joint, FRAME_JOINT, joint)))
-			continue;
-		TRY(stack_tree_descend(tree, node, text + start, end - start));
-		start = end = start ? start - joint : 0;
-	}
-	return NULL;
-}
-
 static struct error *count_sample(struct stacks *stacks, const struct scan_event *event)
 {
 	struct stack_tree *tree = &stacks->trees[STACKS_OF_SAMPLES];
+	struct sample_frames frames = sample_frames_of(event);
 	struct stack_node *node;
 
 	TRY(enter_task(tree, event->stream, event->pid, &node));
-	TRY(enter_chain(tree, event_text(event, SAMPLE_USER), &node));
-	TRY(enter_chain(tree, event_text(event, SAMPLE_KERNEL), &node));
+	for (struct sample_frame frame; sample_frames_next(&frames, &frame);)
+		TRY(stack_tree_descend(tree, &node, frame.name, frame.len));
 	node->own++;
 	return NULL;
 }

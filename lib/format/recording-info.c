@@ -41,6 +41,14 @@ struct error *recording_info_store(struct metadata *metadata, int32_t recorder_p
 	return text.len || text.failed ? store(metadata, &text) : NULL;
 }
 
+struct error *sample_rate_store(struct metadata *metadata, uint32_t hz)
+{
+	auto_buf struct buf text = { 0 };
+
+	buf_printf(&text, "sample-hz %u\n", hz);
+	return hz ? store(metadata, &text) : NULL;
+}
+
 static void put_cpus(struct buf *text, const struct cpu_set *cpus)
 {
 	buf_puts(text, "cpus");
@@ -84,6 +92,15 @@ static struct error *parse_pid(const char *text, int32_t *pid)
 
 	TRY(parse_integer(text, 1, INT32_MAX, &number));
 	*pid = (int32_t)number;
+	return NULL;
+}
+
+static struct error *parse_rate(const char *text, uint32_t *hz)
+{
+	int64_t number;
+
+	TRY(parse_integer(text, 1, UINT32_MAX, &number));
+	*hz = (uint32_t)number;
 	return NULL;
 }
 
@@ -134,6 +151,8 @@ static struct error *parse_line(struct trace_file *file, char *value, struct buf
 		return parse_pid(value, &info->recorder_pid);
 	if (!strcmp(key, "command-pid"))
 		return parse_pid(value, &info->command_pid);
+	if (!strcmp(key, "sample-hz"))
+		return parse_rate(value, &info->sample_hz);
 	if (*scope && !strcmp(key, "cpus"))
 		return parse_cpus(*scope, value);
 	if (*scope && !strcmp(key, "pids"))

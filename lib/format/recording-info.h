@@ -15,6 +15,7 @@ struct recording_info {
 	int32_t recorder_pid; /* 0 if the file does not say */
 	int32_t command_pid;  /* 0 if there was no command, or the file does not say */
 	char command[256];    /* the base name of its argv[0], as untrusted text */
+	uint32_t sample_hz;   /* of --sample; 0 if the file does not say */
 };
 
 /* How a buffer was narrowed. All zeroes is not at all, as far as the file says. */
@@ -33,6 +34,8 @@ static inline bool buffer_scope_has_cpu(const struct buffer_scope *scope, uint32
 /* @command is its argv[0], or NULL. Only the base name is stored. */
 must_check struct error *recording_info_store(struct metadata *metadata, int32_t recorder_pid,
 					      int32_t command_pid, const char *command);
+/* Stores nothing for a rate of 0. */
+must_check struct error *sample_rate_store(struct metadata *metadata, uint32_t hz);
 /* For the buffer called @name. Stores nothing if it was not narrowed. Calls add up. */
 must_check struct error *buffer_scope_store(struct metadata *metadata, const char *name,
 					    const struct buffer_scope *scope);

@@ -8,6 +8,8 @@
 #define COUNTERS_THREAD "flyrec-counters"
 /* Between a sample's frames, innermost first. */
 #define FRAME_JOINT " < "
+/* The outermost frame of a stack whose further callers are missing. */
+#define CUT_FRAME "[cut]"
 
 /* The field "state" of flyrec:task_switch: what its task does from then on. */
 enum task_switch_state {

@@ -84,6 +84,7 @@ static const char parts[] =
 	"  Kernel functions        -p function_graph\n"
 	"  Spans                   --annotations, or trace_marker's B| and E| lines\n"
 	"  Python functions        --python\n"
+	"  Hottest functions       --sample HZ\n"
 	"  Counters                --counter, --sys, annotations or scriptlets\n"
 	"  Flame graph (--html)    --sample HZ, -T, --func-stack, or any calls\n";
 

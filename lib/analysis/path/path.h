@@ -69,6 +69,13 @@ struct path_segment {
 	const struct path_step *step;
 };
 
+/* A stretch in which the path's thread ran, or may have: its state is not known. */
+struct path_run {
+	struct time_window time;
+	const struct path_step *step;
+	int32_t pid;
+};
+
 enum spike_type {
 	SPIKE_NONE,
 	SPIKE_TIMER, /* the window starts when the thread's timer was due */
@@ -88,12 +95,14 @@ struct path {
 	struct path_step root;
 	ARRAY(struct path_step *) steps;     /* all but the root, each after its parent */
 	ARRAY(struct path_segment) segments; /* newest first; short ones join their neighbours */
+	ARRAY(struct path_run) runs; /* newest first; only if keeps_runs */
+	bool keeps_runs;
 	struct strmap by_key;
 	uint8_t *throttlings; /* by a thread's index: what throttling.c knows of it */
 	struct arena arena;
 };
 
-/* @out starts as zeroes. Release it even after a failure. */
+/* @out starts as zeroes, but for keeps_runs. Release it even after a failure. */
 must_check struct error *path_find(const struct history *history, const struct thread *thread,
 				   struct time_window window, const struct spike *spike,
 				   struct path *out);

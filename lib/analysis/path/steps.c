@@ -24,6 +24,7 @@ void path_release(struct path *path)
 {
 	free((void *)path->steps.items);
 	free(path->segments.items);
+	free(path->runs.items);
 	free(path->throttlings);
 	strmap_release(&path->by_key);
 	arena_release(&path->arena);
@@ -91,6 +92,8 @@ struct error *path_add(struct path *path, const struct path_step *piece, struct 
 	TRY(find_step(path, piece, time, &step));
 	step->total += length_of(time);
 	step->count++;
+	if (path->keeps_runs && (step->key.kind == STEP_RUNNING || step->key.kind == STEP_UNKNOWN))
+		TRY(array_append(&path->runs, (struct path_run){ time, step, piece->thread->info.pid }));
 	return add_segment(path, step, time);
 }
 

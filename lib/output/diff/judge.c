@@ -206,6 +206,20 @@ static bool has_large_ratio(const struct diff *diff, const struct diff_row *row,
 	return higher >= MAX(chance, least_ratio(row, figure)) * lower;
 }
 
+/* A time that is estimated from n samples has a standard error of itself over the root of n. */
+static bool is_sampling_noise(const struct diff_row *row, const struct figure *figure)
+{
+	const struct figure *samples =
+		row_figure(row, figure->column == COL_OWN ? COL_COUNT : COL_TOTAL_COUNT);
+	double variance = 0;
+
+	for_each_side(side)
+		if (samples->values[side])
+			variance += figure->values[side] * figure->values[side] /
+				    samples->values[side];
+	return fabs(difference(figure)) <= STANDARD_ERRORS * sqrt(variance);
+}
+
 static bool is_beyond_noise(const struct diff *diff, struct diff_row *row,
 			    const struct figure *figure)
 {
@@ -216,6 +230,9 @@ static bool is_beyond_noise(const struct diff *diff, struct diff_row *row,
 	if (!difference(figure) || fabs(relative_change(figure)) < least)
 		return false;
 	if (figure->type == CELL_DURATION && figure->size < time_floor(diff, row, figure))
+		return false;
+	if (row->table->section->diff.is_sampled && figure->type == CELL_DURATION &&
+	    is_sampling_noise(row, figure))
 		return false;
 	if (is_exact)
 		return true;
@@ -333,6 +350,10 @@ static bool is_incidental(const struct diff_row *row, const struct figure *figur
 	case COL_TOTAL:
 		/* One that the summary does not show only adds up the other figures. */
 		return !has_durations(row) && !shown_heading(row, COL_TOTAL);
+	case COL_PERCENT:
+	case COL_TOTAL_PERCENT:
+		/* A function's share of the samples moves whenever another's time does. */
+		return row->table->section->diff.is_sampled;
 	case COL_CHANGE:
 		/* A level's is its last reading less its first. A running total has a rate's unit.
 		 */

@@ -183,7 +183,7 @@ static struct error *follow_threads(struct explanation *e)
 
 	for (int i = 0; has_passed; i++) {
 		path_release(&e->path);
-		e->path = (struct path){ 0 };
+		e->path = (struct path){ .keeps_runs = history_has(e->history, ROLE_SAMPLE) };
 		TRY(path_find(e->history, e->thread, e->subject.window, &e->spike, &e->path));
 		TRY(find_cause(e));
 		has_passed = false;
@@ -191,6 +191,7 @@ static struct error *follow_threads(struct explanation *e)
 			TRY(pass_over_sleeper(e, &has_passed));
 	}
 	add_up_states(e->thread, e->subject.window, e->states);
+	TRY(find_hot_functions(e));
 	return e->subject.type == SUBJECT_INTERVAL || is_about_task(e) ? find_inner_calls(e) : NULL;
 }
 
@@ -274,6 +275,8 @@ void explanation_free(struct explanation *e)
 	history_free(e->history);
 	pass_release(&e->pass);
 	stack_tree_release(&e->text_stacks);
+	for (enum profile_scope scope = 0; scope < PROFILE_SCOPE_COUNT; scope++)
+		profile_release(&e->profiles[scope]);
 	free(e->parts.items);
 	free(e->members.items);
 	free(e->inner_calls.items);

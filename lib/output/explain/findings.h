@@ -5,13 +5,15 @@
  *  1. subject.c and calls.c read the trace for what is to be explained, and for its time.
  *  2. explain.c reads it again into a history of that time, from which threads.c picks the thread.
  *  3. The thread's critical path is found, and cause.c adds its steps up by cause.
- *  4. notes.c says what the trace lacks.
+ *  4. calls.c and hot-functions.c read that time again, for the calls and the samples in it.
+ *  5. notes.c says what the trace lacks.
  *
- * A latency tracer's text has no events, so latency-text.c makes its path in place of 1 to 3.
+ * A latency tracer's text has no events, so latency-text.c makes its path in place of 1 to 4.
  */
 #pragma once
 
 #include "analysis/path/path.h"
+#include "analysis/profile.h"
 #include "output/explain/explain.h"
 
 enum subject_type {
@@ -99,6 +101,15 @@ struct inner_call {
 	uint64_t count, own;
 };
 
+/* Whose samples a profile has. Each has only those that were taken on the path. */
+enum profile_scope {
+	PROFILE_OF_PATH,
+	PROFILE_OF_SUBJECT, /* its thread's own */
+	PROFILE_OF_CAUSE,
+	PROFILE_SCOPE_COUNT
+};
+
+#define MOST_FUNCTIONS_SHOWN 5
 #define MOST_THREADS_SHOWN 5
 #define MOST_CALLS_SHOWN 5
 
@@ -132,6 +143,7 @@ struct explanation {
 	size_t member_count;   /* the threads of the process or the command */
 	ARRAY(struct thread_times) members; /* those that were delayed most */
 	ARRAY(struct inner_call) inner_calls;
+	struct profile profiles[PROFILE_SCOPE_COUNT];
 	bool is_whole;
 	ARRAY(const char *) notes;
 };
@@ -193,6 +205,11 @@ must_check struct error *find_slowest_interval(struct explanation *e);
 must_check struct error *take_interval(struct explanation *e, const struct interval *interval,
 				       struct subject *out);
 must_check struct error *find_inner_calls(struct explanation *e);
+
+/* hot-functions.c */
+must_check struct error *find_hot_functions(struct explanation *e);
+/* By their own time, from rank 0. NULL after the last that is shown. */
+const struct hot_function *hottest_function(const struct profile *profile, size_t rank);
 
 /* threads.c. Each leaves e->thread NULL if the history has none that fits. */
 must_check struct error *choose_task(struct explanation *e);

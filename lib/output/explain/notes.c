@@ -27,7 +27,7 @@ enum lack {
 	LACKS_NOISE,
 	LACKS_FIRMWARE,
 	LACKS_SAMPLES,
-	LACKS_FUNCTIONS,
+	LACKS_SAMPLES_ON_PATH,
 	LACKS_FAIRNESS,
 	LACKS_LOCK_HOLDER,
 	LACKS_HOUSEKEEPING,
@@ -76,8 +76,8 @@ static const char *const advice[LACK_COUNT] = {
 	[LACKS_FIRMWARE] =
 		"hwlat runs with interrupts off, so the time went to an NMI, the firmware or "
 		"a hypervisor, which the kernel cannot record.",
-	[LACKS_FUNCTIONS] =
-		"The flame graph of 'flyrec summary --html FILE' shows which functions were running.",
+	[LACKS_SAMPLES_ON_PATH] =
+		"No sample was taken in the time that went to running. Record with a higher --sample HZ.",
 	[LACKS_FAIRNESS] =
 		"A task waited longer than a fair scheduler lets it. On a CPU that is never idle, a cgroup's limit or "
 		"a low weight looks like that; its cpu.stat counts the first.",
@@ -152,9 +152,9 @@ static uint32_t lacks_of_step(const struct explanation *e, const struct path_ste
 	case STEP_BLOCKED:
 		return lacks_of_sleep(history, step);
 	case STEP_RUNNING:
-		if (is_spike(e) || e->inner_calls.count)
+		if (is_spike(e) || e->inner_calls.count || e->profiles[PROFILE_OF_PATH].all.count)
 			return 0;
-		return history_has(history, ROLE_SAMPLE) ? LACK(LACKS_FUNCTIONS)
+		return history_has(history, ROLE_SAMPLE) ? LACK(LACKS_SAMPLES_ON_PATH)
 							 : LACK(LACKS_SAMPLES);
 	case STEP_PREEMPTED:
 		return (step->is_partial ? lacks_of_hole(history) : 0) |

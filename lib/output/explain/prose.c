@@ -10,6 +10,7 @@
 #define MOST_NEXT_PARTS 3
 /* A step is listed if it has this part of the time. */
 #define LEAST_LISTED 100
+#define IN_FUNCTIONS ", most of all in "
 
 const struct labelled_key state_words[THREAD_STATE_COUNT] = {
 	[STATE_UNKNOWN] = { "unknown", "not known" },
@@ -375,10 +376,19 @@ static void put_chain(const struct explanation *e, struct path_part part, const 
 	w.duration =
 		e->is_contention || leaf->total >= part.total / 10 * 9 ? part.total : leaf->total;
 	put_clause(&w, leaf);
+	if (leaf == e->cause.largest && leaf->key.kind == STEP_RUNNING)
+		put_hottest(&e->profiles[PROFILE_OF_CAUSE], IN_FUNCTIONS, out);
 	buf_puts(out, ending);
 	if (w.duration < part.total)
 		buf_printf(out, " With the like waits elsewhere on the path, that comes to %s.",
 			   time_taken(e, part.total).text);
+}
+
+/* Whether a task's own running is the cause, or outweighs it. */
+static bool is_mostly_running(const struct explanation *e)
+{
+	return e->states[STATE_RUNNING] && e->states[STATE_RUNNING] >= e->cause.total &&
+	       e->states[STATE_RUNNING] >= window_length(e->subject.window) / 100;
 }
 
 static void put_opening(const struct explanation *e, struct buf *out)
@@ -418,6 +428,8 @@ static void put_opening(const struct explanation *e, struct buf *out)
 		if (running && running >= window_length(subject->window) / 100)
 			buf_printf(out, ", and was running for %s of that",
 				   time_taken(e, running).text);
+		if (is_mostly_running(e))
+			put_hottest(&e->profiles[PROFILE_OF_SUBJECT], IN_FUNCTIONS, out);
 		buf_putc(out, '.');
 	}
 }
@@ -455,6 +467,8 @@ void put_verdict(const struct explanation *e, struct buf *out)
 		return;
 	if (cause->key.kind == STEP_UNKNOWN && e->cause.total == e->path.root.total) {
 		buf_puts(out, " The trace cannot tell whether it ran or waited.");
+		put_hottest(&e->profiles[PROFILE_OF_SUBJECT], " It was sampled most of all in ", out);
+		buf_puts(out, e->profiles[PROFILE_OF_SUBJECT].all.count ? "." : "");
 		if (e->inner_calls.count) {
 			buf_printf(out, " It spent %s in ",
 				   time_taken(e, e->inner_calls.items->own).text);

@@ -19,6 +19,8 @@ void put_subject(const struct explanation *e, struct buf *out);
 /* What @step's thread did, in a line of the path: "was preempted by hog (pid 12) on CPU 1". */
 void put_step(const struct explanation *e, const struct path_step *step, struct buf *out);
 void put_report_command(const struct explanation *e, struct buf *out);
+/* hot-functions.c: @lead, and "parse (80% of 99 samples)"; or nothing, with no samples. */
+void put_hottest(const struct profile *profile, const char *lead, struct buf *out);
 /* put-text.c: all that follows the verdict. */
 void put_evidence(const struct explanation *e, struct buf *out);
 

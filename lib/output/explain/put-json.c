@@ -160,6 +160,23 @@ static void put_path(const struct explanation *e, struct buf *out)
 	buf_puts(out, "\n]");
 }
 
+static void put_hot_functions(const struct profile *profile, struct buf *out)
+{
+	const struct hot_function *function;
+
+	buf_printf(out, ",\n\"samples\": %" PRIu64 ",\n\"hot_functions\": [", profile->all.count);
+	for (size_t rank = 0; (function = hottest_function(profile, rank)); rank++) {
+		buf_printf(out, "%s{\"count\": %" PRIu64 ", \"percent\": %.15g", rank ? ", " : "",
+			   function->own.count, profile_percent(profile, function->own));
+		put_text("name", function->name, out);
+		if (!profile->lacks_time)
+			buf_printf(out, ", \"own\": %" PRIu64 ", \"total\": %" PRIu64,
+				   function->own.weight, function->total.weight);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+}
+
 static void put_lists(const struct explanation *e, struct buf *out)
 {
 	buf_puts(out, ",\n\"calls\": [");
@@ -202,6 +219,7 @@ void explanation_put_json(const struct explanation *e, struct buf *out)
 		buf_putc(out, '}');
 	}
 	put_path(e, out);
+	put_hot_functions(&e->profiles[PROFILE_OF_PATH], out);
 	put_lists(e, out);
 	put_words(e, "command", put_report_command, out);
 	buf_puts(out, "\n}\n");

@@ -132,6 +132,23 @@ static void put_inner_calls(const struct explanation *e, struct buf *out)
 	}
 }
 
+static void put_hot_functions(const struct explanation *e, struct buf *out)
+{
+	const struct profile *profile = &e->profiles[PROFILE_OF_PATH];
+	const struct hot_function *function;
+
+	if (profile->all.count)
+		buf_printf(out, "\nHottest functions on the path, by their share of its %s\n",
+			   counted(profile->all.count, "sample", "samples").text);
+	for (size_t rank = 0; (function = hottest_function(profile, rank)); rank++) {
+		buf_printf(out, "  %8s %6.1f%%  ",
+			   profile->lacks_time ? "" : time_taken(e, function->own.weight).text,
+			   profile_percent(profile, function->own));
+		put_visible(function->name, out);
+		buf_putc(out, '\n');
+	}
+}
+
 static void put_members(const struct explanation *e, struct buf *out)
 {
 	if (!e->members.count)
@@ -163,6 +180,7 @@ void put_evidence(const struct explanation *e, struct buf *out)
 		put_path(e, out);
 	put_stack(e, out);
 	put_inner_calls(e, out);
+	put_hot_functions(e, out);
 	put_members(e, out);
 	buf_putc(out, '\n');
 	array_for_each(note, &e->notes) {

@@ -151,6 +151,21 @@ static void put_line(struct text *text, const struct table *table, const struct 
 	text->cell.len = 0;
 }
 
+/* The same with the label last, where its length moves nothing. */
+static void put_figures_first(struct text *text, const struct table *table,
+			      const struct summary_row *row, const size_t *widths)
+{
+	for (size_t column = 1; widths[column]; column++) {
+		put_padding(make_cell(text, table, row, column), 2 + widths[column], text->out);
+		buf_append(text->out, text->cell.data, text->cell.len);
+	}
+	make_cell(text, table, row, 0);
+	buf_puts(text->out, row ? "" : "  ");
+	buf_append(text->out, text->cell.data, text->cell.len);
+	buf_putc(text->out, '\n');
+	text->cell.len = 0;
+}
+
 /* On a screen, a stack is cut to the frames that fit one line. */
 static void put_stack(struct text *text, const char *stack)
 {
@@ -172,6 +187,7 @@ static struct error *put_table(struct text *text, const struct table *table)
 {
 	struct row_choice choice = table_choose(table, text->rows);
 	size_t widths[MOST_SHOWN_COLUMNS + 1] = { 0 };
+	typeof(put_line) *put = table->section->has_long_names ? put_figures_first : put_line;
 
 	for (size_t column = 0; !column || table->section->shown[column - 1].heading; column++) {
 		widths[column] = make_cell(text, table, NULL, column);
@@ -183,9 +199,9 @@ static struct error *put_table(struct text *text, const struct table *table)
 	}
 	widths[0] = MIN(MAX(widths[0], WIDEST_LABEL / 2), WIDEST_LABEL);
 	buf_putc(text->out, '\n');
-	put_line(text, table, NULL, widths);
+	put(text, table, NULL, widths);
 	for_each_chosen(row, table, choice) {
-		put_line(text, table, row, widths);
+		put(text, table, row, widths);
 		if (row_has(row, COL_STACK))
 			put_stack(text, ROW_GET(row, COL_STACK, text));
 		if (!text->is_brief)

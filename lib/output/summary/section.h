@@ -30,6 +30,7 @@ struct diff_rule {
 	bool names_tasks;
 	bool has_serial_numbers; /* in its names, which may differ from run to run */
 	bool marks_work; /* the program chose its rows, and their counts say how much it did */
+	bool is_sampled; /* its own and total times are estimated from its counts of samples */
 	const char *const *idle_waits; /* patterns of the rows that wait for work; NULL ends them */
 };
 
@@ -64,6 +65,7 @@ struct summary_section {
 	bool sees_every_task;
 	bool keeps_order;   /* rows of equal weight stay in the order in which they were added */
 	bool has_id_labels; /* a row's pid and CPU are shown as part of its name */
+	bool has_long_names; /* the text has them after the figures */
 	bool has_series;    /* the page charts its rows over time, and not as histograms */
 	double series_top;  /* of those charts; 0 to fit each */
 
@@ -78,7 +80,8 @@ struct summary_section {
 extern const struct summary_section *const summary_sections[];
 /* Those that a rendering treats in a way of its own, or that another section fills. */
 extern const struct summary_section triggers_section, coverage_section, worst_section, cpus_section,
-	states_section, waits_section, wakeups_section, cpu_time_section, events_section;
+	states_section, waits_section, wakeups_section, cpu_time_section, events_section,
+	hot_functions_section;
 
 struct summary {
 	struct summary_options options;
@@ -95,6 +98,7 @@ struct summary {
 
 	/* The findings. */
 	uint64_t events; /* that were selected */
+	uint64_t samples; /* among them */
 	bool is_whole;
 	uint64_t gaps, lost;
 	bool has_common_window;

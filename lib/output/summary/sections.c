@@ -15,6 +15,7 @@ const struct summary_section *const summary_sections[] = {
 	&spans_section,
 	&python_section,
 	&functions_section,
+	&hot_functions_section,
 	&cpus_section,
 	&states_section,
 	&cpu_time_section,

@@ -212,8 +212,19 @@ static struct error *check_task_exists(const struct summary *summary)
 			 summary->options.task);
 }
 
+static void move_table_after(struct table *table, struct table *earlier)
+{
+	struct table moved = *table;
+
+	memmove(earlier + 2, earlier + 1, (table - earlier - 1) * sizeof(*table));
+	earlier[1] = moved;
+}
+
 static struct error *arrange_tables(struct summary *summary)
 {
+	if (summary->samples > summary->events / 2)
+		move_table_after(summary_table(summary, &hot_functions_section),
+				 summary_table(summary, &triggers_section));
 	/* With very many tasks, sorting needs about as much memory as this frees. */
 	for (size_t i = 0; i < summary->scan->trace_count; i++)
 		tasks_drop_index(&summary->analysis->files[i]);

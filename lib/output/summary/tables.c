@@ -48,6 +48,8 @@ const struct column_info column_infos[COLUMN_COUNT] = {
 	[COL_AFTER] = { "after", CELL_TEXT },
 	[COL_EXPLAIN] = { "explain", CELL_TEXT },
 	[COL_STACK] = { "stack", CELL_TEXT },
+	[COL_TOTAL_COUNT] = { "total_count", CELL_COUNT },
+	[COL_TOTAL_PERCENT] = { "total_percent", CELL_PERCENT },
 };
 
 struct error *summary_find_column(const char *key, const struct column_info **out)

@@ -67,6 +67,8 @@ enum column {
 	COL_AFTER,
 	COL_EXPLAIN, /* only a rendering sets it; see commands.h */
 	COL_STACK,
+	COL_TOTAL_COUNT,
+	COL_TOTAL_PERCENT,
 	COLUMN_COUNT
 };
 

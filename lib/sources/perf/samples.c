@@ -10,6 +10,7 @@
 #include "base/io.h"
 #include "base/quantity.h"
 #include "event/symbols.h"
+#include "format/recording-info.h"
 #include "format/soft-names.h"
 #include "kernel/kallsyms.h"
 #include "session/soft/events.h"
@@ -433,6 +434,7 @@ static struct error *samples_setup(struct source *source, const struct source_co
 		return error_nomem();
 	choose_event(self);
 	TRY(describe(self));
+	TRY(sample_rate_store(context->metadata, self->config->sample_hz));
 	if (self->config->records_switches)
 		TRY(switch_events_describe(&self->switches, context->metadata));
 	TRY(polled_source_open_buffer(
