@@ -27,7 +27,7 @@ static const struct export_format formats[] = {
 struct export_args {
 	struct input_args input;
 	const struct export_format *format;
-	const struct folded_source *stacks;
+	const struct stack_kind *stacks;
 	const char *output;
 	const char *partition;
 	const char *host;
@@ -55,7 +55,7 @@ static struct error *parse_format(const char *text, void *field)
 
 static struct error *parse_stacks(const char *text, void *field)
 {
-	return folded_source_find(text, (const struct folded_source **)field);
+	return stack_kind_find(text, (const struct stack_kind **)field);
 }
 
 static bool is_folded(const struct export_args *args)

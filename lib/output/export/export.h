@@ -13,8 +13,8 @@ struct export_job {
 	const char *output_name; /* for messages */
 
 	/* Only for folded stacks. Each may be NULL. */
-	const struct folded_source *stacks; /* which to write */
-	const struct cpu_set *cpus;	    /* the scan has all, since a call may begin on any */
+	const struct stack_kind *stacks; /* which to write */
+	const struct cpu_set *cpus;	 /* the scan has all, since a call may begin on any */
 };
 
 /* Writes @bytes and empties it. Fails if it could not be made in full. */
@@ -22,7 +22,7 @@ must_check struct error *export_write(const struct export_job *job, struct buf *
 /* Warns, and returns true, if it is for --from and --to that there were no events. */
 bool export_warn_of_empty_window(const struct export_job *job);
 
-must_check struct error *folded_source_find(const char *name, const struct folded_source **out);
+must_check struct error *stack_kind_find(const char *name, const struct stack_kind **out);
 must_check struct error *export_folded(const struct export_job *job);
 must_check struct error *export_perfetto(const struct export_job *job);
 must_check struct error *export_jsonl(const struct export_job *job);
