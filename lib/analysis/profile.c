@@ -4,13 +4,6 @@
 #include "base/clock.h"
 
 #define KERNEL_SUFFIX " [kernel]"
-/* Of a sample with no frames. */
-#define UNKNOWN_NAME "(unknown)"
-
-static struct sample_frame frame_named(const char *name)
-{
-	return (struct sample_frame){ name, strlen(name) };
-}
 
 static struct strmap *names_for(struct profile *profile, struct sample_frame frame)
 {
@@ -26,7 +19,7 @@ static struct error *find_function(struct profile *profile, struct sample_frame 
 	if (profile->functions.count >= MAX_PROFILE_FUNCTIONS ||
 	    profile->names_size >= MAX_PROFILE_NAMES_SIZE) {
 		profile->is_full = true;
-		frame = frame_named(OTHER_NAME);
+		frame = FRAME_NAMED(OTHER_NAME);
 		if ((*out = strmap_get(names_for(profile, frame), frame.name, frame.len)))
 			return NULL;
 	}
@@ -105,7 +98,7 @@ struct error *profile_add(struct profile *profile, const struct scan_event *samp
 			TRY(add_frame(profile, frame, weight, &innermost));
 	}
 	if (!innermost)
-		TRY(add_frame(profile, frame_named(UNKNOWN_NAME), weight, &innermost));
+		TRY(add_frame(profile, UNKNOWN_FRAME, weight, &innermost));
 	add_to_sum(&innermost->own, weight);
 	profile->cut_count += is_cut;
 	return NULL;

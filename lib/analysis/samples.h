@@ -15,6 +15,10 @@ struct sample_frame {
 	bool is_kernel;
 };
 
+#define FRAME_NAMED(literal) ((struct sample_frame){ literal, sizeof(literal) - 1 })
+/* For a sample that has no frame, where one is needed. */
+#define UNKNOWN_FRAME FRAME_NAMED("(unknown)")
+
 static inline struct sample_frames sample_frames_of(const struct scan_event *sample)
 {
 	return (struct sample_frames){ event_text(sample, SAMPLE_USER),
@@ -34,5 +38,6 @@ enum period_unit {
 };
 
 enum period_unit sample_period_unit(const struct scan_event *sample);
-/* Whether its CPU had nothing to do. An interrupt's work in the idle task does not count as that. */
+/* Whether its CPU had nothing to do. An interrupt's work in the idle task does not count as that.
+ */
 bool sample_is_idle(const struct scan_event *sample);

@@ -21,6 +21,7 @@ struct stack_node {
 	struct stack_node *next;
 	uint64_t own;	       /* the weight of the stacks that end here */
 	uint64_t total, count; /* of calls; see call-tree.h */
+	uint64_t periods;      /* the sum of those of the samples that end here */
 	uint32_t index;
 	uint16_t depth;
 	bool is_kernel; /* a frame of a kernel_stack event */

@@ -2,7 +2,6 @@
 #include "analysis/stacks.h"
 
 #include "analysis/callers.h"
-#include "analysis/samples.h"
 
 /* A kernel stack, which the user stack of the same event may follow. */
 struct held_stack {
@@ -18,6 +17,7 @@ struct stacks {
 	ARRAY(struct held_stack) streams;
 	ARRAY(struct call_tree *) calls;
 	struct buf name;
+	uint32_t period_units; /* a bit for each that a sample had */
 };
 
 struct error *stacks_create(struct scan *scan, struct stacks **out)
@@ -113,6 +113,8 @@ static struct error *count_sample(struct stacks *stacks, const struct scan_event
 	for (struct sample_frame frame; sample_frames_next(&frames, &frame);)
 		TRY(stack_tree_descend(tree, &node, frame.name, frame.len));
 	node->own++;
+	node->periods += event_bits(event, SAMPLE_PERIOD);
+	stacks->period_units |= 1U << sample_period_unit(event);
 	return NULL;
 }
 
@@ -147,6 +149,13 @@ struct error *stacks_finish(struct stacks *stacks)
 	for (size_t i = 0; i < STACK_SOURCE_COUNT; i++)
 		TRY(stack_tree_sort(&stacks->trees[i], compare_node_names));
 	return NULL;
+}
+
+enum period_unit stacks_period_unit(const struct stacks *stacks)
+{
+	uint32_t units = stacks->period_units;
+
+	return __builtin_popcount(units) == 1 ? __builtin_ctz(units) : PERIOD_UNKNOWN;
 }
 
 struct stack_tree *stacks_tree(struct stacks *stacks, enum stack_source source)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/call-tree.h"
+#include "analysis/samples.h"
 
 /* They count different things, so they are not mixed. */
 enum stack_source {
@@ -40,4 +41,6 @@ must_check struct error *stacks_add_calls(struct stacks *stacks, struct analysis
 must_check struct error *stacks_add(struct stacks *stacks, const struct scan_event *event);
 /* Once the trees are filled. It sorts them by name. */
 must_check struct error *stacks_finish(struct stacks *stacks);
+/* That of the samples' periods. It is unknown if the files differ in it. */
+enum period_unit stacks_period_unit(const struct stacks *stacks);
 struct stack_tree *stacks_tree(struct stacks *stacks, enum stack_source source);

@@ -15,13 +15,16 @@ struct export_format {
 	const char *name;
 	struct error *(*write)(const struct export_job *job);
 	bool is_binary;
+	bool has_stacks;    /* of the one kind that --stacks chooses */
+	const char *suffix; /* of the compression that it has itself; or NULL */
 };
 
 static const struct export_format formats[] = {
 	{ "perfetto", export_perfetto, .is_binary = true },
 	{ "jsonl", export_jsonl },
 	{ "csv", export_csv },
-	{ "folded", export_folded },
+	{ "folded", export_folded, .has_stacks = true },
+	{ "pprof", export_pprof, .is_binary = true, .has_stacks = true, .suffix = ".gz" },
 };
 
 struct export_args {
@@ -58,18 +61,18 @@ static struct error *parse_stacks(const char *text, void *field)
 	return stack_kind_find(text, (const struct stack_kind **)field);
 }
 
-static bool is_folded(const struct export_args *args)
+static bool exports_stacks(const struct export_args *args)
 {
-	return args->format && args->format->write == export_folded;
+	return args->format && args->format->has_stacks;
 }
 
 #define FIELD(name) offsetof(struct export_args, name)
 
 static const struct cli_option options[] = {
 	{ 0, "format", CLI_ACTION(CLI_VALUE, parse_format), FIELD(format), "NAME",
-	  "perfetto, jsonl, csv or folded" },
+	  "perfetto, jsonl, csv, folded or pprof" },
 	{ 0, "stacks", CLI_ACTION(CLI_VALUE, parse_stacks), FIELD(stacks), "KIND",
-	  "to fold: samples, events, python, functions, spans or off-cpu" },
+	  "samples, events, python, functions, spans or off-cpu" },
 	{ 'o', NULL, &cli_string, FIELD(output), "FILE",
 	  "write to FILE; for csv, a folder unless it ends in .csv" },
 	{ 0, "partition", &cli_string, FIELD(partition), "DIR",
@@ -86,8 +89,8 @@ static struct error *check_args(const struct export_args *args)
 		return error_new(ERR_USAGE, "--host names a folder of --partition DIR; add that");
 	if (!args->partition && !args->format)
 		return list_formats(error_new(ERR_USAGE, "choose a format, with --format NAME"));
-	if (args->stacks && !is_folded(args))
-		return error_new(ERR_USAGE, "--stacks is only for --format folded");
+	if (args->stacks && !exports_stacks(args))
+		return error_new(ERR_USAGE, "--stacks is only for --format folded and pprof");
 	if (args->partition && args->output)
 		return error_new(ERR_USAGE, "--partition names the output; leave out -o");
 	if (args->partition && args->format && args->format->write != export_jsonl)
@@ -95,6 +98,8 @@ static struct error *check_args(const struct export_args *args)
 
 	const char *suffix = args->output ? strrchr(args->output, '.') : NULL;
 
+	if (suffix && args->format->suffix && !strcmp(suffix, args->format->suffix))
+		return NULL;
 	if (suffix && words_have(".gz .zst .xz .bz2", suffix))
 		return error_new(
 			ERR_USAGE,
@@ -159,8 +164,8 @@ static struct error *write_stream(void *context, int fd, const char *name)
 static struct error *export_inputs(const struct export_args *args, struct input_args *input,
 				   const struct notifier *notifier)
 {
-	__attribute__((cleanup(inputs_close))) struct inputs inputs = { .reads_every_cpu =
-										is_folded(args) };
+	__attribute__((cleanup(
+		inputs_close))) struct inputs inputs = { .reads_every_cpu = exports_stacks(args) };
 	struct progress_meter meter;
 
 	TRY(inputs_open(&inputs, input, notifier));

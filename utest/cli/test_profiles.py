@@ -114,6 +114,7 @@ def waiting_for_a_backend():
     trace.wake(190_000, 1, 10, 0)
     trace.switch(190_001, 0, 10)
     trace.end(190_010, 0)
+    trace.switch(400_000, 2, 0)
     return trace
 
 

@@ -204,6 +204,7 @@ enum command {
 	CSV,
 	FOLDED,
 	EXPLAIN,
+	PPROF,
 	COMMAND_COUNT
 };
 
@@ -233,6 +234,8 @@ static struct error *run(struct job *job, int fd, enum command command)
 		return export(job, export_perfetto);
 	case JSONL:
 		return export(job, export_jsonl);
+	case PPROF:
+		return export(job, export_pprof);
 	case CSV:
 		return export(job, export_csv);
 	default:

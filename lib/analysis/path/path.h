@@ -95,7 +95,7 @@ struct path {
 	struct path_step root;
 	ARRAY(struct path_step *) steps;     /* all but the root, each after its parent */
 	ARRAY(struct path_segment) segments; /* newest first; short ones join their neighbours */
-	ARRAY(struct path_run) runs; /* newest first; only if keeps_runs */
+	ARRAY(struct path_run) runs;	     /* newest first; only if keeps_runs */
 	bool keeps_runs;
 	struct strmap by_key;
 	uint8_t *throttlings; /* by a thread's index: what throttling.c knows of it */

@@ -93,7 +93,8 @@ struct error *path_add(struct path *path, const struct path_step *piece, struct 
 	step->total += length_of(time);
 	step->count++;
 	if (path->keeps_runs && (step->key.kind == STEP_RUNNING || step->key.kind == STEP_UNKNOWN))
-		TRY(array_append(&path->runs, (struct path_run){ time, step, piece->thread->info.pid }));
+		TRY(array_append(&path->runs,
+				 (struct path_run){ time, step, piece->thread->info.pid }));
 	return add_segment(path, step, time);
 }
 

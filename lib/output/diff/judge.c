@@ -215,8 +215,8 @@ static bool is_sampling_noise(const struct diff_row *row, const struct figure *f
 
 	for_each_side(side)
 		if (samples->values[side])
-			variance += figure->values[side] * figure->values[side] /
-				    samples->values[side];
+			variance +=
+				figure->values[side] * figure->values[side] / samples->values[side];
 	return fabs(difference(figure)) <= STANDARD_ERRORS * sqrt(variance);
 }
 

@@ -467,7 +467,8 @@ void put_verdict(const struct explanation *e, struct buf *out)
 		return;
 	if (cause->key.kind == STEP_UNKNOWN && e->cause.total == e->path.root.total) {
 		buf_puts(out, " The trace cannot tell whether it ran or waited.");
-		put_hottest(&e->profiles[PROFILE_OF_SUBJECT], " It was sampled most of all in ", out);
+		put_hottest(&e->profiles[PROFILE_OF_SUBJECT], " It was sampled most of all in ",
+			    out);
 		buf_puts(out, e->profiles[PROFILE_OF_SUBJECT].all.count ? "." : "");
 		if (e->inner_calls.count) {
 			buf_printf(out, " It spent %s in ",

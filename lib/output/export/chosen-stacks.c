@@ -85,7 +85,7 @@ static struct error *choose_tree(struct chosen_stacks *self)
 		if (chosen) {
 			notify(self->job->notifier,
 			       stacks_weigh_time(i) ? NOTICE_WARNING : NOTICE_INFO,
-			       "folded the stacks of %s; --stacks %s gives others", chosen->name,
+			       "exported the stacks of %s; --stacks %s gives others", chosen->name,
 			       sources[i].name);
 			continue;
 		}
@@ -96,7 +96,7 @@ static struct error *choose_tree(struct chosen_stacks *self)
 	if (chosen)
 		return NULL;
 	return error_new(
-		ERR_USAGE, "there is no stack to fold; record some with %s",
+		ERR_USAGE, "there is no stack to export; record some with %s",
 		wanted ? wanted->options
 		       : "--sample HZ, -T, --func-stack, --python, -p function_graph or --annotations");
 }
@@ -120,8 +120,6 @@ struct error *chosen_stacks_read(struct chosen_stacks *self)
 		return NULL;
 	TRY(choose_tree(self));
 	if (self->tree->is_cut)
-		notify(job->notifier, NOTICE_WARNING,
-		       "there are over %d frames, or %d in a stack, so some count as their callers",
-		       MAX_STACK_NODES, MAX_STACK_DEPTH);
+		export_warn_of_stack_limits(job);
 	return NULL;
 }

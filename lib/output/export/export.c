@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "output/export/export.h"
 
+#include "analysis/stack-tree.h"
 #include "base/io.h"
 #include "format/output-file.h"
 
@@ -21,4 +22,11 @@ bool export_warn_of_empty_window(const struct export_job *job)
 	notify(job->notifier, NOTICE_WARNING,
 	       "no event lies between those times; 'flyrec report --first-event --last-event' shows the trace's own");
 	return true;
+}
+
+void export_warn_of_stack_limits(const struct export_job *job)
+{
+	notify(job->notifier, NOTICE_WARNING,
+	       "there are over %d frames, or %d in a stack, so some count as their callers",
+	       MAX_STACK_NODES, MAX_STACK_DEPTH);
 }

@@ -12,7 +12,7 @@ struct export_job {
 	int fd;			 /* written from start to end: it may be a pipe */
 	const char *output_name; /* for messages */
 
-	/* Only for folded stacks. Each may be NULL. */
+	/* Only for folded stacks and pprof. Each may be NULL. */
 	const struct stack_kind *stacks; /* which to write */
 	const struct cpu_set *cpus;	 /* the scan has all, since a call may begin on any */
 };
@@ -21,9 +21,12 @@ struct export_job {
 must_check struct error *export_write(const struct export_job *job, struct buf *bytes);
 /* Warns, and returns true, if it is for --from and --to that there were no events. */
 bool export_warn_of_empty_window(const struct export_job *job);
+/* For a stack_tree that is cut. */
+void export_warn_of_stack_limits(const struct export_job *job);
 
 must_check struct error *stack_kind_find(const char *name, const struct stack_kind **out);
 must_check struct error *export_folded(const struct export_job *job);
+must_check struct error *export_pprof(const struct export_job *job);
 must_check struct error *export_perfetto(const struct export_job *job);
 must_check struct error *export_jsonl(const struct export_job *job);
 /* Refuses events that need more than one table. */

@@ -57,12 +57,13 @@ static struct error *add_sample_notes(const struct hot_functions *self)
 	if (profile->cut_count)
 		TRY(add_note(
 			summary,
-			summary_text(summary,
-				     "%s of %s%s%s (%.1f%%) had a stack that is cut, shown as " CUT_FRAME
-				     ", so the totals of outer functions may be too low.",
-				     count_words(profile->cut_count).text,
-				     counted(profile->all.count, "sample", "samples").text, in, path,
-				     100 * (double)profile->cut_count / (double)profile->all.count)));
+			summary_text(
+				summary,
+				"%s of %s%s%s (%.1f%%) had a stack that is cut, shown as " CUT_FRAME
+				", so the totals of outer functions may be too low.",
+				count_words(profile->cut_count).text,
+				counted(profile->all.count, "sample", "samples").text, in, path,
+				100 * (double)profile->cut_count / (double)profile->all.count)));
 	if (self->idle_count && profile->all.count)
 		TRY(add_note(summary,
 			     summary_text(summary,

@@ -63,11 +63,11 @@ struct summary_section {
 	enum explain_choice explains;
 	/* With --task, its sink gets the intervals of other tasks, and of none, all the same. */
 	bool sees_every_task;
-	bool keeps_order;   /* rows of equal weight stay in the order in which they were added */
-	bool has_id_labels; /* a row's pid and CPU are shown as part of its name */
+	bool keeps_order;    /* rows of equal weight stay in the order in which they were added */
+	bool has_id_labels;  /* a row's pid and CPU are shown as part of its name */
 	bool has_long_names; /* the text has them after the figures */
-	bool has_series;    /* the page charts its rows over time, and not as histograms */
-	double series_top;  /* of those charts; 0 to fit each */
+	bool has_series;     /* the page charts its rows over time, and not as histograms */
+	double series_top;   /* of those charts; 0 to fit each */
 
 	struct diff_rule diff;
 };
@@ -97,7 +97,7 @@ struct summary {
 	uint64_t over_limits; /* what a section's limit had no room for */
 
 	/* The findings. */
-	uint64_t events; /* that were selected */
+	uint64_t events;  /* that were selected */
 	uint64_t samples; /* among them */
 	bool is_whole;
 	uint64_t gaps, lost;

@@ -7,6 +7,7 @@
  */
 #include "analysis/losses.h"
 #include "output/export/export.h"
+#include "output/export/perfetto/callstacks.h"
 #include "output/export/perfetto/held-events.h"
 #include "output/export/perfetto/kernel.h"
 #include "output/export/perfetto/slices.h"
@@ -22,6 +23,7 @@ struct perfetto_file {
 	struct held_events *cpus[PERFETTO_MAX_CPUS];
 	bool is_kernel_described;
 	struct tracks tracks;
+	struct callstacks callstacks;
 };
 
 struct perfetto_stream {
@@ -235,6 +237,9 @@ static struct error *take_row(struct perfetto *self, struct perfetto_stream *str
 	case ROLE_WAKEUP_NEW:
 		TRY(take_birth(stream->file, event_int(event, WAKEUP_PID), event->record.ts, NULL));
 		break;
+	case ROLE_SAMPLE:
+		TRY(callstacks_put_sample(&stream->file->callstacks, &stream->file->tracks, event));
+		break;
 	case ROLE_MARKER:
 	case ROLE_NOTE:
 		TRY(slices_add_note(stream->slices, event->pid, &event->record,
@@ -447,6 +452,8 @@ static struct error *finish(struct perfetto *self)
 		if (cut && scan->has_events)
 			TRY(tracks_put_loss(&self->files[i].tracks, cut, self->last_ts,
 					    LOST_UNCOUNTED));
+		if (self->files[i].callstacks.tree.is_cut)
+			export_warn_of_stack_limits(self->job);
 		TRY(threads_finish(&self->files[i].tracks, self->last_ts));
 	}
 	export_warn_of_empty_window(self->job);
@@ -462,6 +469,7 @@ static void release_file(struct perfetto_file *file)
 			held_release(file->cpus[cpu]);
 		free(file->cpus[cpu]);
 	}
+	callstacks_release(&file->callstacks);
 	tracks_release(&file->tracks);
 }
 
