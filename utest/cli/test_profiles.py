@@ -2,6 +2,7 @@
 """What summary, diff and explain make of samples."""
 import json
 import random
+import re
 from collections import Counter
 
 from harness.explanations import cause, explain_fixture, notes  # noqa: F401
@@ -47,6 +48,25 @@ def test_the_table_leads_a_file_that_is_mostly_samples(flyrec, tmp_path):
         text = flyrec("summary", trace.write(tmp_path / "a.dat")).stdout
         assert (text.index("Hottest functions") < text.index("\nSpans")) == leads
         assert f"{count}  hot\\x1b\n" in text
+
+
+def test_long_names_lose_their_arguments_on_the_screen(flyrec, tmp_path):
+    text = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+    names = {
+        f"std::map<{text}, int>::find(int)": "std::map<...>::find(int)",
+        f"operator<< <{text} >(int)": "operator<< <std::basic_string<...> >(int)",
+        f"run({', '.join(['unsigned long'] * 5)}) const": "run(...) const",
+        f"<alloc::vec::Vec<{text}> as core::ops::Drop>::drop":
+            "<alloc::vec::Vec<...> as core::ops::Drop>::drop",
+        f"std::sort<{text}, std::le...": "std::sort<...",
+        "std::vector<long>::size()": "std::vector<long>::size()"}
+    trace = Sampled({10: "app"})
+    for at, name in enumerate(names):
+        trace.sample(at, 10, name)
+    path = trace.write(tmp_path / "a.dat")
+    for args, expected in ((), names.values()), (("--rows", "all"), names):
+        shown = re.findall(r"(?m)^ +16.7%.* ms +1  (.*)", flyrec("summary", path, *args).stdout)
+        assert sorted(shown) == sorted(expected)
 
 
 def test_cycles_become_time_only_at_a_known_rate(flyrec, tmp_path):

@@ -86,7 +86,7 @@ void put_row_field(const struct diff *diff, const struct diff_row *row, enum row
 {
 	switch (field) {
 	case FIELD_NAME:
-		put_name(row->name, out);
+		put_short_name(row->table->section, row->name, out);
 		if (row->unit && *row->unit) {
 			buf_puts(out, ", ");
 			put_name(row->unit, out);

@@ -343,6 +343,9 @@ static bool says_more(const struct figure *figure, const struct figure *lead)
 /* Whether a change in it says too little to stand for its row. */
 static bool is_incidental(const struct diff_row *row, const struct figure *figure)
 {
+	/* A function's total moves with its callees', and its share with every other's time. */
+	if (row->table->section->diff.is_sampled)
+		return figure->column != COL_OWN && figure->column != COL_COUNT;
 	switch (figure->column) {
 	case COL_SLEEPING:
 		/* A kernel thread sleeps for as long as it is recorded. */
@@ -350,10 +353,6 @@ static bool is_incidental(const struct diff_row *row, const struct figure *figur
 	case COL_TOTAL:
 		/* One that the summary does not show only adds up the other figures. */
 		return !has_durations(row) && !shown_heading(row, COL_TOTAL);
-	case COL_PERCENT:
-	case COL_TOTAL_PERCENT:
-		/* A function's share of the samples moves whenever another's time does. */
-		return row->table->section->diff.is_sampled;
 	case COL_CHANGE:
 		/* A level's is its last reading less its first. A running total has a rate's unit.
 		 */

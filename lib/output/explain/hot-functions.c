@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finds the functions that the threads on the path were sampled in, while it was their turn. */
 #include "output/explain/prose.h"
+#include "output/layout.h"
 
 /* The sentence names a second function if it has this share. */
 #define LEAST_SECOND_PERCENT 20
@@ -70,12 +71,12 @@ void put_hottest(const struct profile *profile, const char *lead, struct buf *ou
 	if (!first)
 		return;
 	buf_puts(out, lead);
-	put_visible(first->name, out);
+	put_function_name(first->name, out);
 	buf_printf(out, " (%.0f%% of %s)", profile_percent(profile, first->own),
 		   counted(profile->all.count, "sample", "samples").text);
 	if (!second || profile_percent(profile, second->own) < LEAST_SECOND_PERCENT)
 		return;
 	buf_puts(out, " and ");
-	put_visible(second->name, out);
+	put_function_name(second->name, out);
 	buf_printf(out, " (%.0f%%)", profile_percent(profile, second->own));
 }

@@ -144,7 +144,7 @@ static void put_hot_functions(const struct explanation *e, struct buf *out)
 		buf_printf(out, "  %8s %6.1f%%  ",
 			   profile->lacks_time ? "" : time_taken(e, function->own.weight).text,
 			   profile_percent(profile, function->own));
-		put_visible(function->name, out);
+		put_function_name(function->name, out);
 		buf_putc(out, '\n');
 	}
 }

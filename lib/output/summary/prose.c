@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "base/utf8.h"
+#include "output/layout.h"
 #include "output/words.h"
 
 void put_name(const char *name, struct buf *out)
@@ -10,10 +11,9 @@ void put_name(const char *name, struct buf *out)
 	buf_append_visible(out, name, strlen(name), "");
 }
 
-void put_row_label(const struct summary *summary, const struct table *table,
-		   const struct summary_row *row, struct buf *out)
+static void put_whose(const struct summary *summary, const struct table *table,
+		      const struct summary_row *row, struct buf *out)
 {
-	put_name(ROW_GET(row, COL_NAME, text), out);
 	if (table->section->has_id_labels && row_has(row, COL_PID))
 		buf_printf(out, " (pid %d)", (int)ROW_GET(row, COL_PID, id));
 	if (table->section->has_id_labels && row_has(row, COL_CPU))
@@ -22,6 +22,28 @@ void put_row_label(const struct summary *summary, const struct table *table,
 		buf_puts(out, " in ");
 		put_name(basename(ROW_GET(row, COL_FILE, text)), out);
 	}
+}
+
+void put_row_label(const struct summary *summary, const struct table *table,
+		   const struct summary_row *row, struct buf *out)
+{
+	put_name(ROW_GET(row, COL_NAME, text), out);
+	put_whose(summary, table, row, out);
+}
+
+void put_short_name(const struct summary_section *section, const char *name, struct buf *out)
+{
+	if (section->has_long_names)
+		put_function_name(name, out);
+	else
+		put_name(name, out);
+}
+
+void put_short_row_label(const struct summary *summary, const struct table *table,
+			 const struct summary_row *row, struct buf *out)
+{
+	put_short_name(table->section, ROW_GET(row, COL_NAME, text), out);
+	put_whose(summary, table, row, out);
 }
 
 void put_cell(const struct summary *summary, enum cell_type type, union cell cell, struct buf *out)

@@ -8,6 +8,10 @@ void put_name(const char *name, struct buf *out);
 /* What a row is about, with whatever tells it from its namesakes and has no column shown. */
 void put_row_label(const struct summary *summary, const struct table *table,
 		   const struct summary_row *row, struct buf *out);
+/* The same two for a screen, where a long C++ name loses its arguments. */
+void put_short_name(const struct summary_section *section, const char *name, struct buf *out);
+void put_short_row_label(const struct summary *summary, const struct table *table,
+			 const struct summary_row *row, struct buf *out);
 void put_cell(const struct summary *summary, enum cell_type type, union cell cell, struct buf *out);
 /* Nothing if the row lacks it. */
 void put_cell_words(const struct summary *summary, const struct summary_row *row,

@@ -125,7 +125,8 @@ static size_t make_cell(struct text *text, const struct table *table, const stru
 			       &text->cell);
 	} else {
 		buf_puts(&text->cell, "  ");
-		put_row_label(text->summary, table, row, &text->cell);
+		(text->is_brief ? put_short_row_label : put_row_label)(text->summary, table, row,
+								       &text->cell);
 	}
 	return characters_in(&text->cell);
 }

@@ -65,7 +65,7 @@ struct summary_section {
 	bool sees_every_task;
 	bool keeps_order;    /* rows of equal weight stay in the order in which they were added */
 	bool has_id_labels;  /* a row's pid and CPU are shown as part of its name */
-	bool has_long_names; /* the text has them after the figures */
+	bool has_long_names; /* of functions; the text has them after the figures */
 	bool has_series;     /* the page charts its rows over time, and not as histograms */
 	double series_top;   /* of those charts; 0 to fit each */
 
