@@ -132,7 +132,7 @@ $(BUILD)/fuzz-%: $(BUILD)/utest/fuzz/%.o $(FUZZ_DRIVER:%=$(BUILD)/utest/fuzz/dri
 	$(LINK)
 
 $(BUILD)/helpers/kshark-events: LDLIBS += -lkshark
-$(BUILD)/helpers/annotated $(BUILD)/helpers/annotation-cost: $(BUILD)/helpers/%: \
+$(addprefix $(BUILD)/helpers/,annotated annotation-cost spans): $(BUILD)/helpers/%: \
 		$(BUILD)/utest/helpers/%.o $(BUILD)/libflyrec-annotate.so
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $< -L$(BUILD) -Wl,-rpath,'$$ORIGIN/..' \

@@ -159,6 +159,7 @@ void analysis_free(struct analysis *analysis)
 	for (size_t i = 0; analysis->files && i < analysis->scan->trace_count; i++) {
 		struct file_state *file = &analysis->files[i];
 
+		async_spans_free(file);
 		tasks_free(file);
 		interned_names_release(&file->interrupt_names);
 		syscall_names_release(&file->syscall_names);
@@ -312,6 +313,7 @@ struct error *analysis_finish(struct analysis *analysis)
 		TRY(finish_stream(stream));
 	for (size_t i = 0; i < analysis->scan->trace_count; i++) {
 		TRY(sched_finish(&analysis->files[i]));
+		TRY(async_spans_finish(&analysis->files[i]));
 		TRY(tasks_finish(&analysis->files[i]));
 	}
 	return NULL;

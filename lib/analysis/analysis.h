@@ -131,6 +131,7 @@ struct task {
 	bool is_replaced;	    /* its pid has gone to a new task */
 	bool is_followed_child : 1; /* it was born to a task that -F or -P followed with -c */
 	bool has_met_others : 1;    /* it has switched with a task not known to be followed */
+	bool has_async_spans : 1;   /* as of the last time that tasks were forgotten */
 	struct calling_state calling;
 	uint32_t runs;		    /* that were not hidden or empty */
 	struct interval_start left; /* its latest switch off a CPU, until it runs again */
@@ -227,6 +228,7 @@ struct file_state {
 	bool has_unsure_fork;	/* by a task that may be a 32-bit one */
 	uint64_t doubted_calls; /* that would be exact, but for the CPUs that were not recorded */
 	struct block_request *requests;
+	struct async_spans *async_spans; /* NULL before the first */
 	bool has_completions, has_graph_entries;
 	uint64_t ambiguous_requests; /* completions that fit more than one request */
 	uint64_t unfinished_spans;   /* and Python calls; set by analysis_finish() */

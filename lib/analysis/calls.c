@@ -7,6 +7,7 @@
  * inside that one have lost their ends, except for annotations, which may overlap. An end adds its
  * time to the call around it, which gives that call's own time.
  */
+#include "analysis/async-spans.h"
 #include "analysis/trackers.h"
 
 #define DEEPEST_CALL 4096
@@ -278,6 +279,8 @@ struct error *track_mark(struct stream_state *stream, const struct scan_event *e
 		TRY(at->sink->mark(at->sink, stream, &mark));
 	if (mark.type != MARK_BEGIN && mark.type != MARK_END)
 		return NULL;
+	if (unlikely(is_async_span_event(event)))
+		return track_async_span(stream, event, &mark);
 	TRY(task_of_event(stream, &task));
 	TRY(find_stack(stream, task, mark.origin, &stack));
 	stack->stream = stream;

@@ -22,7 +22,8 @@ struct role_rule {
 #define REQUEST .fields = { "dev", "sector", "nr_sector", "$rwbs", "?error errors" }
 #define NOISE(number, name) .fields = { number, name, "duration", "start" }
 #define GRAPH ORIGIN_GRAPH, { "func", [MARK_DEPTH] = "?depth", "?calltime", "?rettime" }
-#define SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "?token" }
+#define SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "?token", "?$args" }
+#define ASYNC_SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "id", "?$args", "tgid" }
 #define PYTHON ORIGIN_PYTHON, { "name", "?module", "?file", "?line" }
 #define COUNTER { "name", [MARK_UNIT] = "?unit", "*value", "?delta" }
 
@@ -82,6 +83,8 @@ static const struct role_rule rules[] = {
 	{ "ftrace",	  "user_stack",		  ROLE_USER_STACK },
 	{ "flyrec",	  "span_begin",		  ROLE_BEGIN, SPAN },
 	{ "flyrec",	  "span_end",		  ROLE_END, SPAN },
+	{ "flyrec",	  "async_begin",	  ROLE_BEGIN, ASYNC_SPAN },
+	{ "flyrec",	  "async_end",		  ROLE_END, ASYNC_SPAN },
 	{ "flyrec",	  "mark",		  ROLE_INSTANT, SPAN },
 	{ "flyrec",	  "py_call",		  ROLE_BEGIN, PYTHON },
 	{ "flyrec",	  "py_return",		  ROLE_END, PYTHON },

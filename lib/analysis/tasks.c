@@ -120,6 +120,8 @@ static void free_task(struct task *task)
 /* Without switches no task is seen to end, but one with nothing under way can be forgotten. */
 static bool is_worth_keeping(const struct file_state *file, const struct task *task)
 {
+	if (task->has_async_spans)
+		return true;
 	if (!task->info.pid || task->is_replaced)
 		return !task->is_replaced;
 	if (file->switches)
@@ -142,6 +144,7 @@ struct error *tasks_forget_ended(struct file_state *file)
 	struct error *err = NULL;
 	size_t kept = 0;
 
+	async_spans_mark_tasks(file);
 	/* After a loss, a CPU may still point at a task that has since ended elsewhere. */
 	for (uint32_t i = 0; i < file->cpu_count; i++) {
 		struct cpu_state *cpu = file->cpus[i];
@@ -160,7 +163,7 @@ struct error *tasks_forget_ended(struct file_state *file)
 			continue;
 		}
 		file->tasks.items[kept++] = task;
-		if (!err && task->info.pid)
+		if (!err && task->info.pid && !task->is_replaced)
 			err = map_put(&file->tasks_by_pid, (uint32_t)task->info.pid, task);
 	}
 	file->tasks.count = kept;

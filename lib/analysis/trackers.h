@@ -187,5 +187,14 @@ bool has_open_calls(const struct task *task);
 must_check struct error *calls_abandon(struct task *task, uint32_t flags);
 void calls_free(struct task *task);
 
+/* async-spans.c */
+must_check struct error *track_async_span(struct stream_state *stream,
+					  const struct scan_event *event,
+					  const struct decoded_mark *mark);
+/* Sets has_async_spans in the tasks whose spans are open, and clears it in the others. */
+void async_spans_mark_tasks(struct file_state *file);
+must_check struct error *async_spans_finish(struct file_state *file);
+void async_spans_free(struct file_state *file);
+
 /* gaps.c */
 must_check struct error *gap_finish(struct stream_state *stream);

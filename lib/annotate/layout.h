@@ -64,6 +64,11 @@ enum unit_kind {
 	UNIT_PY_RETURN,
 	UNIT_PY_DISPLACED, /* the label says by what */
 	UNIT_PY_HOOKED,
+	/* As a span's, but the token is an id that pairs them across the process's threads. */
+	UNIT_ASYNC_BEGIN,
+	UNIT_ASYNC_END,
+	/* Precedes a ring's first values, so that a recorder which cannot read them warns. */
+	UNIT_USES_VALUES,
 	UNIT_KIND_COUNT
 };
 
@@ -83,6 +88,15 @@ struct unit {
 #define CUT_ENDING "..."
 #define LINE_OF_CUT_NAME UINT32_MAX
 #define MAX_LABELS (24 * 1024)
+
+/*
+ * A begin's values start in the second unit of its tail. Each is a byte for its enum
+ * flyrec_span_type, a key with a NUL, and a text with a NUL or a number of 8 bytes. Zeroes fill the
+ * last unit. Past MAX_VALUES, one more with the key CUT_ENDING counts those that were left out.
+ */
+#define MAX_VALUES 8
+#define LONGEST_KEY 32
+#define LONGEST_VALUE 256
 
 /* One thread writes, and one recorder reads. Positions count units, and wrap. */
 struct ring {

@@ -7,9 +7,12 @@
 #define NAP_NS 100000
 #define MOST_NAPS 6000
 #define UNITS_FOR(bytes) (((bytes) + sizeof(struct unit) - 1) / sizeof(struct unit))
-/* A thread and its task's name, its own name's label and event, a loss, a label, and the event. */
+/*
+ * A thread and its task's name, its own name's label and event, a loss, a label, a
+ * UNIT_USES_VALUES, and an event with the longest tail.
+ */
 #define MOST_PREPARED_UNITS \
-	(2 + 2 + UNITS_FOR(LONGEST_THREAD_NAME + 1) + 1 + 1 + UINT8_MAX + LONGEST_EVENT_UNITS)
+	(2 + 2 + UNITS_FOR(LONGEST_THREAD_NAME + 1) + 1 + 1 + UINT8_MAX + 1 + 1 + UINT8_MAX)
 
 static bool has_room(struct producer *producer)
 {

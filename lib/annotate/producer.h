@@ -49,6 +49,8 @@ struct producer {
 	bool is_name_cut;
 	struct label_slot *slots;
 
+	uint32_t values_announced; /* the recording that has had a UNIT_USES_VALUES */
+
 	struct producer *next; /* of all in the process */
 	bool is_taken;	       /* a ring outlives its thread, and serves a later one */
 };

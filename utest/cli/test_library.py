@@ -25,7 +25,9 @@ def test_it_exports_and_documents_exactly_what_its_headers_declare(annotates):
     # The scriptlets' header is for BPF, and links with nothing.
     declared = calls_in(its(set(INCLUDE.glob("flyrec/*.h")) - {INCLUDE / "flyrec/scriptlet.h"}))
     assert len(declared) > 5
-    assert set(re.findall(r" T (\w+)@@FLYREC_", symbols)) == declared
+    inline = set(re.findall(r"^static inline [^(]*\b(flyrec_\w+)\(",
+                            (INCLUDE / "flyrec/annotate.h").read_text(), re.M))
+    assert set(re.findall(r" T (\w+)@@FLYREC_", symbols)) == declared - inline
     assert re.findall(r" [^AT] (\w+)", symbols) == ["flyrec_annotate_switch"] * annotates
     assert calls_in(its((ROOT / "Documentation").glob("*.3.txt"))) == declared
 

@@ -158,9 +158,11 @@ static void check_event(struct recorder *r, const struct stream *stream, const s
 	r->last_ts[stream->cpu] = event->ts;
 	if (soft_losses_told_by(stream, event))
 		return;
-	while (kind <= UNIT_PY_DISPLACED && r->writer.ids[kind] != load_u16(event->data, false))
+	while (kind < UNIT_KIND_COUNT && r->writer.ids[kind] != load_u16(event->data, false))
 		kind++;
-	REQUIRE(kind <= UNIT_PY_DISPLACED && event->size == r->writer.sizes[kind]);
+	REQUIRE(kind < UNIT_KIND_COUNT && event->size >= r->writer.sizes[kind]);
+	REQUIRE(event->size == r->writer.sizes[kind] || kind == UNIT_SPAN_BEGIN ||
+		kind == UNIT_ASYNC_BEGIN);
 
 	uint64_t name = load_uint(event->data + SOFT_HEADER_SIZE, r->metadata.abi.long_size, false);
 

@@ -76,7 +76,7 @@ TEST(any_ring_gives_known_events_in_order)
 				CHECK(next->ts >= last && next->ts <= UINT32_MAX);
 				CHECK(!next->kind || next->kind == UNIT_LOSS ||
 				      (next->kind >= UNIT_SPAN_BEGIN &&
-				       next->kind <= UNIT_PY_DISPLACED && next->tid > 0));
+				       next->kind < UNIT_KIND_COUNT && next->tid > 0));
 				last = next->ts;
 			}
 		}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Finds the slowest interval of a name, and the calls that were made within the subject. */
+#include "analysis/async-spans.h"
 #include "base/nearest.h"
 #include "output/explain/findings.h"
 #include "output/summary/distribution.h"
@@ -53,18 +54,28 @@ static const char *full_name(struct explanation *e, const struct interned_name *
 	return text.failed ? NULL : arena_string(&e->arena, text.data, text.len);
 }
 
+/* A critical path is followed back from its end, so it starts on the thread that ended a span. */
+static const struct task *ending_task(const struct interval *interval)
+{
+	const struct task *ender = is_async_span(interval) ? async_span_of(interval)->ender : NULL;
+
+	return ender ?: interval->task;
+}
+
 struct error *take_interval(struct explanation *e, const struct interval *interval,
 			    struct subject *out)
 {
 	*out = (struct subject){
 		interval->name ? SUBJECT_INTERVAL : SUBJECT_WAIT,
 		interval->stream->source->trace_index,
-		interval->task ? interval->task->info.pid : 0,
+		interval->task ? ending_task(interval)->info.pid : 0,
 		interval->stream->cpu->number,
 		{ interval->start, interval->end },
 		interval->name ? full_name(e, interval->name) : NULL,
 		interval->kind,
 		.is_unfinished = interval->flags & INTERVAL_UNFINISHED,
+		.whole = { interval->start, interval->end },
+		.begin_pid = interval->task ? interval->task->info.pid : 0,
 	};
 	return interval->name && !out->name ? error_nomem() : NULL;
 }
@@ -94,8 +105,13 @@ static bool is_of_wanted_task(const struct explanation *e, const struct interval
 {
 	if (!e->options.task)
 		return true;
-	return interval->task && names_task(e->options.task, &interval->task->info,
-					    task_tgid(interval->stream->file, interval->task));
+	if (!interval->task)
+		return false;
+
+	int32_t tgid = task_tgid(interval->stream->file, interval->task);
+
+	return names_task(e->options.task, &interval->task->info, tgid) ||
+	       names_task(e->options.task, &ending_task(interval)->info, tgid);
 }
 
 static struct error *consider(struct search *search, const struct interval *interval, int rank)
@@ -265,7 +281,7 @@ static struct error *add_inner_call(struct interval_sink *sink, const struct int
 	struct explanation *e = search->e;
 
 	if (call->stream->source->trace_index != e->subject.file ||
-	    call->task->info.pid != e->thread->info.pid)
+	    call->task->info.pid != e->thread->info.pid || is_async_span(call))
 		return NULL;
 
 	struct inner_call *inner = map_get(&search->by_name, (uintptr_t)call->name);

@@ -262,6 +262,7 @@ struct error *explanation_make(struct trace *const *traces, size_t count,
 		return error_nomem();
 	*e = (struct explanation){ *options, traces, count };
 	TRY(is_about_latency_text(e) ? read_latency_text(e) : explain_events(e));
+	TRY(find_span_values(e));
 	TRY(add_explanation_notes(e));
 	*out = take_ptr(&e);
 	return NULL;

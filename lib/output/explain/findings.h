@@ -43,11 +43,14 @@ struct subject {
 	/* Of an interval. */
 	enum interval_kind kind;
 	bool is_unfinished;
-	bool is_only_its_sleep; /* of a system call that has no events */
-	bool is_cut;		/* by --from or --to */
-	uint64_t count;		/* of those that it was chosen from */
-	uint64_t median;	/* of their durations */
-	uint64_t longer_unsure; /* how many seem longer, but cross a gap */
+	bool is_only_its_sleep;	  /* of a system call that has no events */
+	bool is_cut;		  /* by --from or --to */
+	uint64_t count;		  /* of those that it was chosen from */
+	uint64_t median;	  /* of their durations */
+	uint64_t longer_unsure;	  /* how many seem longer, but cross a gap */
+	struct time_window whole; /* before it was cut */
+	int32_t begin_pid;	  /* not pid, if an asynchronous span ended on another thread */
+	const char *values;	  /* of a span, as in analysis/span-values.h; or NULL */
 
 	/* Of timerlat. */
 	uint64_t fired;
@@ -210,6 +213,9 @@ must_check struct error *find_inner_calls(struct explanation *e);
 must_check struct error *find_hot_functions(struct explanation *e);
 /* By their own time, from rank 0. NULL after the last that is shown. */
 const struct hot_function *hottest_function(const struct profile *profile, size_t rank);
+
+/* span-values.c */
+must_check struct error *find_span_values(struct explanation *e);
 
 /* threads.c. Each leaves e->thread NULL if the history has none that fits. */
 must_check struct error *choose_task(struct explanation *e);

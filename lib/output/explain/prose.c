@@ -547,6 +547,9 @@ void put_subject(const struct explanation *e, struct buf *out)
 			   time_words(subject->window.from, in_seconds).text,
 			   time_words(subject->window.to, in_seconds).text);
 	buf_puts(out, subject->is_cut ? ", as far as --from and --to take it in." : ".");
+	if (subject->kind == INTERVAL_SPAN && subject->begin_pid != subject->pid)
+		buf_printf(out, " It began on pid %d. What follows is of the thread that ended it.",
+			   subject->begin_pid);
 }
 
 /* A task's life is too long to read, so its cause is shown by the state that has most of it. */

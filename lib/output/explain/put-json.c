@@ -2,6 +2,7 @@
 /* An explanation for programs. flyrec-explain(1) lists the keys, which are a stable interface. */
 #include <inttypes.h>
 
+#include "analysis/span-values.h"
 #include "base/json.h"
 #include "output/explain/prose.h"
 
@@ -96,6 +97,24 @@ static void put_cause(const struct explanation *e, struct buf *out)
 	buf_putc(out, '}');
 }
 
+static void put_values(const char *text, struct buf *out)
+{
+	struct span_values values = { text };
+	const char *lead = "";
+
+	buf_puts(out, ", \"values\": {");
+	for (struct span_value value; span_values_next(&values, &value); lead = ", ") {
+		buf_puts(out, lead);
+		buf_append_json(out, value.key, strlen(value.key));
+		buf_puts(out, ": ");
+		if (value.type == SPAN_VALUE_TEXT)
+			buf_append_json(out, value.text, strlen(value.text));
+		else
+			buf_puts(out, value.text);
+	}
+	buf_putc(out, '}');
+}
+
 static void put_subject_keys(const struct explanation *e, struct buf *out)
 {
 	static const char *const types[SUBJECT_TYPE_COUNT] = {
@@ -122,6 +141,10 @@ static void put_subject_keys(const struct explanation *e, struct buf *out)
 		buf_printf(out, ", \"count\": %" PRIu64, subject->count);
 	if (subject->is_unfinished)
 		buf_puts(out, ", \"unfinished\": true");
+	if (subject->kind == INTERVAL_SPAN && subject->begin_pid != subject->pid)
+		buf_printf(out, ", \"begin_pid\": %d", subject->begin_pid);
+	if (subject->values)
+		put_values(subject->values, out);
 	put_text("trigger", e->trigger.text, out);
 	buf_putc(out, '}');
 }

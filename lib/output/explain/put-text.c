@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* An explanation for a terminal. */
+#include "analysis/span-values.h"
 #include "output/explain/prose.h"
 #include "output/layout.h"
 
@@ -20,6 +21,22 @@ static void put_share(const struct explanation *e, const char *label, uint64_t t
 {
 	put_figures(e, time, out);
 	buf_printf(out, "%s\n", label);
+}
+
+static void put_values(const struct explanation *e, struct buf *out)
+{
+	struct span_values values = { e->subject.values };
+
+	if (!values.at)
+		return;
+	buf_puts(out, "\nValues\n");
+	for (struct span_value value; span_values_next(&values, &value);) {
+		buf_puts(out, "  ");
+		put_visible(value.key, out);
+		buf_puts(out, " = ");
+		put_visible(value.text, out);
+		buf_putc(out, '\n');
+	}
 }
 
 static void put_states(const struct explanation *e, struct buf *out)
@@ -173,6 +190,7 @@ void put_evidence(const struct explanation *e, struct buf *out)
 
 	put_subject(e, &words);
 	put_paragraph(&words, 0, out);
+	put_values(e, out);
 	put_states(e, out);
 	if (is_spike(e))
 		put_spike(e, out);

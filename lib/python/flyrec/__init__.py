@@ -19,6 +19,19 @@ except ModuleNotFoundError as missing:
         f"source tree, run: {sys.executable} -m pip install ./lib/python",
         name=missing.name) from None
 
+try:
+    from _flyrec import span_enter_with
+except ImportError:
+    # `flyrec record --python` puts its own _flyrec first, and that flyrec may be an older one.
+    @functools.lru_cache(maxsize=None)
+    def _warn_of_values() -> None:
+        print("flyrec: the recorder is older than the package flyrec, so spans are recorded "
+              "without their values; upgrade it", file=sys.stderr)
+
+    def span_enter_with(name: str, owner: object, values: dict[str, object], /) -> None:
+        _warn_of_values()
+        span_enter(name, owner)
+
 __all__ = ["span", "mark", "counter", "thread_name", "enable", "disable"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,21 +54,40 @@ class Span:
 
     def __call__(self, function: Function) -> Function:
         name = self.name or getattr(function, "__qualname__", None) or repr(function)
-        return cast(Function, functools.wraps(function)(_wrap(function, name)))
+        return cast(Function, functools.wraps(function)(self._wrap(function, name)))
+
+    def _wrap(self, function: Callable[..., Any], name: str) -> Callable[..., Any]:
+        return _wrap(function, name, {})
 
 
-def _wrap(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+class _SpanWithValues(Span):
+    __slots__ = ("values",)
+
+    def __init__(self, name: str, values: dict[str, object]) -> None:
+        self.name = name
+        self.values = values
+
+    def __enter__(self) -> Span:
+        span_enter_with(self.name, self, self.values)
+        return self
+
+    def _wrap(self, function: Callable[..., Any], name: str) -> Callable[..., Any]:
+        return _wrap(function, name, self.values)
+
+
+def _wrap(function: Callable[..., Any], name: str,
+          values: dict[str, object]) -> Callable[..., Any]:
     """Of the same kind as the function, since callers look at that."""
     async def coroutine(*arguments: Any, **keywords: Any) -> Any:
-        with Span(name):
+        with _SpanWithValues(name, values) if values else Span(name):
             return await function(*arguments, **keywords)
 
     def generator(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
-        with Span(name):
+        with _SpanWithValues(name, values) if values else Span(name):
             return (yield from function(*arguments, **keywords))
 
     async def async_generator(*arguments: Any, **keywords: Any) -> AsyncIterator[Any]:
-        with Span(name):
+        with _SpanWithValues(name, values) if values else Span(name):
             inner = function(*arguments, **keywords)
             # The event loop must not learn of it, or would close it while this closes it too.
             hooks = sys.get_asyncgen_hooks()
@@ -76,7 +108,10 @@ def _wrap(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
     def plain(*arguments: Any, **keywords: Any) -> Any:
         # Each call has its own dict, which is cheaper than a Span.
-        span_enter(name, keywords)
+        if values:
+            span_enter_with(name, keywords, values)
+        else:
+            span_enter(name, keywords)
         try:
             return function(*arguments, **keywords)
         finally:
@@ -90,18 +125,25 @@ def _wrap(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 
 @overload
-def span(name: str = "") -> Span: ...
+def span(name: str = "", /, **values: object) -> Span: ...
 
 
 @overload
-def span(name: Function) -> Function: ...
+def span(name: Function, /, **values: object) -> Function: ...
 
 
-def span(name: str | Function = "") -> Span | Function:
+def span(name: str | Function = "", /, **values: Any) -> Span | Function:
     """`with span("name"):`, `@span("name")`, or `@span`, which takes the function's name.
 
-    The span of a coroutine or a generator lasts from its first step to its end.
+    The span of a coroutine or a generator lasts from its first step to its end. Keywords are
+    the span's values, as in `span("request", url=url)`.
     """
+    if values:
+        if name == "":
+            name = values.pop("name", "")
+        if isinstance(name, str):
+            return _SpanWithValues(name, values)
+        return _SpanWithValues("", values)(name)
     if isinstance(name, str):
         return Span(name)
     return Span("")(name)

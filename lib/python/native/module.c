@@ -2,6 +2,8 @@
 /* What Python sees. A package of one release may meet the hook of another, so these only grow. */
 #include "python/native/native.h"
 
+#include "annotate/values.h"
+
 static bool is_hooked;
 
 static PyObject *start(PyObject *module, PyObject *arguments)
@@ -70,25 +72,118 @@ static uint32_t number_of(const void *object)
 	return (uint32_t)((uintptr_t)object >> 4) ?: 1;
 }
 
-/* Each asyncio task and each greenlet runs in a context of its own. */
-static PyObject *write_owned(enum unit_kind kind, PyObject *const *arguments, Py_ssize_t count)
+/* Each asyncio task and each greenlet runs in a context of its own. 0 with an exception. */
+static uint64_t token_of(const PyObject *owner)
 {
 	PyThreadState *thread = PyThreadState_Get();
 
-	if (count != 2)
-		return PyErr_Format(PyExc_TypeError, "a span takes a name and an owner");
 	/* A thread gets its context at the first use, which must not change it within a span. */
 	if (!thread->context) {
 		PyObject *copy = PyContext_CopyCurrent();
 
 		if (!copy)
-			return NULL;
+			return 0;
 		Py_DECREF(copy);
 	}
+	return (uint64_t)number_of(owner) << 32 | number_of(thread->context);
+}
 
-	uint64_t token = (uint64_t)number_of(arguments[1]) << 32 | number_of(thread->context);
+static PyObject *write_owned(enum unit_kind kind, PyObject *const *arguments, Py_ssize_t count)
+{
+	if (count != 2)
+		return PyErr_Format(PyExc_TypeError, "a span takes a name and an owner");
 
-	return write_event(kind, arguments[0], &token);
+	uint64_t token = token_of(arguments[1]);
+
+	return token ? write_event(kind, arguments[0], &token) : NULL;
+}
+
+/* The start of str(@object) in UTF-8, with no NUL to end it early. @kept owns the result. */
+static const char *text_of(PyObject *object, Py_ssize_t most, PyObject *kept)
+{
+	PyObject *text = PyObject_Str(object);
+
+	/* Recording must not make a program fail. */
+	if (!text && PyErr_ExceptionMatches(PyExc_Exception)) {
+		PyErr_Clear();
+		text = PyUnicode_FromFormat("<%s>", Py_TYPE(object)->tp_name);
+	}
+
+	PyObject *start = text ? PyUnicode_Substring(text, 0, most + 1) : NULL;
+	PyObject *bytes = start ? PyUnicode_AsEncodedString(start, "utf-8", "replace") : NULL;
+
+	if (bytes && strlen(PyBytes_AS_STRING(bytes)) < (size_t)PyBytes_GET_SIZE(bytes))
+		Py_SETREF(bytes,
+			  PyObject_CallMethod(bytes, "replace", "y#y", "", (Py_ssize_t)1, "?"));
+
+	const char *result = bytes && !PyList_Append(kept, bytes) ? PyBytes_AS_STRING(bytes) : NULL;
+
+	Py_XDECREF(text);
+	Py_XDECREF(start);
+	Py_XDECREF(bytes);
+	return result;
+}
+
+/* False with an exception. */
+static bool convert_value(PyObject *item, PyObject *kept, struct flyrec_span_value *out)
+{
+	const char *key = text_of(PyTuple_GET_ITEM(item, 0), LONGEST_KEY, kept);
+	PyObject *object = PyTuple_GET_ITEM(item, 1);
+	int overflow = 0;
+	int64_t integer =
+		PyLong_Check(object) ? PyLong_AsLongLongAndOverflow(object, &overflow) : 0;
+
+	if (!key)
+		return false;
+	if (PyBool_Check(object))
+		*out = flyrec_bool_value(key, object == Py_True);
+	else if (PyLong_Check(object) && !overflow)
+		*out = flyrec_int_value(key, integer);
+	else if (PyFloat_Check(object))
+		*out = flyrec_real_value(key, PyFloat_AS_DOUBLE(object));
+	else
+		*out = flyrec_text_value(key, text_of(object, LONGEST_VALUE, kept));
+	return !PyErr_Occurred();
+}
+
+static bool write_values(PyObject *name, PyObject *owner, PyObject *items, PyObject *kept)
+{
+	struct flyrec_span_value values[MAX_VALUES];
+	Py_ssize_t count = PyList_GET_SIZE(items);
+
+	for (Py_ssize_t i = 0; i < count && i < MAX_VALUES; i++)
+		if (!convert_value(PyList_GET_ITEM(items, i), kept, &values[i]))
+			return false;
+
+	/* As write_event() has it, or the end would not match. */
+	PyObject *bytes = PyUnicode_AsEncodedString(name, "utf-8", "replace");
+	uint64_t token = bytes ? token_of(owner) : 0;
+	/* Only now, since a value's __str__() may have run for long, or have forked. */
+	struct producer *producer = annotate_recorded();
+
+	if (token && producer)
+		annotate_begin_with(producer, UNIT_SPAN_BEGIN, PyBytes_AS_STRING(bytes), token,
+				    values, count, true);
+	Py_XDECREF(bytes);
+	return token;
+}
+
+static PyObject *span_enter_with(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+	(void)module;
+	if (count != 3 || !PyUnicode_Check(arguments[0]) || !PyDict_Check(arguments[2]))
+		return PyErr_Format(PyExc_TypeError, "a span takes a str, an owner and a dict");
+	if (!annotate_recorded())
+		Py_RETURN_NONE;
+
+	PyObject *items = PyDict_Items(arguments[2]), *kept = items ? PyList_New(0) : NULL;
+	bool is_written = kept && write_values(arguments[0], arguments[1], items, kept);
+
+	Py_XDECREF(items);
+	Py_XDECREF(kept);
+	if (!is_written)
+		return NULL;
+	Py_RETURN_NONE;
 }
 
 static PyObject *span_enter(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
@@ -147,6 +242,7 @@ static PyObject *disable(PyObject *module, PyObject *unused)
 static PyMethodDef methods[] = {
 	{ "start", start, METH_VARARGS, "Sets the hook, for flyrec's sitecustomize." },
 	{ "span_enter", (PyCFunction)(void (*)(void))span_enter, METH_FASTCALL },
+	{ "span_enter_with", (PyCFunction)(void (*)(void))span_enter_with, METH_FASTCALL },
 	{ "span_exit", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL },
 	{ "mark", mark, METH_O, "mark(name, /)\n--\n\nRecords an instant." },
 	{ "thread_name", thread_name, METH_O,

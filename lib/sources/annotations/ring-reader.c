@@ -2,10 +2,12 @@
 #include "sources/annotations/ring-reader.h"
 
 #include "kernel/process.h"
+#include "sources/annotations/span-args.h"
 
 /* The first stays in the CPU's cache. The second holds what comes during a minimum duration. */
 #define USUAL_QUEUE 2048
 #define LONGEST_QUEUE (256 * 1024)
+#define MOST_QUEUED_ARGS (4 * MiB)
 #define TOO_MANY_NAMES "(too many names)"
 
 void ring_reader_skip_old(struct ring_reader *reader)
@@ -155,6 +157,7 @@ static struct error *meet_thread(struct ring_reader *reader, struct ring_reading
 	if (tid <= 0 || tid > PID_LIMIT)
 		tid = reader->pid;
 	reader->tid = pid_map_event_id(reading->pid_map, tid);
+	reader->tgid = pid_map_event_id(reading->pid_map, reader->pid);
 	copy_tail(reader, unit, name);
 	/* It may have been renamed since its first call, unless it has ended. */
 	process_read_thread_name(reader->pid, tid, name);
@@ -216,6 +219,21 @@ static void warn_of_displacement(const struct ring_reader *reader, struct ring_r
 	reading->has_told_of_displacement = true;
 }
 
+static never_inline struct error *enqueue_with_args(struct ring_reader *reader,
+						    struct ring_reading *reading, struct unit unit,
+						    struct annotation begin)
+{
+	char tail[LONGEST_TAIL + 3];
+
+	copy_tail(reader, unit, tail);
+	begin.has_args = span_args_append(&reader->args, tail + sizeof(unit),
+					  (unit.tail_units - 1) * sizeof(unit));
+	TRY(buf_check(&reader->args));
+	if (!begin.has_args)
+		TRY(note_damage(reader, reading));
+	return enqueue(reader, begin);
+}
+
 static always_inline struct error *read_event(struct ring_reader *reader,
 					      struct ring_reading *reading, struct unit unit)
 {
@@ -238,6 +256,9 @@ static always_inline struct error *read_event(struct ring_reader *reader,
 		reading->has_met_call = true;
 		if (reading->min_duration_ns && filter_call(reader, reading, &event))
 			return NULL;
+	} else if (unit.kind == UNIT_SPAN_BEGIN || unit.kind == UNIT_ASYNC_BEGIN) {
+		if (unit.tail_units > 1)
+			return enqueue_with_args(reader, reading, unit, event);
 	} else if (unit.kind == UNIT_PY_DISPLACED) {
 		warn_of_displacement(reader, reading);
 	} else if (unit.kind == UNIT_THREAD_NAME) {
@@ -257,12 +278,15 @@ static always_inline struct error *read_unit(struct ring_reader *reader,
 	/* It was under way when an earlier recording ended. */
 	if (!reader->tid)
 		return NULL;
-	if (likely(unit.kind >= UNIT_SPAN_BEGIN && unit.kind <= UNIT_PY_DISPLACED))
+	if (likely(unit.kind >= UNIT_SPAN_BEGIN && unit.kind <= UNIT_PY_DISPLACED) ||
+	    unit.kind == UNIT_ASYNC_BEGIN || unit.kind == UNIT_ASYNC_END)
 		return read_event(reader, reading, unit);
 	if (unit.kind == UNIT_LABEL)
 		return learn_label(reader, reading, unit);
 	if (unit.kind == UNIT_LOSS)
 		return count_losses(reader, unit.label);
+	if (unit.kind == UNIT_USES_VALUES)
+		return NULL;
 	if (unit.kind != UNIT_PY_HOOKED)
 		return note_damage(reader, reading);
 	reading->has_met_python = true;
@@ -283,14 +307,27 @@ static void drop_taken(struct ring_reader *reader)
 	reader->first = 0;
 }
 
+static void drop_taken_args(struct ring_reader *reader)
+{
+	size_t left = reader->args.len - reader->first_args;
+
+	if (!reader->first_args || left > reader->first_args)
+		return;
+	memmove(reader->args.data, reader->args.data + reader->first_args, left);
+	reader->args.len = left;
+	reader->first_args = 0;
+}
+
 struct error *ring_reader_fill(struct ring_reader *reader, struct ring_reading *reading)
 {
 	size_t most = reading->min_duration_ns ? LONGEST_QUEUE : USUAL_QUEUE;
 	uint32_t began = reader->tail;
 
 	drop_taken(reader);
+	drop_taken_args(reader);
 	reader->last_ts = MAX(reader->last_ts, reading->timebase.floor_ns);
-	while (ring_reader_has_more(reader) && reader->queue.count - reader->first < most) {
+	while (ring_reader_has_more(reader) && reader->queue.count - reader->first < most &&
+	       reader->args.len - reader->first_args < MOST_QUEUED_ARGS) {
 		struct unit unit = unit_at(reader, reader->tail);
 		uint32_t left = reader->head - reader->tail;
 
@@ -312,4 +349,5 @@ void ring_reader_release(struct ring_reader *reader)
 {
 	free(reader->meanings.items);
 	free(reader->queue.items);
+	buf_release(&reader->args);
 }

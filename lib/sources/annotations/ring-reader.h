@@ -17,11 +17,12 @@ struct meaning {
 
 struct annotation {
 	uint64_t ts;
-	uint64_t value; /* of a counter, a span's token, or a count of losses */
+	uint64_t value; /* of a counter, a span's token or id, or a count of losses */
 	struct meaning meaning;
 	pid_t tid;
 	uint16_t cpu;
-	uint8_t kind; /* an enum unit_kind, or 0 if it was struck out */
+	uint8_t kind;  /* an enum unit_kind, or 0 if it was struck out */
+	bool has_args; /* they are the next of its reader's */
 };
 
 /* What all the readers of a recording share. */
@@ -47,7 +48,8 @@ struct ring_reader {
 
 	uint32_t tail, head;
 	uint32_t lost_at_look, lost_counted;
-	pid_t tid; /* 0 until a thread has introduced itself to this recording */
+	pid_t tid;  /* 0 until a thread has introduced itself to this recording */
+	pid_t tgid; /* as events have it */
 	char thread_name[COMM_SIZE];
 	bool is_thread_new; /* it has had no event yet */
 	uint64_t last_ts;
@@ -55,8 +57,10 @@ struct ring_reader {
 	ARRAY(struct meaning) meanings;
 
 	ARRAY(struct annotation) queue;
-	size_t first;	  /* of the queue: those before it have been taken */
-	size_t open_call; /* one more than the place of the innermost call that may prove short */
+	size_t first;	   /* of the queue: those before it have been taken */
+	size_t open_call;  /* one more than the place of the innermost call that may prove short */
+	struct buf args;   /* of the queue's spans, each with a NUL; see span-args.h */
+	size_t first_args; /* the bytes before it have been taken */
 };
 
 /* For a ring that another recording may have written to. */

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "sources/annotations/writer.h"
 
-#include <stdio.h>
-
 #include "session/soft/events.h"
+#include "sources/annotations/span-args.h"
 
 #define BUFFER_SIZE (8 * MiB)
 #define ADVICE \
@@ -16,6 +15,9 @@
 enum annotation_shape {
 	SHAPE_NAME,
 	SHAPE_SPAN,
+	SHAPE_SPAN_BEGIN,
+	SHAPE_ASYNC,
+	SHAPE_ASYNC_BEGIN,
 	SHAPE_INTEGER,
 	SHAPE_REAL,
 	SHAPE_FUNCTION,
@@ -25,8 +27,10 @@ static const struct {
 	const char *name;
 	enum annotation_shape shape;
 } kinds[UNIT_KIND_COUNT] = {
-	[UNIT_SPAN_BEGIN] = { "span_begin", SHAPE_SPAN },
+	[UNIT_SPAN_BEGIN] = { "span_begin", SHAPE_SPAN_BEGIN },
 	[UNIT_SPAN_END] = { "span_end", SHAPE_SPAN },
+	[UNIT_ASYNC_BEGIN] = { "async_begin", SHAPE_ASYNC_BEGIN },
+	[UNIT_ASYNC_END] = { "async_end", SHAPE_ASYNC },
 	[UNIT_MARK] = { "mark" },
 	[UNIT_COUNTER] = { "counter", SHAPE_INTEGER },
 	[UNIT_COUNTER_REAL] = { "counter_real", SHAPE_REAL },
@@ -40,13 +44,24 @@ static struct error *describe(struct annotation_writer *writer, struct metadata 
 {
 	const uint32_t pointer = writer->abi.long_size, rest = SOFT_HEADER_SIZE + pointer;
 	const struct soft_field name = { SOFT_STRING, "name", SOFT_HEADER_SIZE, pointer };
+	const struct soft_field token = { "u64", "token", rest, VALUE_SIZE };
+	const struct soft_field id = { "u64", "id", rest, VALUE_SIZE };
+	const struct soft_field tgid = { "pid_t", "tgid", rest + VALUE_SIZE, sizeof(pid_t), true };
 	const struct {
 		const char *print;
 		struct soft_field fields[5];
 	} shapes[] = {
 		[SHAPE_NAME] = { "\"%s\", REC->name", { name } },
-		[SHAPE_SPAN] = { "\"%s\", REC->name",
-				 { name, { "u64", "token", rest, VALUE_SIZE } } },
+		[SHAPE_SPAN] = { "\"%s\", REC->name", { name, token } },
+		/* The field "args" is the rest of the event, so it takes no room if it is empty. */
+		[SHAPE_SPAN_BEGIN] = { "\"%s%s\", REC->name, REC->args",
+				       { name, token, { "char", "args[]", rest + VALUE_SIZE } } },
+		[SHAPE_ASYNC] = { "\"%s id=%llu\", REC->name, REC->id", { name, id, tgid } },
+		[SHAPE_ASYNC_BEGIN] = { "\"%s id=%llu%s\", REC->name, REC->id, REC->args",
+					{ name,
+					  id,
+					  tgid,
+					  { "char", "args[]", tgid.offset + tgid.size } } },
 		[SHAPE_INTEGER] = { "\"%s=%lld\", REC->name, REC->value",
 				    { name, { "s64", "value", rest, VALUE_SIZE, true } } },
 		[SHAPE_REAL] = { "\"%s=%s\", REC->name, REC->value",
@@ -91,47 +106,58 @@ static char *put_string(struct trace_abi abi, char *at, uint32_t address)
 	return at + abi.long_size;
 }
 
-static void put_digits(char digits[DIGITS_SIZE], uint64_t bits)
-{
-	double value;
-
-	memcpy(&value, &bits, sizeof(value));
-	memset(digits, 0, DIGITS_SIZE);
-	/* 15 digits print 0.1 as such, but only 17 tell all doubles apart. */
-	snprintf(digits, DIGITS_SIZE, "%.15g", value);
-	if (strtod(digits, NULL) != value)
-		snprintf(digits, DIGITS_SIZE, "%.17g", value);
-}
-
-static void put(const struct annotation_writer *writer, struct soft_run *run,
-		struct annotation annotation)
+static always_inline void fill(const struct annotation_writer *writer, char *event,
+			       struct annotation annotation, pid_t tgid)
 {
 	const struct trace_abi abi = writer->abi;
 	const uint16_t id = writer->ids[annotation.kind];
-	char *event =
-		soft_run_add(run, annotation.cpu, annotation.ts, writer->sizes[annotation.kind]);
-
-	if (!event)
-		return;
-
 	char *end = put_string(abi, event + SOFT_HEADER_SIZE, annotation.meaning.name);
 
 	soft_event_begin(event, id, annotation.tid);
 	switch (kinds[annotation.kind].shape) {
 	case SHAPE_NAME:
 		break;
+	case SHAPE_ASYNC:
+	case SHAPE_ASYNC_BEGIN:
+		memcpy(mempcpy(end, &annotation.value, VALUE_SIZE), &tgid, sizeof(tgid));
+		break;
 	case SHAPE_SPAN:
+	case SHAPE_SPAN_BEGIN:
 	case SHAPE_INTEGER:
 		memcpy(end, &annotation.value, VALUE_SIZE);
 		break;
 	case SHAPE_REAL:
-		put_digits(end, annotation.value);
+		print_double(memset(end, 0, DIGITS_SIZE), DIGITS_SIZE, annotation.value);
 		break;
 	case SHAPE_FUNCTION:
 		end = put_string(abi, end, annotation.meaning.module);
 		end = put_string(abi, end, annotation.meaning.file);
 		memcpy(end, &annotation.meaning.line, sizeof(uint32_t));
 	}
+}
+
+static void put(const struct annotation_writer *writer, struct soft_run *run,
+		struct annotation annotation, pid_t tgid)
+{
+	char *event =
+		soft_run_add(run, annotation.cpu, annotation.ts, writer->sizes[annotation.kind]);
+
+	if (event)
+		fill(writer, event, annotation, tgid);
+}
+
+static never_inline void put_with_args(const struct annotation_writer *writer,
+				       struct ring_reader *reader, struct annotation begin)
+{
+	const char *args = reader->args.data + reader->first_args;
+	const size_t fixed = writer->sizes[begin.kind], size = strlen(args) + 1;
+	char event[UINT8_MAX + LONGEST_SPAN_ARGS + sizeof(uint32_t)];
+
+	reader->first_args += size;
+	fill(writer, event, begin, reader->tgid);
+	memset(mempcpy(event + fixed, args, size), 0, sizeof(uint32_t));
+	soft_buffer_add(writer->buffer, begin.cpu, begin.ts, event,
+			roundup(fixed + size, sizeof(uint32_t)));
 }
 
 void annotation_writer_merge(struct annotation_writer *writer, struct ring_reader *const *readers,
@@ -153,8 +179,11 @@ void annotation_writer_merge(struct annotation_writer *writer, struct ring_reade
 		if (next->kind == UNIT_LOSS) {
 			soft_run_end(&run);
 			soft_buffer_lose(writer->buffer, next->cpu, next->value);
+		} else if (unlikely(next->has_args)) {
+			soft_run_end(&run);
+			put_with_args(writer, reader, *next);
 		} else if (next->kind) {
-			put(writer, &run, *next);
+			put(writer, &run, *next, reader->tgid);
 		}
 		reader->first++;
 		next = ring_reader_next(reader);

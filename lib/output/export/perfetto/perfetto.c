@@ -123,7 +123,7 @@ static struct error *take_begin(struct interval_sink *sink, const struct interva
 	struct perfetto_stream *stream = &self->streams[interval->stream->source->index];
 
 	if (KIND_BIT(interval->kind) & CALL_KINDS)
-		return slices_begin(stream->slices, interval, &self->is_drawn);
+		return slices_begin(stream->slices, interval, &self->event, &self->is_drawn);
 	if (interval->kind == INTERVAL_RUNNING &&
 	    unlikely(!*(bool *)task_data(sink, interval->task)))
 		TRY(take_first_run(stream->file, interval));
@@ -138,6 +138,8 @@ static struct error *take_end(struct interval_sink *sink, const struct interval 
 
 	if (unlikely(interval->kind == INTERVAL_GAP))
 		return take_gap(self, stream, interval);
+	if (unlikely(is_async_span(interval)))
+		return slices_end_async(stream->slices, async_span_of(interval), &self->is_drawn);
 	/* What is left open, Perfetto shows as not having ended. */
 	if (unlikely(interval->flags & INTERVAL_UNFINISHED))
 		return NULL;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/span-values.h"
 #include "base/array.h"
 #include "output/export/perfetto/threads.h"
 
@@ -12,17 +13,20 @@
 #define DEEPEST ((size_t)TRACK_DEPTH * MOST_LEVELS)
 #define MOST_SIDE_TRACKS DEEPEST
 
-static const char *const track_names[ORIGIN_COUNT] = {
-	[ORIGIN_GRAPH] = "function_graph",
-	[ORIGIN_ANNOTATION] = "spans",
-	[ORIGIN_PYTHON] = "Python",
+/* In place of an origin, for a process's asynchronous spans. They are all on side tracks. */
+#define ASYNC_SPANS ORIGIN_COUNT
+
+static const char *const track_names[ORIGIN_COUNT + 1] = {
+	[ASYNC_SPANS] = "async spans", [ORIGIN_GRAPH] = "function_graph",
+	[ORIGIN_ANNOTATION] = "spans", [ORIGIN_PYTHON] = "Python",
 	[ORIGIN_MARKER] = "markers",
 };
 
 struct open_slice {
 	const struct interned_name *name;
 	uint64_t ts;
-	uint64_t id; /* of its interval */
+	uint64_t id;  /* of its interval */
+	char *values; /* of a span; or NULL */
 };
 
 /* Holds slices that do not nest with the others, one after another. */
@@ -83,12 +87,16 @@ static bool begins_late(const struct slice_stack *stack)
 static always_inline struct error *pop(struct slices *slices, struct slice_stack *stack,
 				       bool is_cut)
 {
-	const struct open_slice *frame = &stack->frames.items[--stack->frames.count];
 	uint64_t track;
 
-	TRY(track_at(slices, stack, stack->frames.count, &track));
-	if (begins_late(stack))
-		tracks_put_slice(slices->tracks, track, frame->ts, SLICE_BEGIN, frame->name);
+	TRY(track_at(slices, stack, stack->frames.count - 1, &track));
+
+	const struct open_slice *frame = &stack->frames.items[--stack->frames.count];
+
+	if (begins_late(stack)) {
+		tracks_put_span(slices->tracks, track, frame->ts, frame->name, frame->values);
+		free(frame->values);
+	}
 	if (is_cut)
 		tracks_put_cut(slices->tracks, track, stack->latest_ts);
 	else
@@ -177,11 +185,16 @@ struct error *slices_take_mark(struct slices *slices, const struct decoded_mark 
 	return take_unusual_mark(slices, is_drawn);
 }
 
-struct error *slices_begin(struct slices *slices, const struct interval *call, bool *is_drawn)
+struct error *slices_begin(struct slices *slices, const struct interval *call,
+			   const struct scan_event *event, bool *is_drawn)
 {
 	struct slice_stack *stack = slices->stack;
 	uint64_t ts = call->start, track;
 
+	if (unlikely(is_async_span(call))) {
+		*is_drawn = true;
+		return NULL;
+	}
 	/* Slices that are open around an outermost call are those of the pid's previous task. */
 	if (unlikely(!call->depth && stack->frames.count))
 		TRY(cut_to(slices, stack, 0));
@@ -201,7 +214,7 @@ struct error *slices_begin(struct slices *slices, const struct interval *call, b
 	stack->frames.items[depth] = (struct open_slice){ call->name, stack->latest_ts, call->id };
 	*is_drawn = true;
 	if (begins_late(stack))
-		return NULL;
+		return span_values_copy(span_values_of(event), &stack->frames.items[depth].values);
 	TRY(track_at(slices, stack, depth, &track));
 	if (unlikely(slices->mark->arguments))
 		tracks_put_call(slices->tracks, track, stack->latest_ts, call->name,
@@ -211,27 +224,55 @@ struct error *slices_begin(struct slices *slices, const struct interval *call, b
 	return NULL;
 }
 
-static struct error *put_aside(struct slices *slices, struct slice_stack *stack,
-			       struct open_slice frame, uint64_t end, bool *is_drawn)
+/* Begins @frame on a side track that is free from then on. *@track is 0 if there are too many. */
+static struct error *begin_aside(struct slices *slices, struct slice_stack *stack,
+				 struct open_slice frame, uint64_t end, uint64_t *track)
 {
+	size_t most = stack->origin == ASYNC_SPANS ? 2 * MAX_OPEN_ASYNC_SPANS : MOST_SIDE_TRACKS;
 	size_t at = 0;
 
+	*track = 0;
 	while (at < stack->sides.count && stack->sides.items[at].busy_until > frame.ts)
 		at++;
-	if (at == MOST_SIDE_TRACKS)
+	if (at == most)
 		return NULL;
 	if (at == stack->sides.count) {
 		if (!array_push(&stack->sides))
 			return error_nomem();
 		TRY(add_track(slices, stack, &stack->sides.items[at].track));
 	}
+	stack->sides.items[at].busy_until = end;
+	*track = stack->sides.items[at].track;
+	tracks_put_span(slices->tracks, *track, frame.ts, frame.name, frame.values);
+	return NULL;
+}
 
-	struct side_track *side = &stack->sides.items[at];
+static struct error *put_aside(struct slices *slices, struct slice_stack *stack,
+			       struct open_slice frame, uint64_t end, bool *is_drawn)
+{
+	uint64_t track;
 
-	side->busy_until = end;
-	tracks_put_slice(slices->tracks, side->track, frame.ts, SLICE_BEGIN, frame.name);
-	tracks_put_slice(slices->tracks, side->track, end, SLICE_END, NULL);
-	*is_drawn = true;
+	TRY(begin_aside(slices, stack, frame, end, &track));
+	if (track)
+		tracks_put_slice(slices->tracks, track, end, SLICE_END, NULL);
+	*is_drawn |= track != 0;
+	return NULL;
+}
+
+struct error *slices_end_async(struct slices *slices, const struct async_span *span, bool *is_drawn)
+{
+	const struct interval *time = &span->interval;
+	struct open_slice frame = { time->name, time->start, .values = (char *)span->values };
+	bool is_open = time->flags & INTERVAL_UNFINISHED;
+	uint64_t end = MAX(time->start, time->end), track;
+	struct slice_stack *stack;
+
+	TRY(find_stack(slices, ASYNC_SPANS, span->process, 0, &stack));
+	if (!(time->flags & ~INTERVAL_HIDDEN))
+		return put_aside(slices, stack, frame, end, is_drawn);
+	TRY(begin_aside(slices, stack, frame, is_open ? UINT64_MAX : end, &track));
+	if (track && !is_open)
+		tracks_put_cut(slices->tracks, track, end);
 	return NULL;
 }
 
@@ -267,6 +308,7 @@ struct error *slices_end(struct slices *slices, const struct interval *call, boo
 	}
 
 	struct open_slice overlapping = frames[found - 1];
+	auto_free char *values = overlapping.values;
 
 	memmove(&frames[found - 1], &frames[found],
 		(stack->frames.count-- - found) * sizeof(*frames));
@@ -292,6 +334,8 @@ static void free_newest(struct slices *slices)
 	struct slice_stack *stack = slices->newest;
 
 	slices->newest = stack->older;
+	array_for_each(frame, &stack->frames)
+		free(frame->values);
 	free(stack->frames.items);
 	free(stack->sides.items);
 	free(stack);
@@ -312,7 +356,7 @@ struct error *slices_finish(struct slices *slices, bool *is_done)
 		const struct open_slice *frame = &stack->frames.items[i];
 
 		TRY(track_at(slices, stack, i, &track));
-		tracks_put_slice(slices->tracks, track, frame->ts, SLICE_BEGIN, frame->name);
+		tracks_put_span(slices->tracks, track, frame->ts, frame->name, frame->values);
 	}
 	free_newest(slices);
 	return NULL;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "analysis/intervals.h"
+#include "analysis/async-spans.h"
 #include "output/export/perfetto/tracks.h"
 
 /* Of one buffer. All zeroes but for the first two. */
@@ -31,9 +31,12 @@ struct slices {
 must_check struct error *slices_take_mark(struct slices *slices, const struct decoded_mark *mark,
 					  const struct record *record, bool *is_drawn);
 must_check struct error *slices_begin(struct slices *slices, const struct interval *call,
-				      bool *is_drawn);
+				      const struct scan_event *event, bool *is_drawn);
 must_check struct error *slices_end(struct slices *slices, const struct interval *call,
 				    bool *is_drawn);
+/* In place of slices_end(), also for a span that is unfinished. */
+must_check struct error *slices_end_async(struct slices *slices, const struct async_span *span,
+					  bool *is_drawn);
 /* An instant among the task's markers. */
 must_check struct error *slices_add_note(struct slices *slices, int32_t pid,
 					 const struct record *record, struct field_bytes text);

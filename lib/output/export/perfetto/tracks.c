@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/span-values.h"
 #include "output/export/perfetto/arguments.h"
 #include "output/export/perfetto/threads.h"
 
@@ -33,8 +34,10 @@ enum {
 	EVENT_LOCATION_IID = 34,
 	EVENT_REAL = 44,
 
+	ANNOTATION_BOOL = 2,
 	ANNOTATION_UNSIGNED = 3,
 	ANNOTATION_INTEGER = 4,
+	ANNOTATION_REAL = 5,
 	ANNOTATION_TEXT = 6,
 	ANNOTATION_NAME = 10,
 
@@ -253,6 +256,44 @@ void tracks_put_call(struct tracks *tracks, uint64_t track, uint64_t ts,
 
 	proto_number(tracks->out, EVENT_NAME_IID, name->index + 1);
 	proto_arguments(tracks->out, &numbers, "", arguments);
+	close_packet(tracks, open);
+}
+
+static void annotate_with_values(struct buf *out, const char *text)
+{
+	struct span_values values = { text };
+
+	for (struct span_value value; span_values_next(&values, &value);) {
+		struct nested annotation = proto_open(out, EVENT_ANNOTATION);
+
+		proto_string(out, ANNOTATION_NAME, *value.key ? value.key : "_");
+		if (value.type == SPAN_VALUE_TEXT)
+			proto_string(out, ANNOTATION_TEXT, value.text);
+		else if (value.type == SPAN_VALUE_REAL)
+			proto_double(out, ANNOTATION_REAL, value.real);
+		else
+			proto_number(out,
+				     value.type == SPAN_VALUE_BOOL ? ANNOTATION_BOOL
+								   : ANNOTATION_INTEGER,
+				     value.integer);
+		proto_close(out, annotation);
+	}
+}
+
+void tracks_put_span(struct tracks *tracks, uint64_t track, uint64_t ts,
+		     const struct interned_name *name, const char *values)
+{
+	if (!values) {
+		tracks_put_slice(tracks, track, ts, SLICE_BEGIN, name);
+		return;
+	}
+	if (!is_interned(tracks, name))
+		intern(tracks, name);
+
+	struct open_packet open = open_event(tracks, track, ts, SLICE_BEGIN);
+
+	proto_number(tracks->out, EVENT_NAME_IID, name->index + 1);
+	annotate_with_values(tracks->out, values);
 	close_packet(tracks, open);
 }
 

@@ -44,6 +44,9 @@ void tracks_put_slice(struct tracks *tracks, uint64_t track, uint64_t ts,
 /* The begin of a kernel function's slice, with its arguments. */
 void tracks_put_call(struct tracks *tracks, uint64_t track, uint64_t ts,
 		     const struct interned_name *name, struct arguments arguments);
+/* The begin of a span's slice. @values is as in analysis/span-values.h, or NULL. */
+void tracks_put_span(struct tracks *tracks, uint64_t track, uint64_t ts,
+		     const struct interned_name *name, const char *values);
 /* An end that was not recorded. */
 void tracks_put_cut(struct tracks *tracks, uint64_t track, uint64_t ts);
 void tracks_put_note(struct tracks *tracks, uint64_t track, uint64_t ts, const char *text,
