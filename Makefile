@@ -84,7 +84,8 @@ HELPERS := $(patsubst $(BUILD)/utest/%.o,$(BUILD)/%,$(HELPER_OBJECTS))
 # The hook's sources go with it, so that one can be built for any other interpreter.
 HOOK_FILES := $(patsubst lib/python/startup/%,$(BUILD)/python/%,$(wildcard lib/python/startup/*.py)) \
 	$(patsubst lib/%,$(BUILD)/python/src/%, \
-		$(wildcard lib/annotate/*.[ch] lib/python/native/*.[ch]) lib/include/flyrec/annotate.h)
+		$(wildcard lib/annotate/*.[ch] lib/python/native/*.[ch]) lib/include/flyrec/annotate.h) \
+	$(BUILD)/python/preload.so
 MAN_PAGES := $(patsubst Documentation/%.txt,$(BUILD)/man/%,$(wildcard Documentation/*.[1-8].txt))
 
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
@@ -170,6 +171,12 @@ $(BUILD)/python/src/%: lib/%
 
 $(BUILD)/python/%.py: lib/python/startup/%.py
 	install -D -m 644 $< $@
+
+# It is loaded into other programs, so it goes without CFLAGS, which may have a sanitizer.
+$(BUILD)/python/preload.so: lib/python/startup/preload.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(STRICTNESS) -O2 -g -fPIC -shared \
+		$(filter-out -fsanitize% -static,$(LDFLAGS)) -o $@ $< -ldl
 
 $(HOOK): $(HOOK_FILES)
 	CC='$(CC)' CFLAGS='$(WARNINGS) $(STRICTNESS)' $(PYTHON) $(BUILD)/python/build_hook.py

@@ -69,6 +69,7 @@ enum unit_kind {
 	UNIT_ASYNC_END,
 	/* Precedes a ring's first values, so that a recorder which cannot read them warns. */
 	UNIT_USES_VALUES,
+	UNIT_PY_UNRECORDED, /* the label says what the program has started */
 	UNIT_KIND_COUNT
 };
 

@@ -6,7 +6,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import textwrap
@@ -280,18 +279,14 @@ def test_calls_are_on_the_cpu_that_ran_them(record, python):
         cpu for cpu in cpus for _ in ("call", "return")]
 
 
-def test_an_interpreter_with_no_hook(record, python):
+def test_a_hook_that_is_built_by_hand(record, python):
     home = record.folder / "a home"
-    shutil.copytree(BUILD / "python", home / "lib/flyrec/python",
-                    ignore=shutil.ignore_patterns("*.so"))
+    hooks = shutil.copytree(BUILD / "python", home / "lib/flyrec/python",
+                            ignore=shutil.ignore_patterns("_flyrec*"))
     (home / "bin").mkdir()
     flyrec = Program(shutil.copy(BUILD / "flyrec", home / "bin"))
-    command = "record", "--python", python, "-c", "print('it runs')"
-    result = flyrec(*command, cwd=record.folder, status=1)
-    assert result.stdout == "it runs\n" and "no interpreter took the hook" in result.stderr
-    advice = shlex.split(re.search("there is no hook for Python 3.*with: (.*)", result.stderr)[1])
-    Program(advice[0])(*advice[1:], env={"CFLAGS": "-O0"})
-    flyrec(*command, cwd=record.folder)
+    Program(python)(hooks / "build_hook.py", env={"CFLAGS": "-O0"})
+    flyrec("record", "--python", python, "-c", "pass", cwd=record.folder, env={"CC": "false"})
     assert "<module> module=__main__" in record.report()
 
 

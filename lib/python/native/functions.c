@@ -84,12 +84,13 @@ static const struct function *recall(PyObject *table, PyObject *key)
 	return address ? PyLong_AsVoidPtr(address) : NULL;
 }
 
+/* It never replaces a value, which another thread may have borrowed. */
 static void remember(PyObject *table, PyObject *key, const struct function *function)
 {
 	PyObject *address = PyLong_FromVoidPtr((void *)function);
 
 	if (key && address)
-		PyDict_SetItem(table, key, address);
+		PyDict_SetDefault(table, key, address);
 	Py_XDECREF(address);
 }
 
@@ -123,11 +124,11 @@ static const struct function *describe(PyObject *name, PyObject *module, PyObjec
 	return known ? known : &unwanted;
 }
 
-const struct function *function_describe_code(PyObject *object)
+static const struct function *describe_code(PyObject *object)
 {
 	PyCodeObject *code = (PyCodeObject *)object;
 	PyObject *globals = PyEval_GetGlobals();
-	PyObject *module = globals ? PyDict_GetItemString(globals, "__name__") : NULL;
+	PyObject *module = globals ? PyMapping_GetItemString(globals, "__name__") : NULL;
 #if PY_VERSION_HEX >= 0x030b0000
 	PyObject *name = code->co_qualname;
 #else
@@ -136,10 +137,51 @@ const struct function *function_describe_code(PyObject *object)
 	const struct function *function =
 		describe(name, module, code->co_filename, code->co_firstlineno);
 
-	PyUnstable_Code_SetExtra(object, code_extra_index, (void *)function);
+	Py_XDECREF(module);
 	PyErr_Clear();
 	return function;
 }
+
+#ifdef Py_GIL_DISABLED
+
+_Atomic uint32_t described_versions[DESCRIBED_SLOTS];
+
+/* Returns what @code is known as. If that is nothing yet, it becomes @function, unless NULL. */
+static const struct function *settle(PyObject *code, const struct function *function)
+{
+	uint32_t version = ((PyCodeObject *)code)->co_version;
+	void *known = NULL;
+
+	Py_BEGIN_CRITICAL_SECTION(code);
+	PyUnstable_Code_GetExtra(code, code_extra_index, &known);
+	if (!known && function &&
+	    !PyUnstable_Code_SetExtra(code, code_extra_index, (void *)function))
+		known = (void *)function;
+	if (known)
+		atomic_store_explicit(&described_versions[version % DESCRIBED_SLOTS], version,
+				      memory_order_release);
+	Py_END_CRITICAL_SECTION();
+	PyErr_Clear();
+	return known ? known : function;
+}
+
+const struct function *function_describe_code(PyObject *code)
+{
+	return settle(code, NULL) ?: settle(code, describe_code(code));
+}
+
+#else
+
+const struct function *function_describe_code(PyObject *code)
+{
+	const struct function *function = describe_code(code);
+
+	PyUnstable_Code_SetExtra(code, code_extra_index, (void *)function);
+	PyErr_Clear();
+	return function;
+}
+
+#endif
 
 /* The class that defines @method, whichever subclass it was called on. */
 static PyTypeObject *find_owner(PyTypeObject *type, const PyMethodDef *method)

@@ -23,7 +23,8 @@ static PyObject *start(PyObject *module, PyObject *arguments)
 	is_hooked = true;
 	call_settings.depth = depth ? depth : UINT32_MAX;
 	call_settings.has_c_calls = has_c_calls;
-	if (!functions_begin(included, excluded) || !calls_begin() || !hook_install(uses_trace))
+	if (!functions_begin(included, excluded) || !calls_begin() || !unrecorded_begin() ||
+	    !hook_install(uses_trace))
 		return NULL;
 	note_event(UNIT_PY_HOOKED, "");
 	Py_RETURN_NONE;
@@ -262,5 +263,12 @@ PyMODINIT_FUNC PyInit__flyrec(void)
 	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "_flyrec", .m_size = -1,
 					  .m_methods = methods };
 
-	return PyModule_Create(&definition);
+	PyObject *module = PyModule_Create(&definition);
+
+#ifdef Py_GIL_DISABLED
+	/* Otherwise the import would switch the GIL on. */
+	if (module)
+		PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
+	return module;
 }

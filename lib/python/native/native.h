@@ -27,9 +27,6 @@ static inline int read_cpu(void)
 #if PY_VERSION_HEX < 0x03090000
 #error "flyrec needs Python 3.9 or later"
 #endif
-#ifdef Py_GIL_DISABLED
-#error "flyrec does not support free-threaded Python"
-#endif
 
 #define HAS_MONITORING (PY_VERSION_HEX >= 0x030c0000)
 #if !HAS_MONITORING
@@ -38,7 +35,10 @@ static inline int read_cpu(void)
 #define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
 #endif
 
-/* The GIL guards all that follows. */
+/*
+ * A free-threaded build has no GIL to guard what follows. So state is either a thread's own, or
+ * atomic, or set before the hook is installed.
+ */
 
 /* functions.c: one for each different name, module, file and line. None is ever freed. */
 struct function {
@@ -56,11 +56,28 @@ const struct function *function_describe_code(PyObject *code);
 /* NULL unless @callable is a function written in C. */
 const struct function *function_of_builtin(PyObject *callable);
 
+#ifdef Py_GIL_DISABLED
+#define DESCRIBED_SLOTS 65536
+/*
+ * A code object's extra data cannot be read while another thread sets it. Ours is set once, and the
+ * object's version, which is unique unless it is 0, is then stored here.
+ */
+extern _Atomic uint32_t described_versions[DESCRIBED_SLOTS];
+#endif
+
 /* @code is that of the running frame. */
 static inline const struct function *function_of_code(PyObject *code)
 {
 	void *known = NULL;
 
+#ifdef Py_GIL_DISABLED
+	uint32_t version = ((PyCodeObject *)code)->co_version;
+
+	if (!version ||
+	    version != atomic_load_explicit(&described_versions[version % DESCRIBED_SLOTS],
+					    memory_order_acquire))
+		return function_describe_code(code);
+#endif
 	PyUnstable_Code_GetExtra(code, code_extra_index, &known);
 	return __builtin_expect(known != NULL, 1) ? known : function_describe_code(code);
 }
@@ -69,7 +86,7 @@ static inline const struct function *function_of_code(PyObject *code)
 struct call_settings {
 	uint32_t depth; /* of the deepest call to record */
 	bool has_c_calls;
-	bool is_paused;
+	atomic_bool is_paused;
 };
 
 extern struct call_settings call_settings;
@@ -85,6 +102,12 @@ bool call_leave_innermost(const void *identity);
 void builtin_call(PyObject *code, PyObject *callable, bool is_entry);
 /* An event with a name alone, if there is a recorder. */
 void note_event(enum unit_kind kind, const char *name);
+
+/* unrecorded.c. False with an exception. */
+bool unrecorded_begin(void);
+
+/* new-threads.c, before Python 3.12. @set may be called in an allocator, and more than once. */
+void new_threads_watch(void (*set)(PyThreadState *thread));
 
 /* monitoring.c from Python 3.12 on, and profile.c before. False with an exception. */
 bool hook_install(bool uses_trace);

@@ -17,7 +17,6 @@ static const struct hook_kind trace_hook = { "settrace", "sys.settrace", _PyEval
 static const struct hook_kind *kind;
 static PyObject *token; /* what sys.getprofile() gives the program */
 static bool is_setting;
-static uint64_t newest_thread;
 
 static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument)
 {
@@ -83,18 +82,25 @@ static PyObject *set_hook(PyObject *original, PyObject *function)
 	Py_RETURN_NONE;
 }
 
-/* A new thread has no hook. It cannot run before we let go of the GIL, and is first in the list. */
-static PyObject *start_thread(PyObject *original, PyObject *arguments)
+/* Not set_on(), whose audit event could run Python code. The program's own hook is left alone. */
+static void set_on_new_thread(PyThreadState *thread)
 {
-	PyObject *result = PyObject_Call(original, arguments, NULL);
-	PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Main());
+	bool uses_trace = kind == &trace_hook;
+	Py_tracefunc *function = uses_trace ? &thread->c_tracefunc : &thread->c_profilefunc;
 
-	if (result && thread->id > newest_thread) {
-		newest_thread = thread->id;
-		if (!set_on(thread))
-			PyErr_Clear();
-	}
-	return result;
+	if (*function || thread->tracing)
+		return;
+	Py_INCREF(token);
+	*(uses_trace ? &thread->c_traceobj : &thread->c_profileobj) = token;
+	*function = on_event;
+#if PY_VERSION_HEX >= 0x030b0000
+	PyThreadState_EnterTracing(thread);
+	PyThreadState_LeaveTracing(thread);
+#elif PY_VERSION_HEX >= 0x030a0000
+	thread->cframe->use_tracing = 1;
+#else
+	thread->use_tracing = 1;
+#endif
 }
 
 /* If the module is loaded, has its function @name call @method, with the original as its self. */
@@ -120,15 +126,14 @@ bool hook_install(bool uses_trace)
 {
 	static PyMethodDef ignorer = { "flyrec_hook", ignore, METH_VARARGS };
 	static PyMethodDef setter = { NULL, set_hook, METH_O };
-	static PyMethodDef starter = { "start_new_thread", start_thread, METH_VARARGS };
 
 	kind = uses_trace ? &trace_hook : &profile_hook;
 	setter.ml_name = kind->setter;
 	token = PyCFunction_New(&ignorer, NULL);
-	return token && wrap("sys", kind->setter, &setter) &&
-	       wrap("_thread", "start_new_thread", &starter) &&
-	       wrap("threading", "_start_new_thread", &starter) &&
-	       !PySys_AddAuditHook(on_audit, NULL) && set_on(PyThreadState_Get());
+	if (token)
+		new_threads_watch(set_on_new_thread);
+	return token && wrap("sys", kind->setter, &setter) && !PySys_AddAuditHook(on_audit, NULL) &&
+	       set_on(PyThreadState_Get());
 }
 
 #endif

@@ -1,35 +1,21 @@
 # SPDX-License-Identifier: MIT
 """Sets flyrec's hook as an interpreter starts. `flyrec record --python` puts this on PYTHONPATH.
 
-It then steps aside for the program's own sitecustomize. It imports only what Python has loaded
-already, so that the program finds all as it would have been.
+It then steps aside for the program's own sitecustomize. Any version of Python may run it.
 """
 import os
 import sys
 
 FOLDER = os.path.dirname(__file__)
 
-
-def explain_missing_hook(failure: ImportError) -> None:
-    import shlex
-    command = " ".join(map(shlex.quote, [sys.executable, os.path.join(FOLDER, "build_hook.py")]))
-    cause = "" if failure.name == "_flyrec" and not failure.path else " (%s)" % failure
-    print("flyrec: there is no hook for Python %d.%d%s, so its calls are not recorded; "
-          "build one with: %s" % (*sys.version_info[:2], cause, command), file=sys.stderr)
-
-
-def start_hook() -> None:
-    native = sys.modules.get("_flyrec")
-    settings = dict(word.split("=", 1) for word in os.environ.get("FLYREC_PYTHON", "").split())
-    if native and settings:
-        native.start(int(settings["trace"]), int(settings["c_calls"]), int(settings["depth"]),
-                     os.fsencode(settings["include"]), os.fsencode(settings["exclude"]))
-
-
-try:
-    __import__("_flyrec")
-except ImportError as failure:
-    explain_missing_hook(failure)
+if sys.version_info >= (3, 9):
+    loader = __import__("flyrec_loader")
+    del sys.modules["flyrec_loader"]
+    native = loader.load_or_explain()
+else:
+    native = None
+    sys.stderr.write("flyrec: the calls of Python %d.%d are not recorded; that needs 3.9\n"
+                     % sys.version_info[:2])
 sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
 sys.path_importer_cache.pop(FOLDER, None)
 this_module = sys.modules.pop(__name__)
@@ -37,4 +23,5 @@ try:
     # If there is none, the error goes to the module site, which expects it.
     __import__("sitecustomize")
 finally:
-    start_hook()
+    if native:
+        native.start(*loader.parse(os.environ["FLYREC_PYTHON"]))

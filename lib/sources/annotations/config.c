@@ -74,6 +74,16 @@ static printf_like(2) struct error *set(struct annotation_config *config, const 
 	return *last ? NULL : error_nomem();
 }
 
+/* For the interpreters that ignore PYTHONPATH. LD_PRELOAD cannot name a path with a space. */
+static struct error *preload(struct annotation_config *config, const char *directory)
+{
+	const char *others = getenv("LD_PRELOAD") ?: "";
+
+	if (strchr(directory, ' '))
+		return NULL;
+	return set(config, "LD_PRELOAD=%s%s%s/preload.so", others, *others ? ":" : "", directory);
+}
+
 /* Python runs the first sitecustomize on its path. */
 static struct error *invite_python(struct annotation_config *config, const char *directory)
 {
@@ -87,6 +97,7 @@ static struct error *invite_python(struct annotation_config *config, const char 
 				 directory);
 	TRY(path && *path ? set(config, "PYTHONPATH=%s:%s", directory, path)
 			  : set(config, "PYTHONPATH=%s", directory));
+	TRY(preload(config, directory));
 	return set(config, "FLYREC_PYTHON=trace=%d c_calls=%d depth=%u include=%s exclude=%s",
 		   python->uses_trace_hook, python->has_c_calls, python->depth,
 		   buf_string(&python->included), buf_string(&python->excluded));

@@ -234,6 +234,22 @@ static never_inline struct error *enqueue_with_args(struct ring_reader *reader,
 	return enqueue(reader, begin);
 }
 
+static never_inline struct error *warn_of_unrecorded(struct ring_reader *reader,
+						     struct ring_reading *reading, struct unit unit)
+{
+	if (unit.label >= reader->meanings.count)
+		return note_damage(reader, reading);
+
+	uint32_t text = reader->meanings.items[unit.label].name;
+
+	if (text != reading->last_unrecorded)
+		notify(reading->notifier, NOTICE_WARNING,
+		       "some Python calls are not recorded: process %d started %s", reader->pid,
+		       string_table_text(reading->string_table, text));
+	reading->last_unrecorded = text;
+	return NULL;
+}
+
 static always_inline struct error *read_event(struct ring_reader *reader,
 					      struct ring_reading *reading, struct unit unit)
 {
@@ -287,6 +303,8 @@ static always_inline struct error *read_unit(struct ring_reader *reader,
 		return count_losses(reader, unit.label);
 	if (unit.kind == UNIT_USES_VALUES)
 		return NULL;
+	if (unit.kind == UNIT_PY_UNRECORDED)
+		return warn_of_unrecorded(reader, reading, unit);
 	if (unit.kind != UNIT_PY_HOOKED)
 		return note_damage(reader, reading);
 	reading->has_met_python = true;

@@ -36,6 +36,7 @@ struct ring_reading {
 	struct timebase timebase;
 
 	bool has_met_python, has_met_call;
+	uint32_t last_unrecorded; /* the text of the latest warning of that kind */
 	bool has_told_of_displacement, has_told_of_damage, has_told_of_names, has_told_of_ids;
 };
 

@@ -17,6 +17,7 @@
 #include "sources/annotations.h"
 #include "sources/annotations/application.h"
 #include "sources/annotations/socket.h"
+#include "sources/annotations/unhooked.h"
 #include "sources/annotations/writer.h"
 
 /* Of all processes together. The kernel allows a process 65,530 mappings. */
@@ -48,6 +49,7 @@ struct annotation_source {
 	bool has_met_any, has_told_of_limit;
 	bool has_unmarked_loss; /* of a process or thread that was left out, or found late */
 	uint64_t next_life_check;
+	struct unhooked_search unhooked;
 	struct ring_reading reading;
 	ARRAY(struct ring_reader *) busy;
 	ARRAY(struct heap_entry) heap_room; /* one for each busy reader */
@@ -104,6 +106,7 @@ static struct error *admit(void *context, int fd, pid_t pid, bool is_late)
 		       pid, socket_directory_address(geteuid()).sun_path);
 	}
 	s->has_met_any |= !err;
+	unhooked_acquit(&s->unhooked, pid);
 	warn_if_failed(s->context.notifier, error_wrap(err, LEFT_OUT, pid));
 	return NULL;
 }
@@ -121,6 +124,8 @@ static struct error *look(struct annotation_source *s, bool *is_busy)
 
 	if (checks_life)
 		s->next_life_check = clock_now_ns() + LIFE_CHECK_PERIOD;
+	if (checks_life && s->config->python.is_wanted && s->context.workload)
+		TRY(unhooked_look(&s->unhooked, s->context.workload));
 	s->busy.count = s->heap_room.count = 0;
 	array_for_each(app, &s->applications) {
 		if (checks_life)
@@ -207,6 +212,8 @@ static struct error *take_round(struct annotation_source *s, bool is_last, bool 
 	forget_the_spent(s);
 	if (s->applications.count)
 		timer.it_value.tv_nsec = is_busy ? BUSY_PAUSE : USUAL_PAUSE;
+	else if (s->config->python.is_wanted)
+		timer.it_value.tv_nsec = LIFE_CHECK_PERIOD;
 	else
 		timer.it_value.tv_sec = IDLE_PAUSE_SECONDS;
 	return timerfd_settime(s->timer_fd, 0, &timer, NULL) ? error_os(errno, "timerfd") : NULL;
@@ -320,8 +327,9 @@ static struct error *annotations_finish(struct source *source)
 		return NULL;
 	if (s->config->python.is_wanted && !s->reading.has_met_python)
 		return error_new(ERR_UNSUPPORTED,
-				 "--python: no interpreter took the hook; it needs one built for "
-				 "its version, and PYTHONPATH, which -E, -I and -S switch off");
+				 "--python: no interpreter took the hook; the command must run "
+				 "Python 3.9 or later, and pass its environment on to it");
+	unhooked_warn(&s->unhooked, s->context.notifier);
 	if (s->config->python.included.len && !s->reading.has_met_call)
 		notify(s->context.notifier, NOTICE_WARNING,
 		       "--python-include matched no call; it takes names as `import` does, and the "
@@ -344,6 +352,7 @@ static struct error *annotations_destroy(struct source *source)
 	free(s->applications.items);
 	free((void *)s->busy.items);
 	free(s->heap_room.items);
+	free(s->unhooked.seen.items);
 	map_release(&s->search.known);
 	pthread_mutex_destroy(&s->lock);
 	pthread_mutex_destroy(&s->search_lock);

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: MIT
+"""Loads the hook for this interpreter. If none is installed, it builds one into the user's cache.
+
+It runs inside the recorded program, so it imports only what Python has loaded already.
+sitecustomize imports it. Where that does not run, the library preload.so runs it as a script.
+"""
+import _imp
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+FOLDER = os.path.dirname(__file__)
+OTHERS_MAY_WRITE = 0o022
+STICKY = 0o1000
+
+
+def is_safe(path: str, is_ancestor: bool = False) -> bool:
+    """Whether no other user can change what @path holds. It has no symbolic link in it."""
+    status, parent = os.lstat(path), os.path.dirname(path)
+    if status.st_uid != os.geteuid() and (status.st_uid or not is_ancestor):
+        return False
+    if status.st_mode & OTHERS_MAY_WRITE and not (is_ancestor and status.st_mode & STICKY):
+        return False
+    return parent == path or is_safe(parent, is_ancestor=True)
+
+
+def make_private(folder: str) -> bool:
+    """Makes nothing in another user's home, which is where HOME may point under sudo."""
+    parent = os.path.dirname(folder)
+    try:
+        if is_safe(parent, is_ancestor=True) if os.path.lexists(parent) else make_private(parent):
+            os.makedirs(folder, 0o700, exist_ok=True)
+            return is_safe(folder) and os.access(folder, os.W_OK)
+    except OSError:
+        pass
+    return False
+
+
+def find_cache() -> str:
+    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("HOME", "~") + "/.cache"
+    places = [(home, "flyrec"), (os.environ.get("TMPDIR") or "/tmp", f"flyrec-{os.geteuid()}")]
+    folders = [os.path.join(os.path.realpath(parent), name) for parent, name in places
+               if os.path.isabs(parent) and os.path.isdir(os.path.dirname(parent.rstrip("/")))]
+    for folder in folders:
+        if make_private(folder):
+            return folder
+    raise ImportError(f"there is no folder to cache it in that only this user can write to (tried "
+                      f"{', '.join(folders)}); name one in XDG_CACHE_HOME")
+
+
+def fingerprint() -> str:
+    """Of all that the hook is made from."""
+    paths = sorted(os.path.join(folder, name)
+                   for folder, _, names in os.walk(f"{FOLDER}/src") for name in names)
+    parts = [os.fsencode(sys.version + sys.base_prefix)]
+    for path in f"{FOLDER}/build_hook.py", *paths:
+        with open(path, "rb") as file:
+            parts.append(file.read())
+    return _imp.source_hash(0, b"\0".join(parts)).hex()
+
+
+def find_interpreter() -> str:
+    """In a program that embeds Python, sys.executable may be that program."""
+    if os.path.basename(sys.executable or "").startswith("python"):
+        return sys.executable
+    return "%s/bin/python%d.%d%s" % (sys.base_exec_prefix, *sys.version_info[:2], sys.abiflags)
+
+
+def build(hook: str) -> None:
+    """In a process of its own, which is not recorded."""
+    if os.isatty(2):
+        os.write(2, b"flyrec: building the hook for Python %d.%d, once\n" % sys.version_info[:2])
+    command = [find_interpreter(), "-I", "-S", f"{FOLDER}/build_hook.py", hook]
+    environment = {name: value for name, value in os.environ.items()
+                   if not name.startswith(("FLYREC_", "PYTHON", "LD_PRELOAD"))}
+    reader, writer = os.pipe()
+    with open(reader, "rb") as output:
+        try:
+            child = os.posix_spawn(command[0], command, environment, file_actions=[
+                (os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, writer, 2)])
+        finally:
+            os.close(writer)
+        said = os.fsdecode(output.read()).strip()
+    try:
+        os.waitpid(child, 0)
+    except ChildProcessError:
+        pass  # The program ignores SIGCHLD, or has reaped the child itself.
+    if not os.path.exists(hook):
+        raise ImportError(said)
+
+
+def load_file(path: str) -> "ModuleType":
+    machinery = sys.modules["_frozen_importlib_external"]
+    spec = machinery.spec_from_file_location("_flyrec", path)
+    module: ModuleType = spec.loader.create_module(spec)
+    spec.loader.exec_module(module)
+    return sys.modules.setdefault("_flyrec", module)
+
+
+def load() -> "ModuleType":
+    """The hook in FOLDER, or else the package's, or else the cache's."""
+    sys.audit("flyrec.load")  # tells preload.so that it has nothing to do
+    suffix = _imp.extension_suffixes()[0]
+    installed = f"{FOLDER}/_flyrec{suffix}"
+    if "_flyrec" not in sys.modules and os.path.exists(installed):
+        return load_file(installed)
+    try:
+        return __import__("_flyrec")
+    except ImportError:
+        pass
+    cached = f"{find_cache()}/_flyrec.{fingerprint()}{suffix}"
+    if not os.path.lexists(cached):
+        build(cached)
+    if not is_safe(cached):
+        raise ImportError(f"another user could have written {cached}; remove it")
+    return load_file(cached)
+
+
+def load_or_explain() -> "ModuleType | None":
+    try:
+        return load() if "FLYREC_PYTHON" in os.environ else None
+    except (ImportError, OSError) as failure:
+        print("flyrec: there is no hook for Python %d.%d, so its calls are not recorded: %s"
+              % (*sys.version_info[:2], failure), file=sys.stderr)
+        return None
+
+
+def parse(text: str) -> "tuple[int, int, int, bytes, bytes]":
+    """Gives the arguments of _flyrec.start()."""
+    settings = dict(word.split("=", 1) for word in text.split())
+    return (int(settings["trace"]), int(settings["c_calls"]), int(settings["depth"]),
+            os.fsencode(settings["include"]), os.fsencode(settings["exclude"]))
+
+
+if __name__ == "flyrec.preload":
+    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+    sys.path_importer_cache.pop(FOLDER, None)
+    native = load_or_explain()
+    if native:
+        native.start(*parse(os.environ["FLYREC_PYTHON"]))
