@@ -4,6 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
+
+#include "base/strf.h"
 
 #define READ_STEP (16 * KiB)
 
@@ -75,4 +78,14 @@ struct error *read_file(int dir, const char *path, struct buf *out)
 	if (fd < 0)
 		return error_os(errno, "open %s", path);
 	return error_wrap(read_rest(fd, out), "%s", path);
+}
+
+int open_regular_file(const char *path, int flags)
+{
+	auto_close int found = open(path, O_PATH | O_CLOEXEC | flags);
+	struct stat status;
+
+	if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode))
+		return -1;
+	return open(strf("/proc/self/fd/%d", found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }

@@ -13,3 +13,8 @@ must_check struct error *write_all(int fd, const void *data, size_t len);
 must_check struct error *read_rest(int fd, struct buf *out);
 /* The same for @path under the directory @dir (or AT_FDCWD). Its errors name @path. */
 must_check struct error *read_file(int dir, const char *path, struct buf *out);
+/*
+ * Opens for reading a path that anyone may have made, or returns -1. A device or a pipe is never
+ * opened, since that alone has effects. @flags may be O_NOFOLLOW.
+ */
+int open_regular_file(const char *path, int flags);

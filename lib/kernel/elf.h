@@ -17,6 +17,7 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	uint64_t largest_table; /* in bytes; a larger section is not read */
+	uint64_t size;
 };
 
 /* @fd is borrowed. Returns a closed one if that is not a regular ELF file. */
@@ -25,6 +26,10 @@ void elf_file_close(struct elf_file *file);
 #define auto_elf_file __attribute__((cleanup(elf_file_close)))
 
 bool elf_file_has_section(const struct elf_file *file, const char *name);
+/* Its contents, which last as long as @file; or NULL. @address may be NULL. */
+const Elf_Data *elf_file_section(const struct elf_file *file, const char *name, uint64_t *address);
+/* Whether a library that knows no limits may look for, and read, sections that begin with @name. */
+bool elf_file_sections_fit(const struct elf_file *file, const char *name);
 /* Whether it is linked against a shared library whose name contains @library. */
 bool elf_file_needs(const struct elf_file *file, const char *library);
 /* Returns the length of *@id, or 0. */

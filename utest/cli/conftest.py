@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Fixtures that only the command-line tests use."""
+import subprocess
+
 import pytest
 
 from harness.applications import Recorder
@@ -18,3 +20,9 @@ def network(flyrec, tmp_path):
     one = Network(flyrec, tmp_path)
     yield one
     one.close()
+
+
+@pytest.fixture
+def namespaces():
+    if subprocess.run(["unshare", "-mn", "true"], stderr=subprocess.DEVNULL).returncode:
+        pytest.skip("namespaces need root")

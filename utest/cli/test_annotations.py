@@ -286,12 +286,6 @@ def test_a_program_that_began_while_the_session_was_armed_is_found_at_the_start(
             assert "none lost" in run.stderr.read()
 
 
-@pytest.fixture
-def namespaces():
-    if subprocess.run(["unshare", "-mn", "true"], stderr=subprocess.DEVNULL).returncode:
-        pytest.skip("namespaces need root")
-
-
 def test_a_command_in_another_network_namespace_is_recorded(record, namespaces):
     result = record("--annotations", "-F", "unshare", "-n", ANNOTATED, "count=500")
     assert verdict(result) == (500, 0)

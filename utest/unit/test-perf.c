@@ -167,7 +167,7 @@ static bool names_its_function(const struct program *self)
 {
 	struct elf_symbols symbols = { 0 };
 
-	CHECK_OK(elf_symbols_read(self->fd, ".", &symbols));
+	CHECK_OK(elf_symbols_read(self->fd, &(struct debug_search){ "." }, &symbols));
 
 	const char *name = elf_symbols_find(&symbols, self->offset + 1);
 	bool is_right = name && !strcmp(name, "remove_one");

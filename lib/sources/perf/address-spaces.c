@@ -3,60 +3,95 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/lines.h"
 #include "kernel/tracing.h"
-#include "sources/perf/elf-symbols.h"
+#include "sources/perf/code-file.h"
+#include "sources/perf/frame-names.h"
+#include "sources/perf/jit-map.h"
 
 struct object {
-	struct object *older;
-	const char *path;
-	uint64_t inode, generation;
-	bool was_read;
-	struct elf_symbols symbols;
-};
-
-struct mapping {
-	uint64_t start, end, offset;
-	struct object *object;
+	struct code_file file;
+	struct object *older;  /* in the list of all */
+	struct object *latest; /* in a file's first version: what was last written over it */
 };
 
 struct space {
-	ARRAY(struct mapping) mappings; /* a later one hides an earlier */
+	ARRAY(struct code_mapping) mappings; /* a later one hides an earlier */
 	bool is_known;
+	uint64_t born_ns; /* the time of day of its fork or exec; 0 if that was not seen */
+	struct jit_map jit;
+	uint64_t jit_read_ts; /* the map has all the code that ran before this */
 };
 
-static struct error *find_object(struct address_spaces *address_spaces, struct object like,
-				 struct object **out)
+static uint64_t time_of_day(const struct address_spaces *address_spaces,
+			    const struct perf_record *record)
+{
+	uint64_t age = shared_clock_now(address_spaces->clock) - record->ts;
+
+	return clock_read_ns(CLOCK_REALTIME) - age;
+}
+
+static struct object *add_object(struct address_spaces *address_spaces, const char *path,
+				 uint64_t inode)
+{
+	struct object *object = arena_alloc(&address_spaces->arena, sizeof(*object));
+
+	if (!object)
+		return NULL;
+	*object = (struct object){ { path, inode }, address_spaces->newest_object, object };
+	address_spaces->newest_object = object;
+	return object;
+}
+
+struct file_id {
+	const char *path;
+	uint64_t inode, generation;
+};
+
+/* Sets the file of a @mapping of the task @tid. */
+static struct error *find_file(struct address_spaces *address_spaces, struct file_id id, pid_t tid,
+			       struct code_mapping *mapping)
 {
 	auto_buf struct buf key = { 0 };
 
-	buf_printf(&key, "%" PRIu64 " %" PRIu64 " %s", like.inode, like.generation, like.path);
+	/* A 32-bit task has another vDSO. */
+	if (!strcmp(id.path, VDSO_PATH))
+		id.generation = mapping->start <= UINT32_MAX;
+	buf_printf(&key, "%" PRIu64 " %" PRIu64 " %s", id.inode, id.generation, id.path);
 	TRY(buf_check(&key));
-	*out = strmap_get(&address_spaces->objects, key.data, key.len);
-	if (*out)
+
+	struct object *first = strmap_get(&address_spaces->objects, key.data, key.len);
+
+	if (!first) {
+		const char *copy = arena_string(&address_spaces->arena, key.data, key.len);
+
+		if (copy)
+			first = add_object(address_spaces, copy + key.len - strlen(id.path),
+					   id.inode);
+		TRY(first ? strmap_add(&address_spaces->objects, copy, key.len, first)
+			  : error_nomem());
+	}
+	mapping->file = &first->latest->file;
+	if (!code_file_is_outdated(mapping, tid))
 		return NULL;
 
-	const char *copy = arena_string(&address_spaces->arena, key.data, key.len);
+	struct object *next = add_object(address_spaces, first->file.path, id.inode);
 
-	*out = copy ? arena_alloc(&address_spaces->arena, sizeof(like)) : NULL;
-	if (!*out)
+	if (!next)
 		return error_nomem();
-	like.path = copy + key.len - strlen(like.path);
-	like.older = address_spaces->newest_object;
-	**out = like;
-	address_spaces->newest_object = *out;
-	return strmap_add(&address_spaces->objects, copy, key.len, *out);
+	first->latest = next;
+	mapping->file = &next->file;
+	return NULL;
 }
 
-static struct error *push_mapping(struct space *space, struct mapping mapping)
+static struct error *push_mapping(struct space *space, struct code_mapping mapping)
 {
 	return array_append(&space->mappings, mapping);
 }
 
-static struct error *add_mapping(struct space *space, struct mapping mapping)
+static struct error *add_mapping(struct space *space, struct code_mapping mapping)
 {
 	size_t kept = 0;
 
@@ -86,12 +121,12 @@ static struct error *read_maps(struct address_spaces *address_spaces, struct spa
 		if (!rest || !strchr(access, 'x'))
 			continue;
 
-		struct mapping mapping = { strtoull(start, NULL, 16), strtoull(end, NULL, 16),
-					   strtoull(offset, NULL, 16) };
-		struct object like = { .inode = strtoull(rest, &rest, 10) };
+		struct code_mapping mapping = { strtoull(start, NULL, 16), strtoull(end, NULL, 16),
+						strtoull(offset, NULL, 16) };
+		struct file_id id = { .inode = strtoull(rest, &rest, 10) };
 
-		like.path = rest + strspn(rest, " ");
-		TRY(find_object(address_spaces, like, &mapping.object));
+		id.path = rest + strspn(rest, " ");
+		TRY(find_file(address_spaces, id, tid, &mapping));
 		TRY(push_mapping(space, mapping));
 	}
 	return buf_check(&text);
@@ -102,6 +137,7 @@ static void forget(struct space *space)
 	if (!space)
 		return;
 	free(space->mappings.items);
+	jit_map_release(&space->jit);
 	*space = (struct space){ 0 };
 }
 
@@ -125,8 +161,8 @@ static struct error *find_space(struct address_spaces *address_spaces, pid_t pid
 static struct error *note_mapping(struct address_spaces *address_spaces,
 				  const struct perf_record *record, struct cursor body)
 {
-	struct mapping mapping;
-	struct object like = { 0 };
+	struct code_mapping mapping = { .made_ns = time_of_day(address_spaces, record) };
+	struct file_id id = { 0 };
 	struct space *space;
 
 	cursor_u64(&body, "a mapping's task");
@@ -134,12 +170,12 @@ static struct error *note_mapping(struct address_spaces *address_spaces,
 	mapping.end = mapping.start + cursor_u64(&body, "a mapping's length");
 	mapping.offset = cursor_u64(&body, "a mapping's offset");
 	cursor_u64(&body, "a mapping's device");
-	like.inode = cursor_u64(&body, "a mapping's inode");
-	like.generation = cursor_u64(&body, "a mapping's generation");
+	id.inode = cursor_u64(&body, "a mapping's inode");
+	id.generation = cursor_u64(&body, "a mapping's generation");
 	cursor_u64(&body, "a mapping's flags");
-	like.path = cursor_string(&body, "a mapping's path");
+	id.path = cursor_string(&body, "a mapping's path");
 	TRY(cursor_check(&body));
-	TRY(find_object(address_spaces, like, &mapping.object));
+	TRY(find_file(address_spaces, id, record->tid, &mapping));
 	TRY(find_space(address_spaces, record->pid, record->tid, &space));
 	return add_mapping(space, mapping);
 }
@@ -157,6 +193,7 @@ static struct error *note_fork(struct address_spaces *address_spaces,
 	if (!parent->mappings.count)
 		return NULL;
 	TRY(find_space(address_spaces, pid, 0, &child));
+	child->born_ns = time_of_day(address_spaces, record);
 	array_for_each(mapping, &parent->mappings)
 		TRY(push_mapping(child, *mapping));
 	return NULL;
@@ -185,7 +222,9 @@ struct error *address_spaces_note(struct address_spaces *address_spaces,
 		if (!(record->header.misc & PERF_RECORD_MISC_COMM_EXEC))
 			return NULL;
 		forget(map_get(&address_spaces->by_pid, record->pid));
-		return find_space(address_spaces, record->pid, 0, &space);
+		TRY(find_space(address_spaces, record->pid, 0, &space));
+		space->born_ns = time_of_day(address_spaces, record);
+		return NULL;
 	case PERF_RECORD_EXIT:
 		if (record->pid == record->tid)
 			forget(map_get(&address_spaces->by_pid, record->pid));
@@ -199,80 +238,78 @@ struct error *address_spaces_note(struct address_spaces *address_spaces,
 	}
 }
 
-/* The path may by now be another file's, even a device's, which must not be opened. */
-static int open_object(const struct object *object, const char *path)
+static const struct code_mapping *find_mapping(const struct space *space, uint64_t address)
 {
-	auto_close int found = open(path, O_PATH | O_CLOEXEC);
-	struct stat status;
-
-	if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode) ||
-	    status.st_ino != object->inode)
-		return -1;
-	return open(strf("/proc/self/fd/%d", found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	for (size_t i = space->mappings.count; i--;)
+		if (address >= space->mappings.items[i].start &&
+		    address < space->mappings.items[i].end)
+			return &space->mappings.items[i];
+	return NULL;
 }
 
-/* Goes by the mapping's start: a loader maps a whole file, then other parts over its end. */
-static int open_mapped_object(const struct mapping *mapping, pid_t tid)
+static struct error *print_from_file(const struct code_mapping *mapping, pid_t tid,
+				     uint64_t address, struct buf *out, struct code_info *code)
 {
-	struct short_text files = process_path(tid, "map_files");
-	auto_string_list struct string_list found = { 0 };
+	const char *name;
 
-	error_free(directory_list(AT_FDCWD, files.text, strf("%" PRIx64 "-*", mapping->start).text,
-				  &found));
-	if (!found.names.count)
-		return -1;
-	return open_object(mapping->object, strf("%s/%s", files.text, found.names.items[0]).text);
+	if (!mapping->file->was_read)
+		TRY(code_file_read(mapping, tid));
+	TRY(code_file_find(mapping->file, address - mapping->start + mapping->offset, &name,
+			   &code->rule));
+	code->is_in_file = mapping->file->elf.elf;
+	if (name)
+		buf_puts(out, name);
+	return NULL;
 }
 
-static struct error *read_object(const struct mapping *mapping, pid_t tid)
+static struct error *print_from_jit_map(const struct address_spaces *address_spaces,
+					struct space *space, const struct perf_record *sample,
+					uint64_t address, struct buf *out, struct code_info *code)
 {
-	struct object *object = mapping->object;
-	auto_buf struct buf rooted = { 0 };
+	const struct jit_function *function;
 
-	object->was_read = true;
-	/* The task may be in a container, or have ended; its file may have been replaced. */
-	buf_printf(&rooted, "%s%s", process_path(tid, "root").text, object->path);
+	if (sample->ts >= space->jit_read_ts) {
+		space->jit_read_ts = shared_clock_now(address_spaces->clock);
+		TRY(jit_map_update(&space->jit, sample->pid, space->born_ns));
+	}
+	TRY(jit_map_find(&space->jit, address, &function));
+	if (!function)
+		return NULL;
 
-	auto_close int fd = open_object(object, buf_string(&rooted));
+	const char *name = space->jit.text.data + function->name_at;
 
-	if (fd < 0)
-		fd = open_mapped_object(mapping, tid);
-	if (fd < 0)
-		fd = open_object(object, object->path);
-	return fd < 0 ? NULL : elf_symbols_read(fd, DEBUG_DIRECTORY, &object->symbols);
+	code->is_python_trampoline = !strncmp(name, "py::", strlen("py::"));
+	frame_name_put(out, name, function->name_len);
+	return NULL;
 }
 
 struct error *address_spaces_print(struct address_spaces *address_spaces,
 				   const struct perf_record *sample, uint64_t address,
-				   bool is_return, struct buf *out)
+				   bool is_return, struct buf *out, struct code_info *code)
 {
+	/* A call that never returns may be the last thing in its function. */
+	uint64_t inside = address - is_return;
+	size_t before = out->len;
 	struct space *space;
 
 	TRY(find_space(address_spaces, sample->pid, sample->tid, &space));
-	for (size_t i = space->mappings.count; i--;) {
-		const struct mapping *mapping = &space->mappings.items[i];
-		uint64_t offset = address - mapping->start + mapping->offset;
-		struct object *object = mapping->object;
 
-		if (address < mapping->start || address >= mapping->end)
-			continue;
-		if (!object->inode && strcmp(object->path, "[vdso]"))
-			break;
-		if (object->inode && !object->was_read)
-			TRY(read_object(mapping, sample->tid));
+	const struct code_mapping *mapping = find_mapping(space, address);
+	bool is_file = mapping && (mapping->file->inode || !strcmp(mapping->file->path, VDSO_PATH));
 
-		/* A call that never returns may be the last thing in its function. */
-		const char *name = elf_symbols_find(&object->symbols, offset - is_return);
-
-		if (name && strnlen(name, LONGEST_SYMBOL + 1) > LONGEST_SYMBOL)
-			buf_printf(out, "%.*s...", LONGEST_SYMBOL, name);
-		else if (name)
-			buf_puts(out, name);
-		else
-			buf_printf(out, "%s+0x%" PRIx64, basename(object->path), offset);
+	*code = (struct code_info){ .is_mapped = mapping };
+	if (is_file)
+		TRY(print_from_file(mapping, sample->tid, inside, out, code));
+	/* Some compilers put their code in a memfd, and node lists its program's own builtins. */
+	if (mapping && out->len == before && !code->rule)
+		TRY(print_from_jit_map(address_spaces, space, sample, inside, out, code));
+	if (out->len > before)
 		return NULL;
-	}
-	buf_printf(out, "0x%" PRIx64, address);
+	if (is_file)
+		code_file_print_place(mapping->file, address - mapping->start + mapping->offset,
+				      is_return, code->rule, out);
+	else
+		buf_printf(out, "0x%" PRIx64, address);
 	return NULL;
 }
 
@@ -280,7 +317,7 @@ void address_spaces_release(struct address_spaces *address_spaces)
 {
 	forget_all(address_spaces);
 	for (struct object *one = address_spaces->newest_object; one; one = one->older)
-		elf_symbols_release(&one->symbols);
+		code_file_release(&one->file);
 	map_release(&address_spaces->by_pid);
 	strmap_release(&address_spaces->objects);
 	arena_release(&address_spaces->arena);

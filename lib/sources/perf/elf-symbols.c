@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "sources/perf/elf-symbols.h"
 
-#include <fcntl.h>
-#include <string.h>
-
-#include "base/buf.h"
-#include "kernel/elf.h"
+#include "base/cursor.h"
+#include "base/scope.h"
+#include "sources/perf/frame-names.h"
 
 static struct error *read_segments(struct elf_symbols *symbols, const struct elf_file *file)
 {
@@ -29,53 +27,66 @@ static struct error *read_table(struct elf_symbols *symbols, const struct elf_fi
 
 	if (!walk.names.size)
 		return NULL;
-	free(symbols->names);
-	symbols->names = malloc(walk.names.size);
-	if (!symbols->names)
+
+	const char *names = arena_string(&symbols->names, walk.names.text, walk.names.size);
+
+	if (!names)
 		return error_nomem();
-	memcpy(symbols->names, walk.names.text, walk.names.size);
 	while (elf_symbol_next(&walk)) {
 		int kind = GELF_ST_TYPE(symbol->st_info);
 
 		if ((kind != STT_FUNC && kind != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF ||
 		    !symbol->st_size)
 			continue;
-		TRY(array_append(&symbols->functions,
-				 (struct elf_function){ symbol->st_value & mask, symbol->st_size,
-							symbols->names + symbol->st_name }));
+		TRY(array_append(
+			&symbols->functions,
+			(struct elf_function){ symbol->st_value & mask, names + symbol->st_name,
+					       MIN(symbol->st_size, UINT32_MAX),
+					       GELF_ST_BIND(symbol->st_info) == STB_LOCAL }));
 	}
 	return NULL;
 }
 
-static struct error *read_debug_file(struct elf_symbols *symbols, const struct elf_file *stripped,
-				     const char *directory)
+/* Linkers write only this encoding: pairs of 32-bit offsets from the section, code's first. */
+static struct error *read_starts(struct elf_symbols *symbols, const struct elf_file *file)
 {
-	auto_buf struct buf path = { 0 };
-	const uint8_t *id = NULL;
-	size_t len = elf_file_build_id(stripped, &id);
+	static const uint8_t encoding[] = { 1, 0x1b, 0x03, 0x3b };
+	uint64_t base;
+	const Elf_Data *data = elf_file_section(file, ".eh_frame_hdr", &base);
+	struct cursor table =
+		cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0, false);
+	const void *header =
+		cursor_take(&table, sizeof(encoding) + 2 * sizeof(uint32_t), "a header");
 
-	if (!len)
+	if (!header || memcmp(header, encoding, sizeof(encoding)))
 		return NULL;
-	buf_printf(&path, "%s/.build-id/", directory);
-	for (size_t i = 0; i < len; i++)
-		buf_printf(&path, i ? "%02x" : "%02x/", id[i]);
-	buf_puts(&path, ".debug");
-
-	auto_close int fd = open(buf_string(&path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	auto_elf_file struct elf_file file = elf_file_open(fd, ELF_LARGEST_TABLE);
-
-	return error_first(read_table(symbols, &file, SHT_SYMTAB), buf_check(&path));
+	for (; cursor_left(&table) >= 2 * sizeof(uint32_t); cursor_u32(&table, "an entry"))
+		TRY(array_append(&symbols->starts, base + (int32_t)cursor_u32(&table, "a start")));
+	return NULL;
 }
 
-/* Takes the first table that has any functions. */
+/* Closes @fd, which may be -1. */
+static struct error *read_debug_file(struct elf_symbols *symbols, int fd)
+{
+	auto_close int owned = fd;
+	auto_elf_file struct elf_file file = elf_file_open(owned, ELF_LARGEST_TABLE);
+
+	return read_table(symbols, &file, SHT_SYMTAB);
+}
+
+/* Takes the first full table that has any functions, or else both partial ones. */
 static struct error *read_functions(struct elf_symbols *symbols, const struct elf_file *file,
-				    const char *debug_directory)
+				    const struct debug_search *search)
 {
 	TRY(read_segments(symbols, file));
 	TRY(read_table(symbols, file, SHT_SYMTAB));
 	if (!symbols->functions.count)
-		TRY(read_debug_file(symbols, file, debug_directory));
-	return symbols->functions.count ? NULL : read_table(symbols, file, SHT_DYNSYM);
+		TRY(read_debug_file(symbols, debug_file_open(file, search)));
+	if (symbols->functions.count)
+		return NULL;
+	TRY(read_starts(symbols, file));
+	TRY(read_debug_file(symbols, debug_file_unpack(file)));
+	return read_table(symbols, file, SHT_DYNSYM);
 }
 
 /* A name with a version, or with underscores before it, is less plain. */
@@ -88,23 +99,26 @@ static int count_ornaments(const char *name)
 	return (int)count + (memchr(name, '@', len) != NULL);
 }
 
-/* Of several names for one place, the last is found: the plainest. */
+/* Of several names for one place, the last is found: the plainest that is exported. */
 static int compare_functions(const void *left, const void *right)
 {
 	const struct elf_function *a = left, *b = right;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
+	if (a->is_local != b->is_local)
+		return a->is_local ? -1 : 1;
 
 	int ornaments = count_ornaments(b->name) - count_ornaments(a->name);
 
 	return ornaments ? ornaments : strncmp(b->name, a->name, LONGEST_SYMBOL);
 }
 
-struct error *elf_symbols_read(int fd, const char *debug_directory, struct elf_symbols *symbols)
+struct error *elf_symbols_read(int fd, const struct debug_search *search,
+			       struct elf_symbols *symbols)
 {
 	auto_elf_file struct elf_file file = elf_file_open(fd, ELF_LARGEST_TABLE);
-	struct error *err = read_functions(symbols, &file, debug_directory);
+	struct error *err = read_functions(symbols, &file, search);
 
 	if (symbols->functions.count)
 		qsort(symbols->functions.items, symbols->functions.count,
@@ -128,17 +142,46 @@ static const char *find_address(const struct elf_symbols *symbols, uint64_t addr
 	return low && address - all[low - 1].address < all[low - 1].size ? all[low - 1].name : NULL;
 }
 
+bool elf_symbols_address(const struct elf_symbols *symbols, uint64_t offset, uint64_t *address)
+{
+	array_for_each(segment, &symbols->segments) {
+		*address = offset - segment->offset + segment->address;
+		if (offset - segment->offset < segment->size)
+			return true;
+	}
+	return false;
+}
+
 const char *elf_symbols_find(const struct elf_symbols *symbols, uint64_t offset)
 {
-	array_for_each(segment, &symbols->segments)
-		if (offset - segment->offset < segment->size)
-			return find_address(symbols, offset - segment->offset + segment->address);
-	return NULL;
+	uint64_t address;
+
+	return elf_symbols_address(symbols, offset, &address) ? find_address(symbols, address)
+							      : NULL;
+}
+
+uint64_t elf_symbols_find_start(const struct elf_symbols *symbols, uint64_t offset)
+{
+	size_t low = 0, high = symbols->starts.count;
+	uint64_t address;
+
+	if (!elf_symbols_address(symbols, offset, &address))
+		return offset;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (symbols->starts.items[middle] <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? offset - (address - symbols->starts.items[low - 1]) : offset;
 }
 
 void elf_symbols_release(struct elf_symbols *symbols)
 {
+	free(symbols->starts.items);
 	free(symbols->functions.items);
 	free(symbols->segments.items);
-	free(symbols->names);
+	arena_release(&symbols->names);
 }

@@ -9,10 +9,6 @@
 #include "kernel/perf-ring.h"
 #include "sources/perf/foreign-tasks.h"
 
-/* Two for each CPU are within what kernel.perf_event_mlock_kb grants anyone. */
-#define RING_SIZE (256 * KiB)
-#define MAPPED_SIZE perf_ring_mapped_size(RING_SIZE)
-
 /* It begins a sample, and ends any other record. */
 struct origin {
 	uint32_t pid, tid;
@@ -56,11 +52,16 @@ void perf_rings_prepare(const struct perf_rings *rings, struct perf_event_attr *
 	attr->wakeup_watermark = RING_SIZE / 4;
 }
 
+static size_t mapped_size(const struct perf_ring *ring)
+{
+	return perf_ring_mapped_size(ring->size ? ring->size : RING_SIZE);
+}
+
 struct error *perf_rings_map(struct perf_rings *rings, struct perf_ring *ring, int fd)
 {
 	/* By its edge, since the event of a task that has ended stays ready. */
 	struct epoll_event watch = { EPOLLIN | EPOLLET };
-	void *memory = mmap(NULL, MAPPED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *memory = mmap(NULL, mapped_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED)
 		return error_advise(error_os(errno, "map a perf buffer"),
@@ -69,7 +70,7 @@ struct error *perf_rings_map(struct perf_rings *rings, struct perf_ring *ring, i
 	struct perf_ring **last = array_push(&rings->mapped);
 
 	if (!last) {
-		munmap(memory, MAPPED_SIZE);
+		munmap(memory, mapped_size(ring));
 		return error_nomem();
 	}
 	*last = ring;
@@ -86,7 +87,7 @@ void perf_rings_unmap(struct perf_rings *rings, struct perf_ring *ring)
 		if (*other != ring)
 			continue;
 		*other = rings->mapped.items[--rings->mapped.count];
-		munmap(take_ptr(&ring->control), MAPPED_SIZE);
+		munmap(take_ptr(&ring->control), mapped_size(ring));
 		return;
 	}
 }

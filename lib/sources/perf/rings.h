@@ -8,9 +8,12 @@
 
 /* How often they are read, if none fills up sooner. */
 #define RING_PERIOD (20 * NSEC_PER_MSEC)
+/* Two for each CPU are within what kernel.perf_event_mlock_kb grants anyone. */
+#define RING_SIZE (256 * KiB)
 
 struct perf_ring {
 	struct perf_event_mmap_page *control; /* NULL if it is not mapped */
+	size_t size; /* a power of two, set before it is mapped; or 0 for RING_SIZE */
 	void *owner;
 	uint64_t lost; /* as far as its records have told */
 	/* Of its CPU, in a pid namespace. It is closed when this ring is unmapped. */

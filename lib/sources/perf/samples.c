@@ -5,37 +5,36 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/quantity.h"
-#include "event/symbols.h"
 #include "format/recording-info.h"
-#include "format/soft-names.h"
-#include "kernel/kallsyms.h"
 #include "session/soft/events.h"
 #include "session/soft/polled-source.h"
 #include "sources/perf.h"
-#include "sources/perf/address-spaces.h"
+#include "sources/perf/call-chains.h"
 #include "sources/perf/foreign-tasks.h"
 #include "sources/perf/switches.h"
 
 #define BUFFER_SIZE (16 * MiB)
-/* Two of them, and the rest of the event, fit the smallest page. */
-#define LONGEST_CHAIN 1920
 #define MAX_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
+#define MAX_STACK "/proc/sys/kernel/perf_event_max_stack"
 
-enum call_chain {
-	CHAIN_KERNEL,
-	CHAIN_USER,
-	CHAIN_COUNT
-};
+/* How much of the top of the user stack the kernel copies with each sample. */
+#define LARGEST_STACK_COPY (32 * KiB)
+#define SMALLEST_STACK_COPY (8 * KiB)
+#define LARGEST_RING (16 * MiB)
+#define ALL_RINGS (256 * MiB)
+/* The copy shrinks until a ring holds this part of a second. */
+#define LEAST_RING_FRACTION 10
 
 struct sample_event {
 	char header[SOFT_HEADER_SIZE];
 	uint64_t ip, period;
 	uint32_t chains[CHAIN_COUNT]; /* the length above the offset, as __data_loc has it */
-	char text[CHAIN_COUNT * (LONGEST_CHAIN + sizeof(FRAME_JOINT "..."))];
+	char text[CHAINS_SIZE];
 };
 
 struct sampled_cpu {
@@ -53,6 +52,8 @@ struct sample_source {
 	struct sampled_cpu *cpus;
 	ARRAY(int) to_enable; /* at the start */
 	struct perf_rings rings;
+	size_t ring_size;
+	bool was_ring_refused;
 	pthread_mutex_t lock; /* held by whichever thread reads the rings */
 	uint16_t id;
 	struct switch_events switches;
@@ -61,71 +62,12 @@ struct sample_source {
 	bool has_started;
 
 	struct pid_list own_threads;
-	struct symbols *kernel_symbols; /* NULL if they are hidden */
-	struct address_spaces address_spaces;
-	struct buf chains[CHAIN_COUNT];
+	struct call_chains chains;
 };
 
 static struct sample_source *samples_of(struct source *source)
 {
 	return container_of(source, struct sample_source, polled.source);
-}
-
-static struct error *add_frame(struct sample_source *self, const struct perf_record *record,
-			       enum call_chain chain, uint64_t address)
-{
-	struct buf *out = &self->chains[chain];
-	size_t before = out->len;
-	bool is_return = before;
-	const struct symbol *symbol = NULL;
-
-	if (is_return)
-		buf_puts(out, FRAME_JOINT);
-	if (chain == CHAIN_USER)
-		return address_spaces_print(&self->address_spaces, record, address, is_return, out);
-	if (self->kernel_symbols)
-		symbol = symbols_find(self->kernel_symbols, address - is_return);
-	if (symbol)
-		buf_append(out, symbol->name, symbol->name_len);
-	else
-		buf_printf(out, "0x%" PRIx64, address);
-	return NULL;
-}
-
-static struct error *read_chains(struct sample_source *self, const struct perf_record *record,
-				 struct cursor *body, uint64_t *ip)
-{
-	uint64_t count = cursor_u64(body, "a call chain");
-	enum call_chain chain = CHAIN_COUNT;
-
-	self->chains[CHAIN_KERNEL].len = self->chains[CHAIN_USER].len = 0;
-	for (; count && cursor_left(body); count--) {
-		uint64_t address = cursor_u64(body, "a call chain");
-
-		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			chain = address == (uint64_t)PERF_CONTEXT_KERNEL ? CHAIN_KERNEL
-				: address == (uint64_t)PERF_CONTEXT_USER ? CHAIN_USER
-									 : CHAIN_COUNT;
-		} else if (chain != CHAIN_COUNT && self->chains[chain].len <= LONGEST_CHAIN) {
-			*ip = *ip ? *ip : address;
-			TRY(add_frame(self, record, chain, address));
-		}
-	}
-	return cursor_check(body);
-}
-
-/* Returns where it ends. A long one loses its outermost frames. */
-static char *put_chain(char *at, struct buf *chain)
-{
-	const char *text = buf_string(chain);
-	size_t len = chain->failed ? 0 : MIN(chain->len, LONGEST_CHAIN);
-
-	while (len && len < chain->len && strncmp(text + len, FRAME_JOINT, strlen(FRAME_JOINT)))
-		len--;
-	/* The names come from files that anyone may have made. */
-	for (size_t i = 0; i < len; i++)
-		*at++ = (char)((unsigned char)text[i] < ' ' || text[i] == '\177' ? '_' : text[i]);
-	return stpcpy(at, len < chain->len ? FRAME_JOINT "..." : "") + 1;
 }
 
 /* An older kernel follows new threads only together with child processes. */
@@ -143,10 +85,11 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 	struct sample_source *self = container_of(rings, struct sample_source, rings);
 
 	self->throttles += record->header.type == PERF_RECORD_THROTTLE;
+	self->chains.kernel_names.is_outdated |= record->header.type == PERF_RECORD_KSYMBOL;
 	if (self->config->records_switches && !is_unwanted_child(self, record))
 		TRY(switch_events_take(&self->switches, rings, record));
 	if (record->header.type != PERF_RECORD_SAMPLE)
-		return address_spaces_note(&self->address_spaces, record, body);
+		return address_spaces_note(&self->chains.address_spaces, record, body);
 	if (pid_list_has(&self->own_threads, record->tid) || is_unwanted_child(self, record))
 		return NULL;
 
@@ -154,11 +97,11 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 	char *at = event.text;
 	pid_t id;
 
-	TRY(read_chains(self, record, &body, &event.ip));
+	TRY(call_chains_read(&self->chains, record, &body));
+	event.ip = self->chains.ip;
 	for (enum call_chain chain = 0; chain < CHAIN_COUNT; chain++) {
-		char *end = put_chain(at, &self->chains[chain]);
+		char *end = stpcpy(at, buf_string(&self->chains.texts[chain])) + 1;
 
-		TRY(buf_check(&self->chains[chain]));
 		event.chains[chain] = (end - at) << 16 | (at - (char *)&event);
 		at = end;
 	}
@@ -168,6 +111,16 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 	soft_buffer_add(rings->buffer, record->cpu, record->ts, &event,
 			roundup(at - (char *)&event, sizeof(uint32_t)));
 	return NULL;
+}
+
+static struct error *map_ring(struct sample_source *self, struct sampled_cpu *cpu, int fd)
+{
+	cpu->ring.size = self->ring_size;
+
+	struct error *err = perf_rings_map(&self->rings, &cpu->ring, fd);
+
+	self->was_ring_refused = !cpu->ring.control;
+	return err;
 }
 
 static struct error *open_event(struct sample_source *self, uint32_t number,
@@ -187,7 +140,7 @@ static struct error *open_event(struct sample_source *self, uint32_t number,
 	if (fd < 0)
 		return NULL;
 	if (!cpu->fds.count)
-		TRY(perf_rings_map(&self->rings, &cpu->ring, fd));
+		TRY(map_ring(self, cpu, fd));
 	else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fds.items[0]))
 		return error_os(errno, "share a perf buffer");
 	if (!thread)
@@ -252,6 +205,52 @@ static void close_cpu(struct sample_source *self, struct sampled_cpu *cpu)
 	*cpu = (struct sampled_cpu){ 0 };
 }
 
+/*
+ * A second of samples, if the memory may be locked. Every user has an allowance for perf; leave
+ * half of it to the counters, or to another recording.
+ */
+static size_t choose_ring_size(const struct sample_source *self)
+{
+	uint64_t wanted = (uint64_t)self->config->sample_hz * LARGEST_STACK_COPY;
+	uint64_t most = MIN(LARGEST_RING, ALL_RINGS / self->scope.cpu_count);
+	size_t size = RING_SIZE;
+	struct rlimit limit;
+
+	if (geteuid() && !getrlimit(RLIMIT_MEMLOCK, &limit))
+		most = MIN(most, RING_SIZE + limit.rlim_cur / self->scope.cpu_count);
+	while (self->attr.sample_regs_user && size < wanted && 2 * size <= most)
+		size *= 2;
+	return size;
+}
+
+static void set_ring_size(struct sample_source *self, size_t size)
+{
+	uint64_t share = (uint64_t)size * LEAST_RING_FRACTION / self->config->sample_hz;
+
+	self->ring_size = size;
+	self->attr.wakeup_watermark = size / 4;
+	if (self->attr.sample_regs_user)
+		self->attr.sample_stack_user =
+			MAX(MIN(share / KiB * KiB, LARGEST_STACK_COPY), SMALLEST_STACK_COPY);
+}
+
+/* Only trying tells how much the user's other programs have locked already. */
+static struct error *open_with_largest_rings(struct sample_source *self)
+{
+	for (size_t size = choose_ring_size(self);; size /= 2) {
+		set_ring_size(self, size);
+
+		struct error *err = open_cpus(self);
+
+		if (!err || !self->was_ring_refused || size == RING_SIZE)
+			return err;
+		error_free(err);
+		for (uint32_t cpu = 0; cpu < self->scope.cpu_count; cpu++)
+			close_cpu(self, &self->cpus[cpu]);
+		self->to_enable.count = 0;
+	}
+}
+
 /* A CPU that goes offline stops its own events for good, and only their time shows it. */
 static struct error *follow_hotplug(struct sample_source *self)
 {
@@ -287,6 +286,7 @@ static struct error *disable_and_drain(struct sample_source *self)
 
 static struct error *take_samples(struct sample_source *self, enum poll_cause cause)
 {
+	self->chains.kernel_names.may_have_changed = true;
 	if (cause == POLL_LAST)
 		return disable_and_drain(self);
 	TRY(perf_rings_drain(&self->rings));
@@ -308,13 +308,13 @@ static struct error *poll_samples(struct poller *poller, enum poll_cause cause)
 	return err;
 }
 
-static struct error *read_max_rate(int64_t *most)
+static struct error *read_limit(const char *path, int64_t *most)
 {
 	auto_buf struct buf text = { 0 };
 
 	*most = INT64_MAX;
 	/* Without it there is no perf, which opening an event will say. */
-	error_free(read_file(AT_FDCWD, MAX_RATE, &text));
+	error_free(read_file(AT_FDCWD, path, &text));
 	return text.len ? parse_integer(buf_string(&text), 0, INT64_MAX, most) : NULL;
 }
 
@@ -327,7 +327,7 @@ struct error *perf_check_sampling(bool is_for_tasks, uint32_t *hz)
 	auto_close int fd = -1;
 	int64_t most;
 
-	TRY(read_max_rate(&most));
+	TRY(read_limit(MAX_RATE, &most));
 	*hz = MIN(*hz, most);
 	return is_for_tasks ? perf_open(&attr, 0, -1, -1, &fd)
 			    : perf_open(&attr, -1, MAX(sched_getcpu(), 0), -1, &fd);
@@ -337,7 +337,7 @@ static struct error *check_rate(uint32_t hz)
 {
 	int64_t most;
 
-	TRY(read_max_rate(&most));
+	TRY(read_limit(MAX_RATE, &most));
 	if (hz <= most)
 		return NULL;
 	return error_new(ERR_USAGE,
@@ -352,10 +352,14 @@ static void choose_event(struct sample_source *self)
 
 	*attr = perf_attr_of(&(struct counter_spec){ .type = PERF_TYPE_HARDWARE,
 						     .config = { PERF_COUNT_HW_CPU_CYCLES } });
-	attr->freq = attr->mmap = attr->mmap2 = true;
+	attr->freq = attr->ksymbol = attr->mmap = attr->mmap2 = true;
 	attr->context_switch = self->config->records_switches;
 	attr->sample_freq = self->config->sample_hz;
 	attr->sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN;
+	if (unwind_register_mask()) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = unwind_register_mask();
+	}
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST;
 	perf_rings_prepare(&self->rings, attr);
 	if (self->scope.threads.count && perf_is_user_only(*attr)) {
@@ -369,37 +373,21 @@ static void choose_event(struct sample_source *self)
 	}
 }
 
-static struct error *open_lifted_kallsyms(const struct notifier *notifier, int *fd)
+static struct error *prepare_chains(struct sample_source *self)
 {
-	struct tracing tracing;
-	struct error *err = tracing_open(&tracing, notifier);
+	int64_t depth;
 
-	if (!err)
-		err = kallsyms_open(&tracing, true, fd);
-	return error_wrap(error_first(err, tracing_close(&tracing)), "--lift-kptr-restrict");
-}
-
-static struct error *read_kernel_symbols(struct sample_source *self)
-{
-	auto_buf struct buf text = { 0 };
-	auto_close int lifted = -1;
-
-	if (self->config->show_symbols)
-		TRY(open_lifted_kallsyms(self->context.notifier, &lifted));
-
-	struct error *err = lifted < 0 ? read_file(AT_FDCWD, "/proc/kallsyms", &text)
-				       : read_rest(lifted, &text);
-
-	if (!err && !kallsyms_are_hidden(text.data, text.len))
-		return symbols_parse(&text, &self->kernel_symbols);
-	if (!err)
-		err = error_new(
-			ERR_OS,
-			"the kernel's symbols are hidden, unless you have CAP_SYSLOG and "
-			"kernel.kptr_restrict is below 2, as --lift-kptr-restrict makes it");
-	warn_if_failed(self->context.notifier,
-		       error_advise(err, "samples will have no names for its addresses"));
-	return NULL;
+	TRY(read_limit(MAX_STACK, &depth));
+	self->chains.kernel_depth = MIN(depth, UINT32_MAX);
+	self->chains.address_spaces.clock = &self->context.shared->clock;
+	if (!unwind_tables_are_supported())
+		notify(self->context.notifier, NOTICE_WARNING,
+		       "this flyrec was built without libdw (libdw-dev), so samples' stacks need "
+		       "frame pointers");
+	if (self->attr.exclude_kernel)
+		return NULL;
+	return kernel_names_open(&self->chains.kernel_names, self->config->show_symbols,
+				 self->context.notifier);
 }
 
 static struct error *describe(struct sample_source *self)
@@ -442,9 +430,8 @@ static struct error *samples_setup(struct source *source, const struct source_co
 		&(struct soft_buffer_config){ "samples", self->scope.cpu_count, BUFFER_SIZE },
 		context, &self->rings.buffer));
 	TRY(perf_rings_open(&self->rings));
-	TRY(open_cpus(self));
-	if (!self->attr.exclude_kernel)
-		TRY(read_kernel_symbols(self));
+	TRY(open_with_largest_rings(self));
+	TRY(prepare_chains(self));
 	self->polled.poller.fd = self->rings.poll_fd;
 	return polled_source_create_thread(&self->polled, "flyrec-samples", context, NULL);
 }
@@ -497,10 +484,7 @@ static struct error *samples_destroy(struct source *source)
 	for (uint32_t cpu = 0; self->cpus && cpu < self->scope.cpu_count; cpu++)
 		close_cpu(self, &self->cpus[cpu]);
 	perf_rings_close(&self->rings);
-	for (enum call_chain chain = 0; chain < CHAIN_COUNT; chain++)
-		buf_release(&self->chains[chain]);
-	address_spaces_release(&self->address_spaces);
-	symbols_free(self->kernel_symbols);
+	call_chains_release(&self->chains);
 	pid_list_release(&self->own_threads);
 	free(self->to_enable.items);
 	free(self->scope.threads.items);
