@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 #define ANNOTATE_SECTION ".flyrec.annotate"
+/* Of the script that sets the hook in a running Python. */
+#define ATTACH_SCRIPT_PREFIX "/tmp/flyrec-attach-"
 #define SEGMENT_MAGIC UINT64_C(0x316365727966616e)
 /* Offsets are multiples of the largest page size. */
 #define SEGMENT_HEADER_SIZE (64 * 1024)

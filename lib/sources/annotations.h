@@ -12,6 +12,9 @@ struct python_config {
 	struct buf included, excluded; /* patterns, each followed by a comma */
 	uint32_t depth;		       /* or 0 */
 	uint64_t min_duration_ns;
+
+	char *directory; /* of the hook */
+	char *settings;	 /* the above as the hook's loader reads them */
 };
 
 /* All zeroes asks for nothing. */
@@ -28,10 +31,9 @@ struct annotation_config {
 must_check struct error *python_add_patterns(struct buf *patterns, const char *list);
 /* Whether the ELF file @path has the library in it, or asks for it. */
 bool program_has_annotations(const char *path);
-/* Before the command is forked. @hook_directory has the Python hook, and serves only for that. */
+/* Before the command is forked. With Python calls, the hook's directory must be set. */
 must_check struct error *annotation_config_invite(struct annotation_config *config,
-						  const struct shared_clock *clock,
-						  const char *hook_directory);
+						  const struct shared_clock *clock);
 void annotation_config_release(struct annotation_config *config);
 
 /* @config is borrowed. */

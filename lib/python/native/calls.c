@@ -46,14 +46,22 @@ static void disown_calls(void)
 
 bool calls_begin(void)
 {
-	PyFrameObject *frame = PyThreadState_GetFrame(PyThreadState_Get());
+	static bool has_begun;
+	PyFrameObject *frame =
+		call_settings.is_attached ? NULL : PyThreadState_GetFrame(PyThreadState_Get());
 
 	for (; frame; stack.unseen++)
 		Py_SETREF(frame, PyFrame_GetBack(frame));
-	if (!pthread_key_create(&exit_key, free_stack) && !pthread_atfork(NULL, NULL, disown_calls))
-		return true;
-	PyErr_NoMemory();
-	return false;
+	has_begun = has_begun || (!pthread_key_create(&exit_key, free_stack) &&
+				  !pthread_atfork(NULL, NULL, disown_calls));
+	if (!has_begun)
+		PyErr_NoMemory();
+	return has_begun;
+}
+
+void calls_forget(void)
+{
+	stack.count = 0;
 }
 
 static __attribute__((noinline)) bool grow(void)

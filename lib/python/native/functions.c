@@ -16,6 +16,14 @@ static PyObject *by_method;
 
 bool functions_begin(const char *included_list, const char *excluded_list)
 {
+	/* A process can be attached to again, and Python has only 255 indexes to give. */
+	if (code_extra_index >= 0 && included && excluded && by_text && by_method &&
+	    !strcmp(included, included_list) && !strcmp(excluded, excluded_list))
+		return true;
+#ifdef Py_GIL_DISABLED
+	for (size_t i = 0; included && i < DESCRIBED_SLOTS; i++)
+		described_versions[i] = 0;
+#endif
 	code_extra_index = PyUnstable_Eval_RequestCodeExtraIndex(NULL);
 	included = strdup(included_list);
 	excluded = strdup(excluded_list);
@@ -106,6 +114,7 @@ static const struct function *describe(PyObject *name, PyObject *module, PyObjec
 	size_t size = end - text;
 
 	if (matches(OWN_MODULES, module_at) || is_launcher(module_at) ||
+	    !strncmp(file_at, ATTACH_SCRIPT_PREFIX, strlen(ATTACH_SCRIPT_PREFIX)) ||
 	    is_chosen(excluded, module_at) ||
 	    (file && *included && !is_chosen(included, module_at)))
 		return &unwanted;

@@ -30,6 +30,31 @@ static PyObject *start(PyObject *module, PyObject *arguments)
 	Py_RETURN_NONE;
 }
 
+#if HAS_MONITORING
+static PyObject *attach(PyObject *module, PyObject *arguments)
+{
+	const char *script, *included, *excluded;
+	int uses_trace, has_c_calls;
+	unsigned int recording, depth;
+
+	(void)module;
+	if (!PyArg_ParseTuple(arguments, "yIppIyy", &script, &recording, &uses_trace, &has_c_calls,
+			      &depth, &included, &excluded))
+		return NULL;
+	if (is_hooked)
+		return PyErr_Format(
+			PyExc_RuntimeError,
+			"it was started under flyrec record --python, and keeps that hook "
+			"and its options; record it with --annotations");
+	if (!attach_begin(script, recording,
+			  (struct call_settings){ depth ?: UINT32_MAX, has_c_calls }, included,
+			  excluded))
+		return NULL;
+	note_event(UNIT_PY_HOOKED, "");
+	Py_RETURN_NONE;
+}
+#endif
+
 static PyObject *write_event(enum unit_kind kind, PyObject *name, const uint64_t *value)
 {
 	/* A mistake is one with no recorder too, so that recording changes nothing. */
@@ -242,6 +267,10 @@ static PyObject *disable(PyObject *module, PyObject *unused)
 /* A package that was installed from an earlier release imports these, so none may go. */
 static PyMethodDef methods[] = {
 	{ "start", start, METH_VARARGS, "Sets the hook, for flyrec's sitecustomize." },
+#if HAS_MONITORING
+	{ "attach", attach, METH_VARARGS,
+	  "Sets the hook until the recording ends, for flyrec -P." },
+#endif
 	{ "span_enter", (PyCFunction)(void (*)(void))span_enter, METH_FASTCALL },
 	{ "span_enter_with", (PyCFunction)(void (*)(void))span_enter_with, METH_FASTCALL },
 	{ "span_exit", (PyCFunction)(void (*)(void))span_exit, METH_FASTCALL },

@@ -32,6 +32,7 @@ static PyObject *answer(bool is_wanted)
 struct callback {
 	PyObject base;
 	vectorcallfunc call;
+	vectorcallfunc guarded; /* what on_attached() passes the event to */
 };
 
 static PyTypeObject callback_type = {
@@ -85,6 +86,15 @@ CALLBACK(on_c_return)
 {
 	if (PyVectorcall_NARGS(count) > 2 && has_code(arguments, count))
 		builtin_call(arguments[0], arguments[2], false);
+	Py_RETURN_NONE;
+}
+
+/* It switches no event off: that would outlast the recording, and any event may have to end it. */
+static PyObject *on_attached(PyObject *self, PyObject *const *arguments, size_t count,
+			     PyObject *keywords)
+{
+	if (attach_goes_on())
+		Py_XDECREF(((struct callback *)self)->guarded(self, arguments, count, keywords));
 	Py_RETURN_NONE;
 }
 
@@ -171,8 +181,10 @@ static PyObject *make_callback(vectorcallfunc call)
 	struct callback *callback =
 		PyType_Ready(&callback_type) ? NULL : PyObject_New(struct callback, &callback_type);
 
-	if (callback)
-		callback->call = call;
+	if (callback) {
+		callback->call = call_settings.is_attached ? on_attached : call;
+		callback->guarded = call;
+	}
 	return (PyObject *)callback;
 }
 
@@ -199,19 +211,28 @@ static bool register_all(PyObject *names)
 bool hook_install(bool uses_trace)
 {
 	(void)uses_trace;
+	events = 0;
 	monitoring = PySys_GetObject("monitoring");
 	Py_XINCREF(monitoring);
 	disable = PyObject_GetAttrString(monitoring, "DISABLE");
 
 	PyObject *names = disable ? PyObject_GetAttrString(monitoring, "events") : NULL;
 	bool is_installed =
-		names && plan_check() && take_tool() && register_all(names) &&
+		names && (call_settings.is_attached || plan_check()) && take_tool() &&
+		register_all(names) &&
 		succeeded(PyObject_CallMethod(monitoring, "set_events", "il", tool, events));
 
 	Py_XDECREF(names);
 	if (is_installed)
 		events = read_events();
 	return is_installed;
+}
+
+/* Only Python 3.14 is attached to, where this also clears the tool's events and callbacks. */
+void hook_remove(void)
+{
+	if (!succeeded(PyObject_CallMethod(monitoring, "free_tool_id", "i", tool)))
+		PyErr_Clear();
 }
 
 #endif

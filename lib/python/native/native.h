@@ -86,13 +86,16 @@ static inline const struct function *function_of_code(PyObject *code)
 struct call_settings {
 	uint32_t depth; /* of the deepest call to record */
 	bool has_c_calls;
+	bool is_attached;
 	atomic_bool is_paused;
 };
 
 extern struct call_settings call_settings;
 
-/* Nothing is recorded on this thread until its present frames have returned. */
+/* Unless attached, nothing is recorded on this thread until its present frames have returned. */
 bool calls_begin(void);
+/* Drops the calls that an earlier recording has left on this thread's stack. */
+void calls_forget(void);
 /* These return false for a function that will never be recorded, so need not be reported again. */
 bool call_enter(const struct function *function, const void *identity);
 bool call_leave(const struct function *function);
@@ -111,3 +114,11 @@ void new_threads_watch(void (*set)(PyThreadState *thread));
 
 /* monitoring.c from Python 3.12 on, and profile.c before. False with an exception. */
 bool hook_install(bool uses_trace);
+/* From Python 3.12 on, like the next two. It leaves no exception. */
+void hook_remove(void);
+
+/* attach.c. False with an exception. */
+bool attach_begin(const char *script_path, uint32_t recording, struct call_settings settings,
+		  const char *included, const char *excluded);
+/* Whether to record this event. */
+bool attach_goes_on(void);

@@ -2,7 +2,8 @@
 """Loads the hook for this interpreter. If none is installed, it builds one into the user's cache.
 
 It runs inside the recorded program, so it imports only what Python has loaded already.
-sitecustomize imports it. Where that does not run, the library preload.so runs it as a script.
+sitecustomize imports it. Where that does not run, the library preload.so runs it as a script,
+and so does a process that flyrec attaches to.
 """
 import _imp
 import os
@@ -71,7 +72,7 @@ def find_interpreter() -> str:
 
 def build(hook: str) -> None:
     """In a process of its own, which is not recorded."""
-    if os.isatty(2):
+    if os.isatty(2) and __name__ != "flyrec.attach":
         os.write(2, b"flyrec: building the hook for Python %d.%d, once\n" % sys.version_info[:2])
     command = [find_interpreter(), "-I", "-S", f"{FOLDER}/build_hook.py", hook]
     environment = {name: value for name, value in os.environ.items()
@@ -133,6 +134,16 @@ def parse(text: str) -> "tuple[int, int, int, bytes, bytes]":
     settings = dict(word.split("=", 1) for word in text.split())
     return (int(settings["trace"]), int(settings["c_calls"]), int(settings["depth"]),
             os.fsencode(settings["include"]), os.fsencode(settings["exclude"]))
+
+
+def attach(script: bytes, recording: int, settings: str) -> None:
+    """For the @script that `flyrec record --python -P` has a running interpreter execute."""
+    was_imported = "_flyrec" in sys.modules
+    try:
+        load().attach(script, recording, *parse(settings))
+    finally:
+        if not was_imported:
+            sys.modules.pop("_flyrec", None)
 
 
 if __name__ == "flyrec.preload":

@@ -85,10 +85,10 @@ static struct error *preload(struct annotation_config *config, const char *direc
 }
 
 /* Python runs the first sitecustomize on its path. */
-static struct error *invite_python(struct annotation_config *config, const char *directory)
+static struct error *invite_python(struct annotation_config *config)
 {
 	struct python_config *python = &config->python;
-	const char *path = getenv("PYTHONPATH");
+	const char *path = getenv("PYTHONPATH"), *directory = python->directory;
 
 	if (strchr(directory, ':'))
 		return error_new(ERR_USAGE,
@@ -98,13 +98,17 @@ static struct error *invite_python(struct annotation_config *config, const char 
 	TRY(path && *path ? set(config, "PYTHONPATH=%s:%s", directory, path)
 			  : set(config, "PYTHONPATH=%s", directory));
 	TRY(preload(config, directory));
-	return set(config, "FLYREC_PYTHON=trace=%d c_calls=%d depth=%u include=%s exclude=%s",
-		   python->uses_trace_hook, python->has_c_calls, python->depth,
-		   buf_string(&python->included), buf_string(&python->excluded));
+	if (asprintf(&python->settings, "trace=%d c_calls=%d depth=%u include=%s exclude=%s",
+		     python->uses_trace_hook, python->has_c_calls, python->depth,
+		     buf_string(&python->included), buf_string(&python->excluded)) < 0) {
+		python->settings = NULL;
+		return error_nomem();
+	}
+	return set(config, "FLYREC_PYTHON=%s", python->settings);
 }
 
 struct error *annotation_config_invite(struct annotation_config *config,
-				       const struct shared_clock *clock, const char *hook_directory)
+				       const struct shared_clock *clock)
 {
 	struct invitation *invitation = &config->invitation;
 
@@ -116,7 +120,7 @@ struct error *annotation_config_invite(struct annotation_config *config,
 	TRY(set(config, INVITATION_VARIABLE "=" INVITATION_FORMAT, invitation->socket_id,
 		invitation->secret, invitation->recording, invitation->clock));
 	if (config->python.is_wanted)
-		TRY(invite_python(config, hook_directory));
+		TRY(invite_python(config));
 	return array_push(&config->environment) ? NULL : error_nomem();
 }
 
@@ -125,6 +129,8 @@ void annotation_config_release(struct annotation_config *config)
 	array_for_each(setting, &config->environment)
 		free(*setting);
 	free((void *)config->environment.items);
+	free(config->python.directory);
+	free(config->python.settings);
 	buf_release(&config->python.included);
 	buf_release(&config->python.excluded);
 }

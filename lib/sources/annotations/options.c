@@ -51,8 +51,8 @@ static struct error *parse_min_duration(const char *text, void *field)
 const struct cli_option annotation_options[] = {
 	{ 0, "annotations", CLI_ACTION(CLI_NO_VALUE, ask_for_all), 0, NULL,
 	  "record annotations, of running processes too", REMOTE_SAFE },
-	{ 0, "python", &cli_flag, PYTHON(is_wanted), NULL, "record the command's Python calls",
-	  REMOTE_TRUSTED | REMOTE_NEEDS_COMMAND },
+	{ 0, "python", &cli_flag, PYTHON(is_wanted), NULL,
+	  "record Python calls: the command's, or with -P", REMOTE_TRUSTED | REMOTE_NEEDS_COMMAND },
 	{ 0, "python-include", VALUE(add_patterns), PYTHON(included), "MODULES",
 	  "only the calls in these modules", REMOTE_SAFE },
 	{ 0, "python-exclude", VALUE(add_patterns), PYTHON(excluded), "MODULES",
@@ -82,12 +82,7 @@ static struct error *check_python(const struct python_config *python, const char
 	    (python->has_chosen_hook || python->has_c_calls || python->included.len ||
 	     python->excluded.len || python->depth || python->min_duration_ns))
 		return error_new(ERR_USAGE, "the options of Python calls need --python");
-	if (python->is_wanted && !program)
-		return error_new(
-			ERR_USAGE,
-			"--python needs a command, since the hook is set as an interpreter "
-			"starts; --annotations records the spans of a running one");
-	if (python->is_wanted && is_bare_script(program))
+	if (python->is_wanted && program && is_bare_script(program))
 		return error_new(ERR_USAGE, "name the interpreter too, as in --python python3 %s",
 				 program);
 	if (python->uses_trace_hook && python->has_c_calls)
@@ -106,6 +101,14 @@ static bool annotates_unasked(const struct ftrace_config *ftrace, const char *pr
 	       !workload_search(program, path) && program_has_annotations(path);
 }
 
+static bool names_process(const struct ftrace_config *ftrace)
+{
+	array_for_each(instance, &ftrace->instances)
+		if (instance->pids.count)
+			return true;
+	return ftrace->top.pids.count;
+}
+
 static bool is_wanted(const struct source_configs *configs)
 {
 	return configs->annotations.is_wanted || configs->annotations.python.is_wanted;
@@ -116,6 +119,9 @@ static struct error *validate(struct source_configs *configs, const char *progra
 	struct annotation_config *config = &configs->annotations;
 
 	TRY(check_python(&config->python, program));
+	if (config->python.is_wanted && !program && !names_process(&configs->ftrace))
+		return error_new(ERR_USAGE,
+				 "--python needs a command, or -P with a running Python 3.14");
 	config->is_wanted = is_wanted(configs) || annotates_unasked(&configs->ftrace, program);
 	return NULL;
 }
@@ -147,13 +153,14 @@ static struct error *find_hook_directory(char **directory)
 static struct error *invite(struct source_configs *configs, const struct shared_request *shared)
 {
 	struct annotation_config *config = &configs->annotations;
-	auto_free char *directory = NULL;
 
 	if (shared->only_workload && !shared->processes.list.count)
 		config->searches = false;
-	if (config->python.is_wanted)
-		TRY(find_hook_directory(&directory));
-	return annotation_config_invite(config, &shared->clock, directory);
+	if (config->python.is_wanted) {
+		config->searches |= shared->processes.list.count > 0;
+		TRY(find_hook_directory(&config->python.directory));
+	}
+	return annotation_config_invite(config, &shared->clock);
 }
 
 static struct error *add(const struct source_configs *configs, struct session *session)

@@ -16,6 +16,7 @@
 #include "session/soft/polled-source.h"
 #include "sources/annotations.h"
 #include "sources/annotations/application.h"
+#include "sources/annotations/python-attach.h"
 #include "sources/annotations/socket.h"
 #include "sources/annotations/unhooked.h"
 #include "sources/annotations/writer.h"
@@ -36,6 +37,7 @@ struct annotation_source {
 	const struct annotation_config *config;
 	struct source_context context;
 	bool has_started;
+	struct python_targets targets;
 
 	pthread_mutex_t search_lock; /* of these two */
 	struct process_search search;
@@ -269,6 +271,8 @@ static struct error *annotations_setup(struct source *source, const struct sourc
 					    s->config->python.min_duration_ns,
 					    context->pid_map,
 					    context->task_names };
+	if (s->config->python.is_wanted)
+		TRY(python_targets_find(&s->targets, s->config, context));
 	TRY(annotation_writer_open(&s->writer, &s->polled, context));
 	TRY(annotate_socket_open(&s->listener, &s->config->invitation));
 	s->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -292,7 +296,7 @@ static struct error *annotations_start(struct source *source)
 		       s->config->invitation.clock);
 	s->has_started = true;
 	poller_start(&s->polled.poller);
-	return NULL;
+	return python_targets_attach(&s->targets);
 }
 
 static struct error *annotations_checkpoint(struct source *source, bool *changed)
@@ -325,6 +329,9 @@ static struct error *annotations_finish(struct source *source)
 
 	if (!s->has_started)
 		return NULL;
+	python_targets_report(&s->targets, s->context.notifier);
+	if (s->targets.list.count && !s->reading.has_met_python)
+		return error_new(ERR_UNSUPPORTED, "--python: no interpreter took the hook");
 	if (s->config->python.is_wanted && !s->reading.has_met_python)
 		return error_new(ERR_UNSUPPORTED,
 				 "--python: no interpreter took the hook; the command must run "
@@ -344,6 +351,8 @@ static struct error *annotations_destroy(struct source *source)
 {
 	struct annotation_source *s = annotations_of(source);
 
+	struct error *err = python_targets_release(&s->targets);
+
 	polled_source_close(&s->polled);
 	annotate_socket_close(&s->listener);
 	fd_leave_scope(&s->timer_fd);
@@ -357,7 +366,7 @@ static struct error *annotations_destroy(struct source *source)
 	pthread_mutex_destroy(&s->lock);
 	pthread_mutex_destroy(&s->search_lock);
 	free(s);
-	return NULL;
+	return err;
 }
 
 static const struct source_ops annotation_ops = {
