@@ -69,7 +69,10 @@ enum unit_kind {
 	/* As a span's, but the token is an id that pairs them across the process's threads. */
 	UNIT_ASYNC_BEGIN,
 	UNIT_ASYNC_END,
-	/* Precedes a ring's first values, so that a recorder which cannot read them warns. */
+	/*
+	 * Follows a ring's first values, so that a recorder which cannot read them warns. That one
+	 * counts it as lost on the CPU of the event before, where the gap soon ends.
+	 */
 	UNIT_USES_VALUES,
 	UNIT_PY_UNRECORDED, /* the label says what the program has started */
 	UNIT_KIND_COUNT

@@ -66,15 +66,15 @@ static void put_begin(struct producer *producer, struct unit begin, uint64_t tok
 {
 	struct unit *units = producer->ring->units;
 
-	if (producer->values_announced != producer->joined)
-		units[producer->head++ % RING_UNITS] = (struct unit){ .kind = UNIT_USES_VALUES };
-	producer->values_announced = producer->joined;
 	units[(producer->head + 1) % RING_UNITS] = (struct unit){ token };
 	begin.tail_units = 1 + put_values(producer->ring, producer->head + 2, values, count);
 	begin.cpu = PRODUCER_CPU();
 	begin.time = producer_read_clock(producer);
 	units[producer->head % RING_UNITS] = begin;
 	producer->head += 1 + begin.tail_units;
+	if (producer->values_announced != producer->joined)
+		units[producer->head++ % RING_UNITS] = (struct unit){ .kind = UNIT_USES_VALUES };
+	producer->values_announced = producer->joined;
 	/* The recorder must see the units before it sees the head. */
 	atomic_store_explicit(&producer->ring->head, producer->head, memory_order_release);
 }
