@@ -6,6 +6,8 @@
 #include "kernel/process.h"
 #include "recording/file-holder.h"
 #include "recording/internal.h"
+#include "session/control/client.h"
+#include "session/control/places.h"
 
 struct control_socket {
 	struct controller controller;
@@ -220,7 +222,7 @@ static struct error *step(struct controller *controller, struct recording *r,
 struct error *control_socket_add(struct recording *r, const char *name)
 {
 	static const struct controller_ops ops = { list_polls, dispatch, step, send_reply };
-	auto_buf struct buf directory = { 0 };
+	struct control_place place;
 
 	r->socket = malloc(sizeof(*r->socket));
 	if (!r->socket)
@@ -228,7 +230,7 @@ struct error *control_socket_add(struct recording *r, const char *name)
 	*r->socket = (struct control_socket){ { &ops, .may_name_saves = true } };
 	TRY(recording_add_controller(r, &r->socket->controller));
 	r->config->saves_while_running = true;
-	control_directory(geteuid(), &directory);
-	TRY(buf_check(&directory));
-	return control_server_open(buf_string(&directory), name, &r->socket->server);
+	TRY(control_place_choose(&place));
+	TRY(control_server_open(place.path, name, &r->socket->server));
+	return control_check_unique(&place, name);
 }

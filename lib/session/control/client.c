@@ -10,69 +10,34 @@
 
 #include "base/clock.h"
 #include "base/nearest.h"
+#include "session/control/places.h"
 #include "session/control/reply.h"
 
-#define USERS_DIRECTORY "/run/user"
-
-struct owners {
-	ARRAY(uid_t) list;
-};
-
-static void owners_release(struct owners *owners)
+static struct error *dial(const struct control_place *place, const char *name,
+			  struct control_client *client)
 {
-	free(owners->list.items);
-}
-
-#define auto_owners __attribute__((cleanup(owners_release)))
-
-static struct error *add_owner(struct owners *owners, uid_t uid)
-{
-	return array_append(&owners->list, uid);
-}
-
-/* Those whose sessions the caller may use, beginning with the caller. */
-static struct error *list_owners(struct owners *owners)
-{
-	auto_string_list struct string_list users = { 0 };
-
-	TRY(add_owner(owners, geteuid()));
-	if (geteuid() || access(USERS_DIRECTORY, F_OK))
-		return NULL;
-	TRY(directory_list(AT_FDCWD, USERS_DIRECTORY, "[1-9]*", &users));
-	array_for_each(user, &users.names)
-		TRY(add_owner(owners, strtoul(*user, NULL, 10)));
-	return NULL;
-}
-
-static struct error *dial(uid_t owner, const char *name, struct control_client *client)
-{
-	auto_buf struct buf directory = { 0 };
 	auto_close int fd = -1;
 	struct sockaddr_un address;
 	struct ucred peer;
 
-	control_directory(owner, &directory);
-	TRY(buf_check(&directory));
-	TRY(control_address(buf_string(&directory), name, &address));
+	TRY(control_address(place->path, name, &address));
 	TRY(control_dial(&address, &fd, &peer));
 	/* Or a link in a user's directory could lead root's requests to any other socket. */
-	if (peer.uid != owner)
+	if (peer.uid != place->owner)
 		return error_coded(ENOENT, "%s is not a session of user %u", address.sun_path,
-				   owner);
+				   place->owner);
 	client->fd = take_fd(&fd);
 	client->pid = peer.pid;
 	return NULL;
 }
 
 /* A directory that cannot be read has none. */
-static struct error *list_sockets(uid_t owner, struct string_list *alive, struct string_list *dead)
+static struct error *list_sockets(const struct control_place *place, struct string_list *alive,
+				  struct string_list *dead)
 {
 	auto_string_list struct string_list files = { 0 };
-	auto_buf struct buf directory = { 0 };
 
-	control_directory(owner, &directory);
-	TRY(buf_check(&directory));
-	error_free(directory_list(AT_FDCWD, buf_string(&directory), "*" CONTROL_SUFFIX, &files));
+	error_free(directory_list(AT_FDCWD, place->path, "*" CONTROL_SUFFIX, &files));
 	array_for_each(file, &files.names) {
 		auto_free char *name = strndup(*file, strlen(*file) - strlen(CONTROL_SUFFIX));
 		auto_control_client struct control_client client = { -1 };
@@ -80,7 +45,7 @@ static struct error *list_sockets(uid_t owner, struct string_list *alive, struct
 		if (!name)
 			return error_nomem();
 
-		auto_error struct error *err = dial(owner, name, &client);
+		auto_error struct error *err = dial(place, name, &client);
 
 		if ((!err || error_errno(err) == EAGAIN) && !string_list_has(alive, name))
 			TRY(string_list_add(alive, name));
@@ -92,12 +57,12 @@ static struct error *list_sockets(uid_t owner, struct string_list *alive, struct
 
 struct error *control_list(struct string_list *names)
 {
-	auto_owners struct owners owners = { 0 };
+	auto_control_places struct control_places places = { 0 };
 	auto_string_list struct string_list dead = { 0 };
 
-	TRY(list_owners(&owners));
-	array_for_each(owner, &owners.list)
-		TRY(list_sockets(*owner, names, &dead));
+	TRY(control_places_usable(&places));
+	array_for_each(place, &places.list)
+		TRY(list_sockets(place, names, &dead));
 	string_list_sort(names);
 	return NULL;
 }
@@ -106,29 +71,60 @@ bool control_has_killed(void)
 {
 	auto_string_list struct string_list alive = { 0 };
 	auto_string_list struct string_list dead = { 0 };
+	auto_control_places struct control_places places = { 0 };
 
-	error_free(list_sockets(geteuid(), &alive, &dead));
+	error_free(control_places_own(&places));
+	array_for_each(place, &places.list)
+		error_free(list_sockets(place, &alive, &dead));
 	return dead.names.count;
 }
 
-bool control_sweep(void)
+static bool sweep(const struct control_place *place)
 {
 	auto_string_list struct string_list alive = { 0 };
 	auto_string_list struct string_list dead = { 0 };
-	auto_buf struct buf path = { 0 };
-
-	control_directory(geteuid(), &path);
-
-	auto_close int dir = open(buf_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_close int dir = open(place->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	/* A session holds the lock while it makes its socket. */
 	auto_directory_lock struct directory_lock lock = directory_lock(dir);
 
 	if (lock.fd < 0)
 		return false;
-	error_free(list_sockets(geteuid(), &alive, &dead));
+	error_free(list_sockets(place, &alive, &dead));
 	array_for_each(file, &dead.names)
 		unlinkat(dir, *file, 0);
 	return dead.names.count;
+}
+
+bool control_sweep(void)
+{
+	auto_control_places struct control_places places = { 0 };
+	bool found_any = false;
+
+	error_free(control_places_own(&places));
+	array_for_each(place, &places.list)
+		found_any |= sweep(place);
+	return found_any;
+}
+
+struct error *control_check_unique(const struct control_place *chosen, const char *name)
+{
+	auto_control_places struct control_places places = { 0 };
+
+	TRY(control_places_own(&places));
+	array_for_each(place, &places.list) {
+		auto_control_client struct control_client other = { -1 };
+
+		if (!strcmp(place->path, chosen->path))
+			continue;
+
+		auto_error struct error *err = dial(place, name, &other);
+
+		if (!err)
+			return control_name_is_taken(name, other.pid);
+		if (error_errno(err) == EAGAIN)
+			return take_ptr(&err);
+	}
+	return NULL;
 }
 
 static struct error *explain_absence(const char *name)
@@ -150,15 +146,15 @@ static struct error *explain_absence(const char *name)
 
 struct error *control_connect(struct control_client *client, const char *name)
 {
-	auto_owners struct owners owners = { 0 };
+	auto_control_places struct control_places places = { 0 };
 	bool was_killed = false;
 
 	*client = (struct control_client){ -1 };
 	TRY(control_check_name(name));
 	snprintf(client->name, sizeof(client->name), "%s", name);
-	TRY(list_owners(&owners));
-	array_for_each(owner, &owners.list) {
-		auto_error struct error *err = dial(*owner, name, client);
+	TRY(control_places_usable(&places));
+	array_for_each(place, &places.list) {
+		auto_error struct error *err = dial(place, name, client);
 
 		if (!err)
 			return NULL;
@@ -166,7 +162,8 @@ struct error *control_connect(struct control_client *client, const char *name)
 			return error_coded(ETIMEDOUT, "session %s: it does not answer", name);
 		if (error_errno(err) == ECONNREFUSED)
 			was_killed = true;
-		else if (error_errno(err) != ENOENT)
+		/* What one user puts in a directory must not keep root from another's session. */
+		else if (error_errno(err) != ENOENT && place->owner == geteuid())
 			return take_ptr(&err);
 	}
 	return was_killed ? error_coded(ESRCH, "the session %s was killed", name)

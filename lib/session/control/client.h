@@ -36,3 +36,11 @@ must_check struct error *control_list(struct string_list *names);
 bool control_has_killed(void);
 /* Removes the sockets of those that were. Returns whether there were any. */
 bool control_sweep(void);
+
+struct control_place;
+
+/*
+ * Fails if the caller has a session @name in another directory than @chosen. Call it once the new
+ * one listens, so that of two that start together, at least one sees the other.
+ */
+must_check struct error *control_check_unique(const struct control_place *chosen, const char *name);

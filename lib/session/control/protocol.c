@@ -6,8 +6,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "kernel/journal.h"
-
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-@"
 
 const char *const control_verbs[CONTROL_VERB_COUNT] = {
@@ -97,13 +95,13 @@ struct error *control_check_name(const char *name)
 			 name, CONTROL_NAME_MAX);
 }
 
-void control_directory(uid_t uid, struct buf *path)
+struct error *control_name_is_taken(const char *name, pid_t pid)
 {
-	path->len = 0;
-	if (uid)
-		buf_printf(path, "/run/user/%u/flyrec", uid);
-	else
-		buf_puts(path, JOURNAL_DIRECTORY);
+	return error_new(
+		ERR_USAGE,
+		"the session %s exists already, with pid %d; choose another name, or end it "
+		"with 'flyrec session stop %s'",
+		name, pid, name);
 }
 
 struct error *control_address(const char *directory, const char *name, struct sockaddr_un *address)

@@ -49,8 +49,7 @@ must_check struct error *control_send(int fd, const struct control_packet *packe
 must_check struct error *control_receive(int fd, struct control_packet *packet, int flags);
 
 must_check struct error *control_check_name(const char *name);
-/* The directory of the sessions of @uid. */
-void control_directory(uid_t uid, struct buf *path);
+must_check struct error *control_name_is_taken(const char *name, pid_t pid);
 must_check struct error *control_address(const char *directory, const char *name,
 					 struct sockaddr_un *address);
 /* Sets *@fd, and *@peer to the session. Fails with ECONNREFUSED for one that was killed. */

@@ -24,16 +24,6 @@ struct control_server {
 	struct control_packet request;
 };
 
-static struct error *open_directory(const char *path, int *fd)
-{
-	struct error *err = directory_open_private(path, fd);
-
-	if (err && error_errno(err))
-		return error_advise(
-			err, "a session needs root, or a login that has a folder in /run/user");
-	return err;
-}
-
 static struct error *check_name_is_free(const struct sockaddr_un *address, const char *name)
 {
 	auto_close int fd = -1;
@@ -41,10 +31,7 @@ static struct error *check_name_is_free(const struct sockaddr_un *address, const
 	auto_error struct error *err = control_dial(address, &fd, &peer);
 
 	if (!err)
-		return error_new(ERR_USAGE,
-				 "the session %s exists already, with pid %d; choose another name, "
-				 "or end it with 'flyrec session stop %s'",
-				 name, peer.pid, name);
+		return control_name_is_taken(name, peer.pid);
 	if (error_errno(err) == ECONNREFUSED)
 		unlink(address->sun_path);
 	else if (error_errno(err) != ENOENT)
@@ -59,7 +46,7 @@ static struct error *listen_as(struct control_server *server, const char *direct
 	auto_close int dir = -1;
 
 	TRY(control_address(directory, name, &server->address));
-	TRY(open_directory(directory, &dir));
+	TRY(directory_open_private(directory, &dir));
 
 	/* Between bind() and listen(), the socket would pass for a dead session's. */
 	auto_directory_lock struct directory_lock lock = directory_lock(dir);
