@@ -36,6 +36,8 @@ __all__ = ["span", "mark", "counter", "thread_name", "enable", "disable"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_new = object.__new__
+
 
 class Span:
     """What span() gives. It has no state, so threads and tasks may share one, and nest it."""
@@ -108,20 +110,23 @@ def _wrap(function: Callable[..., Any], name: str,
 
     def plain(*arguments: Any, **keywords: Any) -> Any:
         # Each call has its own dict, which is cheaper than a Span.
-        if values:
-            span_enter_with(name, keywords, values)
-        else:
-            span_enter(name, keywords)
+        span_enter(name, keywords)
         try:
             return function(*arguments, **keywords)
         finally:
             span_exit(name, keywords)
 
+    def plain_with_values(*arguments: Any, **keywords: Any) -> Any:
+        with _SpanWithValues(name, values):
+            return function(*arguments, **keywords)
+
     if inspect.iscoroutinefunction(function):
         return coroutine
     if inspect.isasyncgenfunction(function):
         return async_generator
-    return generator if inspect.isgeneratorfunction(function) else plain
+    if inspect.isgeneratorfunction(function):
+        return generator
+    return plain_with_values if values else plain
 
 
 @overload
@@ -145,5 +150,8 @@ def span(name: str | Function = "", /, **values: Any) -> Span | Function:
             return _SpanWithValues(name, values)
         return _SpanWithValues("", values)(name)
     if isinstance(name, str):
-        return Span(name)
+        # Not calling __init__() saves as much time as the dict of keywords costs.
+        made = _new(Span)
+        made.name = name
+        return made
     return Span("")(name)
