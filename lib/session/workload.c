@@ -14,13 +14,12 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/program.h"
 #include "base/quantity.h"
 
 /* A shell's. */
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
-/* What execvp() searches when there is no PATH. */
-#define DEFAULT_PATH "/bin:/usr/bin"
 #define GRACE (2 * NSEC_PER_SEC)
 #define LOOK_PERIOD_US 20000
 
@@ -67,42 +66,6 @@ static int become(const struct passwd *user)
 	return initgroups(getenv("USER"), gid) || setgid(gid) || setuid(uid) ? errno : 0;
 }
 
-static int check_program(const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status))
-		return errno;
-	if (!S_ISREG(status.st_mode))
-		return S_ISDIR(status.st_mode) ? EISDIR : EACCES;
-	return eaccess(path, X_OK) ? errno : 0;
-}
-
-int workload_search(const char *name, char found[PATH_MAX])
-{
-	const char *path = getenv("PATH");
-	int errnum = ENOENT;
-
-	if (strchr(name, '/'))
-		return snprintf(found, PATH_MAX, "%s", name) < PATH_MAX ? check_program(found)
-									: ENAMETOOLONG;
-	for (const char *at = path ? path : DEFAULT_PATH, *end;; at = end + 1) {
-		end = strchrnul(at, ':');
-
-		/* An empty entry means the current directory. */
-		int len = snprintf(found, PATH_MAX, "%.*s%s/%s", (int)(end - at), at,
-				   end == at ? "." : "", name);
-		int result = len < PATH_MAX ? check_program(found) : ENAMETOOLONG;
-
-		if (!result)
-			return 0;
-		if (result == EACCES && !access(found, F_OK))
-			errnum = EACCES;
-		if (!*end)
-			return errnum;
-	}
-}
-
 static void tell(int channel, enum workload_stage stage, int errnum)
 {
 	struct child_report report = { stage, errnum };
@@ -123,7 +86,7 @@ static _Noreturn void run_child(int channel, const struct workload_request *requ
 		if (putenv(*setting))
 			tell(channel, STAGE_SEARCH, errno);
 	/* Ahead of time: the failed tries of execvp() would be in the trace. */
-	errnum = workload_search(request->argv[0], program);
+	errnum = program_search(request->argv[0], program);
 	tell(channel, errnum ? STAGE_SEARCH : STAGE_READY, errnum);
 	/* The end of the stream means that the recorder gave up, or was killed. */
 	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {

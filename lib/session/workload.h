@@ -30,8 +30,6 @@ struct workload_request {
 	const int *stdio;   /* three descriptors for it, in the place of ours; or NULL */
 };
 
-/* Finds the program @name as execvp() would. Returns 0, or an errno. */
-int workload_search(const char *name, char found[PATH_MAX]);
 /*
  * Forks, and checks that the command can be run. It gets the descriptors, signal state, limits and
  * scheduling that the caller has now, so call this before changing any, and before starting a

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/program.h"
 #include "session/workload.h"
 
 #define PARTING_LOOKS 100
@@ -33,7 +34,7 @@ static _Noreturn void become_ssh(const char *program, char *const *argv, int fd,
 struct error *ssh_start(char *const *argv, int errors, pid_t *pid, int *fd)
 {
 	char program[PATH_MAX];
-	int errnum = workload_search(argv[0], program), ends[2];
+	int errnum = program_search(argv[0], program), ends[2];
 
 	if (errnum)
 		return error_advise(error_os(errnum, "cannot run %s", argv[0]),

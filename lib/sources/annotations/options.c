@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/program.h"
 #include "session/workload.h"
 #include "sources/types.h"
 
@@ -73,7 +74,7 @@ static bool is_bare_script(const char *program)
 	char path[PATH_MAX];
 
 	return !fnmatch("*.py", program, 0) && !access(program, F_OK) &&
-	       workload_search(program, path);
+	       program_search(program, path);
 }
 
 static struct error *check_python(const struct python_config *python, const char *program)
@@ -97,8 +98,8 @@ static bool annotates_unasked(const struct ftrace_config *ftrace, const char *pr
 {
 	char path[PATH_MAX];
 
-	return program && ftrace_config_can_share_clock(ftrace) &&
-	       !workload_search(program, path) && program_has_annotations(path);
+	return program && ftrace_config_can_share_clock(ftrace) && !program_search(program, path) &&
+	       program_has_annotations(path);
 }
 
 static bool names_process(const struct ftrace_config *ftrace)
