@@ -229,6 +229,7 @@ struct file_state {
 	uint64_t doubted_calls; /* that would be exact, but for the CPUs that were not recorded */
 	struct block_request *requests;
 	struct async_spans *async_spans; /* NULL before the first */
+	uint64_t missed_returns;	 /* of probed calls */
 	bool has_completions, has_graph_entries;
 	uint64_t ambiguous_requests; /* completions that fit more than one request */
 	uint64_t unfinished_spans;   /* and Python calls; set by analysis_finish() */

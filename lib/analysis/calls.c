@@ -8,6 +8,7 @@
  * time to the call around it, which gives that call's own time.
  */
 #include "analysis/async-spans.h"
+#include "analysis/probe-spans.h"
 #include "analysis/trackers.h"
 
 #define DEEPEST_CALL 4096
@@ -22,7 +23,7 @@ struct call_frame {
 	uint64_t recursive; /* the part of that in exact calls of its own name */
 	uint64_t outer;	    /* a bit for each name below it, which saves most searches */
 	struct span_token token;
-	int32_t depth; /* function_graph's own */
+	int32_t depth; /* function_graph's own, or a probe's stack pointer */
 };
 
 struct call_stack {
@@ -81,6 +82,8 @@ static struct error *abandon_frames(struct call_stack *stack, struct task *task,
 	}
 	memmove(frames + from, frames + to, (stack->frames.count - to) * sizeof(*frames));
 	stack->frames.count -= to - from;
+	if (stack->origin == ORIGIN_PROBE && flags & INTERVAL_NO_END)
+		stack->stream->file->missed_returns += to - from;
 	return NULL;
 }
 
@@ -121,6 +124,20 @@ static uint64_t caller_id(const struct call_stack *stack, struct call_frame *fra
 	return caller ? caller->id : 0;
 }
 
+/* Ends the probed calls whose place on the task's stack the call of @mark has taken. */
+static never_inline struct error *abandon_overwritten(struct call_stack *stack, struct task *task,
+						      const struct decoded_mark *mark)
+{
+	const struct call_frame *frames = stack->frames.items;
+	size_t count = stack->frames.count, kept = count;
+
+	for (size_t i = count; i-- && probe_is_at_or_below(frames[i].depth, mark->depth);)
+		/* A function that makes a tail call shares its place with its callee. */
+		if (frames[i].depth != mark->depth || frames[i].name == mark->name)
+			kept = i;
+	return kept < count ? abandon_frames(stack, task, kept, count, INTERVAL_NO_END) : NULL;
+}
+
 static always_inline struct error *begin(const struct stream_state *stream,
 					 struct call_stack *stack, struct task *task,
 					 const struct decoded_mark *mark)
@@ -135,6 +152,9 @@ static always_inline struct error *begin(const struct stream_state *stream,
 		if (unlikely(depth < stack->frames.count))
 			TRY(abandon_frames(stack, task, depth, stack->frames.count,
 					   INTERVAL_NO_END));
+	} else if (unlikely(mark->origin == ORIGIN_PROBE)) {
+		TRY(abandon_overwritten(stack, task, mark));
+		depth = stack->frames.count;
 	}
 	if (unlikely(depth == stack->frames.capacity))
 		TRY(make_room(stack, task));
@@ -174,6 +194,9 @@ find_begin(const struct call_stack *stack, struct call_frame *top, const struct 
 		return top;
 	for (struct call_frame *frame = top->name == name ? top : find_below(stack, top, name);
 	     frame; frame = find_below(stack, frame, name)) {
+		if (unlikely(mark->origin == ORIGIN_PROBE) &&
+		    probe_returns_from(frame->depth, mark->depth))
+			return frame;
 		if (frame->depth != mark->depth || frame->token.owner != mark->token.owner)
 			continue;
 		if (frame->token.context == mark->token.context)

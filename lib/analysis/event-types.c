@@ -25,6 +25,7 @@ struct role_rule {
 #define SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "?token", "?$args" }
 #define ASYNC_SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "id", "?$args", "tgid" }
 #define PYTHON ORIGIN_PYTHON, { "name", "?module", "?file", "?line" }
+#define PROBE(address) ORIGIN_PROBE, { address, [MARK_DEPTH] = PROBE_STACK_FIELD }
 #define COUNTER { "name", [MARK_UNIT] = "?unit", "*value", "?delta" }
 
 static const struct role_rule rules[] = {
@@ -81,6 +82,8 @@ static const struct role_rule rules[] = {
 	{ "ftrace",	  "print",		  ROLE_MARKER, ORIGIN_MARKER, { "$buf" } },
 	{ "ftrace",	  "kernel_stack",	  ROLE_KERNEL_STACK },
 	{ "ftrace",	  "user_stack",		  ROLE_USER_STACK },
+	{ "probes",	  "*",			  ROLE_BEGIN, PROBE("__probe_ip") },
+	{ "probes",	  "*",			  ROLE_END, PROBE("__probe_func") },
 	{ "flyrec",	  "span_begin",		  ROLE_BEGIN, SPAN },
 	{ "flyrec",	  "span_end",		  ROLE_END, SPAN },
 	{ "flyrec",	  "async_begin",	  ROLE_BEGIN, ASYNC_SPAN },

@@ -95,6 +95,7 @@ enum mark_origin {
 	ORIGIN_ANNOTATION,
 	ORIGIN_PYTHON,
 	ORIGIN_MARKER, /* trace_marker */
+	ORIGIN_PROBE,  /* an entry probe and a return probe on one function */
 	ORIGIN_SYSTEM, /* --sys */
 	ORIGIN_PERF,
 	ORIGIN_PERF_SWITCH, /* --counter-on-switch: the delta is of the task that left the CPU */

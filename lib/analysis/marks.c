@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/probe-spans.h"
 #include "base/index-map.h"
 #include "base/strmap.h"
 #include "base/words.h"
@@ -24,7 +25,8 @@ struct name_alias {
 
 /* What it takes to read the events of one type. */
 struct mark_decoder {
-	size_t field_count; /* of the name's, up to the last that it has */
+	const struct interned_name *function; /* of a probe */
+	size_t field_count;		      /* of the name's, up to the last that it has */
 	const struct symbols *symbols;
 	const struct kernel_strings *strings;
 	struct argument_reader arguments;
@@ -402,6 +404,23 @@ static void read_graph(const struct mark_decoder *decoder, const struct scan_eve
 			event_bits(event, MARK_RETURN_TIME) - event_bits(event, MARK_CALL_TIME);
 }
 
+static never_inline struct error *read_probe(struct marks *marks, struct mark_decoder *decoder,
+					     const struct scan_event *event,
+					     struct decoded_mark *mark)
+{
+	if (!decoder->function) {
+		struct field_bytes name =
+			probe_function_name(event->type->format, mark->type == MARK_END);
+		struct interned_name wanted =
+			plain_name(ORIGIN_PROBE, (const char *)name.data, name.len);
+
+		TRY(intern(marks, &wanted, &decoder->function));
+	}
+	mark->name = decoder->function;
+	mark->depth = event_int(event, MARK_DEPTH);
+	return NULL;
+}
+
 struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 			   struct decoded_mark *out)
 {
@@ -422,6 +441,8 @@ struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 		read_graph(decoder, event, out);
 		return name_function(marks, decoder, event, out);
 	}
+	if (unlikely(type->origin == ORIGIN_PROBE))
+		return read_probe(marks, decoder, event, out);
 	TRY(look_up_name(marks, decoder, event, out));
 	if (type->role == ROLE_COUNTER) {
 		read_counter(marks, event, out);

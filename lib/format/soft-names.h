@@ -18,3 +18,7 @@ enum task_switch_state {
 	TASK_SWITCH_SLEEPING,
 	TASK_SWITCH_ENDED,
 };
+
+/* An entry probe and a return probe that make a span both have this field: the stack pointer. */
+#define PROBE_STACK_FIELD "__probe_sp"
+#define PROBE_RETURN_SUFFIX "__return"

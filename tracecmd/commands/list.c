@@ -6,6 +6,7 @@
 #include "kernel/inventory.h"
 #include "kernel/probes/binary.h"
 #include "kernel/probes/functions.h"
+#include "kernel/probes/usdt.h"
 #include "output/report/plugin-list.h"
 #include "sources/bpf.h"
 #include "sources/perf.h"
@@ -39,6 +40,7 @@ struct list_args {
 	const char *functions;
 	const char *kprobes;
 	const char *binary;
+	const char *usdt_binary;
 	const char **last_pattern; /* of the last -e or -f: where an operand goes */
 };
 
@@ -180,6 +182,8 @@ static const struct cli_option options[] = {
 	  "functions for record --kprobe, with their prototypes" },
 	{ 0, "uprobes", &cli_string, FIELD(binary), "FILE",
 	  "the functions of a program or library, for record --uprobe" },
+	{ 0, "usdt", &cli_string, FIELD(usdt_binary), "FILE",
+	  "its static probes, for record --usdt" },
 	{ 'B', NULL, WANT(PART_INSTANCES), "instances" },
 	{ 'C', NULL, WANT(PART_CLOCKS), "clocks, with the top buffer's in brackets" },
 	{ 'P', NULL, WANT(PART_PLUGINS), "the plugins that report loads" },
@@ -213,11 +217,14 @@ static struct error *print_part(struct control *control, const struct list_args 
 	return control_print(&text);
 }
 
-static struct error *print_binary(const char *path)
+static struct error *print_binaries(const struct list_args *args)
 {
 	auto_buf struct buf text = { 0 };
 
-	TRY(binary_list(path, &text));
+	if (args->binary)
+		TRY(binary_list(args->binary, &text));
+	if (args->usdt_binary)
+		TRY(usdt_list(args->usdt_binary, &text));
 	return control_print(&text);
 }
 
@@ -237,8 +244,8 @@ static struct error *run(void *context, char **operands, int *status)
 	for (enum part part = 0; part < PART_LIMIT; part++)
 		if (args->wanted[part])
 			TRY(print_part(&control, args, "", part));
-	if (args->binary)
-		return print_binary(args->binary);
+	if (args->binary || args->usdt_binary)
+		return print_binaries(args);
 	if (memchr(args->wanted, true, sizeof(args->wanted)))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(overview); i++)

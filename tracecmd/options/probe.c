@@ -38,6 +38,11 @@ static struct error *add_uretprobe(const char *text, void *config)
 	return add_probe(text, config, (struct probe_kind){ .is_user = true, .is_return = true });
 }
 
+static struct error *add_usdt(const char *text, void *config)
+{
+	return add_probe(text, config, (struct probe_kind){ .is_user = true, .is_usdt = true });
+}
+
 #define VALUE(function) CLI_ACTION(CLI_VALUE, function)
 
 const struct cli_option probe_options[] = {
@@ -49,5 +54,7 @@ const struct cli_option probe_options[] = {
 	  "record the calls of a program's or library's function", REMOTE_TRUSTED },
 	{ 0, "uretprobe", VALUE(add_uretprobe), 0, "FILE:FUNCTION", "record what it returns",
 	  REMOTE_TRUSTED },
+	{ 0, "usdt", VALUE(add_usdt), 0, "FILE:PROVIDER:NAME",
+	  "record a static probe of a program or library", REMOTE_TRUSTED },
 	{ 0 },
 };

@@ -185,7 +185,8 @@ def test_a_commands_output_that_cannot_be_written_ends_the_recording(network, fl
 
 @pytest.mark.parametrize("options", [
     "--remote-command --sys mem true", "-e x.c true", "--sys-file a=/proc/uptime true",
-    "--uprobe /bin/sh:main true", "--uretprobe /bin/sh:main true", "--clang touch --sys mem true",
+    "--uprobe /bin/sh:main true", "--uretprobe /bin/sh:main true",
+    "--usdt /bin/sh:a:b true", "--clang touch --sys mem true",
     "--kprobe vfs_write true", "--kretprobe vfs_write true", "--kpr vfs_write true", "-k true",
     "-D true", "--lift-kptr-restrict true", "--proc-map true", "--sample 99 true",
     "--func-stack true", "--counter kprobe/config2=1/ true", "-p mmiotrace true",

@@ -12,3 +12,12 @@ def test_list_of_a_program(flyrec):
     names = flyrec("list", "--uprobes", "/bin/bash").stdout.splitlines()
     assert names.count("readline") == 1 and "malloc" not in names
     assert "neither an ELF" in flyrec("list", "--uprobes", "/etc/passwd", status=2).stderr
+
+
+def test_list_by_a_short_name(flyrec):
+    assert "readline" in flyrec("list", "--uprobes", "bash").stdout.splitlines()
+    libc = flyrec("list", "--uprobes", "libc").stdout
+    assert "\nmalloc\n" in libc and flyrec("list", "--uprobes", "libc.so.6").stdout == libc
+    assert "\nstd::thread::join()\n" in flyrec("list", "--uprobes", "stdc++").stdout
+    assert "libstdcxx:throw(arg1:u64, arg2:u64)\n" in flyrec("list", "--usdt", "libstdc++").stdout
+    assert "no such library" in flyrec("list", "--usdt", "libabsent", status=2).stderr

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/probes/binary.h"
+#include "kernel/probes/definition.h"
 
 #include <elf.h>
 #include <sys/mman.h>
@@ -82,20 +82,20 @@ static struct error *examine(const struct program *program, const char *text, bo
 	auto_close int fd = memfd_create("program", MFD_CLOEXEC);
 	struct short_text request = strf("/proc/self/fd/%d:%s", fd, text);
 	scoped(probe_spec) struct probe_spec *spec = NULL;
-	auto_binary struct binary binary = BINARY_CLOSED;
-	struct binary_offsets offsets = { 0 };
+	__attribute__((cleanup(probes_release))) struct probes probes = { 0 };
 
 	CHECK_OK(write_all(fd, program, sizeof(*program)));
 	CHECK_OK(probe_spec_parse(request.text, (struct probe_kind){ true, is_return }, &spec));
 	TRY(binary_list(spec->place, out));
-	TRY(binary_open(&binary, spec->place));
-	TRY(binary_check_probe(&binary, spec));
 
-	struct error *err = binary_find(&binary, spec->function, &offsets);
+	struct probe_definition definition = { &probes, spec, "Create/append/" };
+	struct error *err =
+		binary_open(&definition.binary, spec->place) ?: uprobe_plan(&definition);
 
-	array_for_each(offset, &offsets.list)
-		buf_printf(out, " %" PRIx64, *offset);
-	free(offsets.list.items);
+	array_for_each(probe, &probes.list)
+		array_for_each(site, &probe->sites)
+			buf_printf(out, " %" PRIx64, site->offset);
+	probe_definition_release(&definition);
 	return err;
 }
 
@@ -104,8 +104,11 @@ TEST(probe_binary_finds_and_refuses)
 	struct program program = make_program();
 	auto_buf struct buf out = { 0 };
 
-	CHECK_OK(examine(&program, "twice(arg1)", true, &out));
+	CHECK_OK(examine(&program, "twice(ret)", true, &out));
 	CHECK_TEXT(buf_string(&out), "main.f\nnowhere\npart.isra.0\nstart\ntwice\n 110 118");
+	out.len = 0;
+	CHECK_OK(examine(&program, "[cst]*", true, &out));
+	CHECK(strstr(buf_string(&out), "twice\n 110 118"));
 	CHECK_OK(examine(&program, "main.f", false, &out));
 	CHECK_OK(examine(&program, "start", false, &out));
 	CHECK_FAILS(examine(&program, "main.f", true, &out), "would crash");

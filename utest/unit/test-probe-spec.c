@@ -5,11 +5,14 @@
 #include "unit.h"
 
 static const struct probe_kind kernel = { 0 }, user = { .is_user = true };
+static const struct probe_kind usdt = { .is_user = true, .is_usdt = true };
 
 static const char *print_spec(const struct probe_spec *spec, struct buf *out)
 {
 	if (spec->place)
 		buf_printf(out, "%s:", spec->place);
+	if (spec->provider)
+		buf_printf(out, "%s:", spec->provider);
 	buf_printf(out, "%s(%s", spec->function, spec->wants_all ? "*" : "");
 	for (size_t i = 0; i < spec->argument_count; i++) {
 		const struct probe_argument *argument = &spec->arguments[i];
@@ -46,6 +49,11 @@ TEST(probe_spec_forms)
 	check_parse("/a:f(arg1:string)", user, "/a:f(arg1:string)");
 	check_parse("f(a->b.c->d)", kernel, "f(a->b->c->d)");
 	check_parse("/a:x.org/b-c.(*T).f", user, "/a:x.org/b-c.(*T).f()");
+	check_parse("/a:b:shop:order(n=arg2)", usdt, "/a:b:shop:order(n=arg2)");
+	check_parse("a:b::c[abi:cxx11](arg1)", user, "a:b::c[abi:cxx11](arg1)");
+	check_parse("a:b::c(std::string const&)", user, "a:b::c(std::string const&)()");
+	check_parse("a:b::c(void (*)(int))(ret)", user, "a:b::c(void (*)(int))(ret)");
+	check_parse("a:b::operator()", user, "a:b::operator()()");
 	CHECK_FAILS(probe_spec_parse("vfs_*", kernel, &spec), "-l PATTERN");
 	CHECK_FAILS(probe_spec_parse("", kernel, &spec), "is missing");
 	CHECK_FAILS(probe_spec_parse("f(a", kernel, &spec), "lacks its ')'");
@@ -54,7 +62,8 @@ TEST(probe_spec_forms)
 	CHECK_FAILS(probe_spec_parse("f\n-:g", kernel, &spec), "not the name of a module");
 	CHECK_FAILS(probe_spec_parse("/bin/sh:main", kernel, &spec), "--uprobe");
 	CHECK_FAILS(probe_spec_parse("main", user, &spec), "FILE:FUNCTION");
-	CHECK_FAILS(probe_spec_parse("/a:b::c", user, &spec), "mangled");
+	CHECK_FAILS(probe_spec_parse("b::c", user, &spec), "FILE:FUNCTION");
+	CHECK_FAILS(probe_spec_parse("/a:b", usdt, &spec), "FILE:PROVIDER:NAME");
 	CHECK_FAILS(probe_spec_parse("f(a->a->a->a->a->a->a->a->a->a)", kernel, &spec), "at most");
 }
 

@@ -2,16 +2,14 @@
 #include "kernel/probes/probe.h"
 
 #include <ctype.h>
-#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 
 #include "base/io.h"
 #include "base/lines.h"
-#include "base/words.h"
-#include "kernel/probes/binary.h"
+#include "format/soft-names.h"
+#include "kernel/probes/definition.h"
 #include "kernel/probes/functions.h"
 #include "kernel/setting.h"
 
@@ -19,31 +17,13 @@
 #define UPROBES "uprobe_events"
 /* Leaves room in an event's name for "__return" and a number. */
 #define LONGEST_STEM 50
-#define ADDRESS_TYPE (sizeof(long) == 8 ? "x64" : "x32")
 /* Calls that may await their return at once. The kernel's default is as few as 10. */
 #define RETURNS_AWAITED 2048
 
-/* One probe, while it is being made. */
-struct probe_definition {
-	const struct probe_spec *spec;
-	const char *syntax; /* tracefs's README, which lists what this kernel's probes take */
-	struct probe *probe;
-	const struct prototype *prototype; /* or NULL */
-	struct binary binary;
-	struct buf fetches; /* as the kernel takes them */
-	const struct notifier *notifier;
-};
-
-static void definition_release(struct probe_definition *definition)
+void probe_definition_release(struct probe_definition *definition)
 {
 	binary_close(&definition->binary);
-	buf_release(&definition->fetches);
-}
-
-static void fetch_release(struct probe_fetch *fetch)
-{
-	buf_release(&fetch->place);
-	buf_release(&fetch->symbols);
+	error_free(definition->skipped);
 }
 
 static struct probe *find_named(const struct probes *probes, const char *name)
@@ -55,14 +35,13 @@ static struct probe *find_named(const struct probes *probes, const char *name)
 }
 
 /* A second definition under one name would join the first. */
-static void choose_name(const struct probes *probes, const struct probe_spec *spec,
-			struct probe *probe)
+static void choose_name(const struct probes *probes, const char *function, struct probe *probe)
 {
-	char stem[LONGEST_STEM + sizeof("__return")];
+	char stem[LONGEST_STEM + sizeof(PROBE_RETURN_SUFFIX)];
 	struct short_text name;
 
-	snprintf(stem, sizeof(stem), "%.*s%s", LONGEST_STEM, spec->function,
-		 spec->kind.is_return ? "__return" : "");
+	snprintf(stem, sizeof(stem), "%.*s%s", LONGEST_STEM, function,
+		 probe->spec->kind.is_return ? PROBE_RETURN_SUFFIX : "");
 	for (char *at = stem; *at; at++)
 		if (!isalnum((unsigned char)*at))
 			*at = '_';
@@ -75,174 +54,61 @@ static void choose_name(const struct probes *probes, const struct probe_spec *sp
 	memcpy(probe->name, name.text, MIN(strlen(name.text), sizeof(probe->name) - 1));
 }
 
-static void add_to_print_format(struct probe *probe, const char *field, struct probe_fetch *fetch)
+struct error *probe_create(struct probe_definition *definition, const char *stem,
+			   const char *function, struct probe **out)
 {
-	const char *type = fetch->type, *conversion = "%u";
-	bool is_string = strstr(type, "string");
-	/* That of a bit field is the width of its word. */
-	bool is_wide = !strcmp(strchr(type, '/') ? strchr(type, '/') + 1 : type + 1, "64");
+	struct probes *probes = definition->probes;
 
-	if (is_string)
-		conversion = "\\\"%s\\\"";
-	else if (fetch->symbols.len)
-		conversion = "%s";
-	else if (!strcmp(type, "symbol"))
-		conversion = "%pS";
-	else if (!strcmp(type, "s8") || !strcmp(type, "s16"))
-		conversion = type[1] == '8' ? "%hhd" : "%hd";
-	else if (*type == 's')
-		conversion = is_wide ? "%lld" : "%d";
-	else if (*type == 'x')
-		conversion = is_wide ? "0x%llx" : "0x%x";
-	else if (is_wide)
-		conversion = "%llu";
-	buf_printf(&probe->print_text, " %s=%s", field, conversion);
-	if (fetch->symbols.len)
-		buf_printf(&probe->print_values, ", __print_symbolic(REC->%s%s)", field,
-			   buf_string(&fetch->symbols));
-	else if (is_string)
-		/* One that could be read has at least its NUL. */
-		buf_printf(&probe->print_values,
-			   ", __get_dynamic_array_len(%s) ? __get_str(%s) : \"(fault)\"", field,
-			   field);
-	else
-		buf_printf(&probe->print_values, ", REC->%s", field);
+	function = arena_string(&probes->strings, function, strlen(function));
+	*out = function ? array_push(&probes->list) : NULL;
+	if (!*out)
+		return error_nomem();
+	(*out)->spec = definition->spec;
+	(*out)->function = function;
+	choose_name(probes, stem, *out);
+	if (definition->probe_count++ == PROBE_MOST_MATCHES)
+		return error_new(ERR_LIMIT,
+				 "it has more than %d matches; choose fewer, with the help of "
+				 "'flyrec list --%s FILE'",
+				 PROBE_MOST_MATCHES,
+				 definition->spec->kind.is_usdt ? "usdt" : "uprobes");
+	return NULL;
 }
 
-static int kernel_machine(void)
+/* The first site gives the probe its fields, and leaves @fields empty. */
+static struct error *add_site(struct probes *probes, struct probe *probe, const char *place,
+			      uint64_t offset, struct probe_fields *fields)
 {
-	struct utsname system;
+	auto_buf struct buf text = { 0 };
 
-	uname(&system);
-	return !strcmp(system.machine, "x86_64")    ? EM_X86_64
-	       : !strcmp(system.machine, "aarch64") ? EM_AARCH64
-						    : EM_NONE;
+	buf_printf(&text, "%s%s", place, buf_string(&fields->fetches));
+	TRY(buf_check(&text));
+
+	struct probe_site site = { arena_string(&probes->strings, text.data, text.len), offset };
+
+	if (!probe->sites.count) {
+		probe->fields = *fields;
+		*fields = (struct probe_fields){ 0 };
+	}
+	return site.text ? array_append(&probe->sites, site) : error_nomem();
 }
 
-static struct error *locate_untyped(const struct probe_definition *definition,
-				    unsigned int position, struct buf *place)
+struct error *probe_add_user_site(struct probe_definition *definition, struct probe *probe,
+				  uint64_t offset, uint64_t semaphore, struct probe_fields *fields)
 {
-	struct probe_kind kind = definition->spec->kind;
+	/* By descriptor: it is the file that was read, and the kernel takes no space in a path. */
+	struct short_text place =
+		strf("/proc/self/fd/%d:0x%" PRIx64 "%s", definition->binary.fd, offset,
+		     semaphore ? strf("(0x%" PRIx64 ")", semaphore).text : "");
 
-	if (kind.is_return) {
-		buf_puts(place, "$retval");
-		return NULL;
-	}
-	/* x86 has this since Linux 4.20, and other architectures got it later. */
-	if (!kind.is_user && strstr(definition->syntax, "$arg<N>")) {
-		buf_printf(place, "$arg%u", position);
-		return NULL;
-	}
-
-	const char *name = argument_register(
-		kind.is_user ? binary_machine(&definition->binary) : kernel_machine(), position);
-
-	if (!name)
+	/* An older kernel lets each definition replace the one before. */
+	if (probe->sites.count && !strstr(definition->syntax, "Create/append/"))
 		return error_new(ERR_UNSUPPORTED,
-				 "arg%u is in no register that flyrec knows on this architecture",
-				 position);
-	buf_puts(place, name);
-	return NULL;
-}
-
-static struct error *check_type(const struct probe_definition *definition, const char *type)
-{
-	if (!feature_needs(FEATURE_PROBE_TYPE, type) ||
-	    strstr(definition->syntax, strf(" %s,", type).text))
-		return NULL;
-	return feature_advise(
-		error_new(ERR_UNSUPPORTED, "this kernel's probes have no type '%s'", type),
-		FEATURE_PROBE_TYPE, type);
-}
-
-static struct error *fetch_untyped(const struct probe_definition *definition,
-				   const struct probe_argument *argument, struct probe_fetch *fetch)
-{
-	unsigned int position = probe_argument_position(argument);
-	struct probe_kind kind = definition->spec->kind;
-
-	if (argument->member_count || (!kind.is_return && !position))
-		return error_new(ERR_USAGE,
-				 "flyrec knows no types or names of a program's arguments; give "
-				 "their positions, as in (arg1:s32, path=arg2:string)");
-	TRY(locate_untyped(definition, position, &fetch->place));
-	snprintf(fetch->type, sizeof(fetch->type), "%s",
-		 argument->type ? argument->type : ADDRESS_TYPE);
-	if (strstr(fetch->type, "string"))
-		probe_fetch_follow(fetch, 0);
-	return NULL;
-}
-
-static struct error *add_argument(struct probe_definition *definition,
-				  const struct probe_argument *argument)
-{
-	__attribute__((cleanup(fetch_release))) struct probe_fetch fetch = { 0 };
-	const char *field = argument->member_count ? argument->members[argument->member_count - 1]
-						   : argument->root;
-	bool is_return = definition->spec->kind.is_return;
-	struct probe *probe = definition->probe;
-
-	field = argument->field ? argument->field : field;
-	if (is_return && strcmp(argument->root, PROBE_RESULT))
-		return error_new(ERR_USAGE,
-				 "at the return there is only '" PROBE_RESULT
-				 "'; record '%s' with a second probe, at the entry",
-				 argument->root);
-	if (strlen(field) > PROBE_LONGEST_FIELD || words_have(buf_string(&probe->fields), field))
-		return error_new(ERR_USAGE,
-				 "the field '%s' comes twice, or has more than %d characters; "
-				 "name it, as in NAME=%s",
-				 field, PROBE_LONGEST_FIELD, argument->root);
-	if (definition->prototype)
-		TRY(prototype_fetch(definition->prototype, is_return, argument, &fetch));
-	else
-		TRY(fetch_untyped(definition, argument, &fetch));
-	TRY(check_type(definition, fetch.type));
-	if (fetch.signed_bits)
-		notify(definition->notifier, NOTICE_WARNING,
-		       "the kernel reads the signed bit field '%s' as unsigned, so -1 is recorded as %" PRIu64,
-		       field, UINT64_MAX >> (64 - fetch.signed_bits));
-	buf_printf(&probe->fields, " %s", field);
-	buf_printf(&definition->fetches, " %s=%s:%s", field, buf_string(&fetch.place), fetch.type);
-	add_to_print_format(probe, field, &fetch);
-	return error_first(buf_check(&fetch.place), buf_check(&fetch.symbols));
-}
-
-static struct error *add_all_parameters(struct probe_definition *definition)
-{
-	const char *name;
-
-	if (!definition->prototype)
-		return add_argument(definition, &(struct probe_argument){ .root = "*" });
-	for (size_t i = 0; (name = prototype_parameter(definition->prototype, i)); i++) {
-		struct short_text position = strf("arg%zu", i + 1);
-		struct probe_argument argument = {
-			.root = *name ? name : position.text,
-			.type = prototype_is_buffer(definition->prototype, i) ? ADDRESS_TYPE : NULL,
-		};
-
-		TRY(add_argument(definition, &argument));
-	}
-	return NULL;
-}
-
-static struct error *add_arguments(struct probe_definition *definition)
-{
-	const struct probe_spec *spec = definition->spec;
-	struct probe *probe = definition->probe;
-
-	if (spec->kind.is_return && (spec->wants_all || !spec->has_list)) {
-		if (!definition->prototype || prototype_returns_value(definition->prototype))
-			TRY(add_argument(definition,
-					 &(struct probe_argument){ .root = PROBE_RESULT }));
-	} else if (spec->wants_all) {
-		TRY(add_all_parameters(definition));
-	}
-	for (size_t i = 0; i < spec->argument_count; i++)
-		TRY(add_argument(definition, &spec->arguments[i]));
-	TRY(buf_check(&definition->fetches));
-	TRY(buf_check(&probe->fields));
-	return error_first(buf_check(&probe->print_text), buf_check(&probe->print_values));
+				 "%s is in several places; one probe of several needs Linux 5.4",
+				 probe->function);
+	probe->device = definition->binary.status.st_dev;
+	probe->inode = definition->binary.status.st_ino;
+	return add_site(definition->probes, probe, place.text, offset, fields);
 }
 
 static bool needs_prototype(const struct probe_spec *spec)
@@ -254,7 +120,7 @@ static bool needs_prototype(const struct probe_spec *spec)
 	return spec->wants_all && !spec->kind.is_return;
 }
 
-static struct error *find_prototype(struct probes *probes, const struct tracing *tracing,
+static struct error *find_prototype(const struct tracing *tracing,
 				    struct probe_definition *definition)
 {
 	const struct probe_spec *spec = definition->spec;
@@ -262,7 +128,7 @@ static struct error *find_prototype(struct probes *probes, const struct tracing 
 	if (!spec->argument_count && !spec->wants_all && !spec->kind.is_return)
 		return NULL;
 
-	auto_error struct error *err = prototypes_find(&probes->prototypes, spec->place,
+	auto_error struct error *err = prototypes_find(&definition->probes->prototypes, spec->place,
 						       spec->function, &definition->prototype);
 
 	if (err && error_kind(err) != ERR_UNSUPPORTED)
@@ -276,26 +142,12 @@ static struct error *find_prototype(struct probes *probes, const struct tracing 
 			    "give its arguments by position, as in (arg1:s32, path=arg2:string)");
 }
 
-static struct error *define(struct tracing *tracing, struct probe_definition *definition,
-			    const char *place)
-{
-	struct probe_kind kind = definition->spec->kind;
-	auto_buf struct buf line = { 0 };
-
-	buf_putc(&line, kind.is_return ? 'r' : 'p');
-	if (kind.is_return && !kind.is_user)
-		buf_printf(&line, "%d", RETURNS_AWAITED);
-	buf_printf(&line, ":%s/%s %s%s", event_own_system(tracing).text, definition->probe->name,
-		   place, buf_string(&definition->fetches));
-	TRY(buf_check(&line));
-	return command_append(tracing->dir, kind.is_user ? UPROBES : KPROBES, buf_string(&line));
-}
-
-static struct error *add_kprobe(struct probes *probes, struct tracing *tracing,
-				struct probe_definition *definition)
+static struct error *plan_kprobe(const struct tracing *tracing, struct probe_definition *definition)
 {
 	const struct probe_spec *spec = definition->spec;
+	auto_probe_fields struct probe_fields fields = { 0 };
 	const char *module = spec->place;
+	struct probe *probe;
 
 	/* The kernel would take any name, and wait for the module. */
 	if (module && !setting_exists(AT_FDCWD, strf("/sys/module/%s/initstate", module).text))
@@ -304,16 +156,104 @@ static struct error *add_kprobe(struct probes *probes, struct tracing *tracing,
 			"no module named %s is loaded; load it, or if it is built in, give "
 			"the function alone",
 			module);
-	definition->notifier = tracing->notifier;
-	TRY(find_prototype(probes, tracing, definition));
-	TRY(add_arguments(definition));
+	TRY(find_prototype(tracing, definition));
+	TRY(probe_fields_of_function(definition, false, &fields));
+	TRY(probe_create(definition, spec->function, spec->function, &probe));
+	return add_site(
+		definition->probes, probe,
+		strf("%s%s%s", module ? module : "", module ? ":" : "", spec->function).text, 0,
+		&fields);
+}
 
-	struct short_text place =
-		strf("%s%s%s", module ? module : "", module ? ":" : "", spec->function);
-	struct error *err = define(tracing, definition, place.text);
+static struct error *plan_in_binary(struct probe_definition *definition)
+{
+	const struct probe_spec *spec = definition->spec;
+	struct binary *binary = &definition->binary;
 
-	if (!err)
-		return NULL;
+	TRY(binary_open(binary, spec->place));
+	if (strcmp(binary->path, spec->place))
+		notify(definition->notifier, NOTICE_INFO, "%s is %s", spec->place, binary->path);
+	TRY(spec->kind.is_usdt ? usdt_plan(definition) : uprobe_plan(definition));
+	return array_append(&definition->probes->descriptors, take_fd(&binary->fd));
+}
+
+static const char *file_of(struct probe_kind kind)
+{
+	return kind.is_user ? UPROBES : KPROBES;
+}
+
+struct error *probes_plan(struct probes *probes, const struct tracing *tracing,
+			  const struct probe_spec *spec)
+{
+	__attribute__((cleanup(probe_definition_release))) struct probe_definition definition = {
+		.probes = probes,
+		.spec = spec,
+		.notifier = tracing->notifier,
+		.binary = BINARY_CLOSED,
+	};
+	auto_buf struct buf syntax = { 0 };
+
+	if (!setting_exists(tracing->dir, file_of(spec->kind)))
+		return error_new(ERR_UNSUPPORTED,
+				 "this kernel has no such probes; that needs CONFIG_%s",
+				 spec->kind.is_user ? "UPROBE_EVENTS" : "KPROBE_EVENTS");
+	TRY(read_file(tracing->dir, "README", &syntax));
+	definition.syntax = buf_string(&syntax);
+	TRY(buf_check(&syntax));
+	return spec->kind.is_user ? plan_in_binary(&definition) : plan_kprobe(tracing, &definition);
+}
+
+static bool is_same_function(const struct probe *a, const struct probe *b)
+{
+	const char *a_module = a->spec->place, *b_module = b->spec->place;
+
+	if (a->spec->kind.is_user != b->spec->kind.is_user)
+		return false;
+	if (a->spec->kind.is_user)
+		return a->device == b->device && a->inode == b->inode &&
+		       a->sites.count == b->sites.count &&
+		       a->sites.items->offset == b->sites.items->offset;
+	return !strcmp(a->function, b->function) &&
+	       (!a_module || !b_module || !strcmp(a_module, b_module));
+}
+
+static bool has_pair(const struct probes *probes, const struct probe *of_function)
+{
+	array_for_each(probe, &probes->list)
+		if (probe->is_paired && is_same_function(probe, of_function))
+			return true;
+	return false;
+}
+
+size_t probes_pair(struct probes *probes, const struct probe_spec *entries,
+		   const struct probe_spec *returns, bool is_trial)
+{
+	size_t count = 0;
+
+	if (entries->kind.is_return || entries->kind.is_usdt || !returns->kind.is_return)
+		return 0;
+	array_for_each(entry, &probes->list) {
+		if (entry->spec != entries || has_pair(probes, entry))
+			continue;
+		array_for_each(exit, &probes->list) {
+			if (exit->spec != returns || !is_same_function(entry, exit))
+				continue;
+			count++;
+			if (is_trial)
+				continue;
+			entry->is_paired = exit->is_paired = true;
+			/* The two may have been asked for by different aliases. */
+			exit->function = entry->function;
+		}
+	}
+	return count;
+}
+
+static struct error *explain_refusal(const struct tracing *tracing, const struct probe_spec *spec,
+				     struct error *err)
+{
+	if (!err || spec->kind.is_user)
+		return err;
 	if (strstr(error_message(err), "not unique"))
 		return error_advise(err, "several functions have this name, so write "
 					 "MODULE:FUNCTION, or probe a caller");
@@ -322,76 +262,57 @@ static struct error *add_kprobe(struct probes *probes, struct tracing *tracing,
 	return error_first(probe_functions_explain(tracing, spec), err);
 }
 
-static struct error *add_uprobe(struct tracing *tracing, struct probe_definition *definition)
+static struct error *define(struct tracing *tracing, const struct probe *probe)
 {
-	struct binary_offsets offsets = { 0 };
+	struct short_text event = strf("%s/%s", event_own_system(tracing).text, probe->name);
+	struct probe_kind kind = probe->spec->kind;
 
-	TRY(binary_open(&definition->binary, definition->spec->place));
-	TRY(binary_check_probe(&definition->binary, definition->spec));
-	TRY(add_arguments(definition));
+	TRY(journal_note_commands(tracing->journal, file_of(kind), strf("-:%s", event.text).text));
+	array_for_each(site, &probe->sites) {
+		auto_buf struct buf line = { 0 };
 
-	struct error *err = binary_find(&definition->binary, definition->spec->function, &offsets);
-
-	/* An older kernel lets each definition replace the one before. */
-	if (!err && offsets.list.count > 1 && !strstr(definition->syntax, "Create/append/"))
-		err = error_new(
-			ERR_UNSUPPORTED,
-			"%zu functions have this name; one probe of several needs Linux 5.4",
-			offsets.list.count);
-	/* By descriptor: it is the file that was read, and the kernel takes no space in a path. */
-	for (size_t i = 0; !err && i < offsets.list.count; i++)
-		err = define(tracing, definition,
-			     strf("/proc/self/fd/%d:0x%" PRIx64, definition->binary.fd,
-				  offsets.list.items[i])
-				     .text);
-	free(offsets.list.items);
-	return err;
+		buf_putc(&line, kind.is_return ? 'r' : 'p');
+		if (kind.is_return && !kind.is_user)
+			buf_printf(&line, "%d", RETURNS_AWAITED);
+		buf_printf(&line, ":%s %s", event.text, site->text);
+		if (probe->is_paired)
+			buf_printf(&line, " " PROBE_STACK_FIELD "=$stack:%s", PROBE_ADDRESS_TYPE);
+		TRY(buf_check(&line));
+		TRY(explain_refusal(
+			tracing, probe->spec,
+			command_append(tracing->dir, file_of(kind), buf_string(&line))));
+	}
+	return NULL;
 }
 
-struct error *probes_add(struct probes *probes, struct tracing *tracing,
-			 const struct probe_spec *spec)
+struct error *probes_define(const struct probes *probes, struct tracing *tracing,
+			    const struct probe_spec *spec)
 {
-	__attribute__((cleanup(definition_release))) struct probe_definition definition = {
-		.spec = spec,
-		.probe = array_push(&probes->list),
-		.binary = BINARY_CLOSED,
-	};
-	const char *file = spec->kind.is_user ? UPROBES : KPROBES;
-	auto_buf struct buf syntax = { 0 };
-
-	if (!definition.probe)
-		return error_nomem();
-	if (!setting_exists(tracing->dir, file))
-		return error_new(ERR_UNSUPPORTED,
-				 "this kernel has no such probes; that needs CONFIG_%s",
-				 spec->kind.is_user ? "UPROBE_EVENTS" : "KPROBE_EVENTS");
-	TRY(read_file(tracing->dir, "README", &syntax));
-	definition.syntax = buf_string(&syntax);
-	TRY(buf_check(&syntax));
-	definition.probe->kind = spec->kind;
-	choose_name(probes, spec, definition.probe);
-	TRY(journal_note_commands(
-		tracing->journal, file,
-		strf("-:%s/%s", event_own_system(tracing).text, definition.probe->name).text));
-	return spec->kind.is_user ? add_uprobe(tracing, &definition)
-				  : add_kprobe(probes, tracing, &definition);
+	array_for_each(probe, &probes->list)
+		if (probe->spec == spec)
+			TRY(define(tracing, probe));
+	return NULL;
 }
 
 void probes_settle(struct probes *probes)
 {
 	prototypes_release(&probes->prototypes);
 	probes->prototypes = (struct prototypes){ 0 };
+	array_for_each(fd, &probes->descriptors)
+		fd_leave_scope(fd);
+	probes->descriptors.count = 0;
 }
 
 void probes_release(struct probes *probes)
 {
 	array_for_each(probe, &probes->list) {
-		buf_release(&probe->fields);
-		buf_release(&probe->print_text);
-		buf_release(&probe->print_values);
+		probe_fields_release(&probe->fields);
+		free(probe->sites.items);
 	}
 	free(probes->list.items);
 	probes_settle(probes);
+	free(probes->descriptors.items);
+	arena_release(&probes->strings);
 }
 
 const struct probe *probes_find(const struct probes *probes, const struct tracing *tracing,
@@ -402,12 +323,32 @@ const struct probe *probes_find(const struct probes *probes, const struct tracin
 	return probe && !strcmp(event->system, event_own_system(tracing).text) ? probe : NULL;
 }
 
+/* Whether the event's name does not tell the function, as it cannot for an overload. */
+static bool needs_label(const struct probe *probe)
+{
+	const char *suffix = probe->spec->kind.is_return ? PROBE_RETURN_SUFFIX : "";
+
+	if (probe->spec->kind.is_usdt ||
+	    !strcmp(probe->name, strf("%s%s", probe->function, suffix).text))
+		return false;
+	return probe->is_paired || strcmp(probe->function, probe->spec->function) ||
+	       strpbrk(probe->function, ":(");
+}
+
+static void put_label(const char *function, struct buf *out)
+{
+	buf_puts(out, ", \"");
+	for (const unsigned char *at = (const unsigned char *)function; *at; at++)
+		buf_putc(out, *at < ' ' || *at == '"' || *at == '\\' ? '?' : (char)*at);
+	buf_putc(out, '"');
+}
+
 struct error *probe_read_format(const struct probe *probe, const struct tracing *tracing,
 				struct buf *out)
 {
 	struct short_text system = event_own_system(tracing);
 	struct event_name event = { system.text, probe->name };
-	bool is_return = probe->kind.is_return;
+	bool is_return = probe->spec->kind.is_return;
 
 	TRY(read_file(tracing->dir, event_file(&event, "format").text, out));
 
@@ -417,10 +358,14 @@ struct error *probe_read_format(const struct probe *probe, const struct tracing 
 		return buf_check(out);
 	out->len = print - text;
 	buf_puts(out, is_return ? "\nprint fmt: \"(%lx <- %lx)" : "\nprint fmt: \"(%lx)");
-	buf_append(out, probe->print_text.data, probe->print_text.len);
+	buf_append(out, probe->fields.print_text.data, probe->fields.print_text.len);
+	if (needs_label(probe))
+		buf_puts(out, " function=\\\"%s\\\"");
 	buf_puts(out,
 		 is_return ? "\", REC->__probe_func, REC->__probe_ret_ip" : "\", REC->__probe_ip");
-	buf_append(out, probe->print_values.data, probe->print_values.len);
+	buf_append(out, probe->fields.print_values.data, probe->fields.print_values.len);
+	if (needs_label(probe))
+		put_label(probe->function, out);
 	buf_putc(out, '\n');
 	return buf_check(out);
 }
@@ -428,7 +373,7 @@ struct error *probe_read_format(const struct probe *probe, const struct tracing 
 static bool has_kprobes(const struct probes *probes)
 {
 	array_for_each(probe, &probes->list)
-		if (!probe->kind.is_user)
+		if (!probe->spec->kind.is_user)
 			return true;
 	return false;
 }

@@ -10,6 +10,8 @@
 
 const char *probe_kind_flag(struct probe_kind kind)
 {
+	if (kind.is_usdt)
+		return "--usdt";
 	if (kind.is_user)
 		return kind.is_return ? "--uretprobe" : "--uprobe";
 	return kind.is_return ? "--kretprobe" : "--kprobe";
@@ -134,32 +136,95 @@ static struct error *parse_symbol(char *text, struct probe_spec *spec)
 	return NULL;
 }
 
+/* The last ':' that is no part of a C++ name, as those in "a::b" and "f[abi:cxx11]" are; or NULL.
+ */
+static char *find_separator(char *text)
+{
+	for (char *at = text + strlen(text); at-- > text;) {
+		if (*at != ':' || at[1] == ':' || (at > text && at[-1] == ':'))
+			continue;
+		if (at - text < 4 || !has_prefix(at - 4, "[abi"))
+			return at;
+	}
+	return NULL;
+}
+
+static struct error *parse_in_file(char *text, struct probe_spec *spec)
+{
+	char *colon = find_separator(text), *name = colon ? colon + 1 : NULL;
+
+	if (colon)
+		*colon = '\0';
+	if (spec->kind.is_usdt) {
+		colon = name ? strrchr(text, ':') : NULL;
+		if (!colon || colon == text || !colon[1] || !*name)
+			return error_new(
+				ERR_USAGE,
+				"write FILE:PROVIDER:NAME, as in "
+				"python3:python:gc__start; 'flyrec list --usdt FILE' shows them");
+		*colon = '\0';
+		spec->provider = colon + 1;
+	}
+	if (!colon || colon == text)
+		return error_new(ERR_USAGE, "write FILE:FUNCTION, as in /bin/bash:readline");
+	spec->place = text;
+	return parse_symbol(name, spec);
+}
+
+/*
+ * Whether the last parentheses of a program's function, from @opening on, are C++'s, as in
+ * "f(char const*)", and not a list of what to record.
+ */
+static bool is_signature(const char *text, const char *opening)
+{
+	const char *first = opening + 1 + strspn(opening + 1, SPACES);
+	const char *after = first + word_length(first);
+
+	if (*first == ')')
+		return opening - text >= 8 && has_prefix(opening - 8, "operator");
+	after += strspn(after, SPACES);
+	if (*first == '*' || *after == '=' || has_prefix(after, "->") ||
+	    (*after == ':' && after[1] != ':'))
+		return false;
+	if (has_prefix(first, "arg") && strchr(DIGITS, first[3]))
+		return false;
+	return !words_have_text(PROBE_RESULT " void", first, word_length(first));
+}
+
+/* The '(' that goes with the last character, if that is a ')'; or else the last '('. */
+static char *find_opening(char *text)
+{
+	size_t len = strlen(text), depth = 0;
+
+	for (size_t i = len; len && text[len - 1] == ')' && i--;) {
+		depth += text[i] == ')';
+		if (text[i] == '(' && !--depth)
+			return text + i;
+	}
+	return strrchr(text, '(');
+}
+
 /* From the end, since a path may hold any character. */
 static struct error *parse(char *text, struct probe_spec *spec)
 {
-	char *opening = strrchr(text, '(');
+	char *opening = find_opening(text);
 
 	if (opening && text[strlen(text) - 1] == ')') {
+		if (spec->kind.is_user && !spec->kind.is_usdt && is_signature(text, opening))
+			return parse_in_file(text, spec);
 		text[strlen(text) - 1] = '\0';
 		*opening = '\0';
 		TRY(parse_list(opening + 1, spec));
 	} else if (opening && !strchr(opening, '/') && !strchr(opening, ')')) {
 		return error_new(ERR_USAGE, "the list of arguments lacks its ')'");
 	}
+	if (spec->kind.is_user)
+		return parse_in_file(text, spec);
 
 	char *colon = strrchr(text, ':');
 
-	if (spec->kind.is_user && (!colon || colon == text))
-		return error_new(ERR_USAGE, "write FILE:FUNCTION, as in /bin/bash:readline");
-	if (spec->kind.is_user && colon[-1] == ':')
-		return error_new(ERR_USAGE, "give a C++ function by its mangled name, which "
-					    "'flyrec list --uprobes FILE' shows");
 	if (colon)
 		*colon = '\0';
-	if (spec->kind.is_user) {
-		spec->place = text;
-		return parse_symbol(colon + 1, spec);
-	}
 	if (colon)
 		TRY(parse_module(text, spec));
 	if (strpbrk(colon ? colon + 1 : text, "*?"))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A probe as the user writes it: [PLACE:]FUNCTION[(ARGUMENT, ...)]. */
+/* A probe as the user writes it: [PLACE:][PROVIDER:]FUNCTION[(ARGUMENT, ...)]. */
 #pragma once
 
 #include "base/arena.h"
@@ -18,6 +18,7 @@
 struct probe_kind {
 	bool is_user;
 	bool is_return;
+	bool is_usdt; /* also a user probe */
 };
 
 /* [FIELD=]ROOT[->MEMBER]...[:TYPE], where '.' is as good as '->' */
@@ -31,9 +32,10 @@ struct probe_argument {
 
 struct probe_spec {
 	struct probe_kind kind;
-	const char *place; /* the file of a user probe; otherwise a module, or NULL */
-	const char *function;
-	bool wants_all; /* "(*)" */
+	const char *place;    /* the file of a user probe; otherwise a module, or NULL */
+	const char *provider; /* of a USDT probe */
+	const char *function; /* or a USDT probe's name; in a file, it may be a glob */
+	bool wants_all;	      /* "(*)" */
 	bool has_list;
 	struct probe_argument arguments[PROBE_MOST_ARGUMENTS];
 	size_t argument_count;

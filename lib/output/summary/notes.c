@@ -162,6 +162,18 @@ static struct error *add_caveats(struct summary *summary)
 	return NULL;
 }
 
+static struct error *note_missed_returns(struct summary *summary, const struct file_state *file)
+{
+	if (!file->missed_returns)
+		return NULL;
+	return add_note(
+		summary,
+		summary_text(
+			summary,
+			"%s left out, for lack of a return. A filter or longjmp() may have skipped it, and the kernel awaits only 64 returns in a program's thread.",
+			counted(file->missed_returns, "probed call is", "probed calls are").text));
+}
+
 static struct error *add_file_caveats(struct summary *summary, const struct file_state *file)
 {
 	const char *subject =
@@ -191,6 +203,7 @@ static struct error *add_file_caveats(struct summary *summary, const struct file
 					     "calls or spans are")
 					     .text,
 				     file->wakeups ? "" : ", add -e sched")));
+	TRY(note_missed_returns(summary, file));
 	if (file->ambiguous_requests)
 		TRY(add_note(
 			summary,

@@ -68,7 +68,8 @@ struct window {
 
 struct ftrace_probe_event {
 	const struct ftrace_event_config *request; /* the first that asked for it */
-	struct short_text pattern;		   /* that names it alone */
+	const struct ftrace_buffer *buffer;	   /* of that request */
+	struct buf pattern;			   /* that names its events alone */
 };
 
 struct ftrace_probes {

@@ -5,34 +5,66 @@
 #include "kernel/collect.h"
 #include "sources/ftrace/internal.h"
 
-static struct error *create_one(struct ftrace_source *ftrace,
-				const struct ftrace_event_config *request)
+static struct error *blame(const struct ftrace_event_config *request, struct error *err)
+{
+	return error_wrap(err, "%s '%s'", probe_kind_flag(request->probe->kind), request->pattern);
+}
+
+static struct error *plan_one(struct ftrace_source *ftrace, const struct ftrace_buffer *buffer,
+			      const struct ftrace_event_config *request)
 {
 	struct ftrace_probes *probes = &ftrace->probes;
 
 	/* The same probe for a second buffer. */
 	if (ftrace_pattern_of(ftrace, request) != request->pattern)
 		return NULL;
-	TRY(error_wrap(probes_add(&probes->made, &ftrace->tracing, request->probe), "%s '%s'",
-		       probe_kind_flag(request->probe->kind), request->pattern));
+	TRY(blame(request, probes_plan(&probes->made, &ftrace->tracing, request->probe)));
 
 	struct ftrace_probe_event *event = array_push(&probes->events);
 
 	if (!event)
 		return error_nomem();
-	event->request = request;
-	event->pattern = strf("%s:%s", event_own_system(&ftrace->tracing).text,
-			      probes->made.list.items[probes->made.list.count - 1].name);
-	return NULL;
+	*event = (struct ftrace_probe_event){ request, buffer };
+	array_for_each(probe, &probes->made.list)
+		if (probe->spec == request->probe)
+			buf_printf(&event->pattern, "%s%s:%s", event->pattern.len ? "," : "",
+				   event_own_system(&ftrace->tracing).text, probe->name);
+	buf_string(&event->pattern);
+	return buf_check(&event->pattern);
+}
+
+static void pair(struct ftrace_source *ftrace, const struct ftrace_probe_event *entry,
+		 const struct ftrace_probe_event *exit)
+{
+	const struct ftrace_event_config *first = entry->request, *last = exit->request;
+	/* The entry of one call and the return of a later one would look like one long call. */
+	bool is_ambiguous = first->filters.list.count && last->filters.list.count;
+
+	if (entry->buffer != exit->buffer || first->excluded != last->excluded)
+		return;
+	if (probes_pair(&ftrace->probes.made, first->probe, last->probe, is_ambiguous) &&
+	    is_ambiguous)
+		notify(ftrace->context.notifier, NOTICE_WARNING,
+		       "the probes of '%s' make no spans, since the entry and the return both have "
+		       "a filter",
+		       first->pattern);
 }
 
 struct error *ftrace_create_probes(struct ftrace_source *ftrace)
 {
+	struct ftrace_probes *probes = &ftrace->probes;
+
 	array_for_each(buffer, &ftrace->buffers)
 		array_for_each(request, &buffer->config->events)
 			if (request->probe)
-				TRY(create_one(ftrace, request));
-	probes_settle(&ftrace->probes.made);
+				TRY(plan_one(ftrace, buffer, request));
+	array_for_each(entry, &probes->events)
+		array_for_each(exit, &probes->events)
+			pair(ftrace, entry, exit);
+	array_for_each(event, &probes->events)
+		TRY(blame(event->request,
+			  probes_define(&probes->made, &ftrace->tracing, event->request->probe)));
+	probes_settle(&probes->made);
 	return NULL;
 }
 
@@ -45,7 +77,7 @@ const char *ftrace_pattern_of(const struct ftrace_source *ftrace,
 		if (!strcmp(event->request->pattern, request->pattern) &&
 		    !memcmp(&event->request->probe->kind, &request->probe->kind,
 			    sizeof(struct probe_kind)))
-			return event->pattern.text;
+			return event->pattern.data;
 	return request->pattern;
 }
 
@@ -117,5 +149,7 @@ struct error *ftrace_collect_misses(struct ftrace_source *ftrace)
 void ftrace_release_probes(struct ftrace_probes *probes)
 {
 	probes_release(&probes->made);
+	array_for_each(event, &probes->events)
+		buf_release(&event->pattern);
 	free(probes->events.items);
 }

@@ -87,9 +87,9 @@ static struct error *explain_refusal(const struct ftrace_source *ftrace, struct 
 {
 	const struct probe *probe = probes_find(&ftrace->probes.made, &ftrace->tracing, event);
 
-	if (probe && probe->fields.len)
-		return error_advise(err, "its fields are%.*s", (int)probe->fields.len,
-				    probe->fields.data);
+	if (probe && probe->fields.names.len)
+		return error_advise(err, "its fields are%.*s", (int)probe->fields.names.len,
+				    probe->fields.names.data);
 	if (probe)
 		return error_advise(err, "name the arguments that it needs, as in FUNCTION(NAME)");
 	if (refusals > 1)

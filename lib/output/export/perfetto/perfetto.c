@@ -276,7 +276,8 @@ static always_inline struct error *take_event(struct perfetto *self)
 	self->is_drawn = false;
 	if (may_be_mark(event->type)) {
 		TRY(analysis_feed(self->analysis, event));
-		if (self->is_drawn)
+		/* A probe's row holds its arguments. */
+		if (self->is_drawn && event->type->origin != ORIGIN_PROBE)
 			return NULL;
 	}
 	if (event->pid != stream->last_pid)

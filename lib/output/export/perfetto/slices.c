@@ -19,7 +19,7 @@
 static const char *const track_names[ORIGIN_COUNT + 1] = {
 	[ASYNC_SPANS] = "async spans", [ORIGIN_GRAPH] = "function_graph",
 	[ORIGIN_ANNOTATION] = "spans", [ORIGIN_PYTHON] = "Python",
-	[ORIGIN_MARKER] = "markers",
+	[ORIGIN_MARKER] = "markers",   [ORIGIN_PROBE] = "probes",
 };
 
 struct open_slice {

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: MIT
+"""The spans of an entry probe and a return probe, when some of their events are missing."""
+import json
+
+from harness import perfetto
+from harness.tracegen import Trace
+
+
+def write_trace(path, calls):
+    """Each of `calls` is a time in microseconds, an event's name and a stack pointer."""
+    trace, formats = Trace(), {}
+    for name, label in ("f", ""), ("g_2", ', "n::g(int)"'):
+        text = r' function=\"%s\"' if label else ""
+        formats[name] = trace.add_format(
+            "probes", name, ["unsigned long __probe_ip", "u64 __probe_sp"],
+            f'"(%lx){text}", REC->__probe_ip{label}')
+        formats["/" + name] = trace.add_format(
+            "probes", name + "__return",
+            ["unsigned long __probe_func", "unsigned long __probe_ret_ip", "u64 __probe_sp"],
+            f'"(%lx){text}", REC->__probe_func{label}')
+    for time, name, sp in calls:
+        trace.top.cpu(0).event(1000 * time, formats[name](7, **{"__probe_sp": sp}))
+    trace.write(path)
+    return path
+
+
+CALLS = [
+    # Recursion, in which the inner call's return is missing.
+    (10, "f", 0x9008), (20, "f", 0x8fe8), (50, "/f", 0x9010),
+    # The inner call's entry is missing.
+    (100, "f", 0x9008), (110, "/f", 0x8ff0), (160, "/f", 0x9010),
+    # A call that never returns, and then one in its place, which makes a tail call.
+    (200, "f", 0x9008), (300, "f", 0x9008), (310, "g_2", 0x9008), (315, "/g_2", 0x9010),
+    (320, "/f", 0x9010),
+    # On arm64, a return leaves the stack pointer as it was.
+    (400, "g_2", 0x7000), (407, "/g_2", 0x7000),
+]
+
+
+def test_summary_pairs_by_the_stack_pointer(flyrec, tmp_path):
+    summary = json.loads(flyrec("summary", "--json", "-i",
+                                write_trace(tmp_path / "t.dat", CALLS)).stdout)
+    assert {row["name"]: (row["count"], row["total"], row["own"]) for row in summary["spans"]} == {
+        "f": (3, 120000, 115000), "n::g(int)": (2, 12000, 12000)}
+    assert "2 probed calls are left out" in str(summary["notes"])
+
+
+def test_perfetto_has_slices_and_keeps_the_events(flyrec, tmp_path):
+    found = perfetto.export(
+        flyrec, tmp_path, "-i", write_trace(tmp_path / "t.dat", CALLS[3:6] + CALLS[7:]),
+        slices=perfetto.SLICES, events="select count(*) from ftrace_event")
+    assert sorted(found["slices"]) == [
+        [7, "probes", "f", 100000, 60000, 0], [7, "probes", "f", 300000, 20000, 0],
+        [7, "probes", "n::g(int)", 310000, 5000, 1], [7, "probes", "n::g(int)", 400000, 7000, 0]]
+    assert found["events"] == [[9]]
