@@ -114,9 +114,19 @@ def test_a_child_with_its_own_environment_is_reported(record, python):
     launch = "import os, subprocess, sys; subprocess.run([sys.executable, '-c', ''], env=%s)"
     assert f"started {python} with an environment of its own" in record(
         *OWN, python, "-c", launch % "{}").stderr
+    (record.folder / "tool").write_text(f"#!{DEBIAN}\n")
+    (record.folder / "tool").chmod(0o755)
+    said = record(*OWN, python, "-c", "import subprocess\n"
+                  "for name in './tool', '/bin/true': subprocess.run([name], env={})").stderr
+    assert "started ./tool with" in said and "/bin/true" not in said
     for kept in "None", "dict(os.environb)", "{**os.environ, 'PYTHONPATH': ''}":
         result = record(*OWN, python, "-c", launch % kept)
         assert "not recorded" not in result.stderr and verdict(result) == (4, 0)
+
+
+def test_a_subinterpreter_is_reported(record):
+    said = record(*OWN, DEBIAN, "-c", "import _xxsubinterpreters as sub; sub.create()").stderr
+    assert "started a subinterpreter" in said and "no hook" not in said
 
 
 def wait_for_rounds(recorder, count):

@@ -13,6 +13,8 @@ static const struct function unwanted;
 static char *included, *excluded;
 static PyObject *by_text; /* so that code that is compiled again and again takes no more memory */
 static PyObject *by_method;
+/* Orders the making of a function before its use by other threads, whatever a dict promises. */
+static atomic_uint published;
 
 bool functions_begin(const char *included_list, const char *excluded_list)
 {
@@ -89,6 +91,7 @@ static const struct function *recall(PyObject *table, PyObject *key)
 {
 	PyObject *address = key ? PyDict_GetItem(table, key) : NULL;
 
+	(void)atomic_load_explicit(&published, memory_order_acquire);
 	return address ? PyLong_AsVoidPtr(address) : NULL;
 }
 
@@ -97,6 +100,7 @@ static void remember(PyObject *table, PyObject *key, const struct function *func
 {
 	PyObject *address = PyLong_FromVoidPtr((void *)function);
 
+	atomic_fetch_add_explicit(&published, 1, memory_order_release);
 	if (key && address)
 		PyDict_SetDefault(table, key, address);
 	Py_XDECREF(address);
@@ -170,6 +174,7 @@ static const struct function *settle(PyObject *code, const struct function *func
 		atomic_store_explicit(&described_versions[version % DESCRIBED_SLOTS], version,
 				      memory_order_release);
 	Py_END_CRITICAL_SECTION();
+	(void)atomic_load_explicit(&published, memory_order_acquire);
 	PyErr_Clear();
 	return known ? known : function;
 }

@@ -16,9 +16,12 @@ static PyObject *start(PyObject *module, PyObject *arguments)
 	if (!PyArg_ParseTuple(arguments, "ppIyy", &uses_trace, &has_c_calls, &depth, &included,
 			      &excluded))
 		return NULL;
+	if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
+		note_event(UNIT_PY_UNRECORDED, "a subinterpreter");
+		Py_RETURN_NONE;
+	}
 	/* The recording may have ended before this interpreter started. */
-	if (is_hooked || PyInterpreterState_Get() != PyInterpreterState_Main() ||
-	    !annotate_recorded())
+	if (is_hooked || !annotate_recorded())
 		Py_RETURN_NONE;
 	is_hooked = true;
 	call_settings.depth = depth ? depth : UINT32_MAX;

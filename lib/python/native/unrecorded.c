@@ -2,6 +2,7 @@
 /* Tells the recorder when the program starts an interpreter that the hook cannot follow. */
 #include "python/native/native.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 
 #include "annotate/socket.h"
@@ -30,14 +31,32 @@ static bool passes_hook_on(PyObject *environment)
 	       has_variable(environment, INVITATION_VARIABLE);
 }
 
+/* The interpreter itself, or a script whose first line names it. */
+static bool is_python(const char *path)
+{
+	if (!fnmatch("python*", basename(path), 0))
+		return true;
+
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	char start[256] = "";
+
+	if (fd < 0)
+		return false;
+
+	bool has_text = pread(fd, start, sizeof(start) - 1, 0) > 0;
+
+	close(fd);
+	*strchrnul(start, '\n') = '\0';
+	return has_text && !fnmatch("#!*python*", start, 0);
+}
+
 static void check_launch(PyObject *program, PyObject *environment)
 {
 	char text[LONGEST_NAME];
 	PyObject *path = NULL;
 
-	if (PyUnicode_FSConverter(program, &path) &&
-	    !fnmatch("python*", basename(PyBytes_AS_STRING(path)), 0) &&
-	    !passes_hook_on(environment)) {
+	if (!passes_hook_on(environment) && PyUnicode_FSConverter(program, &path) &&
+	    is_python(PyBytes_AS_STRING(path))) {
 		snprintf(
 			text, sizeof(text),
 			"%.800s with an environment of its own; pass on FLYREC_PYTHON, " INVITATION_VARIABLE

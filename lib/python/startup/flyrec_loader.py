@@ -124,8 +124,11 @@ def load_or_explain() -> "ModuleType | None":
     try:
         return load() if "FLYREC_PYTHON" in os.environ else None
     except (ImportError, OSError) as failure:
-        print("flyrec: there is no hook for Python %d.%d, so its calls are not recorded: %s"
-              % (*sys.version_info[:2], failure), file=sys.stderr)
+        # Python refuses to load the hook into one that is isolated.
+        what = ("a subinterpreter" if "subinterpreter" in str(failure)
+                else "Python %d.%d" % sys.version_info[:2])
+        print(f"flyrec: there is no hook for {what}, so its calls are not recorded: {failure}",
+              file=sys.stderr)
         return None
 
 
