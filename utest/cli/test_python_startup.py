@@ -146,7 +146,7 @@ def test_an_interpreter_that_a_shell_starts_with_no_environment_is_reported(reco
     script = f"env -i {DEBIAN} wait.py; {DEBIAN} -c ''"
     with record.start(*OWN, "sh", "-c", script) as recorder:
         pid = recorder.stdout.readline().strip()
-        wait_for_rounds(recorder.pid, 5)
+        wait_for_rounds(recorder.pid, 6)
         said = recorder.communicate("\n")[1]
     assert f"the Python calls of process {pid} (python3) are not recorded" in said
 

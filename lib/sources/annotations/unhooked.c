@@ -7,6 +7,8 @@
 
 /* Of the processes that are looked at each time, and of those that are remembered. */
 #define MOST_PROCESSES 1024
+/* One may be of a child between its fork and its exec, or of a process as it exits. */
+#define ENOUGH_SIGHTINGS 2
 
 /* A process that has ended, or is another user's, has nothing. */
 static bool has_text(pid_t pid, const char *file, const char *text, struct buf *contents)
@@ -19,12 +21,21 @@ static bool has_text(pid_t pid, const char *file, const char *text, struct buf *
 static bool is_unhooked(pid_t pid)
 {
 	auto_buf struct buf maps = { 0 };
-	auto_buf struct buf command = { 0 };
 
 	return (has_text(pid, "maps", "/bin/python", &maps) ||
 		has_text(pid, "maps", "/libpython", &maps)) &&
-	       !has_text(pid, "maps", "/_flyrec.", &maps) &&
-	       !has_text(pid, "cmdline", "/build_hook.py", &command) && command.len;
+	       !has_text(pid, "maps", "/_flyrec.", &maps);
+}
+
+static int count_sightings(pid_t pid, int so_far)
+{
+	auto_buf struct buf command = { 0 };
+
+	if (has_text(pid, "cmdline", "/build_hook.py", &command))
+		return 0;
+	if (so_far == ENOUGH_SIGHTINGS)
+		return so_far;
+	return is_unhooked(pid) ? so_far + 1 : 0;
 }
 
 static struct seen_process *find(const struct unhooked_search *search, pid_t pid)
@@ -40,9 +51,9 @@ static struct error *look_at(struct unhooked_search *search, pid_t pid)
 	struct seen_process now = { pid }, *before = find(search, pid);
 
 	if (!process_read_thread_name(pid, pid, now.name) ||
-	    (before && (before->is_unhooked || !strncmp(before->name, now.name, COMM_SIZE))))
+	    (before && !before->sightings && !strncmp(before->name, now.name, COMM_SIZE)))
 		return NULL;
-	now.is_unhooked = is_unhooked(pid);
+	now.sightings = count_sightings(pid, before ? before->sightings : 0);
 	if (before)
 		*before = now;
 	else if (search->seen.count < MOST_PROCESSES)
@@ -62,7 +73,7 @@ struct error *unhooked_look(struct unhooked_search *search, pid_t command)
 		error_free(process_list_children(family.list.items[i], &family));
 	}
 	array_for_each(process, &search->seen)
-		if (process->is_unhooked || pid_list_has(&family, process->pid))
+		if (process->sightings == ENOUGH_SIGHTINGS || pid_list_has(&family, process->pid))
 			search->seen.items[kept++] = *process;
 	search->seen.count = kept;
 	return NULL;
@@ -73,7 +84,7 @@ void unhooked_acquit(struct unhooked_search *search, pid_t pid)
 	struct seen_process *process = find(search, pid);
 
 	if (process)
-		process->is_unhooked = false;
+		process->sightings = 0;
 }
 
 void unhooked_warn(const struct unhooked_search *search, const struct notifier *notifier)
@@ -82,7 +93,7 @@ void unhooked_warn(const struct unhooked_search *search, const struct notifier *
 	size_t count = 0;
 
 	array_for_each(process, &search->seen)
-		if (process->is_unhooked && !count++)
+		if (process->sightings == ENOUGH_SIGHTINGS && !count++)
 			first = process;
 	if (first)
 		notify(notifier, NOTICE_WARNING,

@@ -8,7 +8,7 @@
 struct seen_process {
 	pid_t pid;
 	char name[COMM_SIZE]; /* by which an exec is noticed */
-	bool is_unhooked;     /* so far: it may still be starting */
+	int sightings; /* of it as a Python with no hook, in a row; it may still be starting */
 };
 
 /* All zeroes has seen none. */
