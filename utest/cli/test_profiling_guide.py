@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: MIT
 """The commands of the guide to profiling, as they are written there."""
 import json
-import re
 import subprocess
 
 import pytest
 
-from harness.programs import ROOT, Program
+from harness.profiles import profiling_guide
+from harness.programs import Program
 
-GUIDE = (ROOT / "Documentation/profiling-cpp.md").read_text()
 # The machine's own tracing is left alone.
 PRIVATE = """flyrec() {
     if [ "$1" = record ]; then shift; set -- record --private "$@"; fi
@@ -20,8 +19,8 @@ PRIVATE = """flyrec() {
 def test_the_guide_finds_the_slow_function(fast_flyrec, tmp_path):
     if subprocess.run(["unshare", "-m", "true"], stderr=subprocess.DEVNULL).returncode:
         pytest.skip("a mount namespace needs root")
-    (tmp_path / "words.cc").write_text(*re.findall(r"```cpp\n(.*?)```", GUIDE, re.S))
-    commands = "".join(re.findall(r"```sh\n(.*?)```", GUIDE, re.S))
+    source, commands, _ = profiling_guide()
+    (tmp_path / "words.cc").write_text(source)
     said = Program("unshare")("-m", "bash", "-ec", PRIVATE + commands, cwd=tmp_path,
                               env={"FLYREC": str(fast_flyrec.path)}).stdout
     assert "Hottest functions on the path" in said

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Generated traces with samples. Times are in microseconds."""
+"""Generated traces with samples, whose times are in microseconds, and the guide to profiling."""
+import re
+
+from harness.programs import ROOT
 from harness.scheduler import US, Scheduler
 
 
@@ -36,3 +39,12 @@ def two_programs():
     trace.sample(at, 20, "spin < main", count=20)
     trace.sample(1000, 0, "", "default_idle < do_idle", count=7, cpu=1)
     return trace
+
+
+def profiling_guide():
+    """Its program, the commands that need no probes, and those that do."""
+    text = (ROOT / "Documentation/profiling-cpp.md").read_text()
+    blocks = re.findall(r"```sh\n(.*?)```", text, re.S)
+    return (re.search(r"```cpp\n(.*?)```", text, re.S)[1],
+            "".join(block for block in blocks if "probe" not in block),
+            "".join(block for block in blocks if "probe" in block))
