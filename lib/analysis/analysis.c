@@ -38,6 +38,8 @@ static const struct tracker_rule {
 	[ROLE_BEGIN] = { track_mark, CALL_KINDS },
 	[ROLE_END] = { track_mark, CALL_KINDS },
 	[ROLE_MARKER] = { track_mark, CALL_KINDS },
+	[ROLE_THREAD_END] = { track_mark, CALL_KINDS },
+	[ROLE_DISPLACED] = { track_mark, CALL_KINDS },
 	[ROLE_INSTANT] = { track_mark },
 	[ROLE_COUNTER] = { track_mark },
 };
@@ -282,7 +284,7 @@ struct error *abandon_interval(enum interval_kind kind, uint32_t flags, struct o
 
 	struct interval interval =
 		interval_cut_short(kind, flags, &open->start,
-				   flags & INTERVAL_NO_END ? 0 : stream->buffer->last_ts, stream);
+				   flags & INTERVAL_NO_END ? 0 : stream->buffer->end_ts, stream);
 
 	interval.task = task;
 	interval.name = open->name;
@@ -308,6 +310,10 @@ struct error *analysis_finish(struct analysis *analysis)
 	for (const struct stream_state *stream = streams; stream < end; stream++) {
 		analysis->span.to = MAX(analysis->span.to, stream->last_ts);
 		stream->buffer->last_ts = MAX(stream->buffer->last_ts, stream->last_ts);
+		stream->buffer->end_ts =
+			MAX(stream->buffer->last_ts,
+			    timeline_recording_end(analysis->scan->timeline, stream - streams));
+		stream->file->last_ts = MAX(stream->file->last_ts, stream->last_ts);
 	}
 	for (struct stream_state *stream = streams; stream < end; stream++)
 		TRY(finish_stream(stream));

@@ -170,6 +170,7 @@ struct buffer_state {
 	/* Set by analysis_finish(). */
 	bool has_switches;
 	uint64_t last_ts;
+	uint64_t end_ts; /* of the recording if the file says, and else last_ts */
 };
 
 /* One CPU of one buffer. */
@@ -232,7 +233,8 @@ struct file_state {
 	uint64_t missed_returns;	 /* of probed calls */
 	bool has_completions, has_graph_entries;
 	uint64_t ambiguous_requests; /* completions that fit more than one request */
-	uint64_t unfinished_spans;   /* and Python calls; set by analysis_finish() */
+	uint64_t unfinished_spans;   /* whose id was used again before they ended */
+	uint64_t last_ts;	     /* of all its buffers; set by analysis_finish() */
 
 	/* What the sinks have asked for. */
 	uint64_t roles;

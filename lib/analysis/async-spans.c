@@ -63,10 +63,8 @@ static struct error *emit_and_remove(struct open_span *span, struct interval int
 	return err;
 }
 
-static struct error *abandon(struct open_span *span, uint32_t flags)
+static struct error *abandon(struct open_span *span, uint32_t flags, uint64_t until)
 {
-	uint64_t until = flags & INTERVAL_NO_END ? 0 : span->stream->buffer->last_ts;
-
 	return emit_and_remove(
 		span, interval_cut_short(INTERVAL_SPAN, flags, &span->start, until, span->stream),
 		NULL);
@@ -78,7 +76,7 @@ static struct error *make_room(struct file_state *file)
 
 	while (spans->count >= MAX_OPEN_ASYNC_SPANS || spans->text_size >= MAX_OPEN_ASYNC_TEXT) {
 		file->analysis->over_limits++;
-		TRY(abandon(TAILQ_FIRST(&spans->by_age), INTERVAL_NO_END));
+		TRY(abandon(TAILQ_FIRST(&spans->by_age), INTERVAL_NO_END, 0));
 	}
 	return NULL;
 }
@@ -138,7 +136,7 @@ struct error *track_async_span(struct stream_state *stream, const struct scan_ev
 		/* An id is often an address, which comes again after a span that never ended. */
 		if (found) {
 			file->unfinished_spans++;
-			TRY(abandon(*found, INTERVAL_NO_END));
+			TRY(abandon(*found, INTERVAL_NO_END, 0));
 		}
 		return begin(stream, &here, span_values_of(event));
 	}
@@ -160,11 +158,27 @@ void async_spans_mark_tasks(struct file_state *file)
 	span->task->has_async_spans = true;
 }
 
+struct error *async_spans_end_with_process(const struct stream_state *stream,
+					   const struct task *task)
+{
+	struct async_spans *spans = stream->file->async_spans;
+
+	for (struct open_span *span = spans ? TAILQ_FIRST(&spans->by_age) : NULL, *next; span;
+	     span = next) {
+		next = TAILQ_NEXT(span, link);
+		if (span->task == task)
+			TRY(abandon(span, INTERVAL_UNFINISHED, stream->last_ts));
+	}
+	return NULL;
+}
+
 struct error *async_spans_finish(struct file_state *file)
 {
 	while (file->async_spans && file->async_spans->count) {
-		file->unfinished_spans++;
-		TRY(abandon(TAILQ_FIRST(&file->async_spans->by_age), INTERVAL_UNFINISHED));
+		struct open_span *span = TAILQ_FIRST(&file->async_spans->by_age);
+
+		TRY(abandon(span, INTERVAL_UNFINISHED,
+			    MAX(span->stream->buffer->end_ts, file->last_ts)));
 	}
 	return NULL;
 }

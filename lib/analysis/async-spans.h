@@ -37,3 +37,6 @@ static inline const struct async_span *async_span_of(const struct interval *inte
 {
 	return (const struct async_span *)interval;
 }
+/* Ends those that @task began, whose process has ended by the latest event of @stream. */
+must_check struct error *async_spans_end_with_process(const struct stream_state *stream,
+						      const struct task *task);

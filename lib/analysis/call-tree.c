@@ -84,8 +84,9 @@ static struct error *begin_call(struct interval_sink *sink, const struct interva
 
 static bool is_counted(const struct call_tree *calls, const struct interval *call)
 {
-	return !call->flags && (!calls->tasks.wants ||
-				calls->tasks.wants(calls->tasks.context, calls->file, call->task));
+	return (!call->flags || is_open_call(call)) &&
+	       (!calls->tasks.wants ||
+		calls->tasks.wants(calls->tasks.context, calls->file, call->task));
 }
 
 static struct error *end_call(struct interval_sink *sink, const struct interval *call)
@@ -105,6 +106,7 @@ static struct error *end_call(struct interval_sink *sink, const struct interval 
 	node->own += counts ? call->own : 0;
 	if (ended.has_own_node) {
 		node->count += counts;
+		node->has_open_call |= counts && call->flags;
 		node->total += time;
 		node = node->parent;
 	}

@@ -2,8 +2,8 @@
 /*
  * Adds one file's calls of one kind to a stack_tree, under their task's name and their callers.
  *
- * Only exact calls are counted, as in the summary's tables. A node's `own` is their own time, and
- * its `total` their whole time. A call that is not exact still gives the calls in it their place,
+ * Only exact and open calls are counted, as in the summary's tables. A node's `own` is their own
+ * time, and its `total` their whole time. Any other call still gives the calls in it their place,
  * and adds their time to its total.
  */
 #pragma once

@@ -33,6 +33,7 @@ struct call_stack {
 	const struct buffer_state *buffer; /* NULL unless every instance is read by itself */
 	const struct stream_state *stream; /* of its latest begin or end, as is the time */
 	uint64_t last_ts;
+	uint64_t displaced_at; /* when its hook was last displaced, or 0 */
 	ARRAY(struct call_frame) frames;
 };
 
@@ -62,44 +63,6 @@ static always_inline struct error *find_stack(const struct stream_state *stream,
 	return NULL;
 }
 
-/* Ends the calls from @from up to @to, the innermost first, and takes them off the stack. */
-static struct error *abandon_frames(struct call_stack *stack, struct task *task, size_t from,
-				    size_t to, uint32_t flags)
-{
-	struct call_frame *frames = stack->frames.items;
-	const struct stream_state *stream = stack->stream;
-	uint64_t until = flags & INTERVAL_NO_END ? stack->last_ts : stream->buffer->last_ts;
-
-	for (size_t i = to; i-- > from;) {
-		struct interval call =
-			interval_cut_short(stack->kind, flags, &frames[i].start, until, stream);
-
-		call.task = task;
-		call.name = frames[i].name;
-		call.id = frames[i].id;
-		call.own = call.duration - MIN(frames[i].children, call.duration);
-		TRY(emit_end(stream->file, &call));
-	}
-	memmove(frames + from, frames + to, (stack->frames.count - to) * sizeof(*frames));
-	stack->frames.count -= to - from;
-	if (stack->origin == ORIGIN_PROBE && flags & INTERVAL_NO_END)
-		stack->stream->file->missed_returns += to - from;
-	return NULL;
-}
-
-static never_inline struct error *make_room(struct call_stack *stack, struct task *task)
-{
-	if (stack->frames.count < DEEPEST_CALL) {
-		if (!array_push(&stack->frames))
-			return error_nomem();
-		stack->frames.count--;
-		return NULL;
-	}
-	/* Most likely the oldest are of calls whose ends were not recorded. */
-	stack->stream->file->analysis->over_limits += DEEPEST_CALL / 2;
-	return abandon_frames(stack, task, 0, DEEPEST_CALL / 2, INTERVAL_NO_END);
-}
-
 /* Coroutines take turns on a thread, so one's span is no part of another's. */
 static always_inline bool may_nest(const struct call_frame *outer, const struct call_frame *inner)
 {
@@ -122,6 +85,101 @@ static uint64_t caller_id(const struct call_stack *stack, struct call_frame *fra
 	const struct call_frame *caller = find_caller(stack, frame);
 
 	return caller ? caller->id : 0;
+}
+
+/* The next frame of @name below @frame; or NULL. */
+static always_inline struct call_frame *find_below(const struct call_stack *stack,
+						   struct call_frame *frame,
+						   const struct interned_name *name)
+{
+	while (frame > stack->frames.items && (frame->outer & bit_of(name)))
+		if ((--frame)->name == name)
+			return frame;
+	return NULL;
+}
+
+static always_inline void charge_callers(const struct call_stack *stack, struct call_frame *frame,
+					 const struct interval *call)
+{
+	struct call_frame *caller = find_caller(stack, frame), *same = frame;
+
+	if (!caller)
+		return;
+	caller->children += call->duration;
+	do
+		same = find_below(stack, same, frame->name);
+	while (same && !may_nest(same, frame));
+	if (same)
+		same->recursive +=
+			call->flags & ~INTERVAL_UNFINISHED ? frame->recursive : call->duration;
+}
+
+/* The last time at which the calls of @stack, which end as @flags say, were known to be open. */
+static uint64_t open_until(const struct call_stack *stack, const struct task *task, uint32_t flags)
+{
+	const struct stream_state *stream = stack->stream;
+
+	/* Before the end of the trace, only the end of its process leaves a call unfinished. */
+	if (flags & INTERVAL_NO_END || !stream->buffer->end_ts)
+		return stack->last_ts;
+	/* Spans have a buffer of their own, whose last event may be the begin of one that hangs. */
+	if (stack->kind != INTERVAL_FUNCTION)
+		return task->ended ?: MAX(stream->buffer->end_ts, stream->file->last_ts);
+	return stream->buffer->end_ts;
+}
+
+/* The call of @frame, whose end was not seen. */
+static struct interval cut_call(const struct call_stack *stack, struct task *task,
+				const struct call_frame *frame, uint32_t flags)
+{
+	struct interval call = interval_cut_short(stack->kind, flags, &frame->start,
+						  open_until(stack, task, flags), stack->stream);
+
+	/* It may have returned unseen. */
+	if (call.flags == INTERVAL_UNFINISHED && stack->kind != INTERVAL_FUNCTION &&
+	    (call.start < stack->displaced_at ||
+	     (stack->origin == ORIGIN_PROBE && stack->stream->file->missed_returns) ||
+	     call_may_lack_events(stack->stream, task, call.start)))
+		call.flags |= INTERVAL_UNCERTAIN;
+	call.task = task;
+	call.name = frame->name;
+	call.id = frame->id;
+	call.own = call.duration - MIN(frame->children, call.duration);
+	call.recursive = MIN(frame->recursive, call.duration);
+	return call;
+}
+
+/* Ends the calls from @from up to @to, the innermost first, and takes them off the stack. */
+static struct error *abandon_frames(struct call_stack *stack, struct task *task, size_t from,
+				    size_t to, uint32_t flags)
+{
+	struct call_frame *frames = stack->frames.items;
+
+	for (size_t i = to; i-- > from;) {
+		struct interval call = cut_call(stack, task, &frames[i], flags);
+
+		if (is_open_call(&call))
+			charge_callers(stack, &frames[i], &call);
+		TRY(emit_end(stack->stream->file, &call));
+	}
+	memmove(frames + from, frames + to, (stack->frames.count - to) * sizeof(*frames));
+	stack->frames.count -= to - from;
+	if (stack->origin == ORIGIN_PROBE && flags & INTERVAL_NO_END)
+		stack->stream->file->missed_returns += to - from;
+	return NULL;
+}
+
+static never_inline struct error *make_room(struct call_stack *stack, struct task *task)
+{
+	if (stack->frames.count < DEEPEST_CALL) {
+		if (!array_push(&stack->frames))
+			return error_nomem();
+		stack->frames.count--;
+		return NULL;
+	}
+	/* Most likely the oldest are of calls whose ends were not recorded. */
+	stack->stream->file->analysis->over_limits += DEEPEST_CALL / 2;
+	return abandon_frames(stack, task, 0, DEEPEST_CALL / 2, INTERVAL_NO_END);
 }
 
 /* Ends the probed calls whose place on the task's stack the call of @mark has taken. */
@@ -172,17 +230,6 @@ static always_inline struct error *begin(const struct stream_state *stream,
 	return NULL;
 }
 
-/* The next frame of @name below @frame; or NULL. */
-static always_inline struct call_frame *find_below(const struct call_stack *stack,
-						   struct call_frame *frame,
-						   const struct interned_name *name)
-{
-	while (frame > stack->frames.items && (frame->outer & bit_of(name)))
-		if ((--frame)->name == name)
-			return frame;
-	return NULL;
-}
-
 /* The frame, from @top down, that @mark ends; or NULL. */
 static always_inline struct call_frame *
 find_begin(const struct call_stack *stack, struct call_frame *top, const struct decoded_mark *mark)
@@ -204,21 +251,6 @@ find_begin(const struct call_stack *stack, struct call_frame *top, const struct 
 		of_owner = of_owner ?: frame;
 	}
 	return of_owner;
-}
-
-static always_inline void charge_callers(const struct call_stack *stack, struct call_frame *frame,
-					 const struct interval *call)
-{
-	struct call_frame *caller = find_caller(stack, frame), *same = frame;
-
-	if (!caller)
-		return;
-	caller->children += call->duration;
-	do
-		same = find_below(stack, same, frame->name);
-	while (same && !may_nest(same, frame));
-	if (same)
-		same->recursive += call->flags ? frame->recursive : call->duration;
 }
 
 /*
@@ -290,6 +322,36 @@ static always_inline struct error *end(const struct stream_state *stream, struct
 	return emit_end(stream->file, &call);
 }
 
+static struct error *end_thread(const struct stream_state *stream, struct task *task)
+{
+	for (struct call_stack *stack = task->calls; stack; stack = stack->next) {
+		if (stack->origin != ORIGIN_ANNOTATION && stack->origin != ORIGIN_PYTHON)
+			continue;
+		/* The scheduler's events tell the time more exactly. */
+		stack->last_ts = task->ended ?: stream->last_ts;
+		stack->stream = stream;
+		TRY(abandon_frames(stack, task, 0, stack->frames.count, INTERVAL_UNFINISHED));
+	}
+	return async_spans_end_with_process(stream, task);
+}
+
+/* For a mark that is neither a begin nor an end. */
+static never_inline struct error *change_calls(struct stream_state *stream,
+					       const struct decoded_mark *mark)
+{
+	struct call_stack *stack;
+	struct task *task;
+
+	if (mark->type < MARK_THREAD_END)
+		return NULL;
+	TRY(task_of_event(stream, &task));
+	if (mark->type == MARK_THREAD_END)
+		return end_thread(stream, task);
+	TRY(find_stack(stream, task, mark->origin, &stack));
+	stack->displaced_at = stream->last_ts;
+	return NULL;
+}
+
 struct error *track_mark(struct stream_state *stream, const struct scan_event *event)
 {
 	const struct file_state *file = stream->file;
@@ -301,7 +363,7 @@ struct error *track_mark(struct stream_state *stream, const struct scan_event *e
 	for (const struct sink_list *at = file->mark_sinks[mark.type]; at; at = at->next)
 		TRY(at->sink->mark(at->sink, stream, &mark));
 	if (mark.type != MARK_BEGIN && mark.type != MARK_END)
-		return NULL;
+		return change_calls(stream, &mark);
 	if (unlikely(is_async_span_event(event)))
 		return track_async_span(stream, event, &mark);
 	TRY(task_of_event(stream, &task));
@@ -327,8 +389,6 @@ struct error *calls_abandon(struct task *task, uint32_t flags)
 	for (struct call_stack *stack = task->calls; stack; stack = stack->next) {
 		if (!stack->frames.count)
 			continue;
-		if (stack->kind != INTERVAL_FUNCTION && !(flags & INTERVAL_NO_END))
-			stack->stream->file->unfinished_spans += stack->frames.count;
 		TRY(abandon_frames(stack, task, 0, stack->frames.count, flags));
 	}
 	return NULL;

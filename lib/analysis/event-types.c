@@ -91,6 +91,8 @@ static const struct role_rule rules[] = {
 	{ "flyrec",	  "mark",		  ROLE_INSTANT, SPAN },
 	{ "flyrec",	  "py_call",		  ROLE_BEGIN, PYTHON },
 	{ "flyrec",	  "py_return",		  ROLE_END, PYTHON },
+	{ "flyrec",	  "py_displaced",	  ROLE_DISPLACED, PYTHON },
+	{ "flyrec",	  "thread_end",		  ROLE_THREAD_END, SPAN },
 	{ "flyrec",	  "counter",		  ROLE_COUNTER, ORIGIN_ANNOTATION, COUNTER },
 	{ "flyrec",	  "counter_real",	  ROLE_COUNTER, ORIGIN_ANNOTATION, COUNTER },
 	{ "flyrec",	  "sys_counter",	  ROLE_COUNTER, ORIGIN_SYSTEM, COUNTER },

@@ -46,12 +46,14 @@ enum event_role {
 	ROLE_THREAD_NOISE,
 	ROLE_NOISE_SAMPLE, /* a time in which osnoise's thread did not run */
 	ROLE_NOISE_PERIOD, /* the longest such time in a period of osnoise or hwlat */
-	ROLE_BEGIN,	   /* MARK_, here and in the next three; see marks.h */
+	ROLE_BEGIN,	   /* MARK_, from here to ROLE_MARKER; see marks.h */
 	ROLE_END,
 	ROLE_INSTANT,
 	ROLE_COUNTER,
-	ROLE_MARKER, /* NOTE_TEXT: a line written to trace_marker */
-	ROLE_NOTE,   /* NOTE_TEXT: a remark of the recorder's, such as its trigger */
+	ROLE_THREAD_END, /* the thread's process has ended, with calls or spans open */
+	ROLE_DISPLACED,	 /* the thread has lost its Python hook */
+	ROLE_MARKER,	 /* NOTE_TEXT: a line written to trace_marker */
+	ROLE_NOTE,	 /* NOTE_TEXT: a remark of the recorder's, such as its trigger */
 	ROLE_KERNEL_STACK,
 	ROLE_USER_STACK,
 	ROLE_SAMPLE, /* SAMPLE_ */

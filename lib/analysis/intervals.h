@@ -47,7 +47,7 @@ enum interval_flags {
 	INTERVAL_NO_BEGIN = 1 << 3,
 	/* Its end was not recorded. It ends at the last time that it is known to have been open. */
 	INTERVAL_NO_END = 1 << 4,
-	/* The trace ended first; or, along with INTERVAL_NO_END, its task did. */
+	/* The trace or its task ended first; along with INTERVAL_NO_END, at an unknown time. */
 	INTERVAL_UNFINISHED = 1 << 5,
 	INTERVAL_ANY_FLAGS = (1 << 6) - 1
 };
@@ -83,6 +83,15 @@ struct interval {
 		int64_t lost; /* in a gap: so many events, or LOST_UNCOUNTED */
 	};
 };
+
+/*
+ * Whether @call is a span or a Python call that had not ended, and counts with its time so far.
+ * Kernel functions do not, since nearly every task is inside some.
+ */
+static inline bool is_open_call(const struct interval *call)
+{
+	return call->flags == INTERVAL_UNFINISHED && call->kind != INTERVAL_FUNCTION;
+}
 
 /*
  * What a consumer wants of one file. Embed it in the consumer's state. Each callback is optional,

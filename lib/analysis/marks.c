@@ -424,10 +424,11 @@ static never_inline struct error *read_probe(struct marks *marks, struct mark_de
 struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 			   struct decoded_mark *out)
 {
-	static const enum mark_type types[ROLE_COUNT] = { [ROLE_BEGIN] = MARK_BEGIN,
-							  [ROLE_END] = MARK_END,
-							  [ROLE_INSTANT] = MARK_INSTANT,
-							  [ROLE_COUNTER] = MARK_COUNTER };
+	static const enum mark_type types[ROLE_COUNT] = {
+		[ROLE_BEGIN] = MARK_BEGIN,	     [ROLE_END] = MARK_END,
+		[ROLE_INSTANT] = MARK_INSTANT,	     [ROLE_COUNTER] = MARK_COUNTER,
+		[ROLE_THREAD_END] = MARK_THREAD_END, [ROLE_DISPLACED] = MARK_DISPLACED
+	};
 	const struct event_type *type = event->type;
 	struct mark_decoder *decoder = index_map_get(&marks->decoders, type->index);
 

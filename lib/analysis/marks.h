@@ -24,6 +24,9 @@ enum mark_type {
 	MARK_END,
 	MARK_INSTANT,
 	MARK_COUNTER,
+	/* As the roles of these names. They concern the calls that are open. */
+	MARK_THREAD_END,
+	MARK_DISPLACED,
 	MARK_TYPE_COUNT
 };
 

@@ -50,7 +50,7 @@ static struct interval until_the_end(enum interval_kind kind, const struct inter
 				     const struct stream_state *switches)
 {
 	struct interval state = interval_cut_short(kind, INTERVAL_UNFINISHED, start,
-						   switches->buffer->last_ts, switches);
+						   switches->buffer->end_ts, switches);
 
 	if (!is_whole_since(&switches->buffer->coverage, start->ts))
 		state.flags |= INTERVAL_CROSSES_GAP;
@@ -136,7 +136,7 @@ struct error *sched_finish(struct file_state *file)
 		if (!stream)
 			continue;
 		stream->buffer->has_switches = true;
-		TRY(cut_run(stream, runs_to_end ? stream->buffer->last_ts : stream->last_ts,
+		TRY(cut_run(stream, runs_to_end ? stream->buffer->end_ts : stream->last_ts,
 			    INTERVAL_UNFINISHED));
 	}
 	for (size_t i = 0; i < analysis->stream_count; i++)

@@ -24,7 +24,8 @@ struct stack_node {
 	uint64_t periods;      /* the sum of those of the samples that end here */
 	uint32_t index;
 	uint16_t depth;
-	bool is_kernel; /* a frame of a kernel_stack event */
+	bool is_kernel;	    /* a frame of a kernel_stack event */
+	bool has_open_call; /* among those counted */
 };
 
 struct stack_tree {

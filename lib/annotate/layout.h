@@ -75,6 +75,7 @@ enum unit_kind {
 	 */
 	UNIT_USES_VALUES,
 	UNIT_PY_UNRECORDED, /* the label says what the program has started */
+	UNIT_THREAD_END, /* in no ring: the recorder adds it */
 	UNIT_KIND_COUNT
 };
 

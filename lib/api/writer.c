@@ -78,8 +78,8 @@ static struct error *describe_as(struct flyrec_writer *w, struct trace *trace)
 {
 	/* Times are stored as corrected, and the rest speaks of events that may be left out. */
 	static const enum trace_id outdated[] = {
-		ID_DATE,	ID_OFFSET,  ID_TSC2NSEC, ID_TIME_SHIFT,
-		ID_CLOCK_DRIFT, ID_CPUSTAT, ID_TRACEID,	 ID_GUEST,
+		ID_DATE,    ID_OFFSET,	ID_TSC2NSEC, ID_TIME_SHIFT,    ID_CLOCK_DRIFT,
+		ID_CPUSTAT, ID_TRACEID, ID_GUEST,    ID_RECORDING_END,
 	};
 	struct metadata *metadata = &w->metadata;
 	uint64_t memory_used = trace->file->memory_used;

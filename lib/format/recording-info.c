@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "format/recording-info.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/lines.h"
@@ -47,6 +48,15 @@ struct error *sample_rate_store(struct metadata *metadata, uint32_t hz)
 
 	buf_printf(&text, "sample-hz %u\n", hz);
 	return hz ? store(metadata, &text) : NULL;
+}
+
+struct error *recording_end_store(struct metadata *metadata, uint64_t ts)
+{
+	char text[24];
+
+	metadata_remove_options(metadata, ID_RECORDING_END);
+	snprintf(text, sizeof(text), "%" PRIu64, ts);
+	return ts ? metadata_add_text_option(metadata, ID_RECORDING_END, text) : NULL;
 }
 
 static void put_cpus(struct buf *text, const struct cpu_set *cpus)
@@ -185,6 +195,27 @@ static struct error *parse_option(struct trace_file *file, const char *data, siz
 	return buf_check(&text);
 }
 
+/* One time cannot stand for buffers that have different clocks. */
+static struct error *read_end(struct trace_file *file)
+{
+	const struct trace_option *option = trace_file_option(file, ID_RECORDING_END);
+	const char *clock = NULL;
+	int64_t ts;
+
+	if (!option)
+		return NULL;
+	TRY(parse_integer(option->data, 1, INT64_MAX, &ts));
+	array_for_each(buffer, &file->buffers) {
+		if (!buffer->cpus.count)
+			continue;
+		if (clock && strcmp(clock, buffer->info.clock))
+			return NULL;
+		clock = buffer->info.clock;
+	}
+	file->recording.end = ts;
+	return NULL;
+}
+
 struct error *recording_info_read(struct trace_file *file)
 {
 	size_t line_count = 0;
@@ -193,5 +224,5 @@ struct error *recording_info_read(struct trace_file *file)
 		if (option->id == ID_RECORDING)
 			TRY(error_wrap(parse_option(file, option->data, &line_count),
 				       "the description of the recording"));
-	return NULL;
+	return error_wrap(read_end(file), "the end of the recording");
 }

@@ -16,6 +16,7 @@ struct recording_info {
 	int32_t command_pid;  /* 0 if there was no command, or the file does not say */
 	char command[256];    /* the base name of its argv[0], as untrusted text */
 	uint32_t sample_hz;   /* of --sample; 0 if the file does not say */
+	uint64_t end;	      /* when it ended, as a stored timestamp; 0 if the file does not say */
 };
 
 /* How a buffer was narrowed. All zeroes is not at all, as far as the file says. */
@@ -36,6 +37,8 @@ must_check struct error *recording_info_store(struct metadata *metadata, int32_t
 					      int32_t command_pid, const char *command);
 /* Stores nothing for a rate of 0. */
 must_check struct error *sample_rate_store(struct metadata *metadata, uint32_t hz);
+/* Stores ID_RECORDING_END, in place of any earlier one: @ts, or nothing if that is 0. */
+must_check struct error *recording_end_store(struct metadata *metadata, uint64_t ts);
 /* For the buffer called @name. Stores nothing if it was not narrowed. Calls add up. */
 must_check struct error *buffer_scope_store(struct metadata *metadata, const char *name,
 					    const struct buffer_scope *scope);

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "format/output-save.h"
+#include "format/recording-info.h"
 #include "format/writer.h"
 #include "session/housekeeping.h"
 #include "session/worker.h"
@@ -13,6 +14,7 @@ struct job {
 	struct job *next;
 	char *path;
 	struct sink_mark mark;
+	uint64_t end_ts;
 	struct live_save_outcome outcome;
 	uint64_t ends[];
 };
@@ -120,14 +122,16 @@ static void begin_next(struct live_save *live_save)
 	live_save->metadata = (struct metadata){ 0 };
 	if (job->path)
 		job->outcome.failure =
-			metadata_copy(live_save->context->metadata, &live_save->metadata);
+			metadata_copy(live_save->context->metadata, &live_save->metadata)
+				?: recording_end_store(&live_save->metadata, job->end_ts);
 	metadata_remove_options(&live_save->metadata, ID_SPOOL);
 	/* A save is complete as it is, though the recording goes on. */
 	metadata_remove_options(&live_save->metadata, ID_CUT);
 	sem_post(&live_save->has_work);
 }
 
-struct error *live_save_ask(struct live_save *live_save, const char *path, uint64_t request_id)
+struct error *live_save_ask(struct live_save *live_save, const char *path, uint64_t end_ts,
+			    uint64_t request_id)
 {
 	struct sink *sink = live_save->sink;
 	scoped(job) struct job *job =
@@ -136,6 +140,7 @@ struct error *live_save_ask(struct live_save *live_save, const char *path, uint6
 	if (!job)
 		return error_nomem();
 	job->mark.ends = job->ends;
+	job->end_ts = end_ts;
 	job->outcome.request_id = request_id;
 	TRY(sink->ops->mark(sink, path, &job->mark));
 	if (job->mark.is_in_output) {

@@ -39,7 +39,7 @@ must_check struct error *live_save_create(struct sink *sink, const struct sink_c
 pid_t live_save_tid(const struct live_save *live_save);
 /* After the sink has caught up. Unless this fails, the listener hears of it. */
 must_check struct error *live_save_ask(struct live_save *live_save, const char *path,
-				       uint64_t request_id);
+				       uint64_t end_ts, uint64_t request_id);
 /* Tells the listener of the saves that have ended; with @waits, of all. @live_save may be NULL. */
 void live_save_dispatch(struct live_save *live_save, bool waits);
 /* Before the sink is destroyed. It waits for the saves too. */

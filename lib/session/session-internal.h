@@ -31,6 +31,7 @@ struct session {
 	struct waiter waiter; /* knows the sources that are running */
 	uint64_t started_at;
 	uint64_t halted_ts; /* by the events' clock; 0 until then */
+	uint64_t end_ts;    /* the same, from just before the sources stopped; 0 if unknown */
 	bool stopped;
 	uint64_t next_checkpoint;
 	bool warned_of_checkpoint;

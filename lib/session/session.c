@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "base/clock.h"
+#include "format/recording-info.h"
 #include "session/housekeeping.h"
 #include "session/session-internal.h"
 
@@ -235,6 +236,15 @@ struct error *session_read_clock(struct session *session, uint64_t *ns)
 	return first->ops->read_clock(first, ns);
 }
 
+/* For the end of a file, so read it while the sources run. 0 if the clock cannot be read. */
+static uint64_t read_end(struct session *session)
+{
+	uint64_t now = 0;
+
+	error_free(session_read_clock(session, &now));
+	return now;
+}
+
 struct error *session_relate_clock(struct session *session, clockid_t other,
 				   struct clock_relation *out)
 {
@@ -274,6 +284,7 @@ struct error *session_save(struct session *session, const char *path, uint64_t r
 		return error_new(ERR_UNSUPPORTED, "this recording cannot be saved now");
 
 	const struct shared_clock *clock = &session->config->shared.clock;
+	uint64_t end = read_end(session);
 
 	TRY(session_catch_up(session, clock->name ? shared_clock_now(clock) : 0));
 	readers_catch_up(session->readers);
@@ -282,7 +293,7 @@ struct error *session_save(struct session *session, const char *path, uint64_t r
 	worker_join(&session->collector);
 	description_renew(session, NAMES_FOR_COPY);
 	TRY(sink_call(session->sink, checkpoint));
-	return live_save_ask(session->live_save, path, request_id);
+	return live_save_ask(session->live_save, path, end, request_id);
 }
 
 static struct error *idle_tick(struct session *session)
@@ -381,6 +392,8 @@ struct error *session_halt(struct session *session)
 	struct error *err = NULL;
 	uint64_t now = 0;
 
+	if (was_running)
+		session->end_ts = read_end(session);
 	while (session->waiter.source_count) {
 		struct source *source = session->sources.items[--session->waiter.source_count];
 
@@ -411,6 +424,9 @@ struct error *session_stop(struct session *session)
 		if ((*source)->ops->finish)
 			err = error_first(err, (*source)->ops->finish(*source));
 	err = error_first(err, description_add_names(session, NAMES_FOR_FINISH, &(bool){ true }));
+	/* After a failure, events may be missing from before that time. */
+	if (!err)
+		err = recording_end_store(&session->metadata, session->end_ts);
 
 	struct error *sink_err = sink_call(session->sink, finish);
 

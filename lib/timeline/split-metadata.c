@@ -132,6 +132,9 @@ struct error *split_metadata_read(struct split_metadata *out, struct trace_file 
 				  const struct split_options *options)
 {
 	TRY(trace_file_read_metadata(file, &out->metadata));
+	/* What seems open at the end of a piece may have ended in the part that is left out. */
+	if (options->window.to != UINT64_MAX || options->unit || options->cpus)
+		metadata_remove_options(&out->metadata, ID_RECORDING_END);
 	if (options->buffers.count)
 		return choose_buffers(out, file, options);
 	array_for_each(buffer, &file->buffers)

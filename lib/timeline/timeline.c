@@ -273,6 +273,17 @@ bool timeline_has_window(const struct timeline *timeline)
 	return timeline->window.from || timeline->window.to != UINT64_MAX;
 }
 
+uint64_t timeline_recording_end(const struct timeline *timeline, size_t index)
+{
+	const struct stream_cursor *cursor = &timeline->cursors.items[index];
+	const struct trace *trace = cursor->stream.trace;
+	uint64_t end = trace->file->recording.end;
+
+	if (!end || !trace->is_of_listed_boot || cursor->stream.buffer->scope.was_switched_off)
+		return 0;
+	return MIN(corrected(cursor, end), timeline->window.to);
+}
+
 size_t timeline_stream_count(const struct timeline *timeline)
 {
 	return timeline->cursors.count;

@@ -64,6 +64,10 @@ must_check struct error *timeline_create_live(struct trace *trace,
 void timeline_extend(struct timeline *timeline, uint64_t until);
 
 bool timeline_has_window(const struct timeline *timeline);
+/*
+ * When the stream's recording ended, or the window if that is earlier; 0 if the file does not say.
+ */
+uint64_t timeline_recording_end(const struct timeline *timeline, size_t index);
 size_t timeline_stream_count(const struct timeline *timeline);
 const struct cpu_stream *timeline_stream(const struct timeline *timeline, size_t index);
 /*

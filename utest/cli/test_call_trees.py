@@ -73,11 +73,12 @@ def test_what_cannot_be_done_is_refused(flyrec, requests, tmp_path):
         assert advice in flyrec("export", "--format", *options.split(), requests, status=2).stderr
 
 
-def test_an_open_call_holds_the_calls_that_ended(flyrec, tmp_path):
+def test_an_open_call_counts_with_its_time_so_far(flyrec, tmp_path):
     path = add_spans(Kernel(), {10: "main", 20: "a", 30: None, 40: "open", 50: "a", 55: None,
                                 60: "empty"}).write(tmp_path / "a.dat")
-    assert tree(flyrec, path) == [(0, "one", 0, 15, 0), (1, "main", 0, 15, 0), (2, "a", 1, 10, 10),
-                                  (2, "open", 0, 5, 0), (3, "a", 1, 5, 5)]
+    assert tree(flyrec, path) == [
+        (0, "one", 0, 50, 0), (1, "main", 1, 50, 20), (2, "open", 1, 20, 15), (3, "a", 1, 5, 5),
+        (3, "empty", 1, 0, 0), (2, "a", 1, 10, 10)]
 
 
 def test_a_caller_is_not_guessed_across_a_loss(flyrec, tmp_path):

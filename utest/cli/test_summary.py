@@ -334,7 +334,9 @@ def test_a_call_under_way_outlasts_a_crowd_of_tasks_with_no_switches(flyrec, tmp
     summary = summarize(flyrec, trace.write(tmp_path / "a.dat"))
     assert columns(summary["syscalls"] + summary["spans"], "count", "max") == [
         (1, 20000), (1, 20000), (8990, 1)]
-    assert "1 span or Python call that had not ended is left out." in summary["notes"]
+    assert "1 span or Python call that had not ended is marked as open, with the time so far." \
+        in summary["notes"]
+    assert columns(summary["python"], "count", "max", "unfinished") == [(1, 19999, 1)]
 
 
 @pytest.mark.parametrize("command", [["summary", "--html"], ["export", "--format", "jsonl", "-o"]])

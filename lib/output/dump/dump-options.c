@@ -35,6 +35,8 @@ static const char *option_name(uint16_t id)
 {
 	if (id == ID_RECORDING)
 		return "RECORDING";
+	if (id == ID_RECORDING_END)
+		return "RECORDING_END";
 	if (id == ID_TASK_PROCESSES)
 		return "TASK_PROCESSES";
 	if (id == ID_EARLIER_TASKS)

@@ -118,10 +118,7 @@ static struct error *consider(struct search *search, const struct interval *inte
 {
 	struct explanation *e = search->e;
 	struct time_window wanted = e->options.window;
-	/* Spans have a buffer of their own, whose last event may be the begin of one that hangs. */
-	uint64_t end = interval->flags & INTERVAL_UNFINISHED
-			       ? MAX(interval->end, interval->stream->file->analysis->span.to)
-			       : interval->end;
+	uint64_t end = interval->end;
 	struct time_window part = { MAX(interval->start, wanted.from), MIN(end, wanted.to) };
 
 	if (part.from > part.to || !is_of_wanted_task(e, interval))
@@ -283,6 +280,8 @@ static struct error *add_inner_call(struct interval_sink *sink, const struct int
 	if (call->stream->source->trace_index != e->subject.file ||
 	    call->task->info.pid != e->thread->info.pid || is_async_span(call))
 		return NULL;
+	if (call->flags && !is_open_call(call))
+		return NULL;
 
 	struct inner_call *inner = map_get(&search->by_name, (uintptr_t)call->name);
 
@@ -294,6 +293,7 @@ static struct error *add_inner_call(struct interval_sink *sink, const struct int
 		TRY(map_put(&search->by_name, (uintptr_t)call->name, inner));
 	}
 	inner->count++;
+	inner->open += is_open_call(call);
 	inner->own += call->kind == INTERVAL_SYSCALL ? call->duration : call->own;
 	return NULL;
 }
@@ -333,8 +333,8 @@ struct error *find_inner_calls(struct explanation *e)
 {
 	const uint64_t roles =
 		ROLE_BIT(ROLE_BEGIN) | ROLE_BIT(ROLE_MARKER) | ROLE_BIT(ROLE_SYSCALL_EXIT);
-	const struct interval_sink sink = { CALL_KINDS | KIND_BIT(INTERVAL_SYSCALL), 0,
-					    add_inner_call };
+	const struct interval_sink sink = { CALL_KINDS | KIND_BIT(INTERVAL_SYSCALL),
+					    INTERVAL_UNFINISHED, add_inner_call };
 	struct inner_search search = { e };
 	auto_pass struct pass pass = { 0 };
 

@@ -102,6 +102,7 @@ struct inner_call {
 	const char *name;
 	enum interval_kind kind;
 	uint64_t count, own;
+	uint64_t open; /* how many had not ended */
 };
 
 /* Whose samples a profile has. Each has only those that were taken on the path. */

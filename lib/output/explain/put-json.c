@@ -207,8 +207,8 @@ static void put_lists(const struct explanation *e, struct buf *out)
 		buf_printf(out, "%s{\"type\": \"%s\"", call == e->inner_calls.items ? "" : ", ",
 			   interval_words[call->kind].key);
 		put_text("name", call->name, out);
-		buf_printf(out, ", \"count\": %" PRIu64 ", \"own\": %" PRIu64 "}", call->count,
-			   call->own);
+		buf_printf(out, ", \"count\": %" PRIu64 ", \"own\": %" PRIu64 "%s}", call->count,
+			   call->own, call->open ? ", \"unfinished\": true" : "");
 	}
 	buf_puts(out, "],\n\"threads\": [");
 	array_for_each(member, &e->members) {

@@ -144,8 +144,8 @@ static void put_inner_calls(const struct explanation *e, struct buf *out)
 	array_for_each(call, &e->inner_calls) {
 		put_figures(e, call->own, out);
 		put_visible(call->name, out);
-		buf_printf(out, " (%s, %s)\n", interval_words[call->kind].label,
-			   counted(call->count, "time", "times").text);
+		buf_printf(out, " (%s, %s%s)\n", interval_words[call->kind].label,
+			   counted(call->count, "time", "times").text, call->open ? ", open" : "");
 	}
 }
 

@@ -136,7 +136,7 @@ static void put_text_row(const struct tree_writer *writer, const struct stack_no
 		   node->count ? count_words(node->count).text : "");
 	buf_fill(writer->out, ' ', 2 * (size_t)(node->depth - 1));
 	put_name(node->name->text, writer->out);
-	buf_putc(writer->out, '\n');
+	buf_puts(writer->out, node->has_open_call ? " (open)\n" : "\n");
 }
 
 struct error *put_call_trees_text(const struct summary *summary, size_t rows,
@@ -166,8 +166,9 @@ static void put_json_row(const struct tree_writer *writer, const struct stack_no
 		   node->depth - 1);
 	buf_append_json(writer->out, node->name->text, node->name->len);
 	buf_printf(writer->out,
-		   ", \"count\": %" PRIu64 ", \"total\": %" PRIu64 ", \"own\": %" PRIu64 "}",
-		   node->count, node->total, node->own);
+		   ", \"count\": %" PRIu64 ", \"total\": %" PRIu64 ", \"own\": %" PRIu64 "%s}",
+		   node->count, node->total, node->own,
+		   node->has_open_call ? ", \"unfinished\": true" : "");
 }
 
 struct error *put_call_trees_json(const struct summary *summary, size_t rows,

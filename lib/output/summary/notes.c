@@ -174,6 +174,18 @@ static struct error *note_missed_returns(struct summary *summary, const struct f
 			counted(file->missed_returns, "probed call is", "probed calls are").text));
 }
 
+static struct error *note_open_calls(struct summary *summary)
+{
+	if (!summary->open_calls)
+		return NULL;
+	return add_note(summary,
+			summary_text(summary, "%s marked as open, with the time so far.",
+				     counted(summary->open_calls,
+					     "span or Python call that had not ended is",
+					     "spans or Python calls that had not ended are")
+					     .text));
+}
+
 static struct error *add_file_caveats(struct summary *summary, const struct file_state *file)
 {
 	const char *subject =
@@ -214,14 +226,15 @@ static struct error *add_file_caveats(struct summary *summary, const struct file
 				counted(file->ambiguous_requests, "block completion is",
 					"block completions are")
 					.text)));
-	/* Nearly every task is inside some kernel function, so those go without saying. */
 	if (file->unfinished_spans)
-		TRY(add_note(summary,
-			     summary_text(summary, "%s left out.",
-					  counted(file->unfinished_spans,
-						  "span or Python call that had not ended is",
-						  "spans or Python calls that had not ended are")
-						  .text)));
+		TRY(add_note(
+			summary,
+			summary_text(
+				summary, "%s left out.",
+				counted(file->unfinished_spans,
+					"span whose id was used again before it ended is",
+					"spans whose ids were used again before they ended are")
+					.text)));
 	return NULL;
 }
 
@@ -244,6 +257,7 @@ struct error *add_notes(struct summary *summary)
 	TRY(say_whether_whole(summary));
 	TRY(say_what_is_covered(summary));
 	TRY(add_caveats(summary));
+	TRY(note_open_calls(summary));
 	for (size_t i = 0; i < summary->scan->trace_count; i++)
 		TRY(add_file_caveats(summary, &analysis->files[i]));
 	return NULL;

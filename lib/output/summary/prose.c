@@ -18,6 +18,9 @@ static void put_whose(const struct summary *summary, const struct table *table,
 		buf_printf(out, " (pid %d)", (int)ROW_GET(row, COL_PID, id));
 	if (table->section->has_id_labels && row_has(row, COL_CPU))
 		buf_printf(out, " (CPU %d)", (int)ROW_GET(row, COL_CPU, id));
+	if (table->section->sink.kinds & CALL_KINDS && row_has(row, COL_UNFINISHED))
+		buf_printf(out, " (%s open)",
+			   count_words(ROW_GET(row, COL_UNFINISHED, amount)).text);
 	if (summary->scan->trace_count > 1) {
 		buf_puts(out, " in ");
 		put_name(basename(ROW_GET(row, COL_FILE, text)), out);

@@ -95,6 +95,7 @@ struct summary {
 	bool in_seconds;
 	int32_t task_pid;     /* of --task; 0 if it is a name */
 	uint64_t over_limits; /* what a section's limit had no room for */
+	uint64_t open_calls;  /* spans and Python calls that had not ended */
 
 	/* The findings. */
 	uint64_t events;  /* that were selected */

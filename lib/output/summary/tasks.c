@@ -397,7 +397,7 @@ static uint64_t length_of_trace(const struct file_state *file)
 		if (stream->file != file || !stream->events)
 			continue;
 		span.from = MIN(span.from, stream->first_ts);
-		span.to = MAX(span.to, stream->last_ts);
+		span.to = MAX(span.to, stream->buffer->end_ts);
 	}
 	return span.to - MIN(span.from, span.to);
 }

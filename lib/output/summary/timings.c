@@ -11,6 +11,7 @@ struct named_timing {
 	const struct interned_name *name;
 	uint64_t own;
 	uint64_t recursive; /* within a call of the same name, and so in the total twice */
+	uint64_t open;	    /* calls that had not ended */
 	uint64_t errors;
 	uint64_t bytes;
 };
@@ -194,6 +195,8 @@ static struct error *add_call(struct interval_sink *sink, const struct interval 
 	struct timings *self = SECTION_STATE(sink, struct timings);
 	struct named_timing *named;
 
+	if (unlikely(call->flags & INTERVAL_UNFINISHED) && !is_open_call(call))
+		return NULL;
 	if (unlikely(call->flags & INTERVAL_NO_BEGIN))
 		self->has_only_ends = true;
 	else if (unlikely(self->has_only_ends))
@@ -201,6 +204,10 @@ static struct error *add_call(struct interval_sink *sink, const struct interval 
 	TRY(find_timing(sink, call->name, &named));
 	named->own += call->own;
 	named->recursive += call->recursive;
+	if (unlikely(is_open_call(call))) {
+		named->open++;
+		self->section.summary->open_calls++;
+	}
 	return timing_add(&named->timing, call->duration, call->end);
 }
 
@@ -216,6 +223,8 @@ static struct error *fill_call_row(struct timings *self, const struct named_timi
 		ROW_SET(row, COL_OWN, amount, named->own);
 		row->weight = (double)named->own;
 	}
+	if (named->open)
+		ROW_SET(row, COL_UNFINISHED, amount, named->open);
 	if (*name->module)
 		ROW_SET(row, COL_NAME, text,
 			summary_text(summary, "%s.%s", name->module, name->text));
@@ -236,7 +245,7 @@ static struct error *finish_calls(struct section *section)
 /* clang-format off */
 #define CALLS_OF(kind) \
 	{ { COL_COUNT, "calls" }, { COL_OWN, "own" }, { COL_TOTAL, "total" }, SPREAD_COLUMNS }, \
-	.sink = { KIND_BIT(kind), INTERVAL_NO_BEGIN, add_call }, \
+	.sink = { KIND_BIT(kind), INTERVAL_NO_BEGIN | INTERVAL_UNFINISHED, add_call }, \
 	.size = sizeof(struct timings), .finish = finish_calls, .release = release, \
 	.diff.worse_if_higher = PER_INTERVAL_COLUMNS, .explains = EXPLAIN_NAME
 /* clang-format on */

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "format/recording-info.h"
 #include "session/housekeeping.h"
 
 /* Returns NULL when the thread is to end. */
@@ -74,7 +75,9 @@ void save_thread_begin(struct save_thread *save_thread, struct save *save,
 		save_thread->symbols_edition = metadata->symbols_edition;
 	}
 	save->outcome.failure =
-		error_first(save->outcome.failure, metadata_copy(metadata, &save_thread->metadata));
+		error_first(save->outcome.failure,
+			    metadata_copy(metadata, &save_thread->metadata)
+				    ?: recording_end_store(&save_thread->metadata, save->to));
 	save->state = SAVE_WRITING;
 	save_thread->save = save;
 	sem_post(&save_thread->has_work);

@@ -10,6 +10,13 @@
 #define MOST_QUEUED_ARGS (4 * MiB)
 #define TOO_MANY_NAMES "(too many names)"
 
+static const int8_t open_changes[UNIT_KIND_COUNT] = {
+	[UNIT_SPAN_BEGIN] = 1,
+	[UNIT_SPAN_END] = -1,
+	[UNIT_PY_CALL] = 1,
+	[UNIT_PY_RETURN] = -1,
+};
+
 void ring_reader_skip_old(struct ring_reader *reader)
 {
 	ring_reader_look(reader);
@@ -149,6 +156,7 @@ static struct error *meet_thread(struct ring_reader *reader, struct ring_reading
 
 	reader->meanings.count = 0;
 	reader->open_call = 0;
+	reader->open_count = 0;
 	reader->tid = 0;
 	if (unit.label != reading->recording)
 		return NULL;
@@ -268,6 +276,7 @@ static always_inline struct error *read_event(struct ring_reader *reader,
 				    unit.cpu,
 				    unit.kind };
 
+	reader->open_count += open_changes[unit.kind];
 	if (unit.kind == UNIT_PY_CALL || unit.kind == UNIT_PY_RETURN) {
 		reading->has_met_call = true;
 		if (reading->min_duration_ns && filter_call(reader, reading, &event))
@@ -294,9 +303,13 @@ static always_inline struct error *read_unit(struct ring_reader *reader,
 	/* It was under way when an earlier recording ended. */
 	if (!reader->tid)
 		return NULL;
-	if (likely(unit.kind >= UNIT_SPAN_BEGIN && unit.kind <= UNIT_PY_DISPLACED) ||
-	    unit.kind == UNIT_ASYNC_BEGIN || unit.kind == UNIT_ASYNC_END)
+	if (likely(unit.kind >= UNIT_SPAN_BEGIN && unit.kind <= UNIT_PY_DISPLACED))
 		return read_event(reader, reading, unit);
+	if (unit.kind == UNIT_ASYNC_BEGIN || unit.kind == UNIT_ASYNC_END) {
+		reader->async_count += unit.kind == UNIT_ASYNC_BEGIN ? 1 : -1;
+		reader->has_begun_async |= unit.kind == UNIT_ASYNC_BEGIN;
+		return read_event(reader, reading, unit);
+	}
 	if (unit.kind == UNIT_LABEL)
 		return learn_label(reader, reading, unit);
 	if (unit.kind == UNIT_LOSS)
@@ -361,6 +374,22 @@ struct error *ring_reader_fill(struct ring_reader *reader, struct ring_reading *
 	if (reader->tail != began)
 		atomic_store_explicit(&reader->ring->tail, reader->tail, memory_order_release);
 	return ring_reader_has_more(reader) ? NULL : count_losses(reader, reader->lost_at_look);
+}
+
+struct error *ring_reader_end(struct ring_reader *reader, struct ring_reading *reading, uint64_t ts,
+			      bool has_async_spans)
+{
+	struct annotation end = { MAX(ts, reader->last_ts), .tid = reader->tid,
+				  .cpu = reader->last_cpu, .kind = UNIT_THREAD_END };
+
+	bool has_open = reader->open_count > 0 || (has_async_spans && reader->has_begun_async);
+
+	if (!has_open || ring_reader_has_more(reader))
+		return NULL;
+	reader->open_count = 0;
+	reader->has_begun_async = false;
+	TRY(find_string(reading, "its process has ended", &end.meaning.name));
+	return enqueue(reader, end);
 }
 
 void ring_reader_release(struct ring_reader *reader)

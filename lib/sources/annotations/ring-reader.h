@@ -55,6 +55,10 @@ struct ring_reader {
 	bool is_thread_new; /* it has had no event yet */
 	uint64_t last_ts;
 	uint16_t last_cpu;
+	bool has_begun_async;
+	int64_t async_count; /* the same as the next, for spans that any thread may end */
+	int64_t open_count;  /* the thread's calls and spans that have begun, less those that have
+				ended */
 	ARRAY(struct meaning) meanings;
 
 	ARRAY(struct annotation) queue;
@@ -70,6 +74,9 @@ void ring_reader_skip_old(struct ring_reader *reader);
 void ring_reader_look(struct ring_reader *reader);
 /* Queues what that look found. It stops early if the queue gets long. */
 must_check struct error *ring_reader_fill(struct ring_reader *reader, struct ring_reading *reading);
+/* For a process that was found at @ts to have ended. Queues an event if calls were left open. */
+must_check struct error *ring_reader_end(struct ring_reader *reader, struct ring_reading *reading,
+					 uint64_t ts, bool has_async_spans);
 void ring_reader_release(struct ring_reader *reader);
 
 static inline bool ring_reader_has_more(const struct ring_reader *reader)

@@ -171,6 +171,22 @@ static struct error *pass_on(struct annotation_source *s, uint64_t now, uint64_t
 	}
 }
 
+/* Without this, a call that a process died in would seem to last as long as the recording. */
+static struct error *end_threads(struct annotation_source *s, uint64_t now)
+{
+	array_for_each(app, &s->applications) {
+		int64_t async_count = 0;
+
+		if (!app->has_ended)
+			continue;
+		array_for_each(reader, &app->readers)
+			async_count += reader->async_count;
+		array_for_each(reader, &app->readers)
+			TRY(ring_reader_end(reader, &s->reading, now, async_count > 0));
+	}
+	return NULL;
+}
+
 static bool is_spent(const struct application *app)
 {
 	array_for_each(reader, &app->readers)
@@ -211,6 +227,8 @@ static struct error *take_round(struct annotation_source *s, bool is_last, bool 
 	if (s->has_unmarked_loss)
 		soft_buffer_lose_uncounted(s->writer.buffer, MIN(due, read_clock(s)), GAP_LEFT_OUT);
 	s->has_unmarked_loss = false;
+	if (!is_last)
+		TRY(end_threads(s, now));
 	forget_the_spent(s);
 	if (s->applications.count)
 		timer.it_value.tv_nsec = is_busy ? BUSY_PAUSE : USUAL_PAUSE;

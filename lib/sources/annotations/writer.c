@@ -38,6 +38,7 @@ static const struct {
 	[UNIT_PY_CALL] = { "py_call", SHAPE_FUNCTION },
 	[UNIT_PY_RETURN] = { "py_return", SHAPE_FUNCTION },
 	[UNIT_PY_DISPLACED] = { "py_displaced" },
+	[UNIT_THREAD_END] = { "thread_end" },
 };
 
 static struct error *describe(struct annotation_writer *writer, struct metadata *metadata)

@@ -21,6 +21,7 @@ struct perfetto_file {
 	struct interval_sink sink;
 	struct perfetto *perfetto;
 	struct held_events *cpus[PERFETTO_MAX_CPUS];
+	uint64_t open_until; /* the recording's end, if calls are open until then */
 	bool is_kernel_described;
 	struct tracks tracks;
 	struct callstacks callstacks;
@@ -131,6 +132,27 @@ static struct error *take_begin(struct interval_sink *sink, const struct interva
 	return held_begin(stream->held, interval, &self->row, self->event.record.data, self->rows);
 }
 
+static void note_open_call(struct perfetto_file *file, const struct interval *call)
+{
+	uint64_t end = call->stream->buffer->end_ts;
+
+	if (is_open_call(call) && end > call->stream->file->last_ts && end <= INT64_MAX)
+		file->open_until = end;
+}
+
+static never_inline struct error *take_unfinished(struct perfetto_stream *stream,
+						  const struct interval *call)
+{
+	uint64_t end = call->stream->buffer->end_ts;
+
+	if (call->flags & INTERVAL_NO_END)
+		return NULL;
+	if (!end || call->end < end)
+		return slices_cut(stream->slices, call);
+	note_open_call(stream->file, call);
+	return NULL;
+}
+
 static struct error *take_end(struct interval_sink *sink, const struct interval *interval)
 {
 	struct perfetto *self = perfetto_of(sink);
@@ -138,11 +160,14 @@ static struct error *take_end(struct interval_sink *sink, const struct interval 
 
 	if (unlikely(interval->kind == INTERVAL_GAP))
 		return take_gap(self, stream, interval);
-	if (unlikely(is_async_span(interval)))
+	if (unlikely(is_async_span(interval))) {
+		note_open_call(stream->file, interval);
 		return slices_end_async(stream->slices, async_span_of(interval), &self->is_drawn);
+	}
 	/* What is left open, Perfetto shows as not having ended. */
 	if (unlikely(interval->flags & INTERVAL_UNFINISHED))
-		return NULL;
+		return KIND_BIT(interval->kind) & CALL_KINDS ? take_unfinished(stream, interval)
+							     : NULL;
 	if (KIND_BIT(interval->kind) & CALL_KINDS)
 		return slices_end(stream->slices, interval, &self->is_drawn);
 	self->is_drawn |=
@@ -457,6 +482,8 @@ static struct error *finish(struct perfetto *self)
 					    LOST_UNCOUNTED));
 		if (self->files[i].callstacks.tree.is_cut)
 			export_warn_of_stack_limits(self->job);
+		if (self->files[i].open_until)
+			TRY(tracks_put_end(&self->files[i].tracks, self->files[i].open_until));
 		TRY(threads_finish(&self->files[i].tracks, self->last_ts));
 	}
 	export_warn_of_empty_window(self->job);

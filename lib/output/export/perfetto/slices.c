@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/analysis.h"
 #include "analysis/span-values.h"
 #include "base/array.h"
 #include "output/export/perfetto/threads.h"
@@ -263,7 +264,9 @@ struct error *slices_end_async(struct slices *slices, const struct async_span *s
 {
 	const struct interval *time = &span->interval;
 	struct open_slice frame = { time->name, time->start, .values = (char *)span->values };
-	bool is_open = time->flags & INTERVAL_UNFINISHED;
+	uint64_t recording_end = time->stream->buffer->end_ts;
+	bool is_open =
+		time->flags & INTERVAL_UNFINISHED && recording_end && time->end >= recording_end;
 	uint64_t end = MAX(time->start, time->end), track;
 	struct slice_stack *stack;
 
@@ -313,6 +316,19 @@ struct error *slices_end(struct slices *slices, const struct interval *call, boo
 	memmove(&frames[found - 1], &frames[found],
 		(stack->frames.count-- - found) * sizeof(*frames));
 	return put_aside(slices, stack, overlapping, stack->latest_ts, is_drawn);
+}
+
+struct error *slices_cut(struct slices *slices, const struct interval *call)
+{
+	struct slice_stack *stack =
+		map_get(&slices->stacks, stack_key(call->name->origin, call->task->info.pid,
+						   call->stream->cpu->number));
+
+	if (!stack)
+		return NULL;
+	TRY(cut_at_loss(slices, stack));
+	stack->latest_ts = MAX(stack->latest_ts, call->end);
+	return cut_to(slices, stack, 0);
 }
 
 struct error *slices_add_note(struct slices *slices, int32_t pid, const struct record *record,

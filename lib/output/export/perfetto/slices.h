@@ -37,6 +37,8 @@ must_check struct error *slices_end(struct slices *slices, const struct interval
 /* In place of slices_end(), also for a span that is unfinished. */
 must_check struct error *slices_end_async(struct slices *slices, const struct async_span *span,
 					  bool *is_drawn);
+/* For a call that its thread's end has left unfinished. */
+must_check struct error *slices_cut(struct slices *slices, const struct interval *call);
 /* An instant among the task's markers. */
 must_check struct error *slices_add_note(struct slices *slices, int32_t pid,
 					 const struct record *record, struct field_bytes text);

@@ -314,6 +314,16 @@ void tracks_put_note(struct tracks *tracks, uint64_t track, uint64_t ts, const c
 	close_packet(tracks, open);
 }
 
+struct error *tracks_put_end(struct tracks *tracks, uint64_t ts)
+{
+	static const char text[] = "recording ended";
+	uint64_t track;
+
+	TRY(tracks_add(tracks, NULL, "Recording", &track));
+	tracks_put_note(tracks, track, ts, text, strlen(text));
+	return NULL;
+}
+
 struct error *tracks_put_loss(struct tracks *tracks, const struct cpu_stream *stream, uint64_t ts,
 			      int64_t count)
 {

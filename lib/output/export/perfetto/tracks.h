@@ -56,6 +56,8 @@ must_check struct error *tracks_put_counter(struct tracks *tracks, const struct 
 /* The time in which @stream's events are missing. *@track is the stream's own, and 0 at first. */
 must_check struct error *tracks_put_gap(struct tracks *tracks, const struct cpu_stream *stream,
 					struct time_window gap, uint64_t *track);
+/* An instant at the recording's end, up to which the viewer then draws the open slices. */
+must_check struct error *tracks_put_end(struct tracks *tracks, uint64_t ts);
 /* @count may be LOST_UNCOUNTED. */
 must_check struct error *tracks_put_loss(struct tracks *tracks, const struct cpu_stream *stream,
 					 uint64_t ts, int64_t count);
