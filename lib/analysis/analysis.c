@@ -40,6 +40,9 @@ static const struct tracker_rule {
 	[ROLE_MARKER] = { track_mark, CALL_KINDS },
 	[ROLE_THREAD_END] = { track_mark, CALL_KINDS },
 	[ROLE_DISPLACED] = { track_mark, CALL_KINDS },
+	[ROLE_TASK] = { track_mark, CALL_KINDS },
+	[ROLE_SUSPEND] = { track_mark, CALL_KINDS },
+	[ROLE_RESUME] = { track_mark, CALL_KINDS },
 	[ROLE_INSTANT] = { track_mark },
 	[ROLE_COUNTER] = { track_mark },
 };
@@ -163,6 +166,7 @@ void analysis_free(struct analysis *analysis)
 
 		async_spans_free(file);
 		tasks_free(file);
+		map_release(&file->suspended_calls);
 		interned_names_release(&file->interrupt_names);
 		syscall_names_release(&file->syscall_names);
 		task_survey_release(&file->survey);

@@ -231,6 +231,7 @@ struct file_state {
 	struct block_request *requests;
 	struct async_spans *async_spans; /* NULL before the first */
 	uint64_t missed_returns;	 /* of probed calls */
+	struct map suspended_calls;	 /* by their events' key; see suspended.c */
 	bool has_completions, has_graph_entries;
 	uint64_t ambiguous_requests; /* completions that fit more than one request */
 	uint64_t unfinished_spans;   /* whose id was used again before they ended */
@@ -379,6 +380,10 @@ static inline bool task_may_have_run_unseen(const struct task *task, uint64_t ts
 
 /* "virtio1" for the interrupt "irq 27 virtio1". */
 const char *interrupt_bare_name(const struct interned_name *name);
+
+/* The id and the name of the Python call that @task is running. 0, and no name, if there is none.
+ */
+uint64_t innermost_python_call(const struct task *task, const struct interned_name **name);
 
 /* The task that has @pid now, or what the file's list of names says of it. */
 struct task_snapshot task_identify(const struct file_state *file, int32_t pid);

@@ -24,12 +24,24 @@ struct call_tree {
 	struct buf name;
 };
 
+static int compare_ids(const void *key, const void *item)
+{
+	uint64_t id = *(const uint64_t *)key, other = ((const struct open_call *)item)->id;
+
+	return (id > other) - (id < other);
+}
+
 static struct open_call *find_open(open_calls *open, uint64_t id)
 {
-	for (size_t i = id ? open->count : 0; i--;)
-		if (open->items[i].id == id)
-			return &open->items[i];
-	return NULL;
+	if (!id || !open->count)
+		return NULL;
+
+	struct open_call *last = &open->items[open->count - 1];
+
+	/* With coroutines, it may be any of thousands. */
+	return likely(last->id == id)
+		       ? last
+		       : bsearch(&id, open->items, open->count, sizeof(*last), compare_ids);
 }
 
 static struct error *find_frame_name(struct call_tree *calls, const struct interned_name *name,

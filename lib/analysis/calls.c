@@ -8,34 +8,12 @@
  * time to the call around it, which gives that call's own time.
  */
 #include "analysis/async-spans.h"
+#include "analysis/call-stack.h"
 #include "analysis/probe-spans.h"
-#include "analysis/trackers.h"
 
 #define DEEPEST_CALL 4096
 /* How much further apart than its duration a call's two events may be, in nanoseconds. */
 #define LONGEST_TRACING 100000
-
-struct call_frame {
-	struct interval_start start;
-	const struct interned_name *name;
-	uint64_t id;
-	uint64_t children;  /* the time in the calls that it has made */
-	uint64_t recursive; /* the part of that in exact calls of its own name */
-	uint64_t outer;	    /* a bit for each name below it, which saves most searches */
-	struct span_token token;
-	int32_t depth; /* function_graph's own, or a probe's stack pointer */
-};
-
-struct call_stack {
-	struct call_stack *next;
-	enum mark_origin origin;
-	enum interval_kind kind;
-	const struct buffer_state *buffer; /* NULL unless every instance is read by itself */
-	const struct stream_state *stream; /* of its latest begin or end, as is the time */
-	uint64_t last_ts;
-	uint64_t displaced_at; /* when its hook was last displaced, or 0 */
-	ARRAY(struct call_frame) frames;
-};
 
 static uint64_t bit_of(const struct interned_name *name)
 {
@@ -59,6 +37,7 @@ static always_inline struct error *find_stack(const struct stream_state *stream,
 				     : origin == ORIGIN_PYTHON ? INTERVAL_PYTHON
 							       : INTERVAL_SPAN,
 				     buffer };
+	TAILQ_INIT(&(*out)->suspended);
 	task->calls = *out;
 	return NULL;
 }
@@ -82,7 +61,7 @@ static always_inline struct call_frame *find_caller(const struct call_stack *sta
 
 static uint64_t caller_id(const struct call_stack *stack, struct call_frame *frame)
 {
-	const struct call_frame *caller = find_caller(stack, frame);
+	const struct call_frame *caller = frame->starts_task ? NULL : find_caller(stack, frame);
 
 	return caller ? caller->id : 0;
 }
@@ -105,7 +84,11 @@ static always_inline void charge_callers(const struct call_stack *stack, struct 
 
 	if (!caller)
 		return;
-	caller->children += call->duration;
+	caller->children += unlikely(frame->suspended)
+				    ? call->end - MIN(frame->suspended->since, call->end)
+				    : call->duration;
+	if (unlikely(frame->starts_task))
+		return;
 	do
 		same = find_below(stack, same, frame->name);
 	while (same && !may_nest(same, frame));
@@ -114,8 +97,14 @@ static always_inline void charge_callers(const struct call_stack *stack, struct 
 			call->flags & ~INTERVAL_UNFINISHED ? frame->recursive : call->duration;
 }
 
-/* The last time at which the calls of @stack, which end as @flags say, were known to be open. */
-static uint64_t open_until(const struct call_stack *stack, const struct task *task, uint32_t flags)
+static void add_suspension(struct interval *call, const struct suspended_call *suspended)
+{
+	call->suspension = &suspended->times;
+	if (suspended->lacks_begin)
+		call->flags |= INTERVAL_NO_BEGIN | INTERVAL_UNCERTAIN;
+}
+
+uint64_t calls_open_until(const struct call_stack *stack, const struct task *task, uint32_t flags)
 {
 	const struct stream_state *stream = stack->stream;
 
@@ -128,13 +117,15 @@ static uint64_t open_until(const struct call_stack *stack, const struct task *ta
 	return stream->buffer->end_ts;
 }
 
-/* The call of @frame, whose end was not seen. */
-static struct interval cut_call(const struct call_stack *stack, struct task *task,
-				const struct call_frame *frame, uint32_t flags)
+struct interval call_cut_short(const struct call_stack *stack, struct task *task,
+			       const struct call_frame *frame, uint32_t flags)
 {
-	struct interval call = interval_cut_short(stack->kind, flags, &frame->start,
-						  open_until(stack, task, flags), stack->stream);
+	struct interval call =
+		interval_cut_short(stack->kind, flags, &frame->start,
+				   calls_open_until(stack, task, flags), stack->stream);
 
+	if (frame->suspended)
+		add_suspension(&call, frame->suspended);
 	/* It may have returned unseen. */
 	if (call.flags == INTERVAL_UNFINISHED && stack->kind != INTERVAL_FUNCTION &&
 	    (call.start < stack->displaced_at ||
@@ -156,11 +147,12 @@ static struct error *abandon_frames(struct call_stack *stack, struct task *task,
 	struct call_frame *frames = stack->frames.items;
 
 	for (size_t i = to; i-- > from;) {
-		struct interval call = cut_call(stack, task, &frames[i], flags);
+		struct interval call = call_cut_short(stack, task, &frames[i], flags);
 
 		if (is_open_call(&call))
 			charge_callers(stack, &frames[i], &call);
 		TRY(emit_end(stack->stream->file, &call));
+		free(take_ptr(&frames[i].suspended));
 	}
 	memmove(frames + from, frames + to, (stack->frames.count - to) * sizeof(*frames));
 	stack->frames.count -= to - from;
@@ -220,13 +212,34 @@ static always_inline struct error *begin(const struct stream_state *stream,
 
 	struct call_frame *frame = &stack->frames.items[depth];
 
-	*frame = (struct call_frame){ start_anywhere(stream), mark->name,
-				      ++stream->file->analysis->last_id, .token = mark->token,
-				      .depth = mark->depth };
+	*frame = (struct call_frame){
+		start_anywhere(stream), mark->name,	      ++stream->file->analysis->last_id,
+		.token = mark->token,	.depth = mark->depth, .starts_task = stack->next_starts_task
+	};
+	stack->next_starts_task = false;
 	if (depth)
 		frame->outer = frame[-1].outer | bit_of(frame[-1].name);
 	EMIT_BEGIN(stream, stack->kind, .task = task, .name = frame->name, .id = frame->id,
-		   .depth = depth, .caller = caller_id(stack, frame));
+		   .depth = depth, .starts_task = frame->starts_task,
+		   .caller = caller_id(stack, frame));
+	return NULL;
+}
+
+struct error *call_begin(const struct stream_state *stream, struct call_stack *stack,
+			 struct task *task, const struct decoded_mark *mark)
+{
+	return begin(stream, stack, task, mark);
+}
+
+struct error *call_push(struct call_stack *stack, struct task *task, const struct call_frame *frame)
+{
+	if (stack->frames.count == stack->frames.capacity)
+		TRY(make_room(stack, task));
+
+	struct call_frame *top = &stack->frames.items[stack->frames.count++];
+
+	*top = *frame;
+	top->outer = top > stack->frames.items ? top[-1].outer | bit_of(top[-1].name) : 0;
 	return NULL;
 }
 
@@ -302,9 +315,12 @@ static always_inline struct error *end(const struct stream_state *stream, struct
 	if (unlikely(depth + 1 < count) && mark->origin != ORIGIN_ANNOTATION)
 		TRY(abandon_frames(stack, task, depth + 1, count, INTERVAL_NO_END));
 
+	struct suspended_call *suspended = frame->suspended;
 	struct interval call;
 
 	interval_end(&call, stack->kind, &frame->start, stream);
+	if (unlikely(suspended))
+		add_suspension(&call, suspended);
 	/* The kernel's own figure is the one that the report shows. */
 	if (mark->duration && stream->file->trace->correction.in_seconds)
 		call.duration = mark->duration;
@@ -319,7 +335,19 @@ static always_inline struct error *end(const struct stream_state *stream, struct
 		charge_callers(stack, frame, &call);
 	if (unlikely(depth < --stack->frames.count))
 		memmove(frame, frame + 1, (stack->frames.count - depth) * sizeof(*frame));
-	return emit_end(stream->file, &call);
+
+	struct error *err = emit_end(stream->file, &call);
+
+	if (unlikely(suspended))
+		free(suspended);
+	return err;
+}
+
+static struct error *abandon_stack(struct call_stack *stack, struct task *task, uint32_t flags)
+{
+	if (stack->frames.count)
+		TRY(abandon_frames(stack, task, 0, stack->frames.count, flags));
+	return suspended_abandon(stack, flags);
 }
 
 static struct error *end_thread(const struct stream_state *stream, struct task *task)
@@ -330,7 +358,7 @@ static struct error *end_thread(const struct stream_state *stream, struct task *
 		/* The scheduler's events tell the time more exactly. */
 		stack->last_ts = task->ended ?: stream->last_ts;
 		stack->stream = stream;
-		TRY(abandon_frames(stack, task, 0, stack->frames.count, INTERVAL_UNFINISHED));
+		TRY(abandon_stack(stack, task, INTERVAL_UNFINISHED));
 	}
 	return async_spans_end_with_process(stream, task);
 }
@@ -348,8 +376,16 @@ static never_inline struct error *change_calls(struct stream_state *stream,
 	if (mark->type == MARK_THREAD_END)
 		return end_thread(stream, task);
 	TRY(find_stack(stream, task, mark->origin, &stack));
-	stack->displaced_at = stream->last_ts;
-	return NULL;
+	stack->stream = stream;
+	if (mark->type == MARK_DISPLACED) {
+		stack->displaced_at = stream->last_ts;
+		return NULL;
+	}
+	stack->next_starts_task = mark->type == MARK_TASK;
+	stack->last_ts = stream->last_ts;
+	if (mark->type == MARK_SUSPEND)
+		return call_suspend(stack, task, mark);
+	return mark->type == MARK_RESUME ? call_resume(stack, task, mark) : NULL;
 }
 
 struct error *track_mark(struct stream_state *stream, const struct scan_event *event)
@@ -375,22 +411,30 @@ struct error *track_mark(struct stream_state *stream, const struct scan_event *e
 	return NULL;
 }
 
+uint64_t innermost_python_call(const struct task *task, const struct interned_name **name)
+{
+	for (const struct call_stack *stack = task->calls; stack; stack = stack->next) {
+		if (stack->origin != ORIGIN_PYTHON || !stack->frames.count)
+			continue;
+		*name = stack->frames.items[stack->frames.count - 1].name;
+		return stack->frames.items[stack->frames.count - 1].id;
+	}
+	return 0;
+}
+
 bool has_open_calls(const struct task *task)
 {
 	const struct call_stack *stack = task->calls;
 
-	while (stack && !stack->frames.count)
+	while (stack && !stack->frames.count && TAILQ_EMPTY(&stack->suspended))
 		stack = stack->next;
 	return stack;
 }
 
 struct error *calls_abandon(struct task *task, uint32_t flags)
 {
-	for (struct call_stack *stack = task->calls; stack; stack = stack->next) {
-		if (!stack->frames.count)
-			continue;
-		TRY(abandon_frames(stack, task, 0, stack->frames.count, flags));
-	}
+	for (struct call_stack *stack = task->calls; stack; stack = stack->next)
+		TRY(abandon_stack(stack, task, flags));
 	return NULL;
 }
 
@@ -398,6 +442,7 @@ void calls_free(struct task *task)
 {
 	for (struct call_stack *stack; (stack = task->calls); free(stack)) {
 		task->calls = stack->next;
+		suspended_free(stack);
 		free(stack->frames.items);
 	}
 }

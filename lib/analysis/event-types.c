@@ -26,6 +26,7 @@ struct role_rule {
 #define ASYNC_SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "id", "?$args", "tgid" }
 #define PYTHON ORIGIN_PYTHON, { "name", "?module", "?file", "?line" }
 #define PROBE(address) ORIGIN_PROBE, { address, [MARK_DEPTH] = PROBE_STACK_FIELD }
+#define SUSPENSION ORIGIN_PYTHON, { "name", "module", "file", "line", [MARK_TOKEN] = "key" }
 #define COUNTER { "name", [MARK_UNIT] = "?unit", "*value", "?delta" }
 
 static const struct role_rule rules[] = {
@@ -91,6 +92,9 @@ static const struct role_rule rules[] = {
 	{ "flyrec",	  "mark",		  ROLE_INSTANT, SPAN },
 	{ "flyrec",	  "py_call",		  ROLE_BEGIN, PYTHON },
 	{ "flyrec",	  "py_return",		  ROLE_END, PYTHON },
+	{ "flyrec",	  "py_task",		  ROLE_TASK, PYTHON },
+	{ "flyrec",	  "py_suspend",		  ROLE_SUSPEND, SUSPENSION },
+	{ "flyrec",	  "py_resume",		  ROLE_RESUME, SUSPENSION },
 	{ "flyrec",	  "py_displaced",	  ROLE_DISPLACED, PYTHON },
 	{ "flyrec",	  "thread_end",		  ROLE_THREAD_END, SPAN },
 	{ "flyrec",	  "counter",		  ROLE_COUNTER, ORIGIN_ANNOTATION, COUNTER },

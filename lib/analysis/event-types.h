@@ -52,8 +52,11 @@ enum event_role {
 	ROLE_COUNTER,
 	ROLE_THREAD_END, /* the thread's process has ended, with calls or spans open */
 	ROLE_DISPLACED,	 /* the thread has lost its Python hook */
-	ROLE_MARKER,	 /* NOTE_TEXT: a line written to trace_marker */
-	ROLE_NOTE,	 /* NOTE_TEXT: a remark of the recorder's, such as its trigger */
+	ROLE_TASK,    /* the thread's next Python call is the outermost of a task or a greenlet */
+	ROLE_SUSPEND, /* its innermost Python call leaves the stack */
+	ROLE_RESUME,
+	ROLE_MARKER, /* NOTE_TEXT: a line written to trace_marker */
+	ROLE_NOTE,   /* NOTE_TEXT: a remark of the recorder's, such as its trigger */
 	ROLE_KERNEL_STACK,
 	ROLE_USER_STACK,
 	ROLE_SAMPLE, /* SAMPLE_ */
@@ -84,7 +87,7 @@ enum { NOISE_NUMBER = IRQ_NUMBER, NOISE_NAME = IRQ_NAME, NOISE_DURATION, NOISE_S
        NOISE_OUTER_DURATION };
 enum { MARK_NAME, MARK_MODULE, MARK_FILE, MARK_LINE, MARK_UNIT, MARK_NAME_FIELDS,
        MARK_DEPTH = MARK_NAME_FIELDS, MARK_CALL_TIME, MARK_RETURN_TIME, /* function_graph's */
-       MARK_TOKEN = MARK_NAME_FIELDS, MARK_ARGS, MARK_PROCESS,		/* a span's */
+       MARK_TOKEN = MARK_NAME_FIELDS, MARK_ARGS, MARK_PROCESS,		/* a span's, or a key */
        MARK_VALUE = MARK_NAME_FIELDS, MARK_DELTA };			/* a counter's */
 enum { NOTE_TEXT };
 enum { SAMPLE_USER, SAMPLE_KERNEL, SAMPLE_PERIOD };

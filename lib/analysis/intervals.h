@@ -52,6 +52,12 @@ enum interval_flags {
 	INTERVAL_ANY_FLAGS = (1 << 6) - 1
 };
 
+/* How long the call of a coroutine or a greenlet was suspended. */
+struct suspension {
+	uint64_t total;
+	uint64_t own; /* the part in its own time: when no call within it was suspended */
+};
+
 /* It lasts only for the call to the sink, but its name lasts as long as the analysis. */
 struct interval {
 	enum interval_kind kind;
@@ -77,11 +83,13 @@ struct interval {
 			uint64_t recursive; /* the part in exact calls of the same name in it */
 		};
 		struct {
-			uint32_t depth;	 /* at the begin of a call: how many are open around it */
-			uint64_t caller; /* and the id of the one that made it, or 0 */
+			uint32_t depth;	  /* at the begin of a call: how many are open around it */
+			bool starts_task; /* an asyncio task or a greenlet, so it has no caller */
+			uint64_t caller;  /* the id of the one that made it, or 0 */
 		};
 		int64_t lost; /* in a gap: so many events, or LOST_UNCOUNTED */
 	};
+	const struct suspension *suspension; /* at the end of a call that has had one */
 };
 
 /*

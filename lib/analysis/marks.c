@@ -424,11 +424,15 @@ static never_inline struct error *read_probe(struct marks *marks, struct mark_de
 struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 			   struct decoded_mark *out)
 {
-	static const enum mark_type types[ROLE_COUNT] = {
-		[ROLE_BEGIN] = MARK_BEGIN,	     [ROLE_END] = MARK_END,
-		[ROLE_INSTANT] = MARK_INSTANT,	     [ROLE_COUNTER] = MARK_COUNTER,
-		[ROLE_THREAD_END] = MARK_THREAD_END, [ROLE_DISPLACED] = MARK_DISPLACED
-	};
+	static const enum mark_type types[ROLE_COUNT] = { [ROLE_BEGIN] = MARK_BEGIN,
+							  [ROLE_END] = MARK_END,
+							  [ROLE_INSTANT] = MARK_INSTANT,
+							  [ROLE_COUNTER] = MARK_COUNTER,
+							  [ROLE_THREAD_END] = MARK_THREAD_END,
+							  [ROLE_DISPLACED] = MARK_DISPLACED,
+							  [ROLE_TASK] = MARK_TASK,
+							  [ROLE_SUSPEND] = MARK_SUSPEND,
+							  [ROLE_RESUME] = MARK_RESUME };
 	const struct event_type *type = event->type;
 	struct mark_decoder *decoder = index_map_get(&marks->decoders, type->index);
 
@@ -448,6 +452,8 @@ struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 	if (type->role == ROLE_COUNTER) {
 		read_counter(marks, event, out);
 		find_series(event->stream->trace, out);
+	} else if (unlikely(type->role == ROLE_SUSPEND || type->role == ROLE_RESUME)) {
+		out->key = event_bits(event, MARK_TOKEN);
 	} else {
 		uint64_t token = event_bits(event, MARK_TOKEN);
 

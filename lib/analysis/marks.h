@@ -27,6 +27,9 @@ enum mark_type {
 	/* As the roles of these names. They concern the calls that are open. */
 	MARK_THREAD_END,
 	MARK_DISPLACED,
+	MARK_TASK,
+	MARK_SUSPEND,
+	MARK_RESUME,
 	MARK_TYPE_COUNT
 };
 
@@ -56,6 +59,7 @@ struct decoded_mark {
 			uint64_t
 				duration; /* of an end: the kernel's own figure, unless that is 0 */
 			const struct argument_reader *arguments; /* NULL if the event has none */
+			uint64_t key; /* the same in a suspension and its resumption */
 		};
 		/* For a counter. A name has a series for each CPU or task, if a flag says so. */
 		struct {

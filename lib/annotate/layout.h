@@ -75,6 +75,9 @@ enum unit_kind {
 	 */
 	UNIT_USES_VALUES,
 	UNIT_PY_UNRECORDED, /* the label says what the program has started */
+	UNIT_PY_TASK,	    /* a call that is the outermost of a task or a greenlet */
+	UNIT_PY_SUSPEND,    /* the tail of this and the next starts with a uint64_t key */
+	UNIT_PY_RESUME,
 	UNIT_THREAD_END, /* in no ring: the recorder adds it */
 	UNIT_KIND_COUNT
 };

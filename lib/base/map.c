@@ -34,6 +34,24 @@ struct error *map_put(struct map *map, uint64_t key, void *value)
 	return NULL;
 }
 
+void map_remove(struct map *map, uint64_t key)
+{
+	struct map_slot *slot = map->count ? map_probe(map, key) : NULL;
+
+	if (!slot || !slot->value)
+		return;
+	*slot = (struct map_slot){ 0 };
+	map->count--;
+	/* Those that follow are put in again, so that no search stops short at the hole. */
+	for (size_t at = slot - map->slots + 1;
+	     (slot = &map->slots[at & (map->capacity - 1)])->value; at++) {
+		struct map_slot moved = *slot;
+
+		*slot = (struct map_slot){ 0 };
+		*map_probe(map, moved.key) = moved;
+	}
+}
+
 void map_release(struct map *map)
 {
 	free(map->slots);

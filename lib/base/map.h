@@ -50,4 +50,6 @@ static inline void *map_get(const struct map *map, uint64_t key)
 /* Adds @key, or replaces its value. */
 must_check struct error *map_put(struct map *map, uint64_t key, void *value);
 /* Frees the table, not the values. */
+/* @key need not be there. */
+void map_remove(struct map *map, uint64_t key);
 void map_release(struct map *map);

@@ -103,7 +103,7 @@ def test_calls_pair_up(run, record, hook):
         next(first), next(first), first.close()
         asyncio.run(task())""", *OWN, "--python-hook", hook)
     assert paths(record) == ["through", "through/fail", "numbers", "numbers", "numbers",
-                             "numbers/leaf", "task", "task", "task/leaf"]
+                             "numbers/leaf", "task", "task/leaf"]
 
 
 def test_threads_and_processes(run, record):

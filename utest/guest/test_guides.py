@@ -37,7 +37,8 @@ def summary_of(flyrec, path):
 
 
 def test_a_slow_python_service(guest, flyrec):
-    (guest.dir / "service.py").write_text(*blocks("slow-python.md", "python"))
+    for name, source in zip(("service.py", "tasks.py"), blocks("slow-python.md", "python")):
+        (guest.dir / name).write_text(source)
     guest.run(f"PATH=/usr/bin:$PATH; export PYTHONPATH={ROOT}/lib/python:{ROOT}/build/python\n"
               + "".join(blocks("slow-python.md", "sh")), timeout=900)
     calls, slow, web = (summary_of(flyrec, guest.dir / f"{name}.dat")

@@ -63,7 +63,7 @@ def verdict(result):
 
 def call_paths(events, may_stay_open=False):
     """For each thread, each call as "outer/inner". Fails unless calls and returns pair up."""
-    stacks, paths = defaultdict(list), defaultdict(list)
+    stacks, paths, suspended = defaultdict(list), defaultdict(list), {}
     for event in events:
         stack = stacks[event.pid]
         if event.name == "py_call":
@@ -71,5 +71,9 @@ def call_paths(events, may_stay_open=False):
             paths[int(event.pid)].append("/".join(text.split(" module=")[0] for text in stack))
         elif event.name == "py_return":
             assert stack.pop() == event.text
-    assert may_stay_open or not any(stacks.values())
+        elif event.name == "py_suspend":
+            suspended[event.text] = stack.pop()
+        elif event.name == "py_resume":
+            stack.append(suspended.pop(event.text))
+    assert may_stay_open or not any([*stacks.values(), suspended])
     return paths

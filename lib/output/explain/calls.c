@@ -44,13 +44,18 @@ static void search_release(struct search *search)
 	map_release(&search->seen);
 }
 
+void put_full_name(const struct interned_name *name, struct buf *out)
+{
+	if (name->module && *name->module)
+		buf_printf(out, "%s.", name->module);
+	buf_puts(out, name->text);
+}
+
 static const char *full_name(struct explanation *e, const struct interned_name *name)
 {
 	auto_buf struct buf text = { 0 };
 
-	if (name->module && *name->module)
-		buf_printf(&text, "%s.", name->module);
-	buf_puts(&text, name->text);
+	put_full_name(name, &text);
 	return text.failed ? NULL : arena_string(&e->arena, text.data, text.len);
 }
 
@@ -270,7 +275,32 @@ struct error *find_slowest_interval(struct explanation *e)
 struct inner_search {
 	struct explanation *e;
 	struct map by_name;
+	const struct awaits *awaits; /* NULL unless the subject's awaits are followed */
 };
+
+struct error *find_inner_call(struct explanation *e, struct map *by_name,
+			      const struct interned_name *name, enum interval_kind kind,
+			      struct inner_call **out)
+{
+	*out = map_get(by_name, (uintptr_t)name);
+	if (*out)
+		return NULL;
+	*out = arena_alloc(&e->arena, sizeof(**out));
+	if (!*out || !((*out)->name = full_name(e, name)))
+		return error_nomem();
+	(*out)->kind = kind;
+	return map_put(by_name, (uintptr_t)name, *out);
+}
+
+static bool is_within_subject(const struct inner_search *search, const struct interval *call)
+{
+	const struct subject *subject = &search->e->subject;
+
+	if ((call->flags && !is_open_call(call)) || call->start < subject->window.from)
+		return false;
+	return !search->awaits || (call->kind != INTERVAL_PYTHON && call->kind != INTERVAL_SPAN) ||
+	       awaits_include(search->awaits, call);
+}
 
 static struct error *add_inner_call(struct interval_sink *sink, const struct interval *call)
 {
@@ -280,21 +310,18 @@ static struct error *add_inner_call(struct interval_sink *sink, const struct int
 	if (call->stream->source->trace_index != e->subject.file ||
 	    call->task->info.pid != e->thread->info.pid || is_async_span(call))
 		return NULL;
-	if (call->flags && !is_open_call(call))
+	if (!is_within_subject(search, call))
 		return NULL;
 
-	struct inner_call *inner = map_get(&search->by_name, (uintptr_t)call->name);
+	struct inner_call *inner;
 
-	if (!inner) {
-		inner = arena_alloc(&e->arena, sizeof(*inner));
-		if (!inner || !(inner->name = full_name(e, call->name)))
-			return error_nomem();
-		inner->kind = call->kind;
-		TRY(map_put(&search->by_name, (uintptr_t)call->name, inner));
-	}
+	TRY(find_inner_call(e, &search->by_name, call->name, call->kind, &inner));
 	inner->count++;
 	inner->open += is_open_call(call);
 	inner->own += call->kind == INTERVAL_SYSCALL ? call->duration : call->own;
+	/* While a call is suspended, the thread's time goes to others. */
+	if (call->suspension && !search->awaits)
+		inner->own -= MIN(call->suspension->own, call->own);
 	return NULL;
 }
 
@@ -337,15 +364,23 @@ struct error *find_inner_calls(struct explanation *e)
 					    INTERVAL_UNFINISHED, add_inner_call };
 	struct inner_search search = { e };
 	auto_pass struct pass pass = { 0 };
+	scoped(awaits) struct awaits *awaits = NULL;
+	struct time_window window = e->subject.window;
 
 	if (!(e->history->roles & roles))
 		return NULL;
-	TRY(pass_start(&pass, e, e->subject.window));
+	/* Calls that began earlier resume within the subject. */
+	if (subject_may_await(e))
+		window.from = 0;
+	TRY(pass_start(&pass, e, window));
 	TRY(pass_add_sinks(&pass, &sink, &search));
+	if (subject_may_await(e))
+		TRY(awaits_create(e, pass.analysis, &awaits));
+	search.awaits = awaits;
 
 	struct error *err =
 		pass_run(&pass, NULL, NULL, NULL) ?: rank_inner_calls(e, &search.by_name);
 
 	map_release(&search.by_name);
-	return err;
+	return err || !awaits ? err : awaits_finish(awaits);
 }

@@ -281,6 +281,7 @@ void explanation_free(struct explanation *e)
 	free(e->parts.items);
 	free(e->members.items);
 	free(e->inner_calls.items);
+	free(e->awaited.items);
 	free((void *)e->notes.items);
 	arena_release(&e->arena);
 	free(e);

@@ -114,6 +114,12 @@ enum profile_scope {
 };
 
 #define MOST_FUNCTIONS_SHOWN 5
+/* The calls of one name that the subject awaited, directly or through others. */
+struct awaited_call {
+	const char *name;
+	uint64_t count, suspended;
+};
+
 #define MOST_THREADS_SHOWN 5
 #define MOST_CALLS_SHOWN 5
 
@@ -147,6 +153,9 @@ struct explanation {
 	size_t member_count;   /* the threads of the process or the command */
 	ARRAY(struct thread_times) members; /* those that were delayed most */
 	ARRAY(struct inner_call) inner_calls;
+	uint64_t suspended; /* of a coroutine or a greenlet; 0 unless that is much of its time */
+	ARRAY(struct awaited_call) awaited; /* each within the one before */
+	struct inner_call meanwhile; /* what its thread ran most in that time; it has no count */
 	struct profile profiles[PROFILE_SCOPE_COUNT];
 	bool is_whole;
 	ARRAY(const char *) notes;
@@ -209,6 +218,27 @@ must_check struct error *find_slowest_interval(struct explanation *e);
 must_check struct error *take_interval(struct explanation *e, const struct interval *interval,
 				       struct subject *out);
 must_check struct error *find_inner_calls(struct explanation *e);
+/* With its module, if it has one. */
+void put_full_name(const struct interned_name *name, struct buf *out);
+/* The entry of @by_name for @name, which is made at its first use. */
+must_check struct error *find_inner_call(struct explanation *e, struct map *by_name,
+					 const struct interned_name *name, enum interval_kind kind,
+					 struct inner_call **out);
+
+/* awaits.c */
+struct awaits;
+
+bool subject_may_await(const struct explanation *e);
+/* Adds a sink to @analysis, which must read from the trace's start. Free *@out on failure too. */
+must_check struct error *awaits_create(struct explanation *e, struct analysis *analysis,
+				       struct awaits **out);
+void awaits_free(struct awaits *awaits);
+DEFINE_SCOPED(awaits, awaits_free);
+/* Whether the Python call or span is the subject's. For the end callback of a sink that was added
+ * earlier.
+ */
+bool awaits_include(const struct awaits *awaits, const struct interval *call);
+must_check struct error *awaits_finish(struct awaits *awaits);
 
 /* hot-functions.c */
 must_check struct error *find_hot_functions(struct explanation *e);

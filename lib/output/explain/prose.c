@@ -454,18 +454,38 @@ static void put_next_parts(const struct explanation *e, struct buf *out)
 	buf_puts(out, count ? "." : "");
 }
 
+static void put_awaits(const struct explanation *e, struct buf *out)
+{
+	buf_printf(out, " It was suspended for %s", time_taken(e, e->suspended).text);
+	array_for_each(call, &e->awaited) {
+		buf_puts(out, call == e->awaited.items ? ", mostly in " : " > ");
+		put_visible(call->name, out);
+	}
+	buf_putc(out, '.');
+	if (e->meanwhile.own < e->suspended / 2)
+		return;
+	buf_printf(out, " Meanwhile, its thread spent %s in ",
+		   time_taken(e, e->meanwhile.own).text);
+	put_visible(e->meanwhile.name, out);
+	buf_putc(out, '.');
+}
+
 void put_verdict(const struct explanation *e, struct buf *out)
 {
 	const struct path_step *cause = e->cause.largest;
 	bool is_minor = is_about_task(e) && e->states[STATE_RUNNING] > e->cause.total;
 
 	put_opening(e, out);
+	if (e->suspended)
+		put_awaits(e, out);
 	if (!e->cause.total ||
 	    (is_about_task(e) && cause->key.kind == STEP_RUNNING && cause->depth == 1) ||
 	    (cause->key.kind == STEP_INTERRUPT && !e->thread->info.pid &&
 	     e->subject.type == SUBJECT_INTERVAL))
 		return;
 	if (cause->key.kind == STEP_UNKNOWN && e->cause.total == e->path.root.total) {
+		if (e->suspended > e->path.root.total / 2)
+			return;
 		buf_puts(out, " The trace cannot tell whether it ran or waited.");
 		put_hottest(&e->profiles[PROFILE_OF_SUBJECT], " It was sampled most of all in ",
 			    out);
@@ -478,7 +498,7 @@ void put_verdict(const struct explanation *e, struct buf *out)
 		}
 		return;
 	}
-	buf_puts(out, is_minor ? " In the rest, it " : " It ");
+	buf_puts(out, is_minor ? " In the rest, it " : e->suspended ? " The thread " : " It ");
 	put_chain(e, e->cause, e->is_inversion ? ": a priority inversion." : ".", out);
 	if (!is_about_task(e) && e->cause.total < e->path.root.total / 2)
 		put_next_parts(e, out);

@@ -200,8 +200,24 @@ static void put_hot_functions(const struct profile *profile, struct buf *out)
 	buf_putc(out, ']');
 }
 
+static void put_awaits(const struct explanation *e, struct buf *out)
+{
+	buf_printf(out, ",\n\"awaits\": {\"suspended\": %" PRIu64 ", \"calls\": [", e->suspended);
+	array_for_each(call, &e->awaited) {
+		buf_printf(out, "%s{\"count\": %" PRIu64 ", \"suspended\": %" PRIu64,
+			   call == e->awaited.items ? "" : ", ", call->count, call->suspended);
+		put_text("name", call->name, out);
+		buf_putc(out, '}');
+	}
+	buf_printf(out, "], \"meanwhile_own\": %" PRIu64, e->meanwhile.own);
+	put_text("meanwhile", e->meanwhile.name, out);
+	buf_putc(out, '}');
+}
+
 static void put_lists(const struct explanation *e, struct buf *out)
 {
+	if (e->suspended)
+		put_awaits(e, out);
 	buf_puts(out, ",\n\"calls\": [");
 	array_for_each(call, &e->inner_calls) {
 		buf_printf(out, "%s{\"type\": \"%s\"", call == e->inner_calls.items ? "" : ", ",

@@ -166,6 +166,18 @@ static void put_hot_functions(const struct explanation *e, struct buf *out)
 	}
 }
 
+static void put_awaited(const struct explanation *e, struct buf *out)
+{
+	if (e->awaited.count)
+		buf_puts(out,
+			 "\nWhat it awaited, each within the one before, by the time suspended\n");
+	array_for_each(call, &e->awaited) {
+		put_figures(e, call->suspended, out);
+		put_visible(call->name, out);
+		buf_printf(out, " (%s)\n", counted(call->count, "time", "times").text);
+	}
+}
+
 static void put_members(const struct explanation *e, struct buf *out)
 {
 	if (!e->members.count)
@@ -197,6 +209,7 @@ void put_evidence(const struct explanation *e, struct buf *out)
 	if (e->path.root.total)
 		put_path(e, out);
 	put_stack(e, out);
+	put_awaited(e, out);
 	put_inner_calls(e, out);
 	put_hot_functions(e, out);
 	put_members(e, out);

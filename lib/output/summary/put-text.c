@@ -184,13 +184,26 @@ static void put_stack(struct text *text, const char *stack)
 	put_sentence(text, 4);
 }
 
+/* Only programs with coroutines or greenlets have use for the last column of Python's table. */
+static bool has_column(const struct table *table, struct row_choice choice, size_t index)
+{
+	const struct shown_column *shown = &table->section->shown[index];
+
+	if (!shown->heading || shown->column != COL_SUSPENDED)
+		return shown->heading;
+	for_each_chosen(row, table, choice)
+		if (row_has(row, COL_SUSPENDED))
+			return true;
+	return false;
+}
+
 static struct error *put_table(struct text *text, const struct table *table)
 {
 	struct row_choice choice = table_choose(table, text->rows);
 	size_t widths[MOST_SHOWN_COLUMNS + 1] = { 0 };
 	typeof(put_line) *put = table->section->has_long_names ? put_figures_first : put_line;
 
-	for (size_t column = 0; !column || table->section->shown[column - 1].heading; column++) {
+	for (size_t column = 0; !column || has_column(table, choice, column - 1); column++) {
 		widths[column] = make_cell(text, table, NULL, column);
 		for_each_chosen(row, table, choice) {
 			size_t width = make_cell(text, table, row, column);

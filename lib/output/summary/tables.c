@@ -17,6 +17,7 @@ const struct column_info column_infos[COLUMN_COUNT] = {
 	[COL_TOTAL] = { "total", CELL_DURATION },
 	[COL_PERCENT] = { "percent", CELL_PERCENT },
 	[COL_OWN] = { "own", CELL_DURATION },
+	[COL_SUSPENDED] = { "suspended", CELL_DURATION },
 	[COL_MEDIAN] = { "median", CELL_DURATION },
 	[COL_P99] = { "p99", CELL_DURATION },
 	[COL_MAX] = { "max", CELL_DURATION },

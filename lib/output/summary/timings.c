@@ -12,6 +12,7 @@ struct named_timing {
 	uint64_t own;
 	uint64_t recursive; /* within a call of the same name, and so in the total twice */
 	uint64_t open;	    /* calls that had not ended */
+	struct suspension suspended;
 	uint64_t errors;
 	uint64_t bytes;
 };
@@ -204,6 +205,10 @@ static struct error *add_call(struct interval_sink *sink, const struct interval 
 	TRY(find_timing(sink, call->name, &named));
 	named->own += call->own;
 	named->recursive += call->recursive;
+	if (unlikely(call->suspension)) {
+		named->suspended.total += call->suspension->total;
+		named->suspended.own += call->suspension->own;
+	}
 	if (unlikely(is_open_call(call))) {
 		named->open++;
 		self->section.summary->open_calls++;
@@ -216,13 +221,18 @@ static struct error *fill_call_row(struct timings *self, const struct named_timi
 {
 	struct summary *summary = self->section.summary;
 	const struct interned_name *name = named->name;
-	uint64_t total = named->timing.durations.total;
+	uint64_t all = named->timing.durations.total, total = all - MIN(named->recursive, all);
+	uint64_t suspended = MIN(named->suspended.total, total);
 
-	ROW_SET(row, COL_TOTAL, amount, total - MIN(named->recursive, total));
+	ROW_SET(row, COL_TOTAL, amount, total);
 	if (!self->has_only_ends) {
 		ROW_SET(row, COL_OWN, amount, named->own);
-		row->weight = (double)named->own;
+		/* Else a slow coroutine would rank far below the library's one that it awaits. */
+		row->weight = (double)named->own +
+			      (double)(suspended - MIN(named->suspended.own, suspended));
 	}
+	if (suspended)
+		ROW_SET(row, COL_SUSPENDED, amount, suspended);
 	if (named->open)
 		ROW_SET(row, COL_UNFINISHED, amount, named->open);
 	if (*name->module)
@@ -243,8 +253,9 @@ static struct error *finish_calls(struct section *section)
 }
 
 /* clang-format off */
-#define CALLS_OF(kind) \
-	{ { COL_COUNT, "calls" }, { COL_OWN, "own" }, { COL_TOTAL, "total" }, SPREAD_COLUMNS }, \
+#define CALLS_OF(kind, ...) \
+	{ { COL_COUNT, "calls" }, { COL_OWN, "own" }, { COL_TOTAL, "total" }, SPREAD_COLUMNS, \
+	  __VA_ARGS__ }, \
 	.sink = { KIND_BIT(kind), INTERVAL_NO_BEGIN | INTERVAL_UNFINISHED, add_call }, \
 	.size = sizeof(struct timings), .finish = finish_calls, .release = release, \
 	.diff.worse_if_higher = PER_INTERVAL_COLUMNS, .explains = EXPLAIN_NAME
@@ -255,8 +266,9 @@ const struct summary_section functions_section = { "functions", "Kernel function
 const struct summary_section spans_section = { "spans", "Spans", CALLS_OF(INTERVAL_SPAN),
 					       .diff.has_serial_numbers = true,
 					       .diff.marks_work = true };
-const struct summary_section python_section = { "python", "Python functions",
-						CALLS_OF(INTERVAL_PYTHON) };
+const struct summary_section python_section = {
+	"python", "Python functions", CALLS_OF(INTERVAL_PYTHON, { COL_SUSPENDED, "suspended" })
+};
 
 static void name_timer(const struct scan_event *event, struct buf *out)
 {

@@ -150,6 +150,9 @@ static const struct function *describe_code(PyObject *object)
 	const struct function *function =
 		describe(name, module, code->co_filename, code->co_firstlineno);
 
+	if (module && PyUnicode_Check(module) &&
+	    !PyUnicode_CompareWithASCIIString(module, "greenlet"))
+		has_greenlets = true;
 	Py_XDECREF(module);
 	PyErr_Clear();
 	return function;

@@ -49,10 +49,32 @@ static bool has_code(PyObject *const *arguments, size_t count)
 	return PyVectorcall_NARGS(count) && PyCode_Check(arguments[0]);
 }
 
+/* It lies within its coroutine. PyEval_GetFrame() would have to make an object for it. */
+static const void *running_frame(void)
+{
+#if PY_VERSION_HEX >= 0x030d0000
+	return PyThreadState_Get()->current_frame;
+#else
+	return PyThreadState_Get()->cframe->current_frame;
+#endif
+}
+
+static inline bool enter(PyObject *code, bool is_first_step)
+{
+	const struct function *function = function_of_code(code);
+
+	return is_coroutine(code) ? coroutine_enter(function, code, running_frame(), is_first_step)
+				  : call_enter(function, code);
+}
+
 CALLBACK(on_start)
 {
-	return answer(!has_code(arguments, count) ||
-		      call_enter(function_of_code(arguments[0]), arguments[0]));
+	return answer(!has_code(arguments, count) || enter(arguments[0], true));
+}
+
+CALLBACK(on_resume)
+{
+	return answer(!has_code(arguments, count) || enter(arguments[0], false));
 }
 
 CALLBACK(on_return)
@@ -61,10 +83,18 @@ CALLBACK(on_return)
 		      call_leave(function_of_code(arguments[0])));
 }
 
+CALLBACK(on_yield)
+{
+	if (PyVectorcall_NARGS(count) > 2 && has_code(arguments, count) &&
+	    is_coroutine(arguments[0]) && is_awaiting(arguments[0], arguments[2]))
+		return answer(coroutine_suspend(function_of_code(arguments[0]), running_frame()));
+	return on_return(self, arguments, count, keywords);
+}
+
 CALLBACK(on_throw)
 {
 	if (has_code(arguments, count))
-		call_enter(function_of_code(arguments[0]), arguments[0]);
+		enter(arguments[0], false);
 	Py_RETURN_NONE;
 }
 
@@ -105,9 +135,9 @@ static struct {
 	long event;
 	PyObject *callback;
 } hooks[] = {
-	{ "PY_START", on_start },	  { "PY_RESUME", on_start },
+	{ "PY_START", on_start },	  { "PY_RESUME", on_resume },
 	{ "PY_THROW", on_throw },	  { "PY_RETURN", on_return },
-	{ "PY_YIELD", on_return },	  { "PY_UNWIND", on_unwind },
+	{ "PY_YIELD", on_yield },	  { "PY_UNWIND", on_unwind },
 	{ "CALL", on_call, true },	  { "C_RETURN", on_c_return, true },
 	{ "C_RAISE", on_c_return, true },
 };

@@ -101,6 +101,14 @@ bool call_enter(const struct function *function, const void *identity);
 bool call_leave(const struct function *function);
 /* Spares most returns a look-up. False, with nothing done, unless the last call had @identity. */
 bool call_leave_innermost(const void *identity);
+/*
+ * A coroutine's call lasts from its first step to its return, so the hook tells of its other steps
+ * through these two. @frame is the same in each step, and no other coroutine's while this one
+ * lives.
+ */
+bool coroutine_enter(const struct function *function, const void *identity, const void *frame,
+		     bool is_first_step);
+bool coroutine_suspend(const struct function *function, const void *frame);
 /* A call of @callable, which may be anything, from the running frame's @code. */
 void builtin_call(PyObject *code, PyObject *callable, bool is_entry);
 /* An event with a name alone, if there is a recorder. */
@@ -111,6 +119,41 @@ bool unrecorded_begin(void);
 
 /* new-threads.c, before Python 3.12. @set may be called in an allocator, and more than once. */
 void new_threads_watch(void (*set)(PyThreadState *thread));
+
+/* Asynchronous generators count too. Each step of another generator is a call of its own. */
+static inline bool is_coroutine(PyObject *code)
+{
+	return __builtin_expect(((PyCodeObject *)code)->co_flags &
+					(CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR),
+				0);
+}
+
+/* Whether a coroutine that yields @value awaits. An asynchronous generator's item ends a call. */
+static inline bool is_awaiting(PyObject *code, PyObject *value)
+{
+	return !(((PyCodeObject *)code)->co_flags & CO_ASYNC_GENERATOR) ||
+	       strcmp(Py_TYPE(value)->tp_name, "async_generator_wrapped_value");
+}
+
+/* suspended.c */
+struct suspended {
+	const void *key; /* a coroutine's frame, or a greenlet; NULL for none */
+	void *value;
+	int fate;
+};
+
+/* False if there is no memory. */
+bool suspended_put(struct suspended entry);
+/* Removes the entry of @key, and returns it; or all zeroes. */
+struct suspended suspended_take(const void *key);
+/* For a forked child, and for a new recording. */
+void suspended_forget_all(void);
+
+/* greenlets.c */
+extern atomic_bool has_greenlets; /* set once the import of greenlet has begun */
+
+/* Sets *@out to the running greenlet, or to NULL for the thread's main one. A failure leaves it. */
+void greenlet_find_current(const void **out);
 
 /* monitoring.c from Python 3.12 on, and profile.c before. False with an exception. */
 bool hook_install(bool uses_trace);

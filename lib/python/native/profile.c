@@ -18,6 +18,36 @@ static const struct hook_kind *kind;
 static PyObject *token; /* what sys.getprofile() gives the program */
 static bool is_setting;
 
+/* The hook is told of a yield as of a return. */
+static bool has_yielded(PyFrameObject *frame)
+{
+#if PY_VERSION_HEX >= 0x030b0000
+	PyGenObject *generator = (PyGenObject *)PyFrame_GetGenerator(frame);
+	/* The states' names are private. Those before FRAME_EXECUTING are negative. */
+	bool is_suspended = generator && generator->gi_frame_state < 0;
+
+	Py_XDECREF(generator);
+	return is_suspended;
+#elif PY_VERSION_HEX >= 0x030a0000
+	return frame->f_state == FRAME_SUSPENDED;
+#else
+	return frame->f_stacktop;
+#endif
+}
+
+/* Its call has no identity, so that a yield is not taken for the innermost call's return. */
+static void on_coroutine_step(PyObject *code, PyFrameObject *frame, int what, PyObject *value)
+{
+	const struct function *function = function_of_code(code);
+
+	if (what == PyTrace_CALL)
+		coroutine_enter(function, NULL, frame, false);
+	else if (function->is_wanted && value && has_yielded(frame) && is_awaiting(code, value))
+		coroutine_suspend(function, frame);
+	else
+		call_leave(function);
+}
+
 static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument)
 {
 	(void)unused;
@@ -29,7 +59,9 @@ static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *
 
 	PyObject *code = (PyObject *)PyFrame_GetCode(frame);
 
-	if (what == PyTrace_CALL)
+	if (is_coroutine(code) && (what == PyTrace_CALL || what == PyTrace_RETURN))
+		on_coroutine_step(code, frame, what, argument);
+	else if (what == PyTrace_CALL)
 		call_enter(function_of_code(code), frame);
 	else if (what == PyTrace_RETURN)
 		call_leave(function_of_code(code));

@@ -11,10 +11,8 @@
 #define TOO_MANY_NAMES "(too many names)"
 
 static const int8_t open_changes[UNIT_KIND_COUNT] = {
-	[UNIT_SPAN_BEGIN] = 1,
-	[UNIT_SPAN_END] = -1,
-	[UNIT_PY_CALL] = 1,
-	[UNIT_PY_RETURN] = -1,
+	[UNIT_SPAN_BEGIN] = 1, [UNIT_SPAN_END] = -1,  [UNIT_PY_CALL] = 1,
+	[UNIT_PY_TASK] = 1,    [UNIT_PY_RETURN] = -1,
 };
 
 void ring_reader_skip_old(struct ring_reader *reader)
@@ -194,7 +192,7 @@ static never_inline struct error *name_thread(struct ring_reader *reader,
 static bool filter_call(struct ring_reader *reader, const struct ring_reading *reading,
 			struct annotation *event)
 {
-	if (event->kind == UNIT_PY_CALL) {
+	if (event->kind != UNIT_PY_RETURN) {
 		event->value = reader->queue.count + 1 - reader->open_call;
 		reader->open_call = reader->queue.count + 1;
 		return false;
@@ -277,13 +275,16 @@ static always_inline struct error *read_event(struct ring_reader *reader,
 				    unit.kind };
 
 	reader->open_count += open_changes[unit.kind];
-	if (unit.kind == UNIT_PY_CALL || unit.kind == UNIT_PY_RETURN) {
+	if (unit.kind == UNIT_PY_CALL || unit.kind == UNIT_PY_RETURN || unit.kind == UNIT_PY_TASK) {
 		reading->has_met_call = true;
 		if (reading->min_duration_ns && filter_call(reader, reading, &event))
 			return NULL;
 	} else if (unit.kind == UNIT_SPAN_BEGIN || unit.kind == UNIT_ASYNC_BEGIN) {
 		if (unit.tail_units > 1)
 			return enqueue_with_args(reader, reading, unit, event);
+	} else if (unit.kind == UNIT_PY_SUSPEND || unit.kind == UNIT_PY_RESUME) {
+		/* Calls no longer nest in the queue, so those that are under way are kept. */
+		reader->open_call = 0;
 	} else if (unit.kind == UNIT_PY_DISPLACED) {
 		warn_of_displacement(reader, reading);
 	} else if (unit.kind == UNIT_THREAD_NAME) {
@@ -310,6 +311,8 @@ static always_inline struct error *read_unit(struct ring_reader *reader,
 		reader->has_begun_async |= unit.kind == UNIT_ASYNC_BEGIN;
 		return read_event(reader, reading, unit);
 	}
+	if (unit.kind >= UNIT_PY_TASK && unit.kind <= UNIT_PY_RESUME)
+		return read_event(reader, reading, unit);
 	if (unit.kind == UNIT_LABEL)
 		return learn_label(reader, reading, unit);
 	if (unit.kind == UNIT_LOSS)

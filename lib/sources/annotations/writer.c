@@ -21,6 +21,7 @@ enum annotation_shape {
 	SHAPE_INTEGER,
 	SHAPE_REAL,
 	SHAPE_FUNCTION,
+	SHAPE_SUSPENSION,
 };
 
 static const struct {
@@ -37,6 +38,9 @@ static const struct {
 	[UNIT_THREAD_NAME] = { "thread_name" },
 	[UNIT_PY_CALL] = { "py_call", SHAPE_FUNCTION },
 	[UNIT_PY_RETURN] = { "py_return", SHAPE_FUNCTION },
+	[UNIT_PY_TASK] = { "py_task", SHAPE_FUNCTION },
+	[UNIT_PY_SUSPEND] = { "py_suspend", SHAPE_SUSPENSION },
+	[UNIT_PY_RESUME] = { "py_resume", SHAPE_SUSPENSION },
 	[UNIT_PY_DISPLACED] = { "py_displaced" },
 	[UNIT_THREAD_END] = { "thread_end" },
 };
@@ -48,9 +52,13 @@ static struct error *describe(struct annotation_writer *writer, struct metadata 
 	const struct soft_field token = { "u64", "token", rest, VALUE_SIZE };
 	const struct soft_field id = { "u64", "id", rest, VALUE_SIZE };
 	const struct soft_field tgid = { "pid_t", "tgid", rest + VALUE_SIZE, sizeof(pid_t), true };
+	const struct soft_field module = { SOFT_STRING, "module", rest, pointer };
+	const struct soft_field file = { SOFT_STRING, "file", rest + pointer, pointer };
+	const struct soft_field line = { "u32", "line", rest + 2 * pointer, sizeof(uint32_t) };
+	const struct soft_field key = { "u64", "key", line.offset + line.size, VALUE_SIZE };
 	const struct {
 		const char *print;
-		struct soft_field fields[5];
+		struct soft_field fields[6];
 	} shapes[] = {
 		[SHAPE_NAME] = { "\"%s\", REC->name", { name } },
 		[SHAPE_SPAN] = { "\"%s\", REC->name", { name, token } },
@@ -69,10 +77,9 @@ static struct error *describe(struct annotation_writer *writer, struct metadata 
 				 { name, { "char", "value[32]", rest, DIGITS_SIZE } } },
 		[SHAPE_FUNCTION] = { "\"%s module=%s file=%s line=%u\", REC->name, REC->module, "
 				     "REC->file, REC->line",
-				     { name,
-				       { SOFT_STRING, "module", rest, pointer },
-				       { SOFT_STRING, "file", rest + pointer, pointer },
-				       { "u32", "line", rest + 2 * pointer, sizeof(uint32_t) } } },
+				     { name, module, file, line } },
+		[SHAPE_SUSPENSION] = { "\"%s module=%s key=%llx\", REC->name, REC->module, REC->key",
+				       { name, module, file, line, key } },
 	};
 
 	for (size_t kind = 0; kind < UNIT_KIND_COUNT; kind++) {
@@ -130,6 +137,10 @@ static always_inline void fill(const struct annotation_writer *writer, char *eve
 	case SHAPE_REAL:
 		print_double(memset(end, 0, DIGITS_SIZE), DIGITS_SIZE, annotation.value);
 		break;
+	case SHAPE_SUSPENSION:
+		memcpy(event + writer->sizes[annotation.kind] - VALUE_SIZE, &annotation.value,
+		       VALUE_SIZE);
+		__attribute__((fallthrough));
 	case SHAPE_FUNCTION:
 		end = put_string(abi, end, annotation.meaning.module);
 		end = put_string(abi, end, annotation.meaning.file);
@@ -161,6 +172,15 @@ static never_inline void put_with_args(const struct annotation_writer *writer,
 			roundup(fixed + size, sizeof(uint32_t)));
 }
 
+/* Every call has a py_call, and py_task comes before that. */
+static never_inline void put_task(const struct annotation_writer *writer, struct soft_run *run,
+				  struct annotation call, pid_t tgid)
+{
+	put(writer, run, call, tgid);
+	call.kind = UNIT_PY_CALL;
+	put(writer, run, call, tgid);
+}
+
 void annotation_writer_merge(struct annotation_writer *writer, struct ring_reader *const *readers,
 			     struct heap_entry *room, size_t count, uint64_t horizon)
 {
@@ -183,6 +203,8 @@ void annotation_writer_merge(struct annotation_writer *writer, struct ring_reade
 		} else if (unlikely(next->has_args)) {
 			soft_run_end(&run);
 			put_with_args(writer, reader, *next);
+		} else if (unlikely(next->kind == UNIT_PY_TASK)) {
+			put_task(writer, &run, *next, reader->tgid);
 		} else if (next->kind) {
 			put(writer, &run, *next, reader->tgid);
 		}

@@ -379,7 +379,8 @@ static struct error *start_file(struct perfetto *self, size_t index)
 		.accepts = INTERVAL_ANY_FLAGS,
 		.begin = take_begin,
 		.end = take_end,
-		.mark_types = MARK_BIT(MARK_BEGIN) | MARK_BIT(MARK_END) | MARK_BIT(MARK_INSTANT) |
+		.mark_types = MARK_BIT(MARK_BEGIN) | MARK_BIT(MARK_SUSPEND) |
+			      MARK_BIT(MARK_RESUME) | MARK_BIT(MARK_END) | MARK_BIT(MARK_INSTANT) |
 			      MARK_BIT(MARK_COUNTER),
 		.mark = take_mark,
 		.pid_reused = take_reuse,

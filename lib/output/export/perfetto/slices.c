@@ -48,6 +48,11 @@ struct slice_stack {
 	uint64_t levels[MOST_LEVELS]; /* tracks, or 0 */
 	ARRAY(struct side_track) sides;
 	struct slice_stack *older;
+
+	/* Each Python task has a stack of its own, which a later task of the thread takes over. */
+	struct slice_stack *thread;    /* in such a stack, that of the thread; otherwise NULL */
+	struct slice_stack *next_free; /* from the thread's, a list of those with no calls */
+	size_t call_count;
 };
 
 static struct error *add_track(struct slices *slices, const struct slice_stack *stack,
@@ -55,7 +60,7 @@ static struct error *add_track(struct slices *slices, const struct slice_stack *
 {
 	auto_buf struct buf name = { 0 };
 
-	buf_puts(&name, track_names[stack->origin]);
+	buf_puts(&name, stack->thread ? "Python task" : track_names[stack->origin]);
 	if (*slices->instance && (stack->origin == ORIGIN_GRAPH || stack->origin == ORIGIN_MARKER))
 		buf_printf(&name, " (%s)", slices->instance);
 	if (!stack->task)
@@ -82,7 +87,7 @@ static always_inline struct error *track_at(struct slices *slices, struct slice_
  */
 static bool begins_late(const struct slice_stack *stack)
 {
-	return stack->origin == ORIGIN_ANNOTATION;
+	return stack->thread || stack->origin == ORIGIN_ANNOTATION;
 }
 
 static always_inline struct error *pop(struct slices *slices, struct slice_stack *stack,
@@ -130,7 +135,7 @@ static struct error *add_stack(struct slices *slices, const struct slice_stack *
 	*stack = *wanted;
 	stack->older = slices->newest;
 	slices->newest = stack;
-	return map_put(&slices->stacks, stack->key, stack);
+	return stack->thread ? NULL : map_put(&slices->stacks, stack->key, stack);
 }
 
 static uint64_t stack_key(enum mark_origin origin, int32_t pid, uint32_t cpu)
@@ -186,6 +191,46 @@ struct error *slices_take_mark(struct slices *slices, const struct decoded_mark 
 	return take_unusual_mark(slices, is_drawn);
 }
 
+/* Moves *@stack from the thread's to that of the Python task that @call is in, if it is in one. */
+static never_inline struct error *enter_task(struct slices *slices, const struct interval *call,
+					     struct slice_stack **stack)
+{
+	struct slice_stack *thread = *stack, *own = map_get(&slices->task_calls, call->caller);
+
+	if (call->starts_task && thread->next_free) {
+		own = thread->next_free;
+		thread->next_free = own->next_free;
+	} else if (call->starts_task) {
+		TRY(add_stack(slices,
+			      &(struct slice_stack){ thread->key, thread->origin, thread->task,
+						     thread->cpu, .thread = thread }));
+		own = slices->newest;
+	}
+	if (!own)
+		return NULL;
+	*stack = own;
+	TRY(map_put(&slices->task_calls, call->id, own));
+	own->call_count++;
+	return cut_at_loss(slices, own);
+}
+
+/* The same for a call that ends. */
+static never_inline struct error *leave_task(struct slices *slices, const struct interval *call,
+					     struct slice_stack **stack)
+{
+	struct slice_stack *own = map_get(&slices->task_calls, call->id);
+
+	if (!own)
+		return NULL;
+	*stack = own;
+	map_remove(&slices->task_calls, call->id);
+	if (!--own->call_count) {
+		own->next_free = own->thread->next_free;
+		own->thread->next_free = own;
+	}
+	return cut_at_loss(slices, own);
+}
+
 struct error *slices_begin(struct slices *slices, const struct interval *call,
 			   const struct scan_event *event, bool *is_drawn)
 {
@@ -196,6 +241,8 @@ struct error *slices_begin(struct slices *slices, const struct interval *call,
 		*is_drawn = true;
 		return NULL;
 	}
+	if (unlikely(call->starts_task || slices->task_calls.count))
+		TRY(enter_task(slices, call, &stack));
 	/* Slices that are open around an outermost call are those of the pid's previous task. */
 	if (unlikely(!call->depth && stack->frames.count))
 		TRY(cut_to(slices, stack, 0));
@@ -294,6 +341,10 @@ static never_inline struct error *draw_lone_end(struct slices *slices, const str
 struct error *slices_end(struct slices *slices, const struct interval *call, bool *is_drawn)
 {
 	struct slice_stack *stack = slices->stack;
+
+	if (unlikely(slices->task_calls.count))
+		TRY(leave_task(slices, call, &stack));
+
 	struct open_slice *frames = stack->frames.items;
 	size_t found = stack->frames.count;
 
@@ -324,6 +375,7 @@ struct error *slices_cut(struct slices *slices, const struct interval *call)
 		map_get(&slices->stacks, stack_key(call->name->origin, call->task->info.pid,
 						   call->stream->cpu->number));
 
+	TRY(leave_task(slices, call, &stack));
 	if (!stack)
 		return NULL;
 	TRY(cut_at_loss(slices, stack));
@@ -383,4 +435,5 @@ void slices_release(struct slices *slices)
 	while (slices->newest)
 		free_newest(slices);
 	map_release(&slices->stacks);
+	map_release(&slices->task_calls);
 }

@@ -14,6 +14,7 @@ struct slices {
 	struct tracks *tracks;
 	const char *instance;
 	struct map stacks;
+	struct map task_calls; /* the stack of each open call in a Python task, by its id */
 	struct slice_stack *newest;
 	uint64_t losses;
 	uint64_t first_ts; /* the owner sets it: nothing is drawn before it */

@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: MIT
+"""The calls of coroutines and greenlets last through their suspensions, and belong to their tasks."""
+import json
+import random
+import textwrap
+
+import pytest
+
+from harness.kernel import Kernel
+from harness.perfetto import export
+from harness.programs import BUILD, ROOT, Program
+
+DEBIAN = "/usr/bin/python3"
+OWN = "--python-include", "__main__"
+MS = 1000000
+VERSIONS = sorted({"3.13", *(path.name for path in BUILD.glob("conda/3.*"))})
+
+
+class Recorded:
+    def __init__(self, record, flyrec, python):
+        self.record, self.flyrec, self.python = record, flyrec, python
+        self.path = record.folder / "trace.dat"
+
+    def run(self, source, *flags):
+        (self.record.folder / "app.py").write_text(textwrap.dedent(source))
+        return self.record("--python", *flags, self.python, "app.py", env={
+            "PYTHONPATH": str(ROOT / "lib/python"), "PYTHONDONTWRITEBYTECODE": "1"})
+
+    def ask(self, command, *flags):
+        return json.loads(self.flyrec(command, "--json", *flags, self.path).stdout)
+
+    def rows(self):
+        return {row["name"].removeprefix("__main__."): row
+                for row in self.ask("summary", "--rows", "all")["python"]}
+
+    def tree(self):
+        """The count of each path of calls."""
+        stack, counts = [], {}
+        for row in self.ask("summary", "--tree", "--rows", "all")["call_trees"]["python"]:
+            stack[row["depth"]:] = [row["name"].removeprefix("__main__.")]
+            if row["count"]:
+                counts["/".join(stack[1:])] = row["count"]
+        return counts
+
+    def slices(self, name):
+        """Each as its duration and its parent's name."""
+        return export(self.flyrec, self.record.folder, self.path, found=f"""
+            select s.dur, ifnull(p.name, '') from slice s left join slice p on p.id = s.parent_id
+            where s.name = '{name}' order by s.dur""")["found"]
+
+
+@pytest.fixture(params=["debian", *VERSIONS])
+def app(request, record, flyrec):
+    if request.param == "debian":
+        return Recorded(record, flyrec, DEBIAN)
+    python = BUILD / "conda" / request.param / "bin/python"
+    if not python.exists():
+        pytest.skip("no Python 3.13: scripts/test installs it with micromamba")
+    return Recorded(record, flyrec, python)
+
+
+@pytest.fixture
+def green(app):
+    if Program(app.python)("-c", "import gevent", status=None).returncode:
+        pytest.skip("this Python has no gevent")
+    return app
+
+
+SERVICE = """
+    import asyncio, time, flyrec
+    def parse(): pass
+    async def slow_query():
+        await asyncio.sleep(0.3)
+        parse()
+    async def quick_query(): await asyncio.sleep(0.003)
+    async def handle(i):
+        with flyrec.span("request"):
+            await (slow_query() if i % 10 == 9 else quick_query())
+    async def main(): await asyncio.gather(*map(handle, range(50)))
+    asyncio.run(main())"""
+
+
+def test_a_coroutine_is_one_call_of_its_task(app):
+    app.run(SERVICE, *OWN)
+    rows = app.rows()
+    slow = rows["slow_query"]
+    assert slow["count"] == 5 and slow["total"] >= slow["own"] >= slow["suspended"] >= 5 * 299 * MS
+    assert rows["handle"]["own"] < rows["handle"]["total"] - 5 * 299 * MS
+    assert app.tree() == {"<module>": 1, "main": 1, "handle": 50, "handle/quick_query": 45,
+                          "handle/slow_query": 5, "handle/slow_query/parse": 5}
+    slices = app.slices("slow_query")
+    assert {parent for _, parent in slices} == {"handle"}
+    assert sum(duration for duration, _ in slices) == slow["total"]
+
+
+def test_explain_follows_awaits(app):
+    app.run(SERVICE, "--python-include", "__main__,asyncio,selectors")
+    assert "slow_query" in list(app.rows())[:10]
+    for subject in "handle", "request":
+        found = app.ask("explain", "--span", subject)
+        assert [(call["name"], call["count"]) for call in found["awaits"]["calls"]] == [
+            ("__main__.slow_query", 1), ("asyncio.tasks.sleep", 1)]
+        assert 299 * MS <= found["awaits"]["suspended"] <= found["subject"]["total"]
+        calls = {call["name"]: call for call in found["calls"]}
+        assert calls["asyncio.tasks.sleep"]["count"] == calls.get("request", {"count": 1})["count"]
+        assert not [name for name in calls if "select" in name]
+        assert "mostly in __main__.slow_query > asyncio.tasks.sleep." in found["sentence"]
+
+
+def test_explain_names_the_task_that_blocks_the_loop(app):
+    app.run("""
+        import asyncio, time
+        async def victim(): await asyncio.sleep(0)
+        async def blocker(): time.sleep(0.2)
+        async def main(): await asyncio.gather(victim(), blocker())
+        asyncio.run(main())""", *OWN)
+    awaits = app.ask("explain", "--span", "victim")["awaits"]
+    assert awaits["meanwhile"] == "__main__.blocker" and awaits["meanwhile_own"] >= 200 * MS
+
+
+def test_generators_cancellation_and_a_task_that_never_ends(app):
+    app.run("""
+        import asyncio, os, time
+        def numbers():
+            yield 1
+            yield 2
+        async def rows():
+            for _ in range(2):
+                await asyncio.sleep(0.02)
+                yield 1
+        def cleanup(): pass
+        async def inner():
+            try:
+                await asyncio.sleep(1000)
+            finally:
+                await asyncio.sleep(0)
+                cleanup()
+        async def cancelled(): await inner()
+        async def forever(): await asyncio.sleep(1000)
+        async def main():
+            tasks = asyncio.create_task(cancelled()), asyncio.create_task(forever())
+            for _ in numbers():
+                time.sleep(0.01)
+            async for _ in rows():
+                time.sleep(0.01)
+            tasks[0].cancel()
+            await asyncio.wait(tasks[:1])
+            os._exit(0)
+        asyncio.run(main())""", *OWN)
+    assert app.tree() == {"<module>": 1, "main": 1, "main/numbers": 3, "main/rows": 3, "forever": 1,
+                          "cancelled": 1, "cancelled/inner": 1, "cancelled/inner/cleanup": 1}
+    rows = app.rows()
+    assert rows["main"]["own"] >= 40 * MS and "suspended" not in rows["numbers"]
+    assert rows["rows"]["total"] >= 39 * MS and rows["inner"]["total"] >= 39 * MS
+    assert {name for name, row in rows.items() if "unfinished" in row} == {
+        "<module>", "main", "forever"}
+    assert rows["forever"]["suspended"] >= 39 * MS
+    assert app.ask("explain", "--span", "forever")["awaits"]["suspended"] >= 39 * MS
+
+
+@pytest.mark.parametrize("flags, expected", [
+    (["--python-min-duration", "200ms"], 5), (["--python-depth", "2"], None)])
+def test_choosing_calls_leaves_none_open(app, flags, expected):
+    app.run(SERVICE, *OWN, *flags)
+    rows = app.rows()
+    assert rows["handle"]["count"] == 50 and rows.get("slow_query", {}).get("count") == expected
+    assert not [row for row in rows.values() if "unfinished" in row]
+
+
+def test_greenlets_keep_their_own_stacks(green):
+    green.run("""
+        import gevent
+        def after(): pass
+        def wait(seconds): gevent.sleep(seconds), after()
+        def brief(): wait(0.01)
+        def lengthy(): wait(0.5)
+        def main(): gevent.joinall(list(map(gevent.spawn, (brief, lengthy, brief)))), after()
+        main()""", *OWN)
+    rows = green.rows()
+    assert rows["lengthy"]["max"] >= 490 * MS and rows["brief"]["max"] < rows["lengthy"]["max"]
+    assert green.tree() == {
+        "<module>": 1, "<module>/main": 1, "<module>/main/after": 1, "brief": 2, "brief/wait": 2,
+        "brief/wait/after": 2, "lengthy": 1, "lengthy/wait": 1, "lengthy/wait/after": 1}
+    assert green.slices("wait")[-1] == [rows["wait"]["max"], "lengthy"]
+
+
+def test_events_in_any_order_are_read_safely(flyrec, tmp_path):
+    trace, chance = Kernel(), random.Random(18)
+    fields = ["const char * name", "const char * module", "const char * file", "u32 line"]
+    suspend, resume = (trace.add_format("flyrec", name, [*fields, "u64 key"], '""')
+                       for name in ("py_suspend", "py_resume"))
+    plain = [trace.add_format("flyrec", name, fields[:1], '""')
+             for name in ("py_task", "py_displaced", "thread_end")]
+    kinds = [trace.call, trace.back, suspend, resume] * 20 + plain[:1] * 10 + plain
+
+    def event():
+        kind, pid, name = chance.choice(kinds), chance.randint(1, 3), chance.randint(1, 2)
+        key = {"key": chance.randint(0, 40)} if kind in (suspend, resume) else {}
+        return kind(pid, name=name, **key)
+
+    trace.add({ts: event() for ts in range(1, 5000)})
+    path = trace.write(tmp_path / "a.dat")
+    rows = json.loads(flyrec("summary", "--json", "--tree", path).stdout)["python"]
+    assert rows and all(row["max"] < 5000 for row in rows)
+    assert json.loads(flyrec("explain", "--json", "--span", rows[0]["name"], path).stdout)["subject"]
+    flyrec("export", "--format", "perfetto", "-o", tmp_path / "a.pftrace", path)
