@@ -11,6 +11,13 @@ struct error *callers_of_event(struct scan *scan, const struct event_type *type,
 	for (const struct typed_field *at = fields->items; at < fields->items + fields->count; at++)
 		if (at->is_stack)
 			*out = (struct callers){ at, typed_array_of(at, record) };
+
+	const struct trace *trace = scan->traces[type->trace_index];
+
+	if (type->role == ROLE_USER_STACK && trace->user_names.list.count) {
+		out->names = &trace->user_names;
+		out->pid = trace_common_fields(trace, record).pid;
+	}
 	return NULL;
 }
 
@@ -20,9 +27,15 @@ struct error *callers_descend(struct callers callers, struct stack_tree *tree,
 	for (uint32_t i = callers.addresses.count; i--;) {
 		struct typed_value caller = typed_element(callers.field, callers.addresses, i);
 		const struct stack_node *parent = *node;
+		const struct user_name *known =
+			callers.names ? user_names_find(callers.names, callers.pid, caller.number)
+				      : NULL;
 
 		name->len = 0;
-		typed_value_print(callers.field, &caller, name);
+		if (known)
+			buf_append(name, known->text, known->len);
+		else
+			typed_value_print(callers.field, &caller, name);
 		TRY(buf_check(name));
 		TRY(stack_tree_descend(tree, node, name->data, name->len));
 		if (*node != parent)

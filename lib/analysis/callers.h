@@ -9,6 +9,9 @@
 struct callers {
 	const struct typed_field *field; /* NULL, with no addresses, if the event has no stack */
 	struct typed_array addresses;
+	const struct user_names
+		*names; /* NULL unless it is a user stack, in a file that has some */
+	int32_t pid;
 };
 
 must_check struct error *callers_of_event(struct scan *scan, const struct event_type *type,

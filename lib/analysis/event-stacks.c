@@ -112,6 +112,15 @@ static struct error *read_stack(struct event_stacks *stacks, const struct scan_e
 
 	const uint8_t *key = callers.addresses.data;
 	size_t size = (size_t)callers.addresses.count * callers.field->size;
+
+	/* The names of user addresses depend on the task, whose pid comes earlier in the event. */
+	if (callers.names) {
+		const uint8_t *pid = event->record.data + sizeof(uint32_t);
+
+		size += MAX(key, pid) - pid;
+		key = MIN(key, pid);
+	}
+
 	const struct known_stack *known = strmap_get(cache, key, size);
 
 	if (likely(known)) {

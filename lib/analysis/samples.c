@@ -19,6 +19,23 @@ static const char *last_frame(const char *text, size_t len)
 	return text;
 }
 
+/* JIT code is stored as "0xADDRESS" if its map was written only later. */
+static void find_late_name(const struct sample_frames *frames, struct sample_frame *frame)
+{
+	char number[sizeof("0x") + 2 * sizeof(uint64_t)] = "";
+
+	if (frame->len < strlen("0x0") || frame->len >= sizeof(number) ||
+	    memcmp(frame->name, "0x", 2))
+		return;
+	memcpy(number, frame->name, frame->len);
+
+	const struct user_name *known =
+		user_names_find(frames->late_names, frames->pid, strtoull(number, NULL, 16));
+
+	if (known)
+		*frame = (struct sample_frame){ known->text, known->len };
+}
+
 bool sample_frames_next(struct sample_frames *frames, struct sample_frame *out)
 {
 	struct field_bytes *chain = frames->user.len ? &frames->user : &frames->kernel;
@@ -30,6 +47,8 @@ bool sample_frames_next(struct sample_frames *frames, struct sample_frame *out)
 
 	*out = (struct sample_frame){ name, text + chain->len - name, chain == &frames->kernel };
 	chain->len = name == text ? 0 : name - text - strlen(FRAME_JOINT);
+	if (unlikely(frames->late_names->list.count))
+		find_late_name(frames, out);
 	return true;
 }
 

@@ -4,9 +4,11 @@
 
 #include "analysis/scan.h"
 
-/* The frames of a sample that have not been taken yet. They lie in the event. */
+/* The frames of a sample that have not been taken yet. They last as long as the event. */
 struct sample_frames {
 	struct field_bytes user, kernel;
+	const struct user_names *late_names;
+	int32_t pid;
 };
 
 struct sample_frame {
@@ -22,7 +24,8 @@ struct sample_frame {
 static inline struct sample_frames sample_frames_of(const struct scan_event *sample)
 {
 	return (struct sample_frames){ event_text(sample, SAMPLE_USER),
-				       event_text(sample, SAMPLE_KERNEL) };
+				       event_text(sample, SAMPLE_KERNEL),
+				       &sample->stream->trace->user_names, sample->pid };
 }
 
 /* Takes the outermost frame; the user's come before the kernel's. False if none is left. */

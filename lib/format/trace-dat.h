@@ -65,6 +65,7 @@ enum trace_id {
 	ID_TASK_PROCESSES = 0xf10a, /* lines "PID TGID" */
 	ID_EARLIER_TASKS = 0xf10b,  /* lines "PID UNTIL TGID NAME", for pids that were reused */
 	ID_TASK_SURVEY = 0xf10c,    /* see task-survey.h */
+	ID_USER_NAMES = 0xf10d,	    /* lines "PID ADDRESS NAME"; see event/user-names.h */
 	ID_RECORDING_END = 0xf10e,  /* see recording-info.h */
 };
 

@@ -130,6 +130,13 @@ void description_warn_once(struct session *session, struct error *err)
 	warn_if_failed(session->config->notifier, error_advise(err, "recording goes on"));
 }
 
+void description_name_addresses(struct session *session)
+{
+	array_for_each(source, &session->sources)
+		if ((*source)->ops->name_addresses)
+			description_warn_once(session, (*source)->ops->name_addresses(*source));
+}
+
 bool description_renew(struct session *session, enum names_moment moment)
 {
 	bool any_changed = description_adopt_slow(session);
@@ -142,6 +149,8 @@ bool description_renew(struct session *session, enum names_moment moment)
 					      (*source)->ops->checkpoint(*source, &changed));
 		any_changed |= changed;
 	}
+	if (moment == NAMES_FOR_COPY)
+		description_name_addresses(session);
 	description_warn_once(session, description_add_names(session, moment, &any_changed));
 	return any_changed;
 }

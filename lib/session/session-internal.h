@@ -50,3 +50,4 @@ bool description_adopt_slow(struct session *session);
 void description_warn_once(struct session *session, struct error *err);
 /* Whether the metadata has changed. */
 bool description_renew(struct session *session, enum names_moment moment);
+void description_name_addresses(struct session *session);

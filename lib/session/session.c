@@ -420,6 +420,7 @@ struct error *session_stop(struct session *session)
 	live_save_dispatch(session->live_save, true);
 	worker_join(&session->collector);
 	description_adopt_slow(session);
+	description_name_addresses(session);
 	array_for_each(source, &session->sources)
 		if ((*source)->ops->finish)
 			err = error_first(err, (*source)->ops->finish(*source));

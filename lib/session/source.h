@@ -198,6 +198,11 @@ struct source_ops {
 	bool (*has_ended)(struct source *source);
 	/* No event is recorded once this returns. The streams are then drained. */
 	struct error *(*stop)(struct source *source);
+	/*
+	 * Optional. Before a save takes the metadata, even after the stop, and at the end: stores
+	 * the names of the user addresses in the events so far. A failure is only a warning.
+	 */
+	struct error *(*name_addresses)(struct source *source);
 	/* Optional. After the last drain, completes the metadata. */
 	struct error *(*finish)(struct source *source);
 	/* Closes the streams, restores the machine and frees the source; at any stage. */

@@ -54,6 +54,8 @@ static struct error *adopt_boot(struct trace *trace, const char *info)
 		TRY(recent_names_merge(trace_file_option(trace->file, ID_RECENT_NAMES), &names));
 		TRY(tasks_parse(&trace->tasks, &names));
 		TRY(load_earlier_tasks(trace));
+		TRY(user_names_parse(&trace->user_names,
+				     trace_file_option(trace->file, ID_USER_NAMES)));
 	}
 	trace->renames_left = trace->tasks.by_pid.count ? 0 : MOST_RENAMES;
 	return NULL;
@@ -105,6 +107,7 @@ void trace_close(struct trace *trace)
 		return;
 	boots_release(&trace->boots);
 	correction_release(&trace->correction);
+	free(trace->user_names.list.items);
 	tasks_release(&trace->tasks);
 	catalog_free(trace->catalog);
 	trace_file_close(trace->file);

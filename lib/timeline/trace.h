@@ -4,6 +4,7 @@
 
 #include "event/catalog.h"
 #include "event/tasks.h"
+#include "event/user-names.h"
 #include "timeline/boots.h"
 #include "timeline/correction.h"
 
@@ -22,6 +23,7 @@ struct trace {
 	struct trace_file *file;
 	struct catalog *catalog;
 	struct tasks tasks;
+	struct user_names user_names;
 	uint32_t renames_left; /* 0 if the file lists the names; see analysis/scan.c */
 	struct correction correction;
 	bool swap;

@@ -177,3 +177,22 @@ def test_jit_code_is_named_by_its_latest_entry(build, sample, tmp_path):
     (tmp_path / "map").resolve().unlink()
     check(chains, "leaf", "JS:a <b_ < main < .* < _start")
     check(chains, "other_leaf", "py::f:a.py < main < .* < _start")
+
+
+@x86_only
+def test_a_jit_map_that_is_written_at_exit_names_earlier_samples(build, sample, flyrec, tmp_path):
+    build("app", r"""
+        #include <sys/mman.h>
+        KEEP void leaf(void) { SPIN; SPIN; SPIN; }
+        int main(void) {
+            char path[64], *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+            ((void (*)(void *))code)(leaf);
+            sprintf(path, "/tmp/perf-%d.map", getpid());
+            symlink(path, "map");
+            fprintf(fopen(path, "w"), "0x%016lx 0x8 void Shop.run()\n", (long)code);
+        }""")
+    sample("./app")
+    (tmp_path / "map").resolve().unlink()
+    folded = flyrec("export", "--format", "folded", cwd=tmp_path).stdout
+    assert set(re.findall(r";main;([^;\n]*);leaf", folded)) == {"void Shop.run()"}

@@ -236,3 +236,19 @@ def test_stream_and_the_flight_recorder(machine):
     for text in machine.text("streamed"), machine.report():
         assert "user=[spin_inner < spin_outer" in text
         assert 1000 < int(re.findall(r"page-faults=(\d+)", text)[-1]) < 1400
+
+
+@pytest.mark.either_kernel
+def test_user_stacks_of_events_have_names(machine, flyrec):
+    machine.run("""
+        work="-e exceptions:page_fault_user -O userstacktrace"
+        [[ $(uname -m) == x86_64 ]] || work="-e kmem:mm_page_alloc -O userstacktrace"
+        record $work -F -c sh -c 'known-work fault=50; :'
+        record -o saved.dat --last 1min $work known-work fault=50
+        flyrec convert -i trace.dat -o copy.dat""")
+    for name in "trace", "saved", "copy":
+        path = machine.dir / f"{name}.dat"
+        assert re.search(r"(?m)^=> fault\S* \([0-9a-f]+\)$", flyrec("report", path).stdout)
+        assert re.search(r"(?m)^known-work;.*\bfault", flyrec("export", "--format", "folded",
+                                                              path).stdout)
+    assert "user_stack" in machine.report()

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
+#include "event/user-names.h"
 #include "sources/perf/frame-names.h"
 #include "sources/perf/jit-map.h"
 #include "sources/perf/unwind-table.h"
@@ -48,6 +49,28 @@ TEST(a_jit_map_may_grow_be_rewritten_or_be_damaged)
 		CHECK(!function || function->name_at + function->name_len < map.text.len);
 	}
 	jit_map_release(&map);
+}
+
+TEST(names_of_user_addresses_may_be_damaged)
+{
+	static const char text[] = "7 20 other\n5 20 a b\nnonsense\n5 10 first\n";
+
+	for (int round = 0; round < 2000; round++) {
+		char copy[sizeof(text)];
+		const struct trace_option option = { ID_USER_NAMES, sizeof(text) - 1, copy };
+		struct user_names names = { 0 };
+
+		memcpy(copy, text, sizeof(text));
+		if (round)
+			unit_mutate(copy, option.size);
+		CHECK_OK(user_names_parse(&names, &option));
+
+		const struct user_name *name = user_names_find(&names, 5, 0x20);
+
+		CHECK(round || (name && name->len == 3 && !memcmp(name->text, "a b", 3)));
+		CHECK(!name || name->text + name->len < copy + option.size);
+		free(names.list.items);
+	}
 }
 
 #ifdef HAVE_LIBDW

@@ -43,6 +43,8 @@ static const char *option_name(uint16_t id)
 		return "EARLIER_TASKS";
 	if (id == ID_TASK_SURVEY)
 		return "TASK_SURVEY";
+	if (id == ID_USER_NAMES)
+		return "USER_NAMES";
 	return id < ARRAY_SIZE(option_names) ? option_names[id] : NULL;
 }
 

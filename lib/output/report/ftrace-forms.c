@@ -214,6 +214,25 @@ void put_kernel_stack(const struct ftrace_form *form, const struct record *recor
 	}
 }
 
+void put_user_stack(const struct ftrace_form *form, const struct record *record, struct buf *out)
+{
+	int32_t pid = trace_common_fields(form->trace, record).pid;
+
+	buf_puts(out, "<user stack trace>");
+	for (uint64_t offset = form->callers->offset; offset + form->long_size <= record->size;
+	     offset += form->long_size) {
+		uint64_t address = load_uint(record->data + offset, form->long_size, form->swap);
+		const struct user_name *name =
+			user_names_find(&form->trace->user_names, pid, address);
+
+		if (name)
+			buf_printf(out, "\n=> %.*s (%" PRIx64 ")", (int)name->len, name->text,
+				   address);
+		else if (address)
+			buf_printf(out, "\n=> %" PRIx64, address);
+	}
+}
+
 static char *put_duration(char *at, uint64_t ns)
 {
 	unsigned int weight = (ns > 10 * NSEC_PER_USEC) + (ns > 100 * NSEC_PER_USEC) +

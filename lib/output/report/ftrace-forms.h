@@ -4,6 +4,7 @@
 
 #include "event/arguments.h"
 #include "output/report/time-text.h"
+#include "timeline/trace.h"
 
 /* report -O */
 struct ftrace_form_options {
@@ -27,6 +28,7 @@ void ftrace_form_options_describe(struct buf *out);
 struct ftrace_form {
 	const struct ftrace_form_options *options;
 	const struct symbols *symbols;
+	const struct trace *trace; /* only for user stacks */
 	bool swap;
 	/* NULL for those that the event lacks. */
 	const struct event_field *function;
@@ -62,6 +64,7 @@ void put_function_call(const struct ftrace_form *form, const struct record *reco
 void put_function_repeats(const struct ftrace_form *form, const struct record *record,
 			  struct time_format time_format, struct buf *out);
 void put_kernel_stack(const struct ftrace_form *form, const struct record *record, struct buf *out);
+void put_user_stack(const struct ftrace_form *form, const struct record *record, struct buf *out);
 
 static inline uint64_t graph_duration(const struct ftrace_form *exit, const struct record *record)
 {

@@ -144,7 +144,8 @@ static void find_names(struct line_type *type, const struct event_format *format
 /*
  * In trace-cmd, function_graph's forms are built in, and the others come from a system-wide plugin.
  */
-static enum line_form wanted_form(const struct event_format *format, enum plugin_choice plugins)
+static enum line_form wanted_form(const struct event_format *format, enum plugin_choice plugins,
+				  bool has_user_names)
 {
 	if (plugins != PLUGINS_NONE && (is_named(format, "ftrace", "funcgraph_entry") ||
 					is_named(format, "ftrace", "fgraph_retaddr_entry")))
@@ -157,6 +158,8 @@ static enum line_form wanted_form(const struct event_format *format, enum plugin
 		return FORM_FUNCTION_REPEATS;
 	if (plugins == PLUGINS_ALL && is_named(format, "ftrace", "kernel_stack"))
 		return FORM_KERNEL_STACK;
+	if (plugins == PLUGINS_ALL && has_user_names && is_named(format, "ftrace", "user_stack"))
+		return FORM_USER_STACK;
 	return FORM_PRINTER;
 }
 
@@ -169,6 +172,7 @@ static bool has_fields_for(enum line_form form, const struct ftrace_form *fields
 		return fields->function && fields->parent && fields->repeats && fields->age_high &&
 		       fields->age_low;
 	case FORM_KERNEL_STACK:
+	case FORM_USER_STACK:
 		return fields->callers;
 	case FORM_GRAPH_ENTRY:
 		return fields->function && fields->depth;
@@ -223,7 +227,8 @@ static struct error *choose_form(struct line_types *line_types, struct line_type
 				 const struct event_format *format)
 {
 	enum plugin_choice plugins = line_types->rules->options->plugins;
-	enum line_form form = wanted_form(format, plugins);
+	const struct trace *trace = line_types->scan->traces[line_types->trace_index];
+	enum line_form form = wanted_form(format, plugins, trace->user_names.list.count);
 	enum print_style style;
 
 	TRY(choose_style(line_types->rules, format, &style));
@@ -234,6 +239,7 @@ static struct error *choose_form(struct line_types *line_types, struct line_type
 	if (form == FORM_PRINTER || style != PRINT_USUAL || !has_fields_for(form, &type->ftrace))
 		return printers_make(line_types->printers, format, style, &type->printer);
 	type->form = form;
+	type->ftrace.trace = trace;
 	return form == FORM_GRAPH_ENTRY ? find_graph_exit(line_types, type) : NULL;
 }
 

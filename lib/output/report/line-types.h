@@ -15,6 +15,7 @@ enum line_form {
 	FORM_FUNCTION,
 	FORM_FUNCTION_REPEATS,
 	FORM_KERNEL_STACK,
+	FORM_USER_STACK, /* only in a file that has names for them */
 	FORM_GRAPH_ENTRY,
 	FORM_GRAPH_EXIT,
 };

@@ -203,6 +203,9 @@ void put_line_body(const struct report_line *line, struct buf *out)
 	case FORM_KERNEL_STACK:
 		put_kernel_stack(&type->ftrace, record, out);
 		break;
+	case FORM_USER_STACK:
+		put_user_stack(&type->ftrace, record, out);
+		break;
 	case FORM_GRAPH_ENTRY:
 		put_graph_line(&type->ftrace, record, line->has_detail ? GRAPH_LEAF : GRAPH_OPEN,
 			       line->detail, out);

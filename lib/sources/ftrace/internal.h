@@ -90,6 +90,7 @@ struct ftrace_source {
 	struct ftrace_latency latency;
 	struct ftrace_buffer_config command_syscalls; /* has no name if there is no such buffer */
 	struct task_watch watch;
+	struct user_stacks *user_stacks; /* NULL unless they are recorded and can be named */
 	struct trigger_watch trigger_watch;
 	struct window window;
 	struct buf clock;
@@ -260,6 +261,10 @@ must_check struct error *ftrace_hold_shared_settings(struct ftrace_source *ftrac
 must_check struct error *ftrace_check_printk_move(struct ftrace_source *ftrace);
 must_check struct error *ftrace_drop_inherited_layout(struct ftrace_source *ftrace,
 						      struct ftrace_buffer *buffer);
+
+/* stack-names.c: for -O userstacktrace. A failure is only a warning. */
+void ftrace_open_user_stacks(struct ftrace_source *ftrace);
+must_check struct error *ftrace_name_addresses(struct source *source);
 
 /* conditions.c */
 /* Sets a flag for each of its events, of which there is at least one. */

@@ -182,6 +182,7 @@ static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_bu
 		.tasks = &ftrace->watch,
 		.watch = buffer->watch,
 		.filter = filter,
+		.user_stacks = ftrace->user_stacks,
 		.is_read_at_saves = ftrace->config->keeping != KEEP_FLOWING,
 	};
 
@@ -199,6 +200,7 @@ static struct error *ftrace_setup(struct source *source, const struct source_con
 	TRY(configure(ftrace));
 	TRY(window_prepare(ftrace));
 	TRY(trigger_watch_enable(ftrace));
+	ftrace_open_user_stacks(ftrace);
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(open_streams(ftrace, buffer));
 	TRY(trigger_watch_add_streams(ftrace));
@@ -322,6 +324,7 @@ static struct error *ftrace_checkpoint(struct source *source, bool *changed)
 	if (ftrace->context.is_watched)
 		TRY(ftrace_follow_modules(ftrace, changed));
 	TRY(update_proc_maps(ftrace, changed));
+	TRY(user_stacks_follow(ftrace->user_stacks));
 	TRY(ftrace_checkpoint_latency(ftrace, changed));
 	return task_watch_update(&ftrace->watch, ftrace->config->keeping == KEEP_OLDEST ||
 							 has_spliced_pages(source));
@@ -336,6 +339,7 @@ static struct error *ftrace_idle_tick(struct source *source)
 	if (needs_all)
 		return ftrace_checkpoint(source, &changed);
 	trigger_watch_poll_buffers(ftrace, true);
+	TRY(user_stacks_follow(ftrace->user_stacks));
 	return task_watch_idle_tick(&ftrace->watch, ftrace->config->window_ns);
 }
 
@@ -486,6 +490,7 @@ static struct error *ftrace_destroy(struct source *source)
 	struct ftrace_source *ftrace = ftrace_of(source);
 
 	ftrace_streams_close(source);
+	user_stacks_close(ftrace->user_stacks);
 	task_watch_close(&ftrace->watch);
 	trigger_watch_close(&ftrace->trigger_watch);
 	window_close(&ftrace->window);
@@ -537,6 +542,7 @@ static const struct source_ops ftrace_ops = {
 	.relate_clock = ftrace_relate_clock,
 	.has_ended = ftrace_has_ended,
 	.stop = ftrace_stop,
+	.name_addresses = ftrace_name_addresses,
 	.finish = ftrace_finish,
 	.destroy = ftrace_destroy,
 };

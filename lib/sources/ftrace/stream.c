@@ -80,6 +80,14 @@ static struct error *fetch_pages(struct account *account, void *pages, size_t si
 	return err;
 }
 
+/* Notes the tasks and the user addresses whose names the file needs. */
+static struct error *scan_pages(struct ftrace_stream *stream, const void *pages, size_t size)
+{
+	if (stream->user_stacks)
+		TRY(user_stacks_scan(stream->user_stacks, pages, size, stream->stream.page_size));
+	return task_watch_scan(stream->watch, pages, size, stream->stream.page_size);
+}
+
 static struct error *stream_read(struct stream *base, void *pages, size_t size, bool flush,
 				 size_t *got)
 {
@@ -97,7 +105,7 @@ static struct error *stream_read(struct stream *base, void *pages, size_t size, 
 			   (flush || taken < (uint64_t)size * MOST_FILTERED);
 		err = error_first(err, filter_pages(stream, at, &len));
 		*got += len;
-		TRY(error_first(err, task_watch_scan(stream->watch, at, len, base->page_size)));
+		TRY(error_first(err, scan_pages(stream, at, len)));
 	}
 	return NULL;
 }
@@ -109,6 +117,8 @@ static struct error *stream_splice(struct stream *base, int pipe_fd, size_t size
 	if (stream->filter)
 		return error_new(ERR_UNSUPPORTED, "without -c, the pages must be read to leave out "
 						  "the events of child processes");
+	if (stream->user_stacks)
+		return error_new(ERR_UNSUPPORTED, "the pages must be read to name user stacks");
 	TRY(account_splice(&stream->account, &stream->pages, pipe_fd, size, got));
 	if (*got)
 		stream->awaits_review = true;
@@ -130,7 +140,7 @@ static struct error *stream_review(struct stream *base, const void *pages, size_
 	struct ftrace_stream *stream = ftrace_stream_of(base);
 
 	stream->reviewed_events += count_events(stream, pages, size);
-	return task_watch_scan(stream->watch, pages, size, base->page_size);
+	return scan_pages(stream, pages, size);
 }
 
 static void stream_end_review(struct stream *base)
@@ -197,6 +207,7 @@ struct error *ftrace_streams_open(struct source *source, const struct ftrace_str
 		stream->instance = instance;
 		stream->watch = config->tasks;
 		stream->filter = config->filter;
+		stream->user_stacks = config->user_stacks;
 		stream->account = (struct account){
 			.instance = instance,
 			.cpu = cpu,

@@ -7,6 +7,7 @@
 #include "session/source.h"
 #include "sources/ftrace/account.h"
 #include "sources/ftrace/child-filter.h"
+#include "sources/perf/user-stacks.h"
 
 struct ftrace_stream {
 	struct stream stream;
@@ -15,6 +16,7 @@ struct ftrace_stream {
 	const struct instance *instance;
 	struct task_watch *watch;
 	const struct child_filter *filter; /* or NULL */
+	struct user_stacks *user_stacks;   /* or NULL */
 	pid_t stack_owner;		   /* for the filter */
 	_Atomic uint64_t filtered_out;
 	atomic_bool awaits_review; /* of pages that were spliced */
@@ -33,6 +35,7 @@ struct ftrace_stream_config {
 	struct task_watch *tasks;
 	struct buffer_watch *watch;
 	const struct child_filter *filter; /* or NULL */
+	struct user_stacks *user_stacks;   /* or NULL */
 	bool is_read_at_saves;		   /* by a flight recorder */
 };
 

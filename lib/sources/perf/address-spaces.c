@@ -11,6 +11,9 @@
 #include "sources/perf/frame-names.h"
 #include "sources/perf/jit-map.h"
 
+/* The history starts again when it has this many mappings. */
+#define LONGEST_HISTORY (1024 * 1024)
+
 struct object {
 	struct code_file file;
 	struct object *older;  /* in the list of all */
@@ -19,6 +22,7 @@ struct object {
 
 struct space {
 	ARRAY(struct code_mapping) mappings; /* a later one hides an earlier */
+	ARRAY(struct code_mapping) history;
 	bool is_known;
 	uint64_t born_ns; /* the time of day of its fork or exec; 0 if that was not seen */
 	struct jit_map jit;
@@ -91,15 +95,37 @@ static struct error *push_mapping(struct space *space, struct code_mapping mappi
 	return array_append(&space->mappings, mapping);
 }
 
-static struct error *add_mapping(struct space *space, struct code_mapping mapping)
+static void clear_history(struct address_spaces *address_spaces)
+{
+	for (size_t i = 0; i < address_spaces->by_pid.capacity; i++) {
+		struct space *space = address_spaces->by_pid.slots[i].value;
+
+		if (!space)
+			continue;
+		free(space->history.items);
+		space->history = (typeof(space->history)){ 0 };
+	}
+	address_spaces->history_size = 0;
+}
+
+/* Drops the mappings that lie within @start to @end. */
+static struct error *drop_mappings(struct address_spaces *address_spaces, struct space *space,
+				   uint64_t start, uint64_t end)
 {
 	size_t kept = 0;
 
-	array_for_each(old, &space->mappings)
-		if (old->start < mapping.start || old->end > mapping.end)
+	if (address_spaces->history_size >= LONGEST_HISTORY)
+		clear_history(address_spaces);
+	array_for_each(old, &space->mappings) {
+		if (old->start < start || old->end > end) {
 			space->mappings.items[kept++] = *old;
+		} else if (address_spaces->keeps_history) {
+			TRY(array_append(&space->history, *old));
+			address_spaces->history_size++;
+		}
+	}
 	space->mappings.count = kept;
-	return push_mapping(space, mapping);
+	return NULL;
 }
 
 /* A line is "START-END r-xp OFFSET DEVICE INODE PATH". */
@@ -132,13 +158,20 @@ static struct error *read_maps(struct address_spaces *address_spaces, struct spa
 	return buf_check(&text);
 }
 
-static void forget(struct space *space)
+/* Keeps whose JIT map would be the process's, since Java writes that only as it exits. */
+static struct error *forget(struct address_spaces *address_spaces, struct space *space)
 {
 	if (!space)
-		return;
+		return NULL;
+
+	struct error *err = drop_mappings(address_spaces, space, 0, UINT64_MAX);
+
 	free(space->mappings.items);
 	jit_map_release(&space->jit);
-	*space = (struct space){ 0 };
+	*space = (struct space){ .history = space->history,
+				 .born_ns = space->born_ns,
+				 .jit = space->jit };
+	return err;
 }
 
 /* One that is not known is read through the thread @tid, or with 0 is taken to be empty. */
@@ -177,7 +210,8 @@ static struct error *note_mapping(struct address_spaces *address_spaces,
 	TRY(cursor_check(&body));
 	TRY(find_file(address_spaces, id, record->tid, &mapping));
 	TRY(find_space(address_spaces, record->pid, record->tid, &space));
-	return add_mapping(space, mapping);
+	TRY(drop_mappings(address_spaces, space, mapping.start, mapping.end));
+	return push_mapping(space, mapping);
 }
 
 static struct error *note_fork(struct address_spaces *address_spaces,
@@ -187,7 +221,7 @@ static struct error *note_fork(struct address_spaces *address_spaces,
 
 	if (pid == record->pid)
 		return NULL;
-	forget(map_get(&address_spaces->by_pid, pid));
+	TRY(forget(address_spaces, map_get(&address_spaces->by_pid, pid)));
 	/* The child may have ended by now, and so may the parent. */
 	TRY(find_space(address_spaces, record->pid, record->tid, &parent));
 	if (!parent->mappings.count)
@@ -199,10 +233,21 @@ static struct error *note_fork(struct address_spaces *address_spaces,
 	return NULL;
 }
 
-static void forget_all(struct address_spaces *address_spaces)
+static struct error *forget_all(struct address_spaces *address_spaces)
 {
+	struct error *err = NULL;
+
 	for (size_t i = 0; i < address_spaces->by_pid.capacity; i++)
-		forget(address_spaces->by_pid.slots[i].value);
+		err = error_first(err,
+				  forget(address_spaces, address_spaces->by_pid.slots[i].value));
+	return err;
+}
+
+struct error *address_spaces_learn(struct address_spaces *address_spaces, pid_t pid)
+{
+	struct space *space;
+
+	return find_space(address_spaces, pid, pid, &space);
 }
 
 struct error *address_spaces_note(struct address_spaces *address_spaces,
@@ -221,18 +266,17 @@ struct error *address_spaces_note(struct address_spaces *address_spaces,
 	case PERF_RECORD_COMM:
 		if (!(record->header.misc & PERF_RECORD_MISC_COMM_EXEC))
 			return NULL;
-		forget(map_get(&address_spaces->by_pid, record->pid));
+		TRY(forget(address_spaces, map_get(&address_spaces->by_pid, record->pid)));
 		TRY(find_space(address_spaces, record->pid, 0, &space));
 		space->born_ns = time_of_day(address_spaces, record);
 		return NULL;
 	case PERF_RECORD_EXIT:
 		if (record->pid == record->tid)
-			forget(map_get(&address_spaces->by_pid, record->pid));
+			TRY(forget(address_spaces, map_get(&address_spaces->by_pid, record->pid)));
 		return NULL;
 	case PERF_RECORD_LOST:
 		/* Any of the above may have been among them. */
-		forget_all(address_spaces);
-		return NULL;
+		return forget_all(address_spaces);
 	default:
 		return NULL;
 	}
@@ -245,6 +289,11 @@ static const struct code_mapping *find_mapping(const struct space *space, uint64
 		    address < space->mappings.items[i].end)
 			return &space->mappings.items[i];
 	return NULL;
+}
+
+static bool is_of_file(const struct code_mapping *mapping)
+{
+	return mapping && (mapping->file->inode || !strcmp(mapping->file->path, VDSO_PATH));
 }
 
 static struct error *print_from_file(const struct code_mapping *mapping, pid_t tid,
@@ -268,7 +317,7 @@ static struct error *print_from_jit_map(const struct address_spaces *address_spa
 {
 	const struct jit_function *function;
 
-	if (sample->ts >= space->jit_read_ts) {
+	if (sample->ts > space->jit_read_ts) {
 		space->jit_read_ts = shared_clock_now(address_spaces->clock);
 		TRY(jit_map_update(&space->jit, sample->pid, space->born_ns));
 	}
@@ -295,7 +344,7 @@ struct error *address_spaces_print(struct address_spaces *address_spaces,
 	TRY(find_space(address_spaces, sample->pid, sample->tid, &space));
 
 	const struct code_mapping *mapping = find_mapping(space, address);
-	bool is_file = mapping && (mapping->file->inode || !strcmp(mapping->file->path, VDSO_PATH));
+	bool is_file = is_of_file(mapping);
 
 	*code = (struct code_info){ .is_mapped = mapping };
 	if (is_file)
@@ -305,6 +354,7 @@ struct error *address_spaces_print(struct address_spaces *address_spaces,
 		TRY(print_from_jit_map(address_spaces, space, sample, inside, out, code));
 	if (out->len > before)
 		return NULL;
+	code->awaits_jit_map = mapping && !is_file && !space->jit.functions.count;
 	if (is_file)
 		code_file_print_place(mapping->file, address - mapping->start + mapping->offset,
 				      is_return, code->rule, out);
@@ -313,9 +363,57 @@ struct error *address_spaces_print(struct address_spaces *address_spaces,
 	return NULL;
 }
 
+/* False if the process has had different code at @address, as before and after an exec. */
+static bool find_only_mapping(const struct space *space, uint64_t address,
+			      const struct code_mapping **found)
+{
+	*found = find_mapping(space, address);
+	array_for_each(old, &space->history) {
+		if (address < old->start || address >= old->end)
+			continue;
+		if (*found && ((*found)->file != old->file ||
+			       (is_of_file(old) &&
+				(*found)->start - (*found)->offset != old->start - old->offset)))
+			return false;
+		*found = old;
+	}
+	return true;
+}
+
+struct error *address_spaces_print_late(struct address_spaces *address_spaces,
+					const struct late_address *late, uint64_t now,
+					struct buf *out)
+{
+	const struct perf_record task = { .pid = late->process, .tid = late->process, .ts = now };
+	uint64_t inside = late->address - late->is_return;
+	const struct code_mapping *mapping = NULL;
+	struct code_info code = { 0 };
+	size_t before = out->len;
+	struct space *space;
+
+	TRY(find_space(address_spaces, task.pid, task.tid, &space));
+	if (address_spaces->keeps_history &&
+	    (!find_only_mapping(space, late->address, &mapping) || !mapping))
+		return NULL;
+	if (!is_of_file(mapping))
+		return print_from_jit_map(address_spaces, space, &task, inside, out, &code);
+	TRY(print_from_file(mapping, task.tid, inside, out, &code));
+	if (code_file_is_newer(mapping)) {
+		out->len = before;
+		code.rule = NULL;
+	}
+	if (out->len == before)
+		code_file_print_place(mapping->file,
+				      late->address - mapping->start + mapping->offset,
+				      late->is_return, code.rule, out);
+	return NULL;
+}
+
 void address_spaces_release(struct address_spaces *address_spaces)
 {
-	forget_all(address_spaces);
+	address_spaces->keeps_history = false;
+	error_free(forget_all(address_spaces));
+	clear_history(address_spaces);
 	for (struct object *one = address_spaces->newest_object; one; one = one->older)
 		code_file_release(&one->file);
 	map_release(&address_spaces->by_pid);

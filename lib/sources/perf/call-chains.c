@@ -67,7 +67,7 @@ static struct error *print_kernel_chain(struct call_chains *self, struct cursor 
 
 /* Each frame adds text, so the room also ends a walk that goes in a circle. */
 static struct error *print_user_chain(struct call_chains *self, const struct perf_record *sample,
-				      struct unwinder *unwinder)
+				      pid_t event_pid, struct unwinder *unwinder)
 {
 	size_t room = CHAINS_SIZE - self->texts[CHAIN_KERNEL].len - 1;
 	struct buf *text = &self->texts[CHAIN_USER];
@@ -84,13 +84,18 @@ static struct error *print_user_chain(struct call_chains *self, const struct per
 		/* What points at no code is no return address. */
 		if (text->len + CUT_SIZE > room || (before && !code.is_mapped))
 			return cut_at(text, before);
+		if (code.awaits_jit_map)
+			TRY(late_names_add(&self->late_names,
+					   (struct late_address){ unwinder->pc, event_pid,
+								  sample->pid,
+								  unwinder->is_return }));
 		result = unwind_step(unwinder, &code);
 	}
 	return result == UNWIND_CUT ? cut_at(text, text->len) : NULL;
 }
 
 struct error *call_chains_read(struct call_chains *self, const struct perf_record *sample,
-			       struct cursor *body)
+			       pid_t event_pid, struct cursor *body)
 {
 	struct cursor parts[CHAIN_COUNT] = { 0 };
 	struct unwinder unwinder;
@@ -103,7 +108,7 @@ struct error *call_chains_read(struct call_chains *self, const struct perf_recor
 	TRY(cursor_check(body));
 	TRY(print_kernel_chain(self, parts[CHAIN_KERNEL]));
 	if (has_user_part)
-		TRY(print_user_chain(self, sample, &unwinder));
+		TRY(print_user_chain(self, sample, event_pid, &unwinder));
 	return error_first(buf_check(&self->texts[CHAIN_KERNEL]),
 			   buf_check(&self->texts[CHAIN_USER]));
 }
@@ -111,6 +116,7 @@ struct error *call_chains_read(struct call_chains *self, const struct perf_recor
 void call_chains_release(struct call_chains *self)
 {
 	kernel_names_close(&self->kernel_names);
+	late_names_release(&self->late_names);
 	address_spaces_release(&self->address_spaces);
 	for (enum call_chain chain = 0; chain < CHAIN_COUNT; chain++)
 		buf_release(&self->texts[chain]);

@@ -61,6 +61,18 @@ static int open_file(const struct code_mapping *mapping, pid_t tid, struct stat 
 	return fd < 0 ? open_same_inode(file, file->path, status) : fd;
 }
 
+/* A time in the future is that of a file server's clock. */
+static bool was_written_since(const struct code_mapping *mapping, const struct stat *status)
+{
+	return mapping->made_ns && modified_ns(status) > mapping->made_ns &&
+	       modified_ns(status) <= clock_read_ns(CLOCK_REALTIME);
+}
+
+bool code_file_is_newer(const struct code_mapping *mapping)
+{
+	return was_written_since(mapping, &mapping->file->status);
+}
+
 /* Once a program has ended, another can be copied over it before its samples are read. */
 static int open_unchanged_file(const struct code_mapping *mapping, pid_t tid)
 {
@@ -68,8 +80,7 @@ static int open_unchanged_file(const struct code_mapping *mapping, pid_t tid)
 	bool is_by_task;
 	auto_close int fd = open_file(mapping, tid, &status, &is_by_task);
 
-	if (fd < 0 || (!is_by_task && mapping->made_ns && modified_ns(&status) > mapping->made_ns &&
-		       modified_ns(&status) <= clock_read_ns(CLOCK_REALTIME)))
+	if (fd < 0 || (!is_by_task && was_written_since(mapping, &status)))
 		return -1;
 	mapping->file->status = status;
 	return take_fd(&fd);

@@ -34,6 +34,8 @@ struct code_mapping {
 must_check struct error *code_file_read(const struct code_mapping *mapping, pid_t tid);
 /* Whether the file of a new @mapping now differs from what was read of it. */
 bool code_file_is_outdated(const struct code_mapping *mapping, pid_t tid);
+/* Whether what was read of its file was written after @mapping was made. */
+bool code_file_is_newer(const struct code_mapping *mapping);
 /* Of the code at @offset in the file. Each result is NULL if there is none. */
 must_check struct error *code_file_find(struct code_file *file, uint64_t offset, const char **name,
 					const struct unwind_rule **rule);

@@ -247,7 +247,8 @@ struct error *perf_rings_drain(struct perf_rings *rings)
 			TRY(foreign_tasks_note(record, body));
 			continue;
 		}
-		TRY(note(rings, record, body));
+		if (rings->buffer)
+			TRY(note(rings, record, body));
 		TRY(rings->take(rings, record, body));
 	}
 	return NULL;

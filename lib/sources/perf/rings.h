@@ -37,7 +37,8 @@ struct perf_rings {
 	struct error *(*take)(struct perf_rings *rings, const struct perf_record *record,
 			      struct cursor body);
 	const struct source_context *context;
-	struct soft_buffer *buffer; /* is told of losses */
+	struct soft_buffer
+		*buffer; /* is told of losses; NULL if no events are made of the records */
 
 	bool is_open;
 	int poll_fd;

@@ -97,7 +97,9 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 	char *at = event.text;
 	pid_t id;
 
-	TRY(call_chains_read(&self->chains, record, &body));
+	TRY(perf_rings_identify(rings, record, (struct perf_thread){ record->pid, record->tid },
+				&id));
+	TRY(call_chains_read(&self->chains, record, id, &body));
 	event.ip = self->chains.ip;
 	for (enum call_chain chain = 0; chain < CHAIN_COUNT; chain++) {
 		char *end = stpcpy(at, buf_string(&self->chains.texts[chain])) + 1;
@@ -105,8 +107,6 @@ static struct error *take_record(struct perf_rings *rings, const struct perf_rec
 		event.chains[chain] = (end - at) << 16 | (at - (char *)&event);
 		at = end;
 	}
-	TRY(perf_rings_identify(rings, record, (struct perf_thread){ record->pid, record->tid },
-				&id));
 	soft_event_begin(&event, self->id, id);
 	soft_buffer_add(rings->buffer, record->cpu, record->ts, &event,
 			roundup(at - (char *)&event, sizeof(uint32_t)));
@@ -476,6 +476,19 @@ static struct error *samples_stop(struct source *source)
 	return NULL;
 }
 
+static struct error *samples_name_addresses(struct source *source)
+{
+	struct sample_source *self = samples_of(source);
+
+	pthread_mutex_lock(&self->lock);
+
+	struct error *err = late_names_store(&self->chains.late_names, &self->chains.address_spaces,
+					     &self->context);
+
+	pthread_mutex_unlock(&self->lock);
+	return err;
+}
+
 static struct error *samples_destroy(struct source *source)
 {
 	struct sample_source *self = samples_of(source);
@@ -500,6 +513,7 @@ static const struct source_ops sample_ops = {
 	.catch_up = samples_catch_up,
 	.poll_triggers = polled_source_poll_triggers,
 	.stop = samples_stop,
+	.name_addresses = samples_name_addresses,
 	.destroy = samples_destroy,
 };
 

@@ -10,6 +10,7 @@ struct code_info {
 	const struct unwind_rule *rule; /* or NULL */
 	bool is_mapped, is_in_file;
 	bool is_python_trampoline;
+	bool awaits_jit_map; /* it is in no file, and its process has written no map yet */
 };
 
 struct unwinder {
