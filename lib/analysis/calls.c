@@ -129,7 +129,8 @@ struct interval call_cut_short(const struct call_stack *stack, struct task *task
 	/* It may have returned unseen. */
 	if (call.flags == INTERVAL_UNFINISHED && stack->kind != INTERVAL_FUNCTION &&
 	    (call.start < stack->displaced_at ||
-	     (stack->origin == ORIGIN_PROBE && stack->stream->file->missed_returns) ||
+	     (stack->origin == ORIGIN_PROBE && (frame->token.owner == PROBE_RETURN_IS_FILTERED ||
+						stack->stream->file->missed_returns)) ||
 	     call_may_lack_events(stack->stream, task, call.start)))
 		call.flags |= INTERVAL_UNCERTAIN;
 	call.task = task;

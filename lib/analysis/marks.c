@@ -417,6 +417,8 @@ static never_inline struct error *read_probe(struct marks *marks, struct mark_de
 		TRY(intern(marks, &wanted, &decoder->function));
 	}
 	mark->name = decoder->function;
+	if (!strcmp(event->type->fields[MARK_DEPTH].name, PROBE_FILTERED_STACK_FIELD))
+		mark->token.owner = PROBE_RETURN_IS_FILTERED;
 	mark->depth = event_int(event, MARK_DEPTH);
 	return NULL;
 }

@@ -12,6 +12,8 @@
 #define PROBE_MOST_POPPED 8
 /* Addresses that are further apart than a guard page may be on two stacks. */
 #define PROBE_SAME_STACK 4096
+/* The owner in the token of an entry whose return a filter may drop. */
+#define PROBE_RETURN_IS_FILTERED 1
 
 static inline bool probe_returns_from(uint32_t entry_sp, uint32_t return_sp)
 {

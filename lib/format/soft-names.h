@@ -21,4 +21,6 @@ enum task_switch_state {
 
 /* An entry probe and a return probe that make a span both have this field: the stack pointer. */
 #define PROBE_STACK_FIELD "__probe_sp"
+/* In its place, in the entry, if a filter drops some of the returns. */
+#define PROBE_FILTERED_STACK_FIELD "__probe_sp_filtered"
 #define PROBE_RETURN_SUFFIX "__return"

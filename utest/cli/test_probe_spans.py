@@ -6,20 +6,21 @@ from harness import perfetto
 from harness.tracegen import Trace
 
 
-def write_trace(path, calls):
+def write_trace(path, calls, entry_field="__probe_sp"):
     """Each of `calls` is a time in microseconds, an event's name and a stack pointer."""
     trace, formats = Trace(), {}
     for name, label in ("f", ""), ("g_2", ', "n::g(int)"'):
         text = r' function=\"%s\"' if label else ""
         formats[name] = trace.add_format(
-            "probes", name, ["unsigned long __probe_ip", "u64 __probe_sp"],
+            "probes", name, ["unsigned long __probe_ip", f"u64 {entry_field}"],
             f'"(%lx){text}", REC->__probe_ip{label}')
         formats["/" + name] = trace.add_format(
             "probes", name + "__return",
             ["unsigned long __probe_func", "unsigned long __probe_ret_ip", "u64 __probe_sp"],
             f'"(%lx){text}", REC->__probe_func{label}')
     for time, name, sp in calls:
-        trace.top.cpu(0).event(1000 * time, formats[name](7, **{"__probe_sp": sp}))
+        field = "__probe_sp" if name.startswith("/") else entry_field
+        trace.top.cpu(0).event(1000 * time, formats[name](7, **{field: sp}))
     trace.write(path)
     return path
 
@@ -43,6 +44,13 @@ def test_summary_pairs_by_the_stack_pointer(flyrec, tmp_path):
     assert {row["name"]: (row["count"], row["total"], row["own"]) for row in summary["spans"]} == {
         "f": (3, 120000, 115000), "n::g(int)": (2, 12000, 12000)}
     assert "2 probed calls are left out" in str(summary["notes"])
+
+
+def test_a_call_is_open_only_if_no_filter_could_hide_its_return(flyrec, tmp_path):
+    calls = [(10, "f", 0x9008), (20, "g_2", 0x8008), (90, "/g_2", 0x8010)]
+    for field, names in ("__probe_sp", {"f", "n::g(int)"}), ("__probe_sp_filtered", {"n::g(int)"}):
+        summary = flyrec("summary", "--json", "-i", write_trace(tmp_path / "t.dat", calls, field))
+        assert {row["name"] for row in json.loads(summary.stdout)["spans"]} == names
 
 
 def test_perfetto_has_slices_and_keeps_the_events(flyrec, tmp_path):

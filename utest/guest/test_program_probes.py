@@ -16,11 +16,7 @@ STATIC_PROBES = r"""
 SEMAPHORE(order); SEMAPHORE(step); SEMAPHORE(mixed); SEMAPHORE(stock);
 
 /* Operands that compilers choose only sometimes. */
-#ifdef __x86_64__
 #define OPERANDS -4@4+stock(%%rip) -4@8(%0) -4@(%0,%0,4)
-#else
-#define OPERANDS -4@[%0, 4] -4@[%0, 8] -4@[%0, %0]
-#endif
 int stock[] = { 10, -20, 30 };
 
 int main(int argc, char **argv)
@@ -67,7 +63,7 @@ extern "C" void descend(int depth)
     if (depth == 1)
         usleep(30000);
 }
-extern "C" void leave(int jumps) { if (jumps) longjmp(escape, 1); }
+extern "C" int leave(int jumps) { if (jumps) longjmp(escape, 1); return 0; }
 
 int main()
 {
@@ -127,7 +123,7 @@ def test_names_and_spans(machine, flyrec):
             --uprobe 'libc:malloc(size=arg1:u64)' -f 'size == 4242' ./calls
         record -F --uprobe calls:shop::Cart::total --uretprobe 'calls:*::tot?l' \
             --uretprobe calls:descend --uprobe calls:descend --uprobe calls:leave \
-            --uretprobe calls:leave --kprobe {sleep} --kretprobe {sleep} ./calls
+            --uretprobe calls:leave -f 'ret != 77' --kprobe {sleep} --kretprobe {sleep} ./calls
         refused --uprobe 'libc:*' true
         refused --uprobe calls:total true""")
     assert texts(machine, "names") == [

@@ -220,33 +220,33 @@ static bool is_same_function(const struct probe *a, const struct probe *b)
 static bool has_pair(const struct probes *probes, const struct probe *of_function)
 {
 	array_for_each(probe, &probes->list)
-		if (probe->is_paired && is_same_function(probe, of_function))
+		if (probe->stack_field && is_same_function(probe, of_function))
 			return true;
 	return false;
 }
 
-size_t probes_pair(struct probes *probes, const struct probe_spec *entries,
-		   const struct probe_spec *returns, bool is_trial)
+bool probes_pair(struct probes *probes, struct probe_end entries, struct probe_end returns)
 {
-	size_t count = 0;
-
-	if (entries->kind.is_return || entries->kind.is_usdt || !returns->kind.is_return)
-		return 0;
+	if (entries.spec->kind.is_return || entries.spec->kind.is_usdt ||
+	    !returns.spec->kind.is_return)
+		return true;
 	array_for_each(entry, &probes->list) {
-		if (entry->spec != entries || has_pair(probes, entry))
+		if (entry->spec != entries.spec || has_pair(probes, entry))
 			continue;
 		array_for_each(exit, &probes->list) {
-			if (exit->spec != returns || !is_same_function(entry, exit))
+			if (exit->spec != returns.spec || !is_same_function(entry, exit))
 				continue;
-			count++;
-			if (is_trial)
-				continue;
-			entry->is_paired = exit->is_paired = true;
+			/* One call's entry and a later one's return would look like a long call. */
+			if (entries.is_filtered && returns.is_filtered)
+				return false;
+			entry->stack_field = returns.is_filtered ? PROBE_FILTERED_STACK_FIELD
+								 : PROBE_STACK_FIELD;
+			exit->stack_field = PROBE_STACK_FIELD;
 			/* The two may have been asked for by different aliases. */
 			exit->function = entry->function;
 		}
 	}
-	return count;
+	return true;
 }
 
 static struct error *explain_refusal(const struct tracing *tracing, const struct probe_spec *spec,
@@ -275,8 +275,8 @@ static struct error *define(struct tracing *tracing, const struct probe *probe)
 		if (kind.is_return && !kind.is_user)
 			buf_printf(&line, "%d", RETURNS_AWAITED);
 		buf_printf(&line, ":%s %s", event.text, site->text);
-		if (probe->is_paired)
-			buf_printf(&line, " " PROBE_STACK_FIELD "=$stack:%s", PROBE_ADDRESS_TYPE);
+		if (probe->stack_field)
+			buf_printf(&line, " %s=$stack:%s", probe->stack_field, PROBE_ADDRESS_TYPE);
 		TRY(buf_check(&line));
 		TRY(explain_refusal(
 			tracing, probe->spec,
@@ -331,7 +331,7 @@ static bool needs_label(const struct probe *probe)
 	if (probe->spec->kind.is_usdt ||
 	    !strcmp(probe->name, strf("%s%s", probe->function, suffix).text))
 		return false;
-	return probe->is_paired || strcmp(probe->function, probe->spec->function) ||
+	return probe->stack_field || strcmp(probe->function, probe->spec->function) ||
 	       strpbrk(probe->function, ":(");
 }
 

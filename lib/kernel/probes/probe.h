@@ -32,9 +32,9 @@ struct probe {
 	ino_t inode;
 	ARRAY(struct probe_site) sites;
 	struct probe_fields fields;
-	bool is_paired;	     /* it is one end of a span */
-	uint64_t misses;     /* calls that the kernel could not handle, when last counted */
-	uint64_t new_misses; /* those of them that came since the count before */
+	const char *stack_field; /* NULL unless it is one end of a span */
+	uint64_t misses;	 /* calls that the kernel could not handle, when last counted */
+	uint64_t new_misses;	 /* those of them that came since the count before */
 };
 
 /* All zeroes is empty. Plan them all, pair them, define them, and settle. The journal removes them.
@@ -46,16 +46,19 @@ struct probes {
 	struct arena strings;
 };
 
+struct probe_end {
+	const struct probe_spec *spec;
+	bool is_filtered;
+};
+
 /* Adds a probe for each function that @spec matches. @spec must outlive them. */
 must_check struct error *probes_plan(struct probes *probes, const struct tracing *tracing,
 				     const struct probe_spec *spec);
 /*
  * Where one spec probes a function's entry and the other its return, has the two events make
- * spans, unless the function has such a pair. Returns how many it pairs; with @is_trial, would
- * pair.
+ * spans, unless the function has such a pair. Returns false if their filters prevent that.
  */
-size_t probes_pair(struct probes *probes, const struct probe_spec *entries,
-		   const struct probe_spec *returns, bool is_trial);
+bool probes_pair(struct probes *probes, struct probe_end entries, struct probe_end returns);
 /* Makes the events of @spec, which are disabled. */
 must_check struct error *probes_define(const struct probes *probes, struct tracing *tracing,
 				       const struct probe_spec *spec);

@@ -37,13 +37,12 @@ static void pair(struct ftrace_source *ftrace, const struct ftrace_probe_event *
 		 const struct ftrace_probe_event *exit)
 {
 	const struct ftrace_event_config *first = entry->request, *last = exit->request;
-	/* The entry of one call and the return of a later one would look like one long call. */
-	bool is_ambiguous = first->filters.list.count && last->filters.list.count;
 
 	if (entry->buffer != exit->buffer || first->excluded != last->excluded)
 		return;
-	if (probes_pair(&ftrace->probes.made, first->probe, last->probe, is_ambiguous) &&
-	    is_ambiguous)
+	if (!probes_pair(&ftrace->probes.made,
+			 (struct probe_end){ first->probe, first->filters.list.count },
+			 (struct probe_end){ last->probe, last->filters.list.count }))
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "the probes of '%s' make no spans, since the entry and the return both have "
 		       "a filter",
