@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The calls of coroutines and greenlets last through their suspensions, and belong to their tasks."""
+"""Calls of coroutines and greenlets last through their suspensions, and belong to their tasks."""
 import json
 import random
 import textwrap
@@ -202,5 +202,6 @@ def test_events_in_any_order_are_read_safely(flyrec, tmp_path):
     path = trace.write(tmp_path / "a.dat")
     rows = json.loads(flyrec("summary", "--json", "--tree", path).stdout)["python"]
     assert rows and all(row["max"] < 5000 for row in rows)
-    assert json.loads(flyrec("explain", "--json", "--span", rows[0]["name"], path).stdout)["subject"]
+    explained = json.loads(flyrec("explain", "--json", "--span", rows[0]["name"], path).stdout)
+    assert explained["subject"]["name"] == rows[0]["name"]
     flyrec("export", "--format", "perfetto", "-o", tmp_path / "a.pftrace", path)

@@ -201,13 +201,13 @@ bool call_enter(const struct function *function, const void *identity)
 bool coroutine_enter(const struct function *function, const void *identity, const void *frame,
 		     bool is_first_step)
 {
-	struct suspended found =
-		function->is_wanted ? suspended_take(frame) : (struct suspended){ 0 };
+	struct suspended found = function->is_wanted && !is_first_step ? suspended_take(frame)
+								       : (struct suspended){ 0 };
 
 	follow_greenlets();
-	if (is_first_step || found.value != function || stack.unseen) {
-		const struct call *caller = stack.count ? &stack.calls[stack.count - 1] : NULL;
-		bool is_awaited = caller && caller->is_coroutine && caller->fate != FATE_SKIPPED;
+	if (found.value != function || stack.unseen) {
+		bool is_awaited = stack.count && stack.calls[stack.count - 1].is_coroutine &&
+				  stack.calls[stack.count - 1].fate != FATE_SKIPPED;
 
 		return push(function, identity, is_awaited ? UNIT_PY_CALL : UNIT_PY_TASK, true);
 	}

@@ -78,7 +78,18 @@ static inline const struct function *function_of_code(PyObject *code)
 					    memory_order_acquire))
 		return function_describe_code(code);
 #endif
+#if PY_VERSION_HEX < 0x030f0000 && !defined(Py_GIL_DISABLED)
+	/* Saves the call below. The layout is private, but the same in all these versions. */
+	const struct {
+		Py_ssize_t count;
+		void *items[];
+	} *extra = ((PyCodeObject *)code)->co_extra;
+
+	if (extra && code_extra_index < extra->count)
+		known = extra->items[code_extra_index];
+#else
 	PyUnstable_Code_GetExtra(code, code_extra_index, &known);
+#endif
 	return __builtin_expect(known != NULL, 1) ? known : function_describe_code(code);
 }
 
