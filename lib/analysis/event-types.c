@@ -26,7 +26,7 @@ struct role_rule {
 #define ASYNC_SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "id", "?$args", "tgid" }
 #define PYTHON ORIGIN_PYTHON, { "name", "?module", "?file", "?line" }
 #define PROBE(address) ORIGIN_PROBE, \
-	{ address, [MARK_DEPTH] = PROBE_STACK_FIELD " " PROBE_FILTERED_STACK_FIELD }
+	{ address, [MARK_DEPTH] = (PROBE_STACK_FIELD " " PROBE_FILTERED_STACK_FIELD) }
 #define SUSPENSION ORIGIN_PYTHON, { "name", "module", "file", "line", [MARK_TOKEN] = "key" }
 #define COUNTER { "name", [MARK_UNIT] = "?unit", "*value", "?delta" }
 
