@@ -240,9 +240,10 @@ def test_stream_and_the_flight_recorder(machine):
 
 @pytest.mark.either_kernel
 def test_user_stacks_of_events_have_names(machine, flyrec):
+    if machine.kernel.name == "arm64":
+        pytest.skip("this kernel stores no user stacks")
     machine.run("""
         work="-e exceptions:page_fault_user -O userstacktrace"
-        [[ $(uname -m) == x86_64 ]] || work="-e kmem:mm_page_alloc -O userstacktrace"
         record $work -F -c sh -c 'known-work fault=50; :'
         record -o saved.dat --last 1min $work known-work fault=50
         flyrec convert -i trace.dat -o copy.dat""")
