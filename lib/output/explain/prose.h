@@ -11,13 +11,26 @@ double percent_of(const struct explanation *e, uint64_t duration);
 void put_visible(const char *text, struct buf *out);
 /* "hog (pid 12, RT 50)" */
 void put_thread(const struct thread *thread, int priority, struct buf *out);
+void put_thread_name(const struct thread *thread, int priority, bool has_pid, struct buf *out);
+/* What @step's thread did, in a line of the path: "was preempted by hog (pid 12) on CPU 1". */
+void put_step(const struct explanation *e, const struct path_step *step, struct buf *out);
 
-/* The answer: what took how long, and why. */
+/* How much to say. The sentence has durations, and a line of the path has pids and CPUs. */
+struct wording {
+	const struct explanation *e;
+	bool has_ids;
+	uint64_t duration; /* 0 for none */
+	struct buf *out;
+	bool is_brief; /* it leaves out the reasons */
+};
+
+void put_clause(const struct wording *w, const struct path_step *step);
+void put_other_thread(const struct wording *w, const struct path_step *step);
+
+/* verdict.c. The answer: what took how long, and why. */
 void put_verdict(const struct explanation *e, struct buf *out);
 /* Sentences that say what exactly is explained. */
 void put_subject(const struct explanation *e, struct buf *out);
-/* What @step's thread did, in a line of the path: "was preempted by hog (pid 12) on CPU 1". */
-void put_step(const struct explanation *e, const struct path_step *step, struct buf *out);
 void put_report_command(const struct explanation *e, struct buf *out);
 /* hot-functions.c: @lead, and "parse (80% of 99 samples)"; or nothing, with no samples. */
 void put_hottest(const struct profile *profile, const char *lead, struct buf *out);
