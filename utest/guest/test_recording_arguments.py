@@ -27,7 +27,7 @@ def assert_named(flyrec, newest_stock, path):
 def test_record_and_stream(machine, flyrec, newest_stock):
     result = machine.run(PRELUDE + """
         flyrec record -p function_graph -O funcgraph-args -l do_sys_openat2 -l v9fs_file_open \\
-            -F -o graph.dat cat $PWD/graph.dat >/dev/null
+            -F -o graph.dat cat $PWD/state.before >/dev/null
         flyrec record "${opens[@]}" -F -o off.dat cat /dev/null
         echo 1 >$T/options/func-args
         flyrec record "${opens[@]}" -F --splice -o already-on.dat cat /dev/null
