@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness.applications import ANNOTATED, stop_script
+from harness.applications import ANNOTATED, added_ends, stop_script
 from harness.network import CUT, run, wait_for
 
 # About 1.8 MB in the file.
@@ -137,9 +137,9 @@ def test_a_slow_link_costs_counted_losses_and_no_memory(network, fast_flyrec):
     run(near, "tc qdisc del dev wire root")
     events, lost = verdict(client.wait())
     assert lost > 0 and "the link did not keep up" in client.said()
-    assert events + lost == 2 * calls + 2
     assert int(re.search(r"(\d+) KiB$", client.said())[1]) < 25_000
     listener.await_words(rf": {events} events, .*, {lost} lost")
+    assert events - added_ends(fast_flyrec, network.files()[0]) + lost == 2 * calls + 2
 
 
 def test_a_hundred_clients_beside_a_stalled_one(network, fast_flyrec):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.applications import call_paths, stop_script, verdict
+from harness.applications import added_ends, call_paths, stop_script, verdict
 from harness.perfetto import export
 from harness.programs import BUILD, ROOT, Program
 
@@ -72,10 +72,11 @@ def test_a_long_run_is_complete_though_the_recorder_is_slow(run):
     assert verdict(run(FIB + "fib(25)", *OWN, "-b", "64")) == (2 * 242785 + 2, 0)
 
 
-def test_a_recorder_that_has_stopped_costs_one_wait_and_counted_losses(run, record):
+def test_a_recorder_that_has_stopped_costs_one_wait_and_counted_losses(run, record, fast_flyrec):
     source = (f"import os\n{FIB}pid = os.getppid()\nos.system(f{stop_script('{pid}')!r})\n"
               f"fib(24); os.kill(pid, {signal.SIGCONT.value})")
     stored, lost = verdict(run(source, *OWN))
+    stored -= added_ends(fast_flyrec, record.folder / "trace.dat")
     assert stored + lost == 2 * 150049 + 2 and lost > 100000
 
 

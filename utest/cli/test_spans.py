@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from harness.applications import verdict
+from harness.applications import added_ends, verdict
 from harness.kernel import Kernel
 from harness.perfetto import export
 from harness.programs import BUILD, ROOT
@@ -77,6 +77,7 @@ def test_values_stay_with_their_spans_as_the_ring_wraps(record, fast_flyrec):
     stored, lost = verdict(record("--preset", "spans", SPANS, "many"))
     path = record.folder / "trace.dat"
     numbers = [int(values["url"][1:]) for values in values_in(fast_flyrec, path)]
+    stored -= added_ends(fast_flyrec, path)
     assert stored + lost == 60000 and numbers == sorted(set(numbers))
     assert len(numbers) >= max(30000 - lost, 15000)
     assert len(fast_flyrec("dump", "--printk", path).stdout) < 1000

@@ -61,6 +61,11 @@ def verdict(result):
     return int(found[1]), int(found[2].replace("none", "0"))
 
 
+def added_ends(flyrec, path):
+    """How many events the recorder added for calls that were left open, as by a lost return."""
+    return flyrec("report", "-F", "thread_end", path, status=None).stdout.count(" thread_end:")
+
+
 def call_paths(events, may_stay_open=False):
     """For each thread, each call as "outer/inner". Fails unless calls and returns pair up."""
     stacks, paths, suspended = defaultdict(list), defaultdict(list), {}
