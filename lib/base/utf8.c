@@ -38,6 +38,20 @@ void buf_append_visible(struct buf *out, const char *text, size_t len, const cha
 	}
 }
 
+void buf_append_utf8(struct buf *out, const char *text, size_t len)
+{
+	for (const char *end = text + len; text < end;) {
+		uint32_t c;
+		size_t size = utf8_decode(text, end - text, &c);
+
+		if (size)
+			buf_append(out, text, size);
+		else
+			buf_puts(out, "\uFFFD");
+		text += MAX(size, 1);
+	}
+}
+
 size_t utf8_unfinished_size(const char *text, size_t len)
 {
 	for (size_t size = 1; size <= MIN(len, 3); size++) {

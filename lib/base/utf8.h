@@ -35,3 +35,5 @@ struct buf;
 
 /* Appends @text, with \xNN for each byte that is invalid, of a control character, or in @also. */
 void buf_append_visible(struct buf *out, const char *text, size_t len, const char *also);
+/* Appends @text, with U+FFFD for each byte that is invalid. */
+void buf_append_utf8(struct buf *out, const char *text, size_t len);

@@ -162,3 +162,30 @@ void arguments_print(struct arguments arguments, struct buf *out)
 	}
 	buf_putc(out, ')');
 }
+
+void arguments_print_json(struct arguments arguments, struct buf *out)
+{
+	struct argument argument;
+
+	buf_putc(out, '{');
+	for (bool is_first = true; arguments_next(&arguments, &argument); is_first = false) {
+		const struct parameter *parameter = argument.parameter;
+		char *at =
+			buf_reserve(out, MAX_PARAMETER_NAME + ARGUMENT_ROOM(argument.word_count));
+
+		if (!at)
+			return;
+		at = is_first ? put_literal(at, "\"") : put_literal(at, ",\"");
+		at = put_literal(mempcpy(at, parameter->name, parameter->name_len), "\":");
+		if (!argument_is_number(&arguments, &argument)) {
+			at = argument_put_words(put_literal(at, "\""), &arguments, &argument);
+			at = put_literal(at, "\"");
+		} else if (parameter->is_signed) {
+			at = put_signed(at, argument_number(&arguments, &argument));
+		} else {
+			at = put_decimal(at, argument_number(&arguments, &argument));
+		}
+		buf_commit(out, at);
+	}
+	buf_putc(out, '}');
+}

@@ -66,6 +66,9 @@ bool arguments_next(struct arguments *arguments, struct argument *out);
 /* Appends "(fd=3, buf=0x7ffc)" as trace-cmd does; bare words for a function that the BTF lacks. */
 void arguments_print(struct arguments arguments, struct buf *out);
 
+/* Appends {"fd":3,"buf":"0x7ffc"}. */
+void arguments_print_json(struct arguments arguments, struct buf *out);
+
 /* What argument_put_words() may touch, for an argument of so many words. */
 #define ARGUMENT_ROOM(words) ((size_t)(words) * sizeof(":0x0123456789abcdef") + 64)
 

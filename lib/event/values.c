@@ -268,3 +268,56 @@ void typed_value_print(const struct typed_field *field, const struct typed_value
 	}
 	buf_commit(out, at);
 }
+
+static bool is_reserved(const char *name, const char *reserved)
+{
+	for (size_t len; (len = strcspn(reserved, " ")); reserved += len + !!reserved[len])
+		if (!strncasecmp(name, reserved, len) && !name[len])
+			return true;
+	return false;
+}
+
+static bool is_taken(const char *name, const char *const *names, uint32_t count)
+{
+	while (count--)
+		if (!strcasecmp(name, names[count]))
+			return true;
+	return false;
+}
+
+struct error *name_columns(struct arena *arena, const struct typed_fields *fields,
+			   const char *reserved, const char ***out)
+{
+	const char **names = arena_alloc(arena, (fields->count + 1) * sizeof(*names));
+	auto_buf struct buf name = { 0 };
+
+	if (!names)
+		return error_nomem();
+	for (uint32_t i = 0; i < fields->count; i++) {
+		const char *own = fields->items[i].name;
+
+		name.len = 0;
+		buf_printf(&name, "%s%s", is_reserved(own, reserved) ? "field_" : "", own);
+		while (!name.failed && is_taken(buf_string(&name), names, i))
+			buf_printf(&name, "_%u", i + 1);
+		TRY(buf_check(&name));
+		names[i] = arena_string(arena, buf_string(&name), name.len);
+		if (!names[i])
+			return error_nomem();
+	}
+	*out = names;
+	return NULL;
+}
+
+struct error *unknown_event_format(struct arena *arena, struct trace_abi abi,
+				   const struct event_format **out)
+{
+	static const char text[] = "name: unknown\nID: 0\n"
+				   "field:unsigned short id; offset:0; size:2;\n"
+				   "field:u8 data[]; offset:8; size:0;\n";
+	struct event_format *format = arena_alloc(arena, sizeof(*format));
+
+	*out = format;
+	return format ? event_format_parse(arena, abi, "flyrec", text, strlen(text), format)
+		      : error_nomem();
+}

@@ -108,3 +108,14 @@ struct typed_value typed_element(const struct typed_field *field, struct typed_a
 /* Appends -1, 7, 0xffff8881, vfs_read, vfs_read+0x1c or the text; 0x… for what has no name. */
 void typed_value_print(const struct typed_field *field, const struct typed_value *value,
 		       struct buf *out);
+
+/*
+ * Names for the fields' columns, which differ from each other even to a database that ignores
+ * case. One that is among the words of @reserved gets "field_" in front.
+ */
+must_check struct error *name_columns(struct arena *arena, const struct typed_fields *fields,
+				      const char *reserved, const char ***out);
+
+/* Stands for the events whose id has no format: "unknown", with that id and the rest as data. */
+must_check struct error *unknown_event_format(struct arena *arena, struct trace_abi abi,
+					      const struct event_format **out);

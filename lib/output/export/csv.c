@@ -45,7 +45,8 @@ static void put_field(const struct typed_field *field, const struct record *reco
 		if (field->is_array)
 			put_json_array(field, record, &scratch->value, &scratch->text);
 		else
-			put_json_arguments(field, record, &scratch->text);
+			arguments_print_json(arguments_of(field->arguments, record),
+					     &scratch->text);
 		buf_append_csv(out, scratch->text.data, scratch->text.len);
 		return;
 	}

@@ -81,35 +81,6 @@ void put_json_array(const struct typed_field *field, const struct record *record
 	buf_putc(out, ']');
 }
 
-void put_json_arguments(const struct typed_field *field, const struct record *record,
-			struct buf *out)
-{
-	struct arguments arguments = arguments_of(field->arguments, record);
-	struct argument argument;
-
-	buf_putc(out, '{');
-	for (bool is_first = true; arguments_next(&arguments, &argument); is_first = false) {
-		const struct parameter *parameter = argument.parameter;
-		char *at =
-			buf_reserve(out, MAX_PARAMETER_NAME + ARGUMENT_ROOM(argument.word_count));
-
-		if (!at)
-			return;
-		at = is_first ? put_literal(at, "\"") : put_literal(at, ",\"");
-		at = put_literal(mempcpy(at, parameter->name, parameter->name_len), "\":");
-		if (!argument_is_number(&arguments, &argument)) {
-			at = argument_put_words(put_literal(at, "\""), &arguments, &argument);
-			at = put_literal(at, "\"");
-		} else if (parameter->is_signed) {
-			at = put_signed(at, argument_number(&arguments, &argument));
-		} else {
-			at = put_decimal(at, argument_number(&arguments, &argument));
-		}
-		buf_commit(out, at);
-	}
-	buf_putc(out, '}');
-}
-
 static void put_other_value(const struct typed_field *field, const struct record *record,
 			    struct row_scratch *scratch, struct buf *out)
 {
@@ -118,7 +89,7 @@ static void put_other_value(const struct typed_field *field, const struct record
 		return;
 	}
 	if (field->type == VALUE_ARGUMENTS) {
-		put_json_arguments(field, record, out);
+		arguments_print_json(arguments_of(field->arguments, record), out);
 		return;
 	}
 

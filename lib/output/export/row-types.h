@@ -49,10 +49,3 @@ row_types_get(struct row_types *types, const struct event_type *event, struct ro
 	*out = index_map_get(&types->by_event, event->index);
 	return likely(*out) ? NULL : row_types_make(types, event, out);
 }
-
-/*
- * Names for the fields' columns, which differ from each other even to a database that ignores
- * case. One that is among the words of @reserved gets "field_" in front.
- */
-must_check struct error *name_columns(struct arena *arena, const struct typed_fields *fields,
-				      const char *reserved, const char ***out);

@@ -84,8 +84,6 @@ static inline void spell_out(const struct typed_field *field, struct typed_value
 	value->len = scratch->failed ? 0 : scratch->len;
 }
 
-/* jsonl.c; a CSV cell holds these in the same form. */
-void put_json_arguments(const struct typed_field *field, const struct record *record,
-			struct buf *out);
+/* jsonl.c; a CSV cell holds an array in the same form. */
 void put_json_array(const struct typed_field *field, const struct record *record,
 		    struct buf *scratch, struct buf *out);
