@@ -370,6 +370,11 @@ struct error *trace_file_open_fd(int fd, const char *name, const struct notifier
 	return open_file(name, fd, notifier, true, out);
 }
 
+struct error *trace_file_reopen(const struct trace_file *file, struct trace_file **out)
+{
+	return open_file(file->path, file->fd, NULL, file->may_be_unfinished, out);
+}
+
 struct error *trace_file_from_metadata(const struct metadata *metadata, const char *name,
 				       const struct notifier *notifier, struct trace_file **out)
 {

@@ -91,6 +91,8 @@ must_check struct error *trace_file_open_unfinished(const char *path,
 must_check struct error *trace_file_open_fd(int fd, const char *name,
 					    const struct notifier *notifier,
 					    struct trace_file **out);
+/* A second reader of the open @file, whatever has its name by now. It has no notifier yet. */
+must_check struct error *trace_file_reopen(const struct trace_file *file, struct trace_file **out);
 /* Stands for a recording that has no file: it has @metadata's buffers and options, and no CPUs. */
 must_check struct error *trace_file_from_metadata(const struct metadata *metadata, const char *name,
 						  const struct notifier *notifier,

@@ -61,6 +61,17 @@ static struct error *adopt_boot(struct trace *trace, const char *info)
 	return NULL;
 }
 
+static struct error *read_descriptions(struct trace *trace,
+				       const struct correction_options *options)
+{
+	trace->swap = trace->file->abi.swap;
+	trace->asked = *options;
+	TRY(catalog_open(trace->file, &trace->catalog));
+	TRY(correction_init(&trace->correction, trace->file, options));
+	TRY(error_wrap(boots_find(&trace->boots, trace->file), "%s", trace->file->path));
+	return adopt_boot(trace, trace->boots.count > 1 ? "" : trace->boots.infos[0]);
+}
+
 struct error *trace_open(const char *path, const struct correction_options *options,
 			 const struct notifier *notifier, struct trace **out)
 {
@@ -69,11 +80,23 @@ struct error *trace_open(const char *path, const struct correction_options *opti
 	if (!trace)
 		return error_nomem();
 	TRY(trace_file_open(path, notifier, &trace->file));
-	trace->swap = trace->file->abi.swap;
-	TRY(catalog_open(trace->file, &trace->catalog));
-	TRY(correction_init(&trace->correction, trace->file, options));
-	TRY(error_wrap(boots_find(&trace->boots, trace->file), "%s", path));
-	TRY(adopt_boot(trace, trace->boots.count > 1 ? "" : trace->boots.infos[0]));
+	TRY(read_descriptions(trace, options));
+	*out = take_ptr(&trace);
+	return NULL;
+}
+
+struct error *trace_reopen(const struct trace *first, const struct notifier *notifier,
+			   struct trace **out)
+{
+	scoped(trace) struct trace *trace = calloc(1, sizeof(*trace));
+
+	if (!trace)
+		return error_nomem();
+	TRY(trace_file_reopen(first->file, &trace->file));
+	TRY(read_descriptions(trace, &first->asked));
+	if (first->is_one_of_boots)
+		TRY(trace_narrow_to_boot(trace, first->boot));
+	trace->file->notifier = notifier;
 	*out = take_ptr(&trace);
 	return NULL;
 }
@@ -114,11 +137,13 @@ void trace_close(struct trace *trace)
 	free(trace);
 }
 
+struct error *trace_damage_error(const struct trace *trace)
+{
+	return error_new(ERR_DAMAGED, "%s is cut short or damaged, so events may be missing",
+			 trace->file->path);
+}
+
 struct error *trace_check_whole(const struct trace *trace)
 {
-	if (trace->file->incomplete)
-		return error_new(ERR_DAMAGED,
-				 "%s is cut short or damaged, so events may be missing",
-				 trace->file->path);
-	return NULL;
+	return trace->file->incomplete ? trace_damage_error(trace) : NULL;
 }

@@ -25,6 +25,7 @@ struct trace {
 	struct tasks tasks;
 	struct user_names user_names;
 	uint32_t renames_left; /* 0 if the file lists the names; see analysis/scan.c */
+	struct correction_options asked;
 	struct correction correction;
 	bool swap;
 	struct boots boots;
@@ -35,6 +36,9 @@ struct trace {
 
 must_check struct error *trace_open(const char *path, const struct correction_options *options,
 				    const struct notifier *notifier, struct trace **out);
+/* The same again, for a scan beside one of @first. What opening it said is not said twice. */
+must_check struct error *trace_reopen(const struct trace *first, const struct notifier *notifier,
+				      struct trace **out);
 /*
  * Addresses and pids mean different things in different boots. So if boots.count is over 1, a trace
  * names none of them until it is narrowed to one boot, just after opening. To read all the events,
@@ -63,6 +67,7 @@ DEFINE_SCOPED(trace, trace_close);
 
 /* The failure to end with, if reading has met damage that may hide events. */
 must_check struct error *trace_check_whole(const struct trace *trace);
+returns_error struct error *trace_damage_error(const struct trace *trace);
 
 /* The eight bytes that every kernel's events start with. */
 struct common_fields {

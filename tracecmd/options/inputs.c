@@ -239,6 +239,21 @@ struct error *inputs_merge(struct inputs *inputs, const struct input_args *args,
 			  "-F");
 }
 
+struct error *inputs_make_tables(const struct inputs *inputs, const struct input_args *args,
+				 struct tables **out)
+{
+	struct trace *const *traces = inputs->traces.items;
+	struct tables_options options = { .align = args->align,
+					  .cpus = args->cpus,
+					  .filters = &args->selection };
+	struct window_words window = { args->from, args->to, "--from", "--to" };
+
+	if (cpu_set_count(&args->cpus))
+		TRY(check_cpus(inputs, &args->cpus));
+	TRY(parse_window(&window, &traces[0]->correction, true, &options.window));
+	return tables_create(traces, inputs->traces.count, &options, out);
+}
+
 struct error *inputs_need_events(const struct inputs *inputs, const struct notifier *notifier)
 {
 	array_for_each(trace, &inputs->traces) {

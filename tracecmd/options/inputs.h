@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/scan.h"
+#include "analysis/tables/tables.h"
 #include "cli/cli.h"
 
 struct input {
@@ -55,6 +56,9 @@ must_check struct error *inputs_open(struct inputs *inputs, struct input_args *a
 /* Makes the timeline, and starts the scan. */
 must_check struct error *inputs_merge(struct inputs *inputs, const struct input_args *args,
 				      bool nanoseconds);
+/* In place of that, for a command that reads tables. @inputs and @args must outlive them. */
+must_check struct error *inputs_make_tables(const struct inputs *inputs,
+					    const struct input_args *args, struct tables **out);
 /* Once all is read: fails if damage to a file may have hidden events. */
 must_check struct error *inputs_check_whole(const struct inputs *inputs);
 /* For a command that has no use for a latency tracer's text. */

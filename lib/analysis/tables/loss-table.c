@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* loss, and the warnings for a reader of the other tables. No filter hides a loss. */
+#include "analysis/losses.h"
+#include "analysis/tables/rows.h"
+
+struct loss_row {
+	struct row_head head;
+	int64_t dur, count;
+	const char *kind;
+};
+
+static const struct column columns[] = {
+	TS_COLUMN(NULLABLE),
+	COLUMN(struct loss_row, dur, FROM_INT64, NULLABLE),
+	CPU_COLUMN(NULLABLE),
+	COLUMN(struct loss_row, count, FROM_INT64, NULLABLE),
+	COLUMN(struct loss_row, kind, FROM_STRING),
+	INSTANCE_COLUMN,
+};
+
+static struct error *add_loss(const struct table_sink *self, struct loss_row loss)
+{
+	struct loss_row *row;
+
+	TRY(row_add(self, loss.head, sizeof(loss), (void **)&row));
+	if (row)
+		*row = loss;
+	return NULL;
+}
+
+static struct error *add_gap(struct interval_sink *sink, const struct interval *gap)
+{
+	const struct stream_state *stream = gap->stream;
+	bool is_off = stream->ends_switched_off && gap->flags & INTERVAL_UNFINISHED;
+
+	if (!stream->cpu->is_chosen)
+		return NULL;
+	return add_loss(TABLE_SINK_STATE(sink, struct table_sink),
+			(struct loss_row){ { (int64_t)gap->start, stream->source,
+					     (int32_t)stream->cpu->number },
+					   (int64_t)gap->duration,
+					   gap->lost > 0 ? gap->lost : NULL_INT64,
+					   is_off ? "off" : "gap" });
+}
+
+/* The losses that belong to no one CPU. */
+static struct error *finish(struct table_sink *self)
+{
+	const struct analysis *analysis = self->file->analysis;
+	const struct trace *trace = self->file->trace;
+	const struct stream_state *stream = analysis->streams;
+	const struct stream_state *end = stream + analysis->stream_count;
+	uint64_t unmarked = count_unmarked_losses(trace->file);
+
+	while (stream < end && stream->file != self->file)
+		stream++;
+	if (stream == end || trace_repeats_file(trace))
+		return NULL;
+
+	struct row_head whenever = { NULL_INT64, stream->source, NULL_INT32 };
+	struct row_head last = { (int64_t)self->file->last_ts, stream->source, NULL_INT32 };
+
+	if (unmarked)
+		TRY(add_loss(self, (struct loss_row){ whenever, NULL_INT64, (int64_t)unmarked,
+						      "dropped" }));
+	if (trace->file->incomplete)
+		TRY(add_loss(self,
+			     (struct loss_row){ whenever, NULL_INT64, NULL_INT64, "damage" }));
+	if (!stream_of_missing_end(analysis->scan->timeline, stream->source->trace_index))
+		return NULL;
+	return add_loss(self, (struct loss_row){ last, NULL_INT64, NULL_INT64, "cut" });
+}
+
+const struct derived_table loss_table = {
+	"loss",
+	"events that are missing from the trace",
+	COLUMNS(columns),
+	.row_size = sizeof(struct loss_row),
+	.sink = { KIND_BIT(INTERVAL_GAP), INTERVAL_ANY_FLAGS, add_gap },
+	.finish = finish,
+};
+
+void table_losses_merge(struct table_losses *into, const struct table_losses *other)
+{
+	into->lost = MAX(into->lost, other->lost);
+	into->has_uncounted |= other->has_uncounted;
+	into->damaged = into->damaged ?: other->damaged;
+}
+
+struct error *tables_check_whole(const struct tables *tables, const struct table_losses *losses,
+				 const struct notifier *notifier)
+{
+	uint64_t overwritten = 0;
+
+	for (size_t i = 0; i < tables->trace_count; i++) {
+		if (trace_repeats_file(tables->traces[i]))
+			continue;
+		warn_of_unmarked_losses(tables->traces[i]->file, notifier);
+		overwritten += count_overwritten(tables->traces[i]->file);
+	}
+
+	unsigned long long lost = MAX(losses->lost, overwritten);
+
+	if (lost)
+		notify(notifier, NOTICE_WARNING,
+		       "the trace is not whole: events were lost (%s%llu); the table loss says where",
+		       losses->has_uncounted ? "at least " : "", lost);
+	else if (losses->has_uncounted)
+		notify(notifier, NOTICE_WARNING,
+		       "the trace is not whole: events are missing; the table loss says where");
+	if (losses->damaged)
+		return trace_damage_error(losses->damaged);
+	for (size_t i = 0; i < tables->trace_count; i++)
+		TRY(trace_check_whole(tables->traces[i]));
+	return NULL;
+}
