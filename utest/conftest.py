@@ -43,6 +43,15 @@ def newest_stock():
 
 
 @pytest.fixture(scope="session")
+def data_python():
+    """A Python that has duckdb, pyarrow, polars and pandas: data_python("-c", code).stdout."""
+    python = BUILD / "conda/data/bin/python"
+    if not python.exists():
+        pytest.skip("no DuckDB, pyarrow or polars: scripts/test installs them with micromamba")
+    return Program(python)
+
+
+@pytest.fixture(scope="session")
 def shared():
     """The folder of reference traces, which is not part of the repository."""
     if not (SHARED / "traces").is_dir():

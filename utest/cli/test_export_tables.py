@@ -14,7 +14,7 @@ from collections import Counter
 import pytest
 
 from harness.kernel import HOSTILE_NAMES, Kernel, in_disorder, with_hostile_names
-from harness.programs import BUILD, ROOT, Program, on_terminal
+from harness.programs import ROOT, on_terminal
 from harness.samples import names
 from harness.tracegen import UNCOUNTED, Id
 
@@ -207,10 +207,7 @@ def test_a_long_export_shows_progress_on_a_terminal_and_clears_it(fast_flyrec, s
     assert re.fullmatch(rb"(\r\x1b\[Kflyrec: export: [1-9]\d%)+\r\x1b\[K", shown)
 
 
-def test_duckdb_answers_the_guides_question(flyrec, shared, tmp_path):
-    python = BUILD / "conda/peers/bin/python"
-    if not python.exists():
-        pytest.skip("no DuckDB: scripts/test installs it with micromamba")
+def test_duckdb_answers_the_guides_question(flyrec, data_python, shared, tmp_path):
     expected = []
     for host, name in (("web 1", "rt-hog"), ("web2", "sched")):
         path = shared / f"traces/kinds/{name}.dat"
@@ -219,9 +216,9 @@ def test_duckdb_answers_the_guides_question(flyrec, shared, tmp_path):
         worst = max(summary["wakeups"], key=lambda row: row["max"])
         expected.append([host, worst["name"], worst["max"]])
     query = re.search(r"```sql\n(.*?)```", (ROOT / "Documentation/fleet.md").read_text(), re.S)[1]
-    answer = Program(python)("-c", "import duckdb, json, sys\n"
-                             "print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))", query,
-                             cwd=tmp_path)
+    answer = data_python("-c", "import duckdb, json, sys\n"
+                         "print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))", query,
+                         cwd=tmp_path)
     assert json.loads(answer.stdout) == expected
 
 
