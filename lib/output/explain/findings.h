@@ -14,6 +14,7 @@
 
 #include "analysis/path/path.h"
 #include "analysis/profile.h"
+#include "analysis/turn.h"
 #include "output/explain/explain.h"
 
 enum subject_type {
@@ -188,8 +189,6 @@ static inline bool is_spike(const struct explanation *e)
 }
 
 /* pass.c */
-typedef struct error *event_reader(void *context, const struct scan_event *event);
-
 /* Then add the sinks. */
 must_check struct error *pass_start(struct pass *pass, const struct explanation *e,
 				    struct time_window window);

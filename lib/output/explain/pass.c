@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* One reading of the traces. One thread at a time analyses, while the others decompress for it. */
+/* One reading of the traces. */
 #include "output/explain/findings.h"
-
-#define EVENTS_PER_TURN 16384
 
 struct owned_sink {
 	struct interval_sink sink;
@@ -56,22 +54,10 @@ void *sink_owner(struct interval_sink *sink)
 
 static struct error *take_turn(void *context, void *batch, bool *last)
 {
-	const struct pass_job job = *(struct pass_job *)context;
-	struct scan_event event;
+	const struct pass_job *job = context;
 
 	(void)batch;
-	for (int i = 0; i < EVENTS_PER_TURN; i++) {
-		if (!analysis_next(job.analysis, &event)) {
-			*last = true;
-			break;
-		}
-		if (job.before)
-			TRY(job.before(job.context, &event));
-		TRY(analysis_feed(job.analysis, &event));
-		if (job.after)
-			TRY(job.after(job.context, &event));
-	}
-	return NULL;
+	return analysis_take_turn(job->analysis, job->before, job->after, job->context, last);
 }
 
 struct error *pass_run(struct pass *pass, event_reader *before, event_reader *after, void *context)

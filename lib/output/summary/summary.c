@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: MIT
-/*
- * The one pass. Every event depends on those before it, so one thread at a time feeds the analysis,
- * whose sinks are the sections, while the others decompress for it.
- */
+/* The one pass over the events. It feeds the analysis, whose sinks are the sections. */
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analysis/turn.h"
 #include "base/quantity.h"
 #include "output/summary/call-trees.h"
 #include "output/summary/importance.h"
 
-/* Short enough that a helper, which sleeps if it has long had nothing to do, stays awake. */
-#define EVENTS_PER_TURN 16384
 #define LONG_OUTPUT (64 * KiB)
 
 const char *summary_text(struct summary *summary, const char *format, ...)
@@ -155,9 +151,12 @@ static never_inline struct error *count_with_options(struct summary *summary,
 	return summary->stacks ? stacks_add(summary->stacks, event) : NULL;
 }
 
-static always_inline struct error *count_event(struct summary *summary,
-					       const struct scan_event *event)
+static always_inline struct error *count_event(void *context, const struct scan_event *event)
 {
+	struct summary *summary = context;
+
+	if (!event->is_selected || !summary->analysis->latest->cpu->is_chosen)
+		return NULL;
 	if (unlikely(event->type->index >= summary->plain_types))
 		return count_with_options(summary, event);
 	summary->event_counts.items[event->type->index]++;
@@ -167,20 +166,9 @@ static always_inline struct error *count_event(struct summary *summary,
 static struct error *take_turn(void *context, void *batch, bool *last)
 {
 	struct summary *summary = context;
-	struct analysis *analysis = summary->analysis;
-	struct scan_event event;
 
 	(void)batch;
-	for (int i = 0; i < EVENTS_PER_TURN; i++) {
-		if (!analysis_next(analysis, &event)) {
-			*last = true;
-			break;
-		}
-		if (event.is_selected && analysis->latest->cpu->is_chosen)
-			TRY(count_event(summary, &event));
-		TRY(analysis_feed(analysis, &event));
-	}
-	return NULL;
+	return analysis_take_turn(summary->analysis, count_event, NULL, summary, last);
 }
 
 static struct error *read_task_option(struct summary *summary)
