@@ -137,6 +137,48 @@ void trace_close(struct trace *trace)
 	free(trace);
 }
 
+struct error *trace_list_open(struct trace_list *list, const char *path,
+			      const struct correction_options *options,
+			      const struct notifier *notifier)
+{
+	for (size_t boot = 0, count = 1; boot < count; boot++) {
+		struct trace **trace = array_push(list);
+
+		if (!trace)
+			return error_nomem();
+		TRY(trace_open(path, options, notifier, trace));
+		if (!boot)
+			count = (*trace)->boots.count;
+		if (count > 1)
+			TRY(trace_narrow_to_boot(*trace, boot));
+	}
+	return NULL;
+}
+
+void trace_list_close(struct trace_list *list)
+{
+	array_for_each(trace, list)
+		trace_close(*trace);
+	free((void *)list->items);
+}
+
+struct error *trace_need_events(const struct trace *trace, const struct notifier *notifier)
+{
+	struct trace_file *file = trace->file;
+
+	if (!file->latency.offset)
+		return NULL;
+	if (!trace_file_has_events(file))
+		return error_new(
+			ERR_UNSUPPORTED,
+			"%s holds a latency tracer's text, and no events; 'flyrec report' prints it",
+			file->path);
+	notify(notifier, NOTICE_WARNING,
+	       "%s also holds a latency trace, which is left out; 'flyrec report --latency' prints it",
+	       file->path);
+	return NULL;
+}
+
 struct error *trace_damage_error(const struct trace *trace)
 {
 	return error_new(ERR_DAMAGED, "%s is cut short or damaged, so events may be missing",

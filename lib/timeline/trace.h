@@ -65,6 +65,22 @@ bool traces_have_several_files(struct trace *const *traces, size_t count);
 void trace_close(struct trace *trace);
 DEFINE_SCOPED(trace, trace_close);
 
+/* An ARRAY() of traces, in that order. All zeroes is an empty one. */
+struct trace_list {
+	struct trace **items;
+	size_t count, capacity;
+};
+
+/* Appends a trace for each of the file's boots. Close the list even after a failure. */
+must_check struct error *trace_list_open(struct trace_list *list, const char *path,
+					 const struct correction_options *options,
+					 const struct notifier *notifier);
+void trace_list_close(struct trace_list *list);
+
+/* For a reader that has no use for a latency tracer's text: fails if the file has nothing else. */
+must_check struct error *trace_need_events(const struct trace *trace,
+					   const struct notifier *notifier);
+
 /* The failure to end with, if reading has met damage that may hide events. */
 must_check struct error *trace_check_whole(const struct trace *trace);
 returns_error struct error *trace_damage_error(const struct trace *trace);

@@ -137,18 +137,7 @@ static struct error *open_one(struct inputs *inputs, const struct input_args *ar
 		.hertz = file->hertz ? file->hertz : args->defaults.hertz,
 	};
 
-	for (size_t boot = 0, count = 1; boot < count; boot++) {
-		struct trace **trace = array_push(&inputs->traces);
-
-		if (!trace)
-			return error_nomem();
-		TRY(trace_open(file->path, &correction, notifier, trace));
-		if (!boot)
-			count = (*trace)->boots.count;
-		if (count > 1)
-			TRY(trace_narrow_to_boot(*trace, boot));
-	}
-	return NULL;
+	return trace_list_open(&inputs->traces, file->path, &correction, notifier);
 }
 
 struct error *inputs_open(struct inputs *inputs, struct input_args *args,
@@ -256,20 +245,8 @@ struct error *inputs_make_tables(const struct inputs *inputs, const struct input
 
 struct error *inputs_need_events(const struct inputs *inputs, const struct notifier *notifier)
 {
-	array_for_each(trace, &inputs->traces) {
-		struct trace_file *file = (*trace)->file;
-
-		if (!file->latency.offset)
-			continue;
-		if (!trace_file_has_events(file))
-			return error_new(
-				ERR_UNSUPPORTED,
-				"%s holds a latency tracer's text, and no events; 'flyrec report' prints it",
-				file->path);
-		notify(notifier, NOTICE_WARNING,
-		       "%s also holds a latency trace, which is left out; 'flyrec report --latency' prints it",
-		       file->path);
-	}
+	array_for_each(trace, &inputs->traces)
+		TRY(trace_need_events(*trace, notifier));
 	return NULL;
 }
 
@@ -284,7 +261,5 @@ void inputs_close(struct inputs *inputs)
 {
 	scan_release(&inputs->scan);
 	timeline_free(inputs->timeline);
-	array_for_each(trace, &inputs->traces)
-		trace_close(*trace);
-	free((void *)inputs->traces.items);
+	trace_list_close(&inputs->traces);
 }

@@ -43,7 +43,7 @@ void input_args_release(struct input_args *args);
 
 /* All zeroes, before inputs_open(). */
 struct inputs {
-	ARRAY(struct trace *) traces;
+	struct trace_list traces;
 	struct timeline *timeline;
 	struct scan scan;
 	/* Optional, for inputs_merge(). */
