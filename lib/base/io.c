@@ -89,3 +89,26 @@ int open_regular_file(const char *path, int flags)
 		return -1;
 	return open(strf("/proc/self/fd/%d", found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
+
+/* Not every file system has O_TMPFILE. */
+struct error *open_unnamed_file(const char *directory, int *fd)
+{
+	auto_buf struct buf path = { 0 };
+
+	buf_printf(&path, "%s/.flyrec-XXXXXX", directory);
+	buf_string(&path);
+	TRY(buf_check(&path));
+	*fd = mkostemp(path.data, O_CLOEXEC);
+	if (*fd < 0)
+		return error_os(errno, "cannot make a file in %s", directory);
+	unlink(path.data);
+	return NULL;
+}
+
+struct error *open_temp_file(int *fd)
+{
+	const char *directory = getenv("TMPDIR");
+
+	return error_advise(open_unnamed_file(directory && *directory ? directory : "/var/tmp", fd),
+			    "set TMPDIR to a directory that can be written");
+}

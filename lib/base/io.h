@@ -18,3 +18,8 @@ must_check struct error *read_file(int dir, const char *path, struct buf *out);
  * opened, since that alone has effects. @flags may be O_NOFOLLOW.
  */
 int open_regular_file(const char *path, int flags);
+
+/* Makes an empty file with no name in @directory, for reading and writing. */
+must_check struct error *open_unnamed_file(const char *directory, int *fd);
+/* The same in TMPDIR, or else in /var/tmp, since /tmp is often in memory. */
+must_check struct error *open_temp_file(int *fd);

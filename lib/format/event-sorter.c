@@ -64,25 +64,10 @@ static struct error *find_cpu(struct event_sorter *sorter, uint32_t buffer, uint
 	return map_put(&sorter->cpus_by_key, key_of(buffer, number), *out);
 }
 
-/* Not every file system has O_TMPFILE. */
-static struct error *open_store(struct event_sorter *sorter)
-{
-	auto_buf struct buf path = { 0 };
-
-	buf_printf(&path, "%s/.flyrec-XXXXXX", sorter->directory);
-	buf_string(&path);
-	TRY(buf_check(&path));
-	sorter->fd = mkostemp(path.data, O_CLOEXEC);
-	if (sorter->fd < 0)
-		return error_os(errno, "cannot make a file in %s", sorter->directory);
-	unlink(path.data);
-	return NULL;
-}
-
 static struct error *store_block(struct event_sorter *sorter, struct sorted_cpu *cpu)
 {
 	if (sorter->fd < 0)
-		TRY(open_store(sorter));
+		TRY(open_unnamed_file(sorter->directory, &sorter->fd));
 	TRY(write_at(sorter->fd, cpu->block.data, cpu->block.len, sorter->size));
 	TRY(array_append(&cpu->stored, (struct stored_block){ sorter->size, cpu->block.len }));
 	sorter->size += cpu->block.len;
