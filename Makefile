@@ -37,6 +37,13 @@ ifeq ($(LIBLZMA),yes)
 PACKAGES += liblzma
 SYMBOL_FEATURES += -DHAVE_LIBLZMA
 endif
+SQLITE ?= $(shell $(PKG_CONFIG) --atleast-version=3.38 sqlite3 && echo yes)
+ifeq ($(SQLITE),yes)
+PACKAGES += sqlite3
+QUERY_FEATURES := -DHAVE_SQLITE
+else
+LEFT_OUT := $(BUILD)/lib/output/query/% $(BUILD)/utest/unit/test-query-sorter.o
+endif
 # libiberty has no file for pkg-config.
 ifndef LIBIBERTY
 LIBIBERTY := $(shell $(CC) -E -include libiberty/demangle.h -x c /dev/null >/dev/null 2>&1 && echo yes)
@@ -68,7 +75,7 @@ SONAME := libflyrec.so.1
 VERSION_SCRIPT := lib/api/libflyrec.map
 ANNOTATE_SONAME := libflyrec-annotate.so.1
 
-objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
+objects = $(filter-out $(LEFT_OUT),$(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1))))
 ANNOTATE_OBJECTS := $(call objects,lib/annotate/*.c)
 LIBRARY_OBJECTS := $(filter-out $(ANNOTATE_OBJECTS) $(BUILD)/lib/python/%, \
 	$(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)) $(BUILD)/syscall-tables.o
@@ -117,7 +124,8 @@ clean:
 	rm -rf $(BUILD)
 
 source-flags:
-	@echo $(SOURCE_FLAGS) $(SYMBOL_FEATURES) $(addprefix -isystem ,$(dir $(PYTHON_HEADER)))
+	@echo $(SOURCE_FLAGS) $(SYMBOL_FEATURES) $(QUERY_FEATURES) \
+		$(addprefix -isystem ,$(dir $(PYTHON_HEADER)))
 
 compile_commands.json: FORCE
 	scripts/list-compile-commands $(CC) $$($(MAKE) -s source-flags) >$@
@@ -193,10 +201,14 @@ SYMBOL_OBJECTS := $(call objects,lib/base/demangle.c lib/base/xz.c lib/sources/p
 $(SYMBOL_OBJECTS): private SOURCE_FLAGS += $(SYMBOL_FEATURES)
 $(SYMBOL_OBJECTS): $(BUILD)/symbol-flags
 
+$(BUILD)/tracecmd/commands/query.o: private SOURCE_FLAGS += $(QUERY_FEATURES)
+$(BUILD)/tracecmd/commands/query.o: $(BUILD)/query-flags
+
 # Each changes with its flags, and only then.
+$(BUILD)/query-flags: export FLAGS := $(QUERY_FEATURES)
 $(BUILD)/symbol-flags: export FLAGS := $(SYMBOL_FEATURES)
 $(BUILD)/flags: export FLAGS := $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS)
-$(BUILD)/flags $(BUILD)/symbol-flags: FORCE
+$(BUILD)/flags $(BUILD)/symbol-flags $(BUILD)/query-flags: FORCE
 	@mkdir -p $(@D)
 	@echo "$$FLAGS" | cmp -s - $@ || echo "$$FLAGS" >$@
 

@@ -45,6 +45,7 @@ make_root() {
 # What flyrec is built against, for make_root.
 FLYREC_LIBRARIES=libc6-dev,libtracefs-dev,libtraceevent-dev,libtraceevent1-plugin,zlib1g-dev
 FLYREC_LIBRARIES+=,libzstd-dev,libelf-dev,libbpf-dev,libssl-dev,libdw-dev,liblzma-dev,libiberty-dev
+FLYREC_LIBRARIES+=,libsqlite3-dev
 
 declare -A triplets=([arm64]=aarch64-linux-gnu [armhf]=arm-linux-gnueabihf [s390x]=s390x-linux-gnu)
 

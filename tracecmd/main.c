@@ -22,6 +22,7 @@ static const struct cli_command *const commands[] = {
 	&cmd_explain,
 	&cmd_summary,
 	&cmd_diff,
+	&cmd_query,
 	&cmd_export,
 	&cmd_dump,
 	&cmd_convert,
@@ -75,7 +76,7 @@ static bool only_uses_files(const struct cli_command *command)
 {
 	static const struct cli_command *const those[] = {
 		&cmd_report, &cmd_explain, &cmd_summary, &cmd_export, &cmd_dump, &cmd_convert,
-		&cmd_split,  &cmd_restore, &cmd_keygen,	 &cmd_listen, &cmd_diff,
+		&cmd_split,  &cmd_restore, &cmd_keygen,	 &cmd_listen, &cmd_diff, &cmd_query,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(those); i++)

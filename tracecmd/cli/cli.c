@@ -173,8 +173,14 @@ struct error *cli_apply(const struct cli_command *command, const struct cli_opti
 
 static int next_code(struct parser *parser, int argc, char **argv)
 {
-	return getopt_long(argc, argv, buf_string(&parser->letters), parser->long_options.items,
-			   NULL);
+	int code = getopt_long(argc, argv, buf_string(&parser->letters), parser->long_options.items,
+			       NULL);
+
+	/* An unknown long option of several lines is SQL that starts with a comment. */
+	if (code != '?' || optopt || !parser->command->operand || !strchr(argv[optind - 1], '\n'))
+		return code;
+	optarg = argv[optind - 1];
+	return OPERAND_CODE;
 }
 
 /* In a pass of its own, so that the command line overrides the file wherever it names it. */

@@ -11,6 +11,7 @@ extern const struct cli_command cmd_session;
 extern const struct cli_command cmd_explain;
 extern const struct cli_command cmd_summary;
 extern const struct cli_command cmd_diff;
+extern const struct cli_command cmd_query;
 extern const struct cli_command cmd_export;
 extern const struct cli_command cmd_dump;
 extern const struct cli_command cmd_convert;

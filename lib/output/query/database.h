@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/* An SQLite connection in which each of the traces' tables is a virtual table. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "analysis/tables/table-scan.h"
+#include "output/query/query.h"
+#include "output/query/sorter.h"
+
+/* Declared types with the affinity of an integer, by which a result's column is printed. */
+#define ADDRESS_TYPE "ADDRESS INTEGER"
+#define UNSIGNED_TYPE "UNSIGNED INTEGER"
+/* A hidden column of the tables of intervals; see interval-ends.c. */
+#define END_COLUMN_NAME "ts+dur"
+
+struct database {
+	const struct query_request *request;
+	sqlite3 *db;
+	struct error *failure; /* of a callback, to which SQLite's own code would do no justice */
+	struct table_losses losses;
+	struct sort_budget budget;
+	ARRAY(struct virtual_table) tables; /* by the tables' index */
+	ARRAY(struct plan *) plans;	    /* of the current statement, by idxNum */
+	bool needs_rowids;		    /* the current statement does */
+};
+
+struct virtual_table {
+	sqlite3_vtab base;
+	struct database *database;
+	struct table *table;
+	int ts_column, dur_column; /* of a table of intervals; or -1 */
+	/* How often the statement that was prepared last names a column, dur and the end. */
+	uint32_t reads, dur_reads, end_reads;
+};
+
+/* Two columns follow the table's own. Only a table of intervals has the first. */
+static inline int end_column(const struct virtual_table *table)
+{
+	return (int)table->table->column_count;
+}
+
+static inline int rowid_column(const struct virtual_table *table)
+{
+	return end_column(table) + 1;
+}
+
+/* A list counts as text. */
+static inline enum column_type type_in_sql(const struct virtual_table *table, int column)
+{
+	if (column >= end_column(table))
+		return COLUMN_INT64;
+	return table->table->columns[column].is_list ? COLUMN_TEXT
+						     : table->table->columns[column].type;
+}
+
+/* database.c */
+must_check struct error *database_open(struct database *database);
+void database_close(struct database *database);
+/* Keeps @err, unless it is NULL, and returns the code for SQLite. */
+int database_fail(struct database *database, struct error *err);
+/* Prepares the first statement of @sql. *@out is NULL if that has only comments. */
+int database_prepare(struct database *database, const char *sql, sqlite3_stmt **out,
+		     const char **rest);
+
+static inline void statement_leave_scope(sqlite3_stmt **statement)
+{
+	sqlite3_finalize(*statement);
+}
+
+#define auto_statement __attribute__((cleanup(statement_leave_scope)))
+
+/* virtual-table.c */
+must_check struct error *add_virtual_tables(struct database *database);
+
+/* functions.c. Returns SQLite's code. */
+int add_functions(struct database *database);
+
+/* sql-errors.c: why the statement at @statement in @sql has just failed. */
+returns_error struct error *explain_sql_failure(struct database *database, const char *sql,
+						const char *statement);
+
+/*
+ * interval-ends.c: appends the statement from @sql to @end, with the hidden column in place of each
+ * "ts + dur" that a condition compares.
+ */
+must_check struct error *use_end_columns(struct database *database, const char *sql,
+					 const char *end, struct buf *out);

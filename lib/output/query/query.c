@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+/* Runs one statement after another. */
+#include <pthread.h>
+
+#include "base/strmap.h"
+#include "output/query/plan.h"
+#include "output/query/printer.h"
+
+/* Every scan of a damaged file would say the same. */
+struct said_once {
+	const struct notifier *notifier;
+	pthread_mutex_t lock;
+	struct strmap said;
+	struct arena texts;
+};
+
+static void say_once(void *context, enum notice_level level, const char *message)
+{
+	struct said_once *self = context;
+	size_t len = strlen(message);
+
+	pthread_mutex_lock(&self->lock);
+	if (!strmap_get(&self->said, message, len)) {
+		char *copy = arena_string(&self->texts, message, len);
+
+		/* Without memory, it is only said again. */
+		if (copy)
+			error_free(strmap_add(&self->said, copy, len, copy));
+		notify(self->notifier, level, "%s", message);
+	}
+	pthread_mutex_unlock(&self->lock);
+}
+
+/*
+ * SQLite tells rows apart by rowid for a RIGHT JOIN and for some ORs. It does not say so to the
+ * table, but its program shows it.
+ */
+static struct error *check_for_rowids(struct database *database, const char *sql)
+{
+	__attribute__((cleanup(map_release))) struct map cursors = { 0 };
+	auto_statement sqlite3_stmt *program = NULL;
+	auto_buf struct buf explain = { 0 };
+	enum {
+		OPCODE = 1,
+		CURSOR = 2
+	};
+
+	database->needs_rowids = false;
+	buf_printf(&explain, "EXPLAIN %s", sql);
+	TRY(buf_check(&explain));
+	/* It fails for a statement that is an EXPLAIN already, which reads no table. */
+	database_prepare(database, buf_string(&explain), &program, NULL);
+	while (program && sqlite3_step(program) == SQLITE_ROW) {
+		const char *opcode = (const char *)sqlite3_column_text(program, OPCODE) ?: "";
+		int cursor = sqlite3_column_int(program, CURSOR);
+
+		if (!strcmp(opcode, "VOpen"))
+			TRY(map_put(&cursors, cursor, database));
+		database->needs_rowids |= !strcmp(opcode, "Rowid") && map_get(&cursors, cursor);
+	}
+	return NULL;
+}
+
+static enum result_kind kind_of_integers(sqlite3_stmt *statement, int column)
+{
+	const char *type = sqlite3_column_decltype(statement, column) ?: "";
+
+	if (!strcmp(type, ADDRESS_TYPE))
+		return RESULT_ADDRESS;
+	return strcmp(type, UNSIGNED_TYPE) ? RESULT_SIGNED : RESULT_UNSIGNED;
+}
+
+static struct error *get_value(sqlite3_value *value, enum result_kind integers,
+			       struct result_value *out)
+{
+	int type = sqlite3_value_type(value);
+
+	if (type == SQLITE_INTEGER) {
+		*out = (struct result_value){ integers, .integer = sqlite3_value_int64(value) };
+	} else if (type == SQLITE_FLOAT) {
+		*out = (struct result_value){ RESULT_REAL, .real = sqlite3_value_double(value) };
+	} else if (type == SQLITE_NULL) {
+		*out = (struct result_value){ RESULT_NULL };
+	} else {
+		out->kind = type == SQLITE_TEXT ? RESULT_TEXT : RESULT_BLOB;
+		out->bytes = sqlite3_value_blob(value);
+		out->len = sqlite3_value_bytes(value);
+		if (!out->bytes && out->len)
+			return error_nomem();
+		out->bytes = out->bytes ?: "";
+	}
+	return NULL;
+}
+
+/* The columns are named as in @typed, the statement as it was given. */
+static struct error *print_rows(struct database *database, sqlite3_stmt *typed,
+				sqlite3_stmt *statement, struct row_printer *printer)
+{
+	int count = sqlite3_column_count(typed), code;
+	auto_free struct result_value *values = calloc(count + 1, sizeof(*values));
+	auto_free enum result_kind *integers = calloc(count + 1, sizeof(*integers));
+
+	if (!values || !integers)
+		return error_nomem();
+	for (int i = 0; i < count; i++) {
+		TRY(printer_add_column(printer, sqlite3_column_name(typed, i) ?: ""));
+		integers[i] = kind_of_integers(typed, i);
+	}
+	while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
+		for (int i = 0; i < count; i++)
+			TRY(get_value(sqlite3_column_value(statement, i), integers[i], &values[i]));
+		TRY(printer_add_row(printer, values));
+	}
+	if (code != SQLITE_DONE)
+		return explain_sql_failure(database, sqlite3_sql(typed), NULL);
+	return count ? printer_end_result(printer) : NULL;
+}
+
+/* Runs the statement at *@rest in @sql, if there is one, and moves *@rest past it. */
+static struct error *run_statement(struct database *database, const char *sql, const char **rest,
+				   struct row_printer *printer, bool *has_run)
+{
+	auto_statement sqlite3_stmt *typed = NULL;
+	auto_statement sqlite3_stmt *statement = NULL;
+	auto_buf struct buf text = { 0 };
+	const char *start = *rest;
+
+	plans_clear(database);
+	if (database_prepare(database, start, &typed, rest))
+		return explain_sql_failure(database, sql, start);
+	if (!typed)
+		return NULL;
+	*has_run = true;
+	if (sqlite3_bind_parameter_count(typed))
+		return error_new(ERR_USAGE, "nothing gives the parameter %s a value",
+				 sqlite3_bind_parameter_name(typed, 1) ?: "?");
+	TRY(use_end_columns(database, start, *rest, &text));
+	TRY(check_for_rowids(database, buf_string(&text)));
+	if (database_prepare(database, buf_string(&text), &statement, NULL))
+		return explain_sql_failure(database, sql, NULL);
+	return print_rows(database, typed, statement, printer);
+}
+
+static struct error *run_statements(const struct query_request *request, const char *sql)
+{
+	__attribute__((cleanup(database_close))) struct database database = { request };
+	__attribute__((cleanup(printer_release))) struct row_printer printer = { request };
+	bool has_run = false;
+
+	TRY(database_open(&database));
+	for (const char *rest = sql; *rest;)
+		TRY(run_statement(&database, sql, &rest, &printer, &has_run));
+	if (!has_run)
+		return error_new(ERR_USAGE, "the SQL has no statement");
+	return tables_check_whole(request->tables, &database.losses, request->notifier);
+}
+
+struct error *query_run(const struct query_request *request, const char *sql)
+{
+	struct said_once once = { request->notifier, PTHREAD_MUTEX_INITIALIZER };
+	struct notifier notifier = { say_once, &once };
+	struct query_request quieter = *request;
+
+	quieter.notifier = &notifier;
+
+	struct error *err = run_statements(&quieter, sql);
+
+	strmap_release(&once.said);
+	arena_release(&once.texts);
+	return err;
+}
