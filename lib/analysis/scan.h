@@ -113,7 +113,7 @@ static always_inline must_check bool scan_next(struct scan *scan, struct scan_ev
 	event->type = type;
 	event->task_before = NULL;
 	event->pid = common.pid;
-	event->flags = common.flags;
+	event->flags = trace_true_flags(common);
 	if (unlikely(event->record.ts >= scan->next_reuse) && !scan_pass_reuses(scan, event))
 		return false;
 	if (may_teach_names(file, event) && !scan_learn_names(scan, event))

@@ -103,3 +103,13 @@ static inline struct common_fields trace_common_fields(const struct trace *trace
 	return (struct common_fields){ load_u16(data, trace->swap), data[2], data[3],
 				       load_u32(data + 4, trace->swap) };
 }
+
+/*
+ * A preemptible kernel takes 1 from the word that holds the flags and the preempt count, to make
+ * up for a tracepoint's own count. A uprobe has none, so the subtraction borrows from the flags,
+ * and an event in a plain task reads as "dNHff". No real count is that high.
+ */
+static inline uint8_t trace_true_flags(struct common_fields common)
+{
+	return common.flags + (common.preempt_count == UINT8_MAX);
+}

@@ -137,6 +137,7 @@ def test_names_and_spans(machine, flyrec):
     trace = machine.dir / "trace.dat"
     ours = flyrec("report", "-i", trace).stdout
     assert all(event.text in ours for event in machine.events() if "function=" in event.text)
+    assert flyrec("report", "-I", "-S", "-i", trace).stdout == ours
     summary = json.loads(flyrec("summary", "--json", "-i", trace).stdout)
     spans = {row["name"]: row for row in summary["spans"]}
     assert "7 probed calls are left out" in str(summary["notes"])
