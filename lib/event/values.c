@@ -93,6 +93,7 @@ static struct error *type_field(struct typed_field *field, struct catalog *catal
 	else
 		type_array(field, format, catalog_abi(catalog));
 	field->is_real = field->type == VALUE_TEXT && is_event(format, "flyrec", "counter_real");
+	field->is_span_values = !strcmp(field->name, "args") && !strcmp(format->system, "flyrec");
 	if (field->type == VALUE_SYMBOL)
 		return catalog_symbols(catalog, &field->symbols);
 	return field->type == VALUE_INTERNED ? catalog_strings(catalog, &field->strings) : NULL;
@@ -206,6 +207,9 @@ struct typed_value typed_value_of(const struct typed_field *field, const struct 
 		return message_of(field, record, scratch);
 
 	struct field_bytes text = field_text(field->layout, record, field->swap);
+
+	if (field->is_span_values && text.len && *text.data == ' ')
+		text = (struct field_bytes){ text.data + 1, text.len - 1 };
 
 	return text_value(field, (const char *)text.data, text.len);
 }

@@ -35,8 +35,9 @@ struct typed_field {
 	const char *name;
 	enum value_type type; /* of an array, its elements', which are never text */
 	bool is_array;
-	bool is_real;	   /* text that spells a floating-point number, or nan or inf */
-	bool shows_offset; /* a symbol: where in the function matters */
+	bool is_real;	     /* text that spells a floating-point number, or nan or inf */
+	bool is_span_values; /* JSON, after a space that is only there for the print format */
+	bool shows_offset;   /* a symbol: where in the function matters */
 
 	/* Where the value lies, and how to read it. */
 	const struct event_field *layout;

@@ -34,8 +34,9 @@ def exported(flyrec, path):
 
 
 def values_in(flyrec, path):
-    return [json.loads(row["fields"]["args"]) for row in exported(flyrec, path)
-            if row["fields"].get("args")]
+    texts = [row["fields"]["args"] for row in exported(flyrec, path) if row["fields"].get("args")]
+    assert all(text.startswith("{") for text in texts)
+    return [json.loads(text) for text in texts]
 
 
 def subject(flyrec, path, name, *flags):
