@@ -6,10 +6,10 @@ from harness import perfetto
 from harness.tracegen import Trace
 
 
-def write_trace(path, calls, entry_field="__probe_sp"):
+def write_trace(path, calls, entry_field="__probe_sp", signature="n::g(int)"):
     """Each of `calls` is a time in microseconds, an event's name and a stack pointer."""
     trace, formats = Trace(), {}
-    for name, label in ("f", ""), ("g_2", ', "n::g(int)"'):
+    for name, label in ("f", ""), ("g_2", f', "{signature}"'):
         text = r' function=\"%s\"' if label else ""
         formats[name] = trace.add_format(
             "probes", name, ["unsigned long __probe_ip", f"u64 {entry_field}"],
@@ -61,3 +61,23 @@ def test_perfetto_has_slices_and_keeps_the_events(flyrec, tmp_path):
         [7, "probes", "f", 100000, 60000, 0], [7, "probes", "f", 300000, 20000, 0],
         [7, "probes", "n::g(int)", 310000, 5000, 1], [7, "probes", "n::g(int)", 400000, 7000, 0]]
     assert found["events"] == [[9]]
+
+
+def test_explain_takes_the_name_that_the_probe_took(flyrec, tmp_path):
+    signature = "(anonymous namespace)::Stack<a<int> >::push[abi:cxx11](int) [clone .isra.0]"
+    path = write_trace(tmp_path / "t.dat", CALLS, signature=signature)
+    for name in "Stack::push", "Stack<a<int> >::push", "(anonymous namespace)::Stack::push":
+        assert signature in flyrec("explain", "--span", name, path).stdout
+    for name in "Stack", "Stack::pus", "Stack::pushed":
+        assert "has no span" in flyrec("explain", "--span", name, path, status=2).stderr
+
+
+def test_a_uprobe_is_not_taken_for_an_interrupt(flyrec, tmp_path):
+    """The kernel takes 1 from a preempt count of 0, and so borrows from the flags."""
+    trace = Trace()
+    probe = trace.add_format("probes", "f", ["int n"], '"n=%d", REC->n')
+    for n, (flags, count) in enumerate([(0xff, 0xff), (0x09, 1), (0x10, 0)]):
+        trace.top.cpu(0).event(n + 1, probe(7, n=n, common_flags=flags, common_preempt_count=count))
+    trace.write(tmp_path / "t.dat")
+    lines = flyrec("report", "-I", "-S", "-i", tmp_path / "t.dat").stdout.splitlines()
+    assert [line.split()[-1] for line in lines if "n=" in line] == ["n=0"]

@@ -2,6 +2,7 @@
 /* Finds the slowest interval of a name, and the calls that were made within the subject. */
 #include "analysis/async-spans.h"
 #include "base/nearest.h"
+#include "base/words.h"
 #include "output/explain/findings.h"
 #include "output/summary/distribution.h"
 
@@ -85,6 +86,26 @@ struct error *take_interval(struct explanation *e, const struct interval *interv
 	return interval->name && !out->name ? error_nomem() : NULL;
 }
 
+/* A probe's span has a C++ function's whole signature, and --uprobe takes the name alone. */
+static bool is_signature_of(const char *signature, const char *typed)
+{
+	const char *anonymous = "(anonymous namespace)::";
+
+	if (has_prefix(signature, anonymous) && !has_prefix(typed, anonymous))
+		signature += strlen(anonymous);
+	for (size_t depth = 0; *signature; signature++) {
+		if (!depth && *signature == *typed)
+			typed++;
+		else if (*signature == '<' || *signature == '[')
+			depth++;
+		else if (!depth)
+			return !*typed && *signature == '(';
+		else if (*signature == '>' || *signature == ']')
+			depth--;
+	}
+	return false;
+}
+
 static int rank_of_name(const struct search *search, const struct interval *interval)
 {
 	const struct interned_name *name = interval->name;
@@ -94,6 +115,8 @@ static int rank_of_name(const struct search *search, const struct interval *inte
 		return 0;
 	if (interval->kind == INTERVAL_IRQ)
 		return strcmp(interrupt_bare_name(name), typed) ? NO_MATCH : RANK_SHORT_NAME;
+	if (interval->kind == INTERVAL_SPAN)
+		return is_signature_of(name->text, typed) ? RANK_SHORT_NAME : NO_MATCH;
 	if (interval->kind != INTERVAL_PYTHON)
 		return NO_MATCH;
 
