@@ -30,6 +30,9 @@ SCRIPT = """
     echo "later:" $(ls /run/user/1234/flyrec)
     user ./flyrec session list
     ./flyrec session stop one
+    other $start two -o other.out
+    ./flyrec session stop two 2>&1 || true
+    other ./flyrec session stop two
     user ./flyrec session stop two
     user ./flyrec session stop three
     echo "files:" *.dat
@@ -48,4 +51,5 @@ def test_no_other_user_can_take_or_block_the_place(fast_flyrec):
     assert lines[3] == lines[5] == "refused"
     assert "the session one exists already" in lines[4] and lines[6] == "later: three.session"
     assert {"one", "two", "three"} <= {line.split()[0] for line in lines[7:] if line}
+    assert "the users 4321 and 1234 both have a session two" in said
     assert lines[-2:] == ["files: one.dat three.dat two.dat", "left:"]

@@ -144,6 +144,29 @@ static struct error *explain_absence(const char *name)
 					   : "'flyrec session list' shows those that there are");
 }
 
+/* Otherwise any user could draw root's requests away from another's session, by taking its name. */
+static struct error *check_one_owner(const struct control_places *places, uid_t owner,
+				     struct control_client *client)
+{
+	array_for_each(place, &places->list) {
+		auto_control_client struct control_client other = { -1 };
+
+		if (place->owner == owner)
+			continue;
+
+		auto_error struct error *err = dial(place, client->name, &other);
+
+		if (err)
+			continue;
+		control_disconnect(client);
+		return error_new(
+			ERR_USAGE,
+			"the users %u and %u both have a session %s; run this as one of them",
+			owner, place->owner, client->name);
+	}
+	return NULL;
+}
+
 struct error *control_connect(struct control_client *client, const char *name)
 {
 	auto_control_places struct control_places places = { 0 };
@@ -156,6 +179,8 @@ struct error *control_connect(struct control_client *client, const char *name)
 	array_for_each(place, &places.list) {
 		auto_error struct error *err = dial(place, name, client);
 
+		if (!err && place->owner != geteuid())
+			return check_one_owner(&places, place->owner, client);
 		if (!err)
 			return NULL;
 		if (error_errno(err) == EAGAIN)
