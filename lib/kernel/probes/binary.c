@@ -165,8 +165,8 @@ struct error *binary_explain_absence(const struct binary *binary, const char *na
 			  symbols.at.table
 				  ? "it may have been inlined, and 'flyrec list --uprobes FILE' "
 				    "shows the others"
-				  : "it is stripped of all but those it exports, so use a build "
-				    "that is not"));
+				  : "it is stripped of all but those it exports, so look in "
+				    "another library, or use a build that is not stripped"));
 }
 
 bool binary_find_variable(const struct binary *binary, const char *name, size_t len,
