@@ -7,7 +7,7 @@
 #include "kernel/events.h"
 #include "kernel/probes/prototypes.h"
 
-/* Each is an event, and the kernel takes tens of milliseconds to remove one. */
+/* Each is an event, and a recent kernel waits for an RCU grace period to disable one. */
 #define PROBE_MOST_MATCHES 256
 
 /* Each text has a space or a comma before each field. */
