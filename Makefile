@@ -92,7 +92,7 @@ HELPERS := $(patsubst $(BUILD)/utest/%.o,$(BUILD)/%,$(HELPER_OBJECTS))
 HOOK_FILES := $(patsubst lib/python/startup/%,$(BUILD)/python/%,$(wildcard lib/python/startup/*.py)) \
 	$(patsubst lib/%,$(BUILD)/python/src/%, \
 		$(wildcard lib/annotate/*.[ch] lib/python/native/*.[ch]) lib/include/flyrec/annotate.h) \
-	$(BUILD)/python/preload.so
+	$(BUILD)/python/flyrec-preload.so
 MAN_PAGES := $(patsubst Documentation/%.txt,$(BUILD)/man/%,$(wildcard Documentation/*.[1-8].txt))
 
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
@@ -181,10 +181,14 @@ $(BUILD)/python/%.py: lib/python/startup/%.py
 	install -D -m 644 $< $@
 
 # It is loaded into other programs, so it goes without CFLAGS, which may have a sanitizer.
-$(BUILD)/python/preload.so: lib/python/startup/preload.c
+# Their C library may be musl or an older glibc, so it names no version of a symbol (-nostdlib).
+# Before 2.34, glibc has dlsym() in libdl.
+$(BUILD)/python/flyrec-preload.so: $(wildcard lib/python/startup/*.c lib/annotate/*.h)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(STRICTNESS) -O2 -g -fPIC -shared \
-		$(filter-out -fsanitize% -static,$(LDFLAGS)) -o $@ $< -ldl
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Ilib -Ilib/include $(WARNINGS) $(STRICTNESS) -O2 -g -fPIC -shared \
+		-U_FORTIFY_SOURCE -fno-stack-protector -fno-delete-null-pointer-checks -nostdlib \
+		$(filter-out -fsanitize% -static %defs %no-undefined,$(LDFLAGS)) -o $@ $(filter %.c,$^) \
+		-Wl,--no-as-needed $(filter /%,$(shell $(CC) -print-file-name=libdl.so.2)) -lgcc
 
 $(HOOK): $(HOOK_FILES)
 	CC='$(CC)' CFLAGS='$(WARNINGS) $(STRICTNESS)' $(PYTHON) $(BUILD)/python/build_hook.py

@@ -67,6 +67,7 @@ enum trace_id {
 	ID_TASK_SURVEY = 0xf10c,    /* see task-survey.h */
 	ID_USER_NAMES = 0xf10d,	    /* lines "PID ADDRESS NAME"; see event/user-names.h */
 	ID_RECORDING_END = 0xf10e,  /* see recording-info.h */
+	ID_UNRECORDED = 0xf10f,	    /* text: a warning that some Python was not recorded */
 };
 
 /* The text of ID_CUT until a recording ends. */

@@ -167,6 +167,7 @@ static struct error *read_partial(const struct restore_request *request, struct 
 	metadata_remove_options(metadata, ID_SPOOL);
 	metadata_remove_options(metadata, ID_CPUSTAT);
 	metadata_remove_options(metadata, ID_CUT);
+	metadata_remove_options(metadata, ID_UNRECORDED);
 	buf_release(&metadata->latency);
 	return NULL;
 }

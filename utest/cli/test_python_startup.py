@@ -124,6 +124,40 @@ def test_a_child_with_its_own_environment_is_reported(record, python):
         assert "not recorded" not in result.stderr and verdict(result) == (4, 0)
 
 
+@pytest.mark.parametrize("launch", [f"env -i {DEBIAN}", "env -i python3",
+                                    f"unset FLYREC_PYTHON; {DEBIAN}"])
+def test_a_short_interpreter_with_no_environment_is_reported_in_the_file_too(record, launch):
+    said = record(*OWN, "sh", "-ec", f"{DEBIAN} -c ''; {launch} -c ''").stderr
+    assert said.count("python3 with an environment of its own") == 1
+    summary = record.flyrec("summary", cwd=record.folder).stdout
+    assert re.search(r"NOT WHOLE.*python3 with an environment", " ".join(summary.split()))
+    assert "not whole" in record.flyrec("explain", "--span", "__main__.<module>",
+                                        cwd=record.folder).stdout
+    assert "py_call" in record.report()
+
+
+def test_a_flyrec_whose_path_has_a_space(record):
+    home = record.folder / "my tools"
+    shutil.copytree(BUILD / "python", home / "python")
+    said = Program(shutil.copy(BUILD / "flyrec", home))(
+        "record", *OWN, "sh", "-ec", f"{DEBIAN} -I -c 'def leaf(): pass\nleaf()'",
+        cwd=record.folder).stderr
+    assert leaves(record) == [1] and "LD_PRELOAD" not in said
+
+
+def test_a_program_with_its_own_sanitizer_options_still_starts(record):
+    (record.folder / "own.c").write_text(
+        'const char *__asan_default_options(void) { return "detect_leaks=0"; } int main() {}')
+    Program("cc")("-fsanitize=address", "own.c", "-o", "own", cwd=record.folder)
+    record(*OWN, "sh", "-ec", f"./own; {DEBIAN} -c ''")
+
+
+def test_the_preloaded_library_needs_no_version_of_the_c_library():
+    """The loader ends a program whose own, older glibc lacks one."""
+    symbols = Program("nm")("-D", BUILD / "python/flyrec-preload.so").stdout
+    assert " U getenv\n" in symbols and "@" not in symbols
+
+
 def test_a_subinterpreter_is_reported(record):
     said = record(*OWN, DEBIAN, "-c", "import _xxsubinterpreters as sub; sub.create()").stderr
     assert "started a subinterpreter" in said and "no hook" not in said

@@ -213,7 +213,8 @@ static bool is_whole(const struct explanation *e)
 		if (analysis->streams[i].gaps &&
 		    analysis->streams[i].source->trace_index == e->subject.file)
 			return false;
-	return !file->incomplete && !trace_file_cut_reason(file) && !count_unmarked_losses(file);
+	return !file->incomplete && !trace_file_cut_reason(file) && !count_unmarked_losses(file) &&
+	       !trace_file_option(file, ID_UNRECORDED);
 }
 
 static struct error *add_note(struct explanation *e, struct buf *words)

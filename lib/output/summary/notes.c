@@ -80,11 +80,15 @@ static struct error *say_whether_whole(struct summary *summary)
 	for (size_t i = 0; i < summary->scan->trace_count; i++) {
 		const struct trace_file *file = summary->scan->traces[i]->file;
 		const char *cut = trace_file_cut_reason(file);
+		const struct trace_option *unrecorded = trace_file_option(file, ID_UNRECORDED);
 
 		if (file->incomplete)
 			buf_printf(&faults, " %s is cut short or damaged.", file->path);
 		if (cut)
 			buf_printf(&faults, " The end of %s is missing: %.1000s.", file->path, cut);
+		if (unrecorded)
+			buf_printf(&faults, " The recorder warned: %.1100s.",
+				   (const char *)unrecorded->data);
 	}
 	put_losses(summary, &faults);
 	TRY(buf_check(&faults));

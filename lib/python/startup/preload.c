@@ -110,7 +110,7 @@ __attribute__((constructor)) static void wrap_io(void)
 	}
 }
 
-/* A program built with AddressSanitizer would refuse to start behind a preloaded library. */
+/* As the recorder adds to ASAN_OPTIONS, for a program that is started with others. */
 const char *__asan_default_options(void);
 
 const char *__asan_default_options(void)

@@ -11,6 +11,7 @@
 #include "sources/annotations/timebase.h"
 
 #define LIBRARY_NAME "libflyrec-annotate.so"
+#define PRELOAD_NAME "flyrec-preload.so"
 
 /* Another list's separators, a regular expression, or pasted quotes, spaces and dashes. */
 static bool is_mistyped(const char *pattern)
@@ -74,14 +75,25 @@ static printf_like(2) struct error *set(struct annotation_config *config, const 
 	return *last ? NULL : error_nomem();
 }
 
-/* For the interpreters that ignore PYTHONPATH. LD_PRELOAD cannot name a path with a space. */
+/* To a list with colons between its items. */
+static struct error *append(struct annotation_config *config, const char *name, const char *item,
+			    const char *suffix)
+{
+	const char *others = getenv(name) ?: "";
+
+	return set(config, "%s=%s%s%s%s", name, others, *others ? ":" : "", item, suffix);
+}
+
+/* For the interpreters that ignore PYTHONPATH. */
 static struct error *preload(struct annotation_config *config, const char *directory)
 {
-	const char *others = getenv("LD_PRELOAD") ?: "";
-
-	if (strchr(directory, ' '))
-		return NULL;
-	return set(config, "LD_PRELOAD=%s%s%s/preload.so", others, *others ? ":" : "", directory);
+	/* AddressSanitizer would refuse to start behind a preloaded library. */
+	TRY(append(config, "ASAN_OPTIONS", "verify_asan_link_order=0", ""));
+	if (!strchr(directory, ' '))
+		return append(config, "LD_PRELOAD", directory, "/" PRELOAD_NAME);
+	/* A space would end a path in LD_PRELOAD, but does not in the search path. */
+	TRY(append(config, "LD_LIBRARY_PATH", directory, ""));
+	return append(config, "LD_PRELOAD", PRELOAD_NAME, "");
 }
 
 /* Python runs the first sitecustomize on its path. */

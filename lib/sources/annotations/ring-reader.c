@@ -249,7 +249,7 @@ static never_inline struct error *warn_of_unrecorded(struct ring_reader *reader,
 	uint32_t text = reader->meanings.items[unit.label].name;
 
 	if (text != reading->last_unrecorded)
-		notify(reading->notifier, NOTICE_WARNING,
+		notify(reading->unrecorded ?: reading->notifier, NOTICE_WARNING,
 		       "some Python calls are not recorded: process %d started %s", reader->pid,
 		       string_table_text(reading->string_table, text));
 	reading->last_unrecorded = text;

@@ -35,6 +35,7 @@ struct ring_reading {
 	struct task_names *task_names;
 	struct timebase timebase;
 
+	const struct notifier *unrecorded; /* for the Python that the hook cannot follow */
 	bool has_met_python, has_met_call;
 	uint32_t last_unrecorded; /* the text of the latest warning of that kind */
 	bool has_told_of_displacement, has_told_of_damage, has_told_of_names, has_told_of_ids;

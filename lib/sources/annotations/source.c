@@ -19,6 +19,7 @@
 #include "sources/annotations/python-attach.h"
 #include "sources/annotations/socket.h"
 #include "sources/annotations/unhooked.h"
+#include "sources/annotations/unrecorded.h"
 #include "sources/annotations/writer.h"
 
 /* Of all processes together. The kernel allows a process 65,530 mappings. */
@@ -52,6 +53,7 @@ struct annotation_source {
 	bool has_unmarked_loss; /* of a process or thread that was left out, or found late */
 	uint64_t next_life_check;
 	struct unhooked_search unhooked;
+	struct unrecorded unrecorded;
 	struct ring_reading reading;
 	ARRAY(struct ring_reader *) busy;
 	ARRAY(struct heap_entry) heap_room; /* one for each busy reader */
@@ -222,6 +224,7 @@ static struct error *take_round(struct annotation_source *s, bool is_last, bool 
 		array_for_each(app, &s->applications)
 			application_switch_off(app);
 	}
+	unrecorded_read_launches(&s->unrecorded);
 	TRY(look(s, &is_busy));
 	TRY(pass_on(s, now, due));
 	if (s->has_unmarked_loss)
@@ -289,8 +292,11 @@ static struct error *annotations_setup(struct source *source, const struct sourc
 					    s->config->python.min_duration_ns,
 					    context->pid_map,
 					    context->task_names };
-	if (s->config->python.is_wanted)
+	if (s->config->python.is_wanted) {
+		TRY(unrecorded_open(&s->unrecorded, &s->config->invitation, context->notifier));
+		s->reading.unrecorded = &s->unrecorded.notifier;
 		TRY(python_targets_find(&s->targets, s->config, context));
+	}
 	TRY(annotation_writer_open(&s->writer, &s->polled, context));
 	TRY(annotate_socket_open(&s->listener, &s->config->invitation));
 	s->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -319,8 +325,14 @@ static struct error *annotations_start(struct source *source)
 
 static struct error *annotations_checkpoint(struct source *source, bool *changed)
 {
-	(void)changed;
-	return search(source);
+	struct annotation_source *s = annotations_of(source);
+
+	pthread_mutex_lock(&s->lock);
+
+	struct error *err = unrecorded_store(&s->unrecorded, s->context.metadata, changed);
+
+	pthread_mutex_unlock(&s->lock);
+	return err ?: search(source);
 }
 
 static struct error *annotations_catch_up(struct source *source, uint64_t ts)
@@ -347,14 +359,15 @@ static struct error *annotations_finish(struct source *source)
 
 	if (!s->has_started)
 		return NULL;
-	python_targets_report(&s->targets, s->context.notifier);
+	python_targets_report(&s->targets, &s->unrecorded.notifier);
 	if (s->targets.list.count && !s->reading.has_met_python)
 		return error_new(ERR_UNSUPPORTED, "--python: no interpreter took the hook");
 	if (s->config->python.is_wanted && !s->reading.has_met_python)
 		return error_new(ERR_UNSUPPORTED,
 				 "--python: no interpreter took the hook; the command must run "
 				 "Python 3.9 or later, and pass its environment on to it");
-	unhooked_warn(&s->unhooked, s->context.notifier);
+	unhooked_warn(&s->unhooked, &s->unrecorded.notifier);
+	TRY(unrecorded_store(&s->unrecorded, s->context.metadata, &(bool){ false }));
 	if (s->config->python.included.len && !s->reading.has_met_call)
 		notify(s->context.notifier, NOTICE_WARNING,
 		       "--python-include matched no call; it takes names as `import` does, and the "
@@ -373,6 +386,7 @@ static struct error *annotations_destroy(struct source *source)
 
 	polled_source_close(&s->polled);
 	annotate_socket_close(&s->listener);
+	unrecorded_close(&s->unrecorded);
 	fd_leave_scope(&s->timer_fd);
 	array_for_each(app, &s->applications)
 		application_close(app, &s->rings_left);
