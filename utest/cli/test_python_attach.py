@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """`record --python -P`, on conda-forge's free-threaded 3.14 and any other in build/conda."""
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.applications import call_paths
-from harness.programs import BUILD
+from harness.programs import BUILD, Program
 
 DEBIAN = "/usr/bin/python3"
 NAMES = ["free-threaded", *(path.name for path in BUILD.glob("conda/3.14*"))]
@@ -107,6 +108,23 @@ def test_the_hook_leaves_if_the_recorder_is_killed(record, python):
         with attached(record, server, "--python-include", "__main__"):
             server.ask("leaf()")
         assert functions(record) == {"leaf"}
+
+
+def test_a_process_runs_on_while_it_builds_the_hook(record, python):
+    home, gate = record.folder / "installed", record.folder / "gate"
+    shutil.copytree(BUILD / "python", home / "python", ignore=shutil.ignore_patterns("_flyrec*"))
+    record.flyrec = Program(shutil.copy(BUILD / "flyrec", home))
+    os.mkfifo(gate)
+    with serving("env", f"XDG_CACHE_HOME={record.folder}", f"CC=sh -c 'cat {gate}; false'",
+                 python) as server:
+        with record.start("--python", "-P", str(server.pid)) as recorder:
+            while not (record.folder / "flyrec/lock").exists():
+                assert server.ask("1 + 1") == "2" and recorder.poll() is None
+                time.sleep(0.02)
+            with gate.open("w"):
+                assert server.ask("2 + 2") == "4"
+                recorder.send_signal(signal.SIGINT)
+                assert "had to build the hook first" in recorder.communicate()[1]
 
 
 def test_a_process_that_stays_blocked(record, python):

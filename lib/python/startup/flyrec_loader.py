@@ -2,10 +2,11 @@
 """Loads the hook for this interpreter. If none is installed, it builds one into the user's cache.
 
 It runs inside the recorded program, so it imports only what Python has loaded already.
-sitecustomize imports it. Where that does not run, the library preload.so runs it as a script,
+sitecustomize imports it. Where that does not run, the preloaded library runs it as a script,
 and so does a process that flyrec attaches to.
 """
 import _imp
+import _thread
 import os
 import sys
 
@@ -75,8 +76,10 @@ def build(hook: str) -> None:
     if os.isatty(2) and __name__ != "flyrec.attach":
         os.write(2, b"flyrec: building the hook for Python %d.%d, once\n" % sys.version_info[:2])
     command = [find_interpreter(), "-I", "-S", f"{FOLDER}/build_hook.py", hook]
-    environment = {name: value for name, value in os.environ.items()
-                   if not name.startswith(("FLYREC_", "PYTHON", "LD_PRELOAD"))}
+    # With flyrec's own variables gone too, it would be reported as a Python that was missed.
+    environment = {"FLYREC_PYTHON": "", "FLYREC_RECORDER": "",
+                   **{name: value for name, value in os.environ.items()
+                      if not name.startswith(("FLYREC_", "PYTHON", "LD_PRELOAD"))}}
     reader, writer = os.pipe()
     with open(reader, "rb") as output:
         try:
@@ -101,9 +104,13 @@ def load_file(path: str) -> "ModuleType":
     return sys.modules.setdefault("_flyrec", module)
 
 
-def load() -> "ModuleType":
+class NeedsBuild(Exception):
+    pass
+
+
+def load(may_build: bool = True) -> "ModuleType":
     """The hook in FOLDER, or else the package's, or else the cache's."""
-    sys.audit("flyrec.load")  # tells preload.so that it has nothing to do
+    sys.audit("flyrec.load")  # tells the preloaded library that it has nothing to do
     suffix = _imp.extension_suffixes()[0]
     installed = f"{FOLDER}/_flyrec{suffix}"
     if "_flyrec" not in sys.modules and os.path.exists(installed):
@@ -114,6 +121,8 @@ def load() -> "ModuleType":
         pass
     cached = f"{find_cache()}/_flyrec.{fingerprint()}{suffix}"
     if not os.path.lexists(cached):
+        if not may_build:
+            raise NeedsBuild
         build(cached)
     if not is_safe(cached):
         raise ImportError(f"another user could have written {cached}; remove it")
@@ -139,11 +148,27 @@ def parse(text: str) -> "tuple[int, int, int, bytes, bytes]":
             os.fsencode(settings["include"]), os.fsencode(settings["exclude"]))
 
 
-def attach(script: bytes, recording: int, settings: str) -> None:
+def answer(script: bytes, text: str) -> None:
+    """See python-attach.c. The script is gone once the recording has ended."""
+    try:
+        with open(os.open(script, os.O_WRONLY | os.O_APPEND), "wb", 0) as file:
+            file.write(" ".join(text.split()).encode(errors="replace"))
+    except OSError:
+        pass
+
+
+def attach(script: bytes, recording: int, settings: str, in_own_thread: bool = False) -> None:
     """For the @script that `flyrec record --python -P` has a running interpreter execute."""
     was_imported = "_flyrec" in sys.modules
     try:
-        load().attach(script, recording, *parse(settings))
+        load(may_build=in_own_thread).attach(script, recording, *parse(settings))
+        answer(script, "=")
+    except NeedsBuild:
+        # This thread is the program's, and must not wait for a compiler.
+        answer(script, "+")
+        _thread.start_new_thread(attach, (script, recording, settings, True))
+    except Exception as failure:
+        answer(script, f"!{failure}")
     finally:
         if not was_imported:
             sys.modules.pop("_flyrec", None)

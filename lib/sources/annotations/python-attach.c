@@ -17,7 +17,8 @@
 
 /*
  * Each thread that runs this appends a # to it, and the first goes on to set the hook. That one
- * appends a ! and the reason if it fails, so nothing is printed in the program's name.
+ * appends a + if it has to build the hook, and then a = once it is set. If it fails, it appends a !
+ * and the reason, so nothing is printed in the program's name.
  */
 static const char script[] =
 	"import os\n"
@@ -178,6 +179,11 @@ void python_targets_report(const struct python_targets *targets, const struct no
 		else if (failure)
 			notify(notifier, NOTICE_WARNING, CANNOT_ATTACH ": %s", target->remote.pid,
 			       failure + 1);
+		else if (strchr(answer, '+'))
+			notify(notifier, NOTICE_WARNING,
+			       "--python: %s calls of process %d are missing: it had to build the "
+			       "hook first, which takes a few seconds and is needed only once",
+			       strchr(answer, '=') ? "the first" : "all", target->remote.pid);
 	}
 }
 
