@@ -72,6 +72,7 @@ def test_it_works_with_the_checkout_gone(prefix, tmp_path):
            "LD_LIBRARY_PATH": libraries, "PYTHONPATH": next(prefix.rglob("py.typed")).parents[1]}
     report = without_checkout(f"""
         flyrec record -q --python -o python.dat {PYTHON} app.py
+        flyrec record -q --python -o isolated.dat {PYTHON} -I -c ''
         cc app.c -o app $(pkg-config --define-variable=prefix={prefix} --cflags --libs \
             libflyrec libflyrec-annotate)
         flyrec record -q --preset spans -o c.dat ./app
