@@ -53,7 +53,8 @@ struct name_use {
 
 static bool is_same_event(const struct event_format *one, const struct event_format *other)
 {
-	return one && !strcmp(one->name, other->name) && !strcmp(one->system, other->system);
+	return one && other && !strcmp(one->name, other->name) &&
+	       !strcmp(one->system, other->system);
 }
 
 static struct error *note_use(struct tables *tables, struct strmap *uses, const char *name,
