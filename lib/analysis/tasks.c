@@ -96,17 +96,17 @@ struct error *tasks_note_reuse(void *context, size_t trace_index, const struct p
 	return task_replace(stream, &task);
 }
 
+/* The innermost first, so that a sink finds the calls around a system call still open. */
 static struct error *abandon_task(struct task *task, uint32_t flags)
 {
-	TRY(calls_abandon(task, flags));
 	if (task->softirq)
 		TRY(abandon_interval(INTERVAL_SOFTIRQ, flags, task->softirq, task,
 				     task->softirq->stream));
 	/* A system call stays open after a hidden exit, in case the exit's twin is selected. */
-	if (!task->syscall_entry)
-		return NULL;
-	return abandon_interval(INTERVAL_SYSCALL, flags, task->syscall, task,
-				task->syscall->stream);
+	if (task->syscall_entry)
+		TRY(abandon_interval(INTERVAL_SYSCALL, flags, task->syscall, task,
+				     task->syscall->stream));
+	return calls_abandon(task, flags);
 }
 
 static void free_task(struct task *task)

@@ -6,8 +6,8 @@
  * Derived tables depend on all that came before, so their scans never skip events.
  */
 #include "analysis/tables/rows.h"
+#include "analysis/turn.h"
 
-#define EVENTS_PER_FILL 16384
 /* With more than this waiting in thousands of tables, each hands on what it has. */
 #define MOST_UNFINISHED_SIZE (48 * MiB)
 
@@ -158,7 +158,7 @@ static struct error *read_events(struct table_scan *self)
 	struct analysis *analysis = self->analysis;
 	struct scan_event event;
 
-	for (int i = 0; i < EVENTS_PER_FILL && !self->writers.full.count; i++) {
+	for (int i = 0; i < EVENTS_PER_TURN && !self->writers.full.count; i++) {
 		if (unlikely(self->must_start_again) ||
 		    !(analysis ? analysis_next(analysis, &event) : scan_next(&self->scan, &event)))
 			return finish(self);
