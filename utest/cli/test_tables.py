@@ -196,11 +196,11 @@ def check_against_summary(flyrec, ask, path):
         states.update({(row["pid"], state): row.get(state) or 0 for state in STATES})
     found = ask("select pid, state, sum(dur) from thread_state group by 1, 2", path)
     assert +states == {(pid, state): total for pid, state, total in found if total}
-    for kind, count, total in ask("select kind, count(dur), total(dur) from slice group by 1", path):
+    for kind, count in ask("select kind, count(dur) from slice group by 1", path):
         if kind in SECTIONS:
-            slices.update({(SECTIONS[kind], "count"): count})
+            slices[SECTIONS[kind]] += count
     assert +slices == +collections.Counter({
-        (section, "count"): sum(row["count"] for row in summary.get(section, []))
+        section: sum(row["count"] for row in summary.get(section, []))
         for section in SECTIONS.values()})
     assert ask("select total(count) from loss where kind = 'gap'", path) == [(summary["lost"],)]
     assert states or slices
