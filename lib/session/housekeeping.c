@@ -10,7 +10,6 @@
 #include "kernel/process.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu/"
-#define MOST_URGENT_NICE (-20)
 
 struct affinity {
 	cpu_set_t masks[MAX_CPUS / CPU_SETSIZE];

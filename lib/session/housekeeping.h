@@ -5,6 +5,8 @@
 #include "base/cpu-set.h"
 #include "base/notice.h"
 
+#define MOST_URGENT_NICE (-20)
+
 struct housekeeping {
 	struct cpu_set cpus; /* if empty, any that are neither isolated nor nohz_full */
 	uint32_t priority;   /* under SCHED_FIFO; 0 for none */

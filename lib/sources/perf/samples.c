@@ -11,6 +11,7 @@
 #include "base/io.h"
 #include "base/quantity.h"
 #include "format/recording-info.h"
+#include "session/soft/adaptive-nice.h"
 #include "session/soft/events.h"
 #include "session/soft/polled-source.h"
 #include "sources/perf.h"
@@ -29,6 +30,8 @@
 #define ALL_RINGS (256 * MiB)
 /* The copy shrinks until a ring holds this part of a second. */
 #define LEAST_RING_FRACTION 10
+/* The thread is late once half of that has passed since it last emptied the rings. */
+#define LATE_AFTER (NSEC_PER_SEC / LEAST_RING_FRACTION / 2)
 
 struct sample_event {
 	char header[SOFT_HEADER_SIZE];
@@ -55,6 +58,7 @@ struct sample_source {
 	size_t ring_size;
 	bool was_ring_refused;
 	pthread_mutex_t lock; /* held by whichever thread reads the rings */
+	struct adaptive_nice nice;
 	uint16_t id;
 	struct switch_events switches;
 	uint64_t next_hotplug_look;
@@ -300,6 +304,8 @@ static struct error *poll_samples(struct poller *poller, enum poll_cause cause)
 {
 	struct sample_source *self = container_of(poller, struct sample_source, polled.poller);
 
+	if (cause == POLL_FIRST || cause == POLL_TIMER)
+		adaptive_nice_renew(&self->nice, LATE_AFTER);
 	pthread_mutex_lock(&self->lock);
 
 	struct error *err = take_samples(self, cause);
@@ -433,7 +439,10 @@ static struct error *samples_setup(struct source *source, const struct source_co
 	TRY(open_with_largest_rings(self));
 	TRY(prepare_chains(self));
 	self->polled.poller.fd = self->rings.poll_fd;
-	return polled_source_create_thread(&self->polled, "flyrec-samples", context, NULL);
+	TRY(polled_source_create_thread(&self->polled, "flyrec-samples", context, NULL));
+	TRY(adaptive_nice_create(&self->nice, source->tid, context->notifier));
+	source->other_tids[0] = self->nice.watcher.worker.tid;
+	return NULL;
 }
 
 static struct error *samples_exclude_threads(struct source *source, const pid_t *tids, size_t count)
@@ -453,6 +462,7 @@ static struct error *samples_start(struct source *source)
 		if (ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0))
 			return error_os(errno, "start sampling");
 	self->has_started = true;
+	adaptive_nice_start(&self->nice);
 	poller_start(&self->polled.poller);
 	return NULL;
 }
@@ -467,6 +477,7 @@ static struct error *samples_stop(struct source *source)
 {
 	struct sample_source *self = samples_of(source);
 
+	adaptive_nice_stop(&self->nice);
 	TRY(error_wrap(poller_stop(&self->polled.poller), "samples"));
 	if (self->throttles)
 		notify(self->context.notifier, NOTICE_WARNING,
@@ -493,7 +504,9 @@ static struct error *samples_destroy(struct source *source)
 {
 	struct sample_source *self = samples_of(source);
 
+	adaptive_nice_stop(&self->nice);
 	polled_source_close(&self->polled);
+	adaptive_nice_close(&self->nice);
 	for (uint32_t cpu = 0; self->cpus && cpu < self->scope.cpu_count; cpu++)
 		close_cpu(self, &self->cpus[cpu]);
 	perf_rings_close(&self->rings);
