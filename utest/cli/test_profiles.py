@@ -154,3 +154,11 @@ def test_explain_names_the_functions_that_ran_on_the_path(explain, flyrec, tmp_p
 def test_explain_with_samples_alone(explain):
     assert "sampled most of all in leaf (71% of 70 samples)" in explain(
         two_programs(), "--task", "app")["sentence"]
+
+
+def test_a_note_says_how_to_name_jit_code(flyrec, tmp_path):
+    trace = Sampled({10: "node"})
+    at = trace.sample(1000, 10, "0x7f00 < main", count=3)
+    trace.sample(at, 10, "node+0x20 < 0x7f00 < main", "0xffff0010", count=7)
+    found = notes(summary(flyrec, trace.write(tmp_path / "a.dat")))
+    assert "3 of 10 samples had only an address" in found and "--perf-basic-prof" in found

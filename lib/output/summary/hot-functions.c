@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The functions in which samples were taken, and their callers. */
 #include "analysis/profile.h"
+#include "base/words.h"
 #include "format/soft-names.h"
 #include "output/summary/importance.h"
 #include "output/words.h"
@@ -46,6 +47,17 @@ static bool make_row(const struct row_source *source, size_t index, struct summa
 	return true;
 }
 
+/* Code in a file is at least FILE+OFFSET, so a bare user address is in no file that is known. */
+static uint64_t count_unnamed(const struct profile *profile)
+{
+	uint64_t count = 0;
+
+	array_for_each(function, &profile->functions)
+		if (has_prefix((*function)->name, "0x") && !strchr((*function)->name, ' '))
+			count += (*function)->own.count;
+	return count;
+}
+
 static struct error *add_sample_notes(const struct hot_functions *self)
 {
 	struct summary *summary = self->section.summary;
@@ -53,6 +65,7 @@ static struct error *add_sample_notes(const struct hot_functions *self)
 	bool has_several = summary->scan->trace_count > 1;
 	const char *in = has_several ? " in " : "";
 	const char *path = has_several ? self->section.file->trace->file->path : "";
+	uint64_t unnamed = count_unnamed(profile);
 
 	if (profile->cut_count)
 		TRY(add_note(
@@ -60,10 +73,21 @@ static struct error *add_sample_notes(const struct hot_functions *self)
 			summary_text(
 				summary,
 				"%s of %s%s%s (%.1f%%) had a stack that is cut, shown as " CUT_FRAME
-				", so the totals of outer functions may be too low.",
+				", so the totals of outer functions may be too low. Frame pointers "
+				"would help: -fno-omit-frame-pointer, or Java's -XX:+PreserveFramePointer.",
 				count_words(profile->cut_count).text,
 				counted(profile->all.count, "sample", "samples").text, in, path,
 				100 * (double)profile->cut_count / (double)profile->all.count)));
+	if (unnamed * 100 > profile->all.count)
+		TRY(add_note(
+			summary,
+			summary_text(
+				summary,
+				"%s of %s%s%s had only an address. Code that is compiled at run time needs "
+				"/tmp/perf-PID.map, as node --perf-basic-prof writes; flyrec-record(1) has the "
+				"options for Java and Python.",
+				count_words(unnamed).text,
+				counted(profile->all.count, "sample", "samples").text, in, path)));
 	if (self->idle_count && profile->all.count)
 		TRY(add_note(summary,
 			     summary_text(summary,
