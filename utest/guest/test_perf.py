@@ -176,6 +176,15 @@ def test_samples_have_names_though_the_program_is_gone_and_symbols_hidden(machin
     assert texts(flyrec("report", machine.dir / "trace.dat").stdout) == texts(machine.report())
 
 
+def test_a_module_that_is_loaded_meanwhile_has_names(machine):
+    machine.run("""
+        record --sample 500 -F -c sh -ec 'modprobe brd rd_nr=1 rd_size=4096
+            for n in $(seq 20); do dd if=/dev/zero of=/dev/ram0 bs=1M count=4 oflag=direct; done'
+        """, after="rmmod brd", symbols=True)
+    assert any(re.search(r"kernel=\[.*\bbrd_submit_bio < ", event.text)
+               for event in machine.events())
+
+
 @pytest.mark.either_kernel
 def test_samples_are_in_order_with_ftrace_and_losses_are_counted(machine):
     machine.run(f"""
