@@ -8,7 +8,6 @@
 #define LARGEST_NOTES (4 * KiB)
 #define MOST_NOTE_SECTIONS 256
 #define MOST_SEGMENTS 256
-#define MOST_NAMESAKES 4
 
 /* A header may leave the count of sections to the first one. libelf would allocate for any. */
 static bool has_bounded_sections(int fd)
@@ -32,7 +31,6 @@ struct elf_file elf_file_open(int fd, uint64_t largest_table)
 
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || !has_bounded_sections(fd))
 		return file;
-	file.size = status.st_size;
 	elf_version(EV_CURRENT);
 	/* The file is read, not mapped, since it may be cut short meanwhile. */
 	file.elf = elf_begin(fd, ELF_C_READ, NULL);
@@ -84,51 +82,45 @@ static const char *string_at(struct elf_strings strings, uint64_t offset)
 	return offset < strings.size ? strings.text + offset : "";
 }
 
-/* The next one whose name begins with @len bytes of @name. */
-static Elf_Scn *next_named(const struct elf_file *file, Elf_Scn *section, const char *name,
-			   size_t len)
+static Elf_Scn *find_section(const struct elf_file *file, const char *name)
 {
 	struct elf_strings names = read_strings(file, file->header.e_shstrndx);
+	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 
 	do
 		section = elf_nextscn(file->elf, section);
-	while (section && (!gelf_getshdr(section, &header) ||
-			   strncmp(string_at(names, header.sh_name), name, len)));
+	while (section &&
+	       (!gelf_getshdr(section, &header) || strcmp(string_at(names, header.sh_name), name)));
 	return section;
+}
+
+/* Returns false if it is compressed and stays so. */
+static bool decompress(Elf_Scn *section, uint64_t largest)
+{
+	GElf_Shdr header;
+	GElf_Chdr packed;
+
+	if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+		return true;
+	return header.sh_size <= largest && gelf_getchdr(section, &packed) &&
+	       packed.ch_size <= largest && elf_compress(section, 0, 0) > 0;
 }
 
 bool elf_file_has_section(const struct elf_file *file, const char *name)
 {
-	return next_named(file, NULL, name, strlen(name) + 1);
+	return find_section(file, name);
 }
 
 const Elf_Data *elf_file_section(const struct elf_file *file, const char *name, uint64_t *address)
 {
-	Elf_Scn *section = next_named(file, NULL, name, strlen(name) + 1);
+	Elf_Scn *section = find_section(file, name);
 	GElf_Shdr header;
 
 	if (address)
 		*address = gelf_getshdr(section, &header) ? header.sh_addr : 0;
-	return read_section(section, file->largest_table);
-}
-
-bool elf_file_sections_fit(const struct elf_file *file, const char *name)
-{
-	GElf_Shdr names;
-
-	if (!file->elf || (gelf_getshdr(elf_getscn(file->elf, file->header.e_shstrndx), &names) &&
-			   names.sh_flags & SHF_COMPRESSED))
-		return false;
-	if (file->size <= file->largest_table)
-		return true;
-
-	size_t count = 0;
-
-	for (Elf_Scn *section = NULL; (section = next_named(file, section, name, strlen(name)));)
-		if (++count > MOST_NAMESAKES || !read_section(section, file->largest_table))
-			return false;
-	return elf_file_has_section(file, name);
+	return decompress(section, file->largest_table) ? read_section(section, file->largest_table)
+							: NULL;
 }
 
 bool elf_file_needs(const struct elf_file *file, const char *library)
@@ -205,4 +197,13 @@ bool elf_symbol_next(struct elf_symbol_walk *walk)
 			return true;
 	}
 	return false;
+}
+
+const char *elf_symbol_name(const struct elf_symbol_walk *walk, size_t index)
+{
+	GElf_Sym symbol;
+
+	return gelf_getsym(walk->table, (int)index, &symbol)
+		       ? string_at(walk->names, symbol.st_name)
+		       : "";
 }

@@ -17,7 +17,6 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	uint64_t largest_table; /* in bytes; a larger section is not read */
-	uint64_t size;
 };
 
 /* @fd is borrowed. Returns a closed one if that is not a regular ELF file. */
@@ -26,10 +25,8 @@ void elf_file_close(struct elf_file *file);
 #define auto_elf_file __attribute__((cleanup(elf_file_close)))
 
 bool elf_file_has_section(const struct elf_file *file, const char *name);
-/* Its contents, which last as long as @file; or NULL. @address may be NULL. */
+/* Its uncompressed contents, which last as long as @file; or NULL. @address may be NULL. */
 const Elf_Data *elf_file_section(const struct elf_file *file, const char *name, uint64_t *address);
-/* Whether a library that knows no limits may look for, and read, sections that begin with @name. */
-bool elf_file_sections_fit(const struct elf_file *file, const char *name);
 /* Whether it is linked against a shared library whose name contains @library. */
 bool elf_file_needs(const struct elf_file *file, const char *library);
 /* Returns the length of *@id, or 0. */
@@ -55,3 +52,5 @@ struct elf_symbol_walk {
 struct elf_symbol_walk elf_file_symbols(const struct elf_file *file, GElf_Word type);
 /* Moves to the next symbol that has a name. */
 bool elf_symbol_next(struct elf_symbol_walk *walk);
+/* Of any symbol in the walk's table; empty if there is none. */
+const char *elf_symbol_name(const struct elf_symbol_walk *walk, size_t index);

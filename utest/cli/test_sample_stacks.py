@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: MIT
 """The stacks and names of --sample, on programs that the tests build and sample in user space."""
+import os
 import platform
 import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
@@ -196,3 +202,108 @@ def test_a_jit_map_that_is_written_at_exit_names_earlier_samples(build, sample, 
     (tmp_path / "map").resolve().unlink()
     folded = flyrec("export", "--format", "folded", cwd=tmp_path).stdout
     assert set(re.findall(r";main;([^;\n]*);leaf", folded)) == {"void Shop.run()"}
+
+
+@x86_only
+@pytest.mark.parametrize("flags", [
+    [], ["-DTAKE_ADDRESS"], ["-fcf-protection", "-Wl,-z,ibtplt"], ["-static"]],
+    ids=[".plt", ".plt.got", ".plt.sec", "static"])
+def test_stubs_of_the_plt_are_named_and_unwound(build, sample, flags):
+    """The stub is made to jump to itself, since one instruction is seldom sampled."""
+    build("app", r"""
+        #include <sys/time.h>
+        void leave(int signal) { _exit(0); }
+        int main(void) {
+            char *stub, *jump;
+        #ifdef TAKE_ADDRESS
+            void *volatile address = strspn;
+        #endif
+            asm("lea strspn@PLT(%%rip), %0" : "=r"(stub));
+            for (jump = stub; *jump != '\xff';) jump++;
+            signal(SIGPROF, leave);
+            setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_usec = 60000 }, NULL);
+            *(char *volatile *)(jump + 6 + *(int *)(jump + 2)) = stub;
+            after = strspn("a", "b");
+        }""", "-fno-builtin", "-Wl,-z,norelro", *flags)
+    check(sample("./app"), "strspn@plt", "main < .* < _start")
+
+
+@pytest.mark.parametrize("flag", ["-gz=none", "-gz=zlib"])
+def test_debug_frame_stands_in_for_eh_frame(build, sample, flag):
+    build("app", """
+        KEEP void leaf(void) { SPIN; }
+        KEEP void outer(void) { leaf(); after = 0; }
+        int main(void) { outer(); return after; }""" + "".join(
+            f"KEEP void filler{n}(void) {{ leaf(); after = {n}; }}" for n in range(30)),
+          "-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", flag)
+    check(sample("./app"), "leaf", "outer < main < .* < _start")
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="no go")
+def test_a_go_function_with_no_frame_keeps_its_caller(sample, tmp_path):
+    (tmp_path / "app.go").write_text("""package main
+//go:noinline
+func leaf(n int) (sum int) { for i := 0; i < n; i++ { sum += i * i }; return }
+//go:noinline
+func outer() int { return leaf(200000000) + 1 }
+func main() { println(outer()) }
+""")
+    Program("go")("build", "app.go", cwd=tmp_path,
+                  env={**os.environ, "GOCACHE": str(tmp_path / "cache")})
+    check(sample("./app"), "main.leaf",
+          r"main.outer < main.main < runtime.main < runtime.goexit\S*")
+
+
+@x86_only
+@pytest.mark.parametrize("rules", [
+    ".cfi_escape 0x07, 0x80, 0x80, 0x80, 0x10",
+    ".cfi_escape 0x07, 0xff, 0x01; .rept 130000; .cfi_escape 0x0a; .endr"],
+    ids=["a vast register", "many states"])
+def test_hostile_unwind_rules_take_little_memory(build, fast_flyrec, tmp_path, namespaces, rules):
+    """Each would make libdw allocate 512 MiB."""
+    build("app", f"""
+        KEEP void hostile(void) {{ asm("{rules}"); SPIN; }}
+        KEEP void sound(void) {{ SPIN; after = 0; }}
+        int main(void) {{ hostile(); sound(); return after; }}""")
+    Program("time")("-f", "%M", "-o", "peak", "unshare", "-m", fast_flyrec.path, "record",
+                    "--private", "-F", "-c", "--sample", "499", "./app", cwd=tmp_path)
+    assert int((tmp_path / "peak").read_text()) < 300 * 1024
+    chains = re.findall(r"(?m) user=\[(.*)\]$", fast_flyrec("report", cwd=tmp_path).stdout)
+    assert any(chain.startswith("hostile") for chain in chains)
+    check(chains, "sound", "main < .* < _start")
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="no node")
+def test_functions_of_node_are_named(sample, tmp_path):
+    chains = sample("node", "--perf-basic-prof", "-e", """
+        require("fs").symlinkSync(`/tmp/perf-${process.pid}.map`, "map");
+        function busyLoop() { let sum = 0; for (let i = 0; i < 1e6; i++) sum ^= i; return sum; }
+        for (let i = 0; i < 300; i++) busyLoop();""")
+    (tmp_path / "map").resolve().unlink()
+    assert any(re.match(r"\w+:\W?busyLoop .* < node::Start", chain) for chain in chains)
+
+
+def test_the_thread_that_unwinds_is_urgent_only_while_late(fast_flyrec, tmp_path, namespaces):
+    if Program("nice")("-n", "-20", "nice").stdout != "-20\n" or os.nice(0):
+        pytest.skip("flyrec would not raise its priority here")
+
+    def await_nice(wanted, meanwhile=lambda: time.sleep(0.01)):
+        deadline = time.monotonic() + 60
+        while not any(re.match(rf"\d+ \(flyrec-samples\) (\S+ ){{16}}{wanted} ", path.read_text())
+                      for path in Path(f"/proc/{recorder.pid}/task").glob("*/stat")):
+            assert time.monotonic() < deadline
+            meanwhile()
+
+    def delay():
+        recorder.send_signal(signal.SIGSTOP)
+        time.sleep(0.1)
+        recorder.send_signal(signal.SIGCONT)
+        time.sleep(0.02)
+
+    with subprocess.Popen(["unshare", "-m", fast_flyrec.path, "record", "-q", "--private", "-F",
+                           "-c", "--sample", "99", "cat"], stdin=subprocess.PIPE,
+                          cwd=tmp_path) as recorder:
+        await_nice(0)
+        await_nice(-20, delay)
+        await_nice(0)
+    assert recorder.returncode == 0

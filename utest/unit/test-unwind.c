@@ -5,8 +5,10 @@
 
 #include "base/io.h"
 #include "event/user-names.h"
+#include "sources/perf/elf-symbols.h"
 #include "sources/perf/frame-names.h"
 #include "sources/perf/jit-map.h"
+#include "sources/perf/plt.h"
 #include "sources/perf/unwind-table.h"
 #include "unit.h"
 
@@ -16,7 +18,8 @@ TEST(a_frames_name_never_holds_a_joint)
 
 	frame_name_put(&name, "a <  b\n", strlen("a <  b\n"));
 	frame_name_put_symbol(&name, "read@@GLIBC_2.2");
-	CHECK_TEXT(buf_string(&name), "a <b_read");
+	frame_name_put_symbol(&name, "read@plt");
+	CHECK_TEXT(buf_string(&name), "a <b_readread@plt");
 }
 
 static const struct jit_function *read_and_find(struct jit_map *map, const char *text, size_t len,
@@ -73,18 +76,64 @@ TEST(names_of_user_addresses_may_be_damaged)
 	}
 }
 
+/* Damages the start of the section @name in a copy of this program, and calls @use each time. */
+static void damage_section(const char *name, int rounds, size_t (*use)(int fd))
+{
+	auto_close int fd = memfd_create("program", 0);
+	auto_buf struct buf bytes = { 0 };
+	char start[1024];
+
+	CHECK_OK(read_file(AT_FDCWD, "/proc/self/exe", &bytes));
+	CHECK_OK(write_all(fd, bytes.data, bytes.len));
+
+	auto_elf_file struct elf_file file = elf_file_open(fd, ELF_LARGEST_TABLE);
+	const Elf_Data *data = elf_file_section(&file, name, NULL);
+
+	if (file.header.e_machine != EM_X86_64 && file.header.e_machine != EM_AARCH64)
+		return;
+	CHECK(data && data->d_size >= sizeof(start) && use(fd) > 0);
+
+	off_t at = (char *)memmem(bytes.data, bytes.len, data->d_buf, sizeof(start)) - bytes.data;
+
+	for (int round = 0; round < rounds; round++) {
+		unit_mutate(memcpy(start, data->d_buf, sizeof(start)), sizeof(start));
+		CHECK_OK(write_at(fd, start, sizeof(start), at));
+		use(fd);
+	}
+}
+
+static size_t count_stubs(int fd)
+{
+	auto_elf_file struct elf_file file = elf_file_open(fd, ELF_LARGEST_TABLE);
+	struct elf_symbols symbols = { 0 };
+
+	CHECK_OK(plt_read_stubs(&file, &symbols));
+	array_for_each(stub, &symbols.stubs)
+		CHECK(is_plt_name(stub->name));
+	elf_symbols_release(&symbols);
+	return symbols.stubs.count;
+}
+
+TEST(a_damaged_plt_does_no_harm)
+{
+	damage_section(".plt", 30, count_stubs);
+	damage_section(".rela.plt", 30, count_stubs);
+}
+
 #ifdef HAVE_LIBDW
 
-/* Returns how many of the rules for the first @len bytes of code at @start could be applied. */
-static int apply_rules(int fd, uint64_t start, uint64_t len)
+/* Returns how many of the rules at the start of the code could be applied. */
+static size_t apply_rules(int fd)
 {
 	auto_elf_file struct elf_file file = elf_file_open(fd, ELF_LARGEST_TABLE);
 	struct unwind_table table = unwind_table_read(&file);
 	uint8_t bytes[256] = { 0 };
 	const struct stack_copy stack = { bytes, 0, sizeof(bytes), sizeof(long) };
-	int applied = 0;
+	size_t applied = 0;
+	uint64_t code;
 
-	for (uint64_t address = start; address < start + len; address += 7) {
+	elf_file_section(&file, ".init", &code);
+	for (uint64_t address = code; address < code + 16 * KiB; address += 7) {
 		struct frame_registers registers = { .known = UINT32_MAX };
 		const struct unwind_rule *rule;
 
@@ -97,29 +146,8 @@ static int apply_rules(int fd, uint64_t start, uint64_t len)
 
 TEST(damaged_unwind_tables_do_no_harm)
 {
-	auto_close int fd = memfd_create("program", 0);
-	auto_buf struct buf bytes = { 0 };
-	uint64_t code;
-
-	CHECK_OK(read_file(AT_FDCWD, "/proc/self/exe", &bytes));
-	CHECK_OK(write_all(fd, bytes.data, bytes.len));
-
-	auto_elf_file struct elf_file file = elf_file_open(fd, ELF_LARGEST_TABLE);
-	const Elf_Data *rules = elf_file_section(&file, ".eh_frame", NULL);
-	char start[1024];
-
-	if (file.header.e_machine == EM_ARM)
-		return;
-	CHECK(rules && elf_file_section(&file, ".text", &code));
-
-	off_t at = (char *)memmem(bytes.data, bytes.len, rules->d_buf, sizeof(start)) - bytes.data;
-
-	CHECK(apply_rules(fd, code, 8 * KiB) > 0);
-	for (int round = 0; round < 100; round++) {
-		unit_mutate(memcpy(start, rules->d_buf, sizeof(start)), sizeof(start));
-		CHECK_OK(write_at(fd, start, sizeof(start), at));
-		apply_rules(fd, code - KiB, 8 * KiB);
-	}
+	damage_section(".eh_frame", 100, apply_rules);
+	damage_section(".eh_frame_hdr", 20, apply_rules);
 }
 
 #endif

@@ -305,7 +305,8 @@ static struct error *print_from_file(const struct code_mapping *mapping, pid_t t
 		TRY(code_file_read(mapping, tid));
 	TRY(code_file_find(mapping->file, address - mapping->start + mapping->offset, &name,
 			   &code->rule));
-	code->is_in_file = mapping->file->elf.elf;
+	code->is_in_file = mapping->file->is_elf;
+	code->is_bare_stub = name && !code->rule && is_plt_name(name);
 	if (name)
 		buf_puts(out, name);
 	return NULL;

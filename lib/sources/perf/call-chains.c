@@ -89,6 +89,8 @@ static struct error *print_user_chain(struct call_chains *self, const struct per
 					   (struct late_address){ unwinder->pc, event_pid,
 								  sample->pid,
 								  unwinder->is_return }));
+		if (code.rule && code.rule->is_for_innermost && unwinder->is_return)
+			code.rule = NULL;
 		result = unwind_step(unwinder, &code);
 	}
 	return result == UNWIND_CUT ? cut_at(text, text->len) : NULL;

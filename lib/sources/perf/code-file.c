@@ -106,6 +106,14 @@ static int copy_vdso(const struct code_mapping *mapping, pid_t tid)
 	return write(copy, bytes, len) > 0 ? take_fd(&copy) : -1;
 }
 
+static void read_unwind_table(struct code_file *file, int fd)
+{
+	auto_elf_file struct elf_file elf = elf_file_open(fd, ELF_LARGEST_TABLE);
+
+	file->is_elf = elf.elf;
+	file->unwind_table = unwind_table_read(&elf);
+}
+
 struct error *code_file_read(const struct code_mapping *mapping, pid_t tid)
 {
 	struct code_file *file = mapping->file;
@@ -117,10 +125,7 @@ struct error *code_file_read(const struct code_mapping *mapping, pid_t tid)
 	file->was_read = true;
 	if (fd < 0)
 		return NULL;
-	/* It stays open with all that was read through it, so the symbols are read apart. */
-	file->elf = elf_file_open(fd, ELF_LARGEST_TABLE);
-	file->unwind_table = unwind_table_read(&file->elf);
-	elf_cntl(file->elf.elf, ELF_C_FDDONE);
+	read_unwind_table(file, fd);
 	return elf_symbols_read(fd, &search, &file->symbols);
 }
 
@@ -132,7 +137,7 @@ bool code_file_is_outdated(const struct code_mapping *mapping, pid_t tid)
 	if (!file->was_read)
 		return false;
 	if (!file->inode)
-		return !file->elf.elf;
+		return !file->is_elf;
 
 	auto_close int fd = open_file(mapping, tid, &now, &(bool){ false });
 
@@ -183,7 +188,6 @@ void code_file_print_place(const struct code_file *file, uint64_t offset, bool i
 void code_file_release(struct code_file *file)
 {
 	unwind_table_release(&file->unwind_table);
-	elf_file_close(&file->elf);
 	elf_symbols_release(&file->symbols);
 	map_release(&file->names);
 	arena_release(&file->arena);

@@ -15,9 +15,8 @@ struct code_file {
 	const char *path;
 	uint64_t inode; /* 0 if it is no file */
 
-	bool was_read;
+	bool was_read, is_elf;
 	struct stat status; /* when it was read; all zeroes if that failed */
-	struct elf_file elf;
 	struct elf_symbols symbols;
 	struct unwind_table unwind_table;
 	struct map names; /* as frames show them, by the place of their symbols in memory */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "sources/perf/elf-symbols.h"
 
-#include "base/cursor.h"
 #include "base/scope.h"
+#include "sources/perf/cfi-check.h"
 #include "sources/perf/frame-names.h"
+#include "sources/perf/plt.h"
 
 static struct error *read_segments(struct elf_symbols *symbols, const struct elf_file *file)
 {
@@ -47,21 +48,13 @@ static struct error *read_table(struct elf_symbols *symbols, const struct elf_fi
 	return NULL;
 }
 
-/* Linkers write only this encoding: pairs of 32-bit offsets from the section, code's first. */
 static struct error *read_starts(struct elf_symbols *symbols, const struct elf_file *file)
 {
-	static const uint8_t encoding[] = { 1, 0x1b, 0x03, 0x3b };
 	uint64_t base;
-	const Elf_Data *data = elf_file_section(file, ".eh_frame_hdr", &base);
-	struct cursor table =
-		cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0, false);
-	const void *header =
-		cursor_take(&table, sizeof(encoding) + 2 * sizeof(uint32_t), "a header");
+	struct cursor pairs = eh_frame_index_pairs(elf_file_section(file, ".eh_frame_hdr", &base));
 
-	if (!header || memcmp(header, encoding, sizeof(encoding)))
-		return NULL;
-	for (; cursor_left(&table) >= 2 * sizeof(uint32_t); cursor_u32(&table, "an entry"))
-		TRY(array_append(&symbols->starts, base + (int32_t)cursor_u32(&table, "a start")));
+	for (; cursor_left(&pairs); cursor_u32(&pairs, "an entry"))
+		TRY(array_append(&symbols->starts, base + (int32_t)cursor_u32(&pairs, "a start")));
 	return NULL;
 }
 
@@ -114,22 +107,28 @@ static int compare_functions(const void *left, const void *right)
 	return ornaments ? ornaments : strncmp(b->name, a->name, LONGEST_SYMBOL);
 }
 
+static void sort_functions(struct elf_function *all, size_t count)
+{
+	if (count)
+		qsort(all, count, sizeof(*all), compare_functions);
+}
+
 struct error *elf_symbols_read(int fd, const struct debug_search *search,
 			       struct elf_symbols *symbols)
 {
 	auto_elf_file struct elf_file file = elf_file_open(fd, ELF_LARGEST_TABLE);
 	struct error *err = read_functions(symbols, &file, search);
 
-	if (symbols->functions.count)
-		qsort(symbols->functions.items, symbols->functions.count,
-		      sizeof(struct elf_function), compare_functions);
+	sort_functions(symbols->functions.items, symbols->functions.count);
+	if (!err)
+		err = plt_read_stubs(&file, symbols);
+	sort_functions(symbols->stubs.items, symbols->stubs.count);
 	return err;
 }
 
-static const char *find_address(const struct elf_symbols *symbols, uint64_t address)
+static const char *find_among(const struct elf_function *all, size_t count, uint64_t address)
 {
-	const struct elf_function *all = symbols->functions.items;
-	size_t low = 0, high = symbols->functions.count;
+	size_t low = 0, high = count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -140,6 +139,11 @@ static const char *find_address(const struct elf_symbols *symbols, uint64_t addr
 			high = middle;
 	}
 	return low && address - all[low - 1].address < all[low - 1].size ? all[low - 1].name : NULL;
+}
+
+const char *elf_symbols_find_address(const struct elf_symbols *symbols, uint64_t address)
+{
+	return find_among(symbols->functions.items, symbols->functions.count, address);
 }
 
 bool elf_symbols_address(const struct elf_symbols *symbols, uint64_t offset, uint64_t *address)
@@ -156,8 +160,12 @@ const char *elf_symbols_find(const struct elf_symbols *symbols, uint64_t offset)
 {
 	uint64_t address;
 
-	return elf_symbols_address(symbols, offset, &address) ? find_address(symbols, address)
-							      : NULL;
+	if (!elf_symbols_address(symbols, offset, &address))
+		return NULL;
+
+	const char *name = elf_symbols_find_address(symbols, address);
+
+	return name ? name : find_among(symbols->stubs.items, symbols->stubs.count, address);
 }
 
 uint64_t elf_symbols_find_start(const struct elf_symbols *symbols, uint64_t offset)
@@ -182,6 +190,7 @@ void elf_symbols_release(struct elf_symbols *symbols)
 {
 	free(symbols->starts.items);
 	free(symbols->functions.items);
+	free(symbols->stubs.items);
 	free(symbols->segments.items);
 	arena_release(&symbols->names);
 }

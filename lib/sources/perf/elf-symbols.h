@@ -21,7 +21,8 @@ struct elf_segment {
 struct elf_symbols {
 	ARRAY(struct elf_segment) segments;
 	ARRAY(struct elf_function) functions;
-	ARRAY(uint64_t) starts; /* of all the functions of a stripped file, in order */
+	ARRAY(struct elf_function) stubs; /* of the PLT */
+	ARRAY(uint64_t) starts;		  /* of all the functions of a stripped file, in order */
 	struct arena names;
 };
 
@@ -33,7 +34,9 @@ must_check struct error *elf_symbols_read(int fd, const struct debug_search *sea
 					  struct elf_symbols *symbols);
 /* The address at which the file was linked to have @offset. */
 bool elf_symbols_address(const struct elf_symbols *symbols, uint64_t offset, uint64_t *address);
-/* Or NULL. */
+/* The function at a linked @address, or NULL. */
+const char *elf_symbols_find_address(const struct elf_symbols *symbols, uint64_t address);
+/* The function or stub at @offset, or NULL. */
 const char *elf_symbols_find(const struct elf_symbols *symbols, uint64_t offset);
 /* Where the last function before @offset starts, by .eh_frame_hdr; or @offset itself. */
 uint64_t elf_symbols_find_start(const struct elf_symbols *symbols, uint64_t offset);

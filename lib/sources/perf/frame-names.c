@@ -52,7 +52,7 @@ static void elide_templates(const char *name, struct buf *out)
 	}
 }
 
-void frame_name_put_symbol(struct buf *out, const char *symbol)
+static void put_without_version(struct buf *out, const char *symbol)
 {
 	auto_buf struct buf whole = { 0 }, elided = { 0 };
 	struct buf *name = &whole;
@@ -70,4 +70,18 @@ void frame_name_put_symbol(struct buf *out, const char *symbol)
 	}
 	frame_name_put(out, name->data, name->len);
 	out->failed |= whole.failed || elided.failed;
+}
+
+bool is_plt_name(const char *name)
+{
+	const char *version = strrchr(name, '@');
+
+	return version && !strcmp(version, PLT_SUFFIX);
+}
+
+void frame_name_put_symbol(struct buf *out, const char *symbol)
+{
+	put_without_version(out, symbol);
+	if (is_plt_name(symbol))
+		buf_puts(out, PLT_SUFFIX);
 }

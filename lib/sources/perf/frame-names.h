@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 
+#define PLT_SUFFIX "@plt"
 /* A longer name ends in "...". */
 #define LONGEST_SYMBOL 512
 
@@ -11,3 +12,5 @@
 void frame_name_put(struct buf *out, const char *name, size_t len);
 /* The same for an ELF symbol: demangled, without its version, and with long templates elided. */
 void frame_name_put_symbol(struct buf *out, const char *symbol);
+/* Of a symbol, or of a frame. */
+bool is_plt_name(const char *name);

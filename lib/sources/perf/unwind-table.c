@@ -39,9 +39,11 @@ bool unwind_tables_are_supported(void)
 
 struct unwind_table unwind_table_read(const struct elf_file *file)
 {
-	if (!elf_file_sections_fit(file, ".eh_frame"))
-		return (struct unwind_table){ 0 };
-	return (struct unwind_table){ dwarf_getcfi_elf(file->elf) };
+	struct unwind_table table = { .is_go = elf_file_has_section(file, ".go.buildinfo") };
+
+	for (enum cfi_kind kind = 0; kind < CFI_KIND_COUNT; kind++)
+		table.cfis[kind] = cfi_open(file, kind);
+	return table;
 }
 
 /* Gives each family of operations one code. */
@@ -101,15 +103,38 @@ static bool translate(Dwarf_Frame *frame, struct unwind_rule *rule, struct op_li
 	return true;
 }
 
+/*
+ * Go keeps frame pointers, and only those lead from its system stack to a goroutine's. Its rules
+ * are needed just where the innermost function has no frame, and so hides its caller.
+ */
+static bool limit_go_rule(struct unwind_rule *rule, const struct op_list *list)
+{
+	rule->is_for_innermost = true;
+	return list->items->operand <= sizeof(uint64_t);
+}
+
+static bool read_rule(const struct unwind_table *table, uint64_t address, struct unwind_rule *rule,
+		      struct op_list *list)
+{
+	for (enum cfi_kind kind = 0; kind < CFI_KIND_COUNT; kind++) {
+		auto_free Dwarf_Frame *frame = NULL;
+
+		if (dwarf_cfi_addrframe(table->cfis[kind].handle, address, &frame))
+			continue;
+		return translate(frame, rule, list) &&
+		       (!table->is_go || kind == CFI_EH_FRAME || limit_go_rule(rule, list));
+	}
+	return false;
+}
+
 /* NULL with no memory. */
 static const struct unwind_rule *make_rule(struct unwind_table *table, uint64_t address)
 {
-	auto_free Dwarf_Frame *frame = NULL;
 	struct unwind_rule rule = { 0 };
 	struct op_list list;
 
 	list.count = 0;
-	if (dwarf_cfi_addrframe(table->cfi, address, &frame) || !translate(frame, &rule, &list))
+	if (!read_rule(table, address, &rule, &list))
 		return &no_rule;
 
 	size_t size = list.count * sizeof(*list.items);
@@ -126,13 +151,14 @@ static void forget_rules(struct unwind_table *table)
 {
 	map_release(&table->rules);
 	arena_release(&table->arena);
-	*table = (struct unwind_table){ table->cfi };
+	table->rules = (struct map){ 0 };
+	table->arena = (struct arena){ 0 };
 }
 
 struct error *unwind_table_find(struct unwind_table *table, uint64_t address,
 				const struct unwind_rule **rule)
 {
-	const struct unwind_rule *found = table->cfi ? map_get(&table->rules, address) : &no_rule;
+	const struct unwind_rule *found = map_get(&table->rules, address);
 
 	if (!found) {
 		if (table->rules.count == MOST_RULES)
@@ -147,8 +173,8 @@ struct error *unwind_table_find(struct unwind_table *table, uint64_t address,
 void unwind_table_release(struct unwind_table *table)
 {
 	forget_rules(table);
-	if (table->cfi)
-		dwarf_cfi_end(take_ptr(&table->cfi));
+	for (enum cfi_kind kind = 0; kind < CFI_KIND_COUNT; kind++)
+		cfi_close(&table->cfis[kind]);
 }
 
 struct evaluation {

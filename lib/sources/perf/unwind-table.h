@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The call frame information in a file's .eh_frame, which libdw reads, and its use on a frame. */
+/* The unwind rules in a file's .eh_frame and .debug_frame, and their use on a frame. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/map.h"
-#include "kernel/elf.h"
+#include "sources/perf/cfi.h"
 
 /* arm64's x0 to x30 and sp. Those of x86 are fewer. */
 #define UNWIND_REGISTERS 32
@@ -25,8 +25,9 @@ struct frame_registers {
 
 /* How to find the caller of the code at one address. */
 struct unwind_rule {
-	bool is_outermost;    /* it has no caller, as in _start */
-	bool is_signal_frame; /* its caller was interrupted, and made no call */
+	bool is_outermost;     /* it has no caller, as in _start */
+	bool is_signal_frame;  /* its caller was interrupted, and made no call */
+	bool is_for_innermost; /* it does not hold for a frame that has made a call */
 	uint8_t return_register;
 	uint8_t cfa_register; /* what the frame's address is an offset from, or UINT8_MAX */
 	uint32_t saved;	      /* a bit for each register that differs in the caller */
@@ -35,14 +36,15 @@ struct unwind_rule {
 
 /* All zeroes has no rules. */
 struct unwind_table {
-	struct Dwarf_CFI_s *cfi;
+	struct cfi cfis[CFI_KIND_COUNT]; /* the first with a rule for an address counts */
+	bool is_go;
 	struct map rules; /* by address, since libdw interprets a function's entry anew each time */
 	struct arena arena;
 };
 
 /* False if flyrec was built without libdw. */
 bool unwind_tables_are_supported(void);
-/* Reads all that it needs of @file, which must stay open but no longer needs its descriptor. */
+/* Copies all that it needs of @file. */
 struct unwind_table unwind_table_read(const struct elf_file *file);
 /* *@rule is NULL if there is none. It lasts until the next call. */
 must_check struct error *unwind_table_find(struct unwind_table *table, uint64_t address,

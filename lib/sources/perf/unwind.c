@@ -8,6 +8,8 @@
 
 #include <linux/perf_event.h>
 
+#define ARM64_LINK_REGISTER 30
+
 struct register_layout {
 	uint8_t word_size;
 	uint8_t sp, fp; /* by DWARF's numbers */
@@ -167,6 +169,13 @@ static bool find_caller(const struct unwinder *self, const struct code_info *cod
 	if (code->rule)
 		return unwind_rule_apply(code->rule, &self->stack, layout->sp, caller) &&
 		       frame_register_get(caller, code->rule->return_register, pc);
+
+	if (code->is_bare_stub && layout->has_link_register)
+		return frame_register_get(caller, ARM64_LINK_REGISTER, pc);
+	if (code->is_bare_stub) {
+		frame_register_set(caller, layout->sp, sp + word);
+		return stack_copy_read(&self->stack, sp, pc);
+	}
 
 	bool has_fp = frame_register_get(caller, layout->fp, &fp);
 

@@ -9,6 +9,7 @@
 struct code_info {
 	const struct unwind_rule *rule; /* or NULL */
 	bool is_mapped, is_in_file;
+	bool is_bare_stub; /* of a PLT that its linker gave no rules */
 	bool is_python_trampoline;
 	bool awaits_jit_map; /* it is in no file, and its process has written no map yet */
 };
