@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 # make            build/flyrec, the libraries, and the hook for $(PYTHON) in build/python
+# make python-reader  only the Python package's reader of traces, which needs fewer libraries
 # make sanitized  the program, the unit tests and the fuzz targets, under ASan and UBSan, in build/sanitized
 # make thread-sanitized  the program under ThreadSanitizer, for scripts/stress
 # make helpers    the programs that the tests run, in build/helpers
@@ -57,6 +58,9 @@ PYTHON_HEADER := $(wildcard $(shell $(PYTHON) -c \
 	'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h)
 HOOK := $(if $(PYTHON_HEADER),$(BUILD)/python/_flyrec$(shell $(PYTHON) -c \
 	'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))'))
+PYTHON_READER := $(HOOK:$(BUILD)/python/_flyrec%=$(BUILD)/python/_flyrec_reader%)
+# The Python package's reader is built from the folders that read traces, which need only these.
+READER_PACKAGES := zlib libzstd $(if $(filter yes,$(LIBLZMA)),liblzma)
 # As system headers, so that our warnings are not applied to them.
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(OTHER_LIBS) -lm
@@ -79,6 +83,9 @@ objects = $(filter-out $(LEFT_OUT),$(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 ANNOTATE_OBJECTS := $(call objects,lib/annotate/*.c)
 LIBRARY_OBJECTS := $(filter-out $(ANNOTATE_OBJECTS) $(BUILD)/lib/python/%, \
 	$(call objects,lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c)) $(BUILD)/syscall-tables.o
+READER_OBJECTS := $(filter-out %/plugins.o,$(filter $(addprefix $(BUILD)/,syscall-tables.o \
+	$(addprefix lib/,base/% format/% event/% timeline/% analysis/% output/arrow/% api/warnings.o)), \
+	$(LIBRARY_OBJECTS)))
 API_OBJECTS := $(call objects,lib/api/*.c)
 PROGRAM_OBJECTS := $(call objects,tracecmd/*.c tracecmd/*/*.c)
 UNIT_OBJECTS := $(call objects,utest/unit/*.c)
@@ -97,11 +104,13 @@ MAN_PAGES := $(patsubst Documentation/%.txt,$(BUILD)/man/%,$(wildcard Documentat
 
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
 
-.PHONY: all sanitized thread-sanitized helpers guest-helpers doc check clean source-flags FORCE
+.PHONY: all python-reader sanitized thread-sanitized helpers guest-helpers doc check clean source-flags FORCE
 .SECONDARY: $(HELPER_OBJECTS) $(FUZZ_OBJECTS)
 
 all: $(BUILD)/flyrec $(BUILD)/libflyrec.so $(BUILD)/libflyrec-annotate.so \
-	$(BUILD)/libflyrec-annotate.a $(HOOK_FILES) $(HOOK)
+	$(BUILD)/libflyrec-annotate.a $(HOOK_FILES) $(HOOK) $(PYTHON_READER)
+
+python-reader: $(PYTHON_READER)
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
@@ -155,6 +164,7 @@ $(BUILD)/helpers/fail-call.so: $(BUILD)/utest/preload/fail-call.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $<
 
 $(BUILD)/libflyrec.a: $(LIBRARY_OBJECTS)
+$(BUILD)/libflyrec-reader.a: $(READER_OBJECTS)
 $(BUILD)/libflyrec-annotate.a: $(ANNOTATE_OBJECTS)
 $(BUILD)/%.a:
 	rm -f $@
@@ -192,6 +202,13 @@ $(BUILD)/python/flyrec-preload.so: $(wildcard lib/python/startup/*.c lib/annotat
 
 $(HOOK): $(HOOK_FILES)
 	CC='$(CC)' CFLAGS='$(WARNINGS) $(STRICTNESS)' $(PYTHON) $(BUILD)/python/build_hook.py
+
+# It has its own copy of the library, so that pip can install it alone, and exports only its entry.
+$(PYTHON_READER): $(wildcard lib/python/reader/*.[ch]) $(BUILD)/libflyrec-reader.a
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) -isystem $(dir $(PYTHON_HEADER)) $(STRICTNESS) $(CPPFLAGS) $(CFLAGS) \
+		$(CODE_FLAGS) -fvisibility=hidden $(LDFLAGS) -shared -o $@ $(filter-out %.h,$^) \
+		-Wl,--exclude-libs,ALL,--as-needed $(shell $(PKG_CONFIG) --libs $(READER_PACKAGES)) -lm
 
 # flyrec carries libbpf's headers for scriptlets inside itself.
 $(BUILD)/lib/sources/bpf/compile.o: SOURCE_FLAGS += \

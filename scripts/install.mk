@@ -51,9 +51,10 @@ install: all $(if $(HAS_ASCIIDOCTOR),doc)
 	for file in $(HOOK_FILES:$(BUILD)/python/%=%) $(notdir $(HOOK)); do \
 		install -D -m 644 $(BUILD)/python/$$file '$(DESTDIR)$(hookdir)'/$$file || exit; done
 ifneq ($(HOOK),)
-	$(call put,644,$(pythondir),$(HOOK))
+	$(call put,644,$(pythondir),$(HOOK) $(PYTHON_READER))
 	$(call put,644,$(pythondir)/flyrec,lib/python/flyrec/*.py lib/python/flyrec/py.typed)
 	$(call put,644,$(pythondir)/_flyrec-stubs,lib/python/_flyrec-stubs/*.pyi)
+	$(call put,644,$(pythondir)/_flyrec_reader-stubs,lib/python/_flyrec_reader-stubs/*.pyi)
 	@$(PYTHON) -c 'import site, sys; sys.exit(sys.argv[1] not in site.getsitepackages())' '$(pythondir)' || \
 		echo "To import flyrec, $(PYTHON) needs PYTHONPATH=$(pythondir)." >&2
 else
@@ -82,7 +83,8 @@ uninstall:
 	$(call remove_all,$(hookdir:/python=),python)
 	@$(if $(HOOK),test -d '$(DESTDIR)$(pythondir)/flyrec' || \
 		echo "No Python package is in $(pythondir); give the PYTHON that it was installed for." >&2)
-	$(if $(pythondir),$(call remove,$(pythondir),flyrec _flyrec-stubs _flyrec.*.so))
+	$(if $(pythondir),$(call remove,$(pythondir),flyrec \
+		$(foreach name,_flyrec _flyrec_reader,$(name)-stubs $(name).*.so)))
 	$(call remove,$(mandir),$(foreach page,$(notdir $(MAN_PAGES)), \
 		man$(subst .,,$(suffix $(page)))/$(page)))
 	$(LDCONFIG)

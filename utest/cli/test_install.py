@@ -81,6 +81,13 @@ def test_it_works_with_the_checkout_gone(prefix, tmp_path):
     assert re.search(r"py_call: +work .*from the package.*from C", report, re.S)
 
 
+def test_the_package_reads_a_trace_with_the_checkout_gone(prefix, tmp_path):
+    shutil.copy(ROOT / "Documentation/sample.dat", tmp_path)
+    assert "'next_pid'" in without_checkout(
+        f"""{PYTHON} -c 'import flyrec; print(flyrec.open("sample.dat").table("sched_switch"))'""",
+        tmp_path, PYTHONPATH=next(prefix.rglob("py.typed")).parents[1])
+
+
 def test_the_manuals_example_builds_with_pkg_config(prefix, tmp_path):
     write_example("libflyrec-reader.3.txt", tmp_path / "example.c")
     shutil.copy(ROOT / "Documentation/sample.dat", tmp_path)

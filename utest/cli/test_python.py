@@ -457,6 +457,9 @@ def test_the_package(record):
     (folder / "app.py").write_text(ANNOTATING)
     env = {"PYTHONPATH": str(folder / "site")}
     assert not Program(DEBIAN)("app.py", cwd=folder, env=env).stderr
+    # The reader's build fails in this part of a checkout, as it would without its libraries.
+    assert "libzstd-dev" in Program(DEBIAN)("-c", "import flyrec; flyrec.open('trace.dat')",
+                                            env=env, status=1).stderr
     for flags in (["--annotations", "-F"], ["--preset", "spans"],
                   ["--python", "--python-include", "__main__,*flyrec"]):
         result = record(*flags, DEBIAN, "app.py", env=env)

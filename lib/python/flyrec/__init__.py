@@ -1,15 +1,20 @@
 # SPDX-License-Identifier: MIT
-"""Puts a program's own spans, marks and counters on flyrec's timeline.
+"""Puts a program's own spans, marks and counters on flyrec's timeline, and reads traces.
 
-With no recorder, they do nothing. `flyrec record` records them with a preset, such as the default
-one, and with `--python` or `--annotations`.
+open() reads a trace. The rest annotate, and with no recorder they do nothing.
+`flyrec record` records them with a preset, such as the default one, and with `--python` or
+`--annotations`.
 """
 from __future__ import annotations
 
 import functools
 import inspect
 import sys
-from typing import Any, AsyncIterator, Callable, Generator, TypeVar, cast, overload
+from typing import (TYPE_CHECKING, Any, AsyncIterator, Callable, Generator, Iterable, TypeVar, cast,
+                    overload)
+
+if TYPE_CHECKING:
+    from .reader import AnyPath, Trace
 
 try:
     from _flyrec import counter, disable, enable, mark, span_enter, span_exit, thread_name
@@ -32,6 +37,7 @@ except ImportError:
         _warn_of_values()
         span_enter(name, owner)
 
+# Not open(), which would hide the built-in one after "from flyrec import *".
 __all__ = ["span", "mark", "counter", "thread_name", "enable", "disable"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -155,3 +161,23 @@ def span(name: str | Function = "", /, **values: Any) -> Span | Function:
         made.name = name
         return made
     return Span("")(name)
+
+
+class TraceError(ValueError):
+    """A file is not a trace, is damaged, or is past one of flyrec's limits."""
+
+
+class TraceWarning(UserWarning):
+    """A trace is not whole, or a part of it could not be read."""
+
+
+def open(*paths: AnyPath | Iterable[AnyPath], align: bool = False,
+         allow_damage: bool = False) -> Trace:
+    """Opens one or more traces, or a list of them, as tables on one timeline.
+
+    With `align`, time counts from the first event. Damage that may hide events is an error, here
+    or when a table is read; `allow_damage` makes it a TraceWarning, and gives what is left.
+    """
+    # Here, so that a program that only annotates does not load the reader.
+    from .reader import Trace
+    return Trace(paths, align, allow_damage)
