@@ -2,6 +2,9 @@
 /* Keeps each table's rows until they make a batch, and then queues them. */
 #include "analysis/tables/rows.h"
 
+/* Of tables that fill spare rows at one time. Each holds a batch's memory, even for one row. */
+#define MOST_REUSING 6
+
 struct error *row_writers_init(struct row_writers *all, const struct tables *tables,
 			       const struct table_request *request)
 {
@@ -41,6 +44,8 @@ static struct error *queue_rows(struct row_writer *writer)
 	TRY(buf_check(&rows->data));
 	TRY(array_append(&writer->all->full, rows));
 	writer->all->unfinished_size -= rows->structs.len + rows->data.len;
+	writer->all->reusing_count -= writer->is_reusing;
+	writer->is_reusing = false;
 	writer->rows = NULL;
 	return NULL;
 }
@@ -57,11 +62,15 @@ struct error *row_writer_make_room(struct row_writer *writer, size_t size)
 	struct row_writers *all = writer->all;
 
 	if (writer->rows && (writer->rows->count == all->request->batch_rows ||
-			     writer->rows->data.len > MOST_BATCH_DATA))
+			     writer->rows->data.len > MOST_BATCH_DATA)) {
 		TRY(queue_rows(writer));
+		/* Only a table that has filled one batch is likely to fill the next. */
+		writer->is_reusing = all->spare_count && all->reusing_count < MOST_REUSING;
+		all->reusing_count += writer->is_reusing;
+	}
 	if (!writer->rows)
-		writer->rows = all->spare_count ? all->spare[--all->spare_count]
-						: calloc(1, sizeof(*writer->rows));
+		writer->rows = writer->is_reusing ? all->spare[--all->spare_count]
+						  : calloc(1, sizeof(*writer->rows));
 	if (!writer->rows)
 		return error_nomem();
 	writer->rows->table = writer->table;

@@ -100,6 +100,7 @@ struct row_writer {
 	struct row_writers *all;
 	const struct table *table;
 	struct table_rows *rows; /* NULL until there is one */
+	bool is_reusing;	 /* whether those were spare ones */
 };
 
 /* The writers of one scan. */
@@ -110,7 +111,7 @@ struct row_writers {
 	size_t first_full;
 	size_t unfinished_size;	     /* of the rows that are not yet in it */
 	struct table_rows *spare[2]; /* whose memory has had its page faults */
-	size_t spare_count;
+	size_t spare_count, reusing_count;
 };
 
 static always_inline bool meets_conditions(const struct table_conditions *conditions,
