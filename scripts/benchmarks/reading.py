@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from .common import FLYREC, HELPERS, Cost, hold, reach
+from .common import FLYREC, HELPERS, ROOT, Cost, hold, reach
 
 REPORT_RATIO = 30
 REPORT_MIB = 100
@@ -19,6 +19,8 @@ ANSWERS = {"summary": (["summary"], 30),
 # It makes two summaries.
 DIFF_RATIO = 2.2
 EXPLAIN_RATIO = 3
+PARQUET_RATIO = 12
+PARQUET_MB = 20
 # Both read it alike. It keeps one CPU's share of the tasks' events.
 FILTER = ".*: common_pid > 0 && CPU == 0"
 SMALL_EVENTS = 4_000_000
@@ -84,6 +86,25 @@ def bench_answers(traces: list[Path], rounds: int) -> bool:
         met &= hold(f"  {'explain, to summary':<18}{cell(explain)}",
                     explain.seconds / summary.seconds, EXPLAIN_RATIO)
         met &= explain.mib <= ANSWER_MIB or hold("  its memory, in MiB", explain.mib, ANSWER_MIB)
+    return met
+
+
+def bench_parquet(traces: list[Path], rounds: int) -> bool:
+    """The targets are for the scheduler's events; other traces only show their figures."""
+    met = True
+    for trace in traces:
+        with tempfile.TemporaryDirectory() as folder:
+            stock, ours = compare(
+                [[str(ROOT / "scripts/trace-cmd-3.4"), "report", "-i", str(trace)],
+                 [FLYREC, "export", "--format", "parquet", "-o", folder, str(trace)]], rounds)
+            sizes = {path.stem: path.stat().st_size / 1e6 for path in Path(folder).iterdir()}
+        ratio, total = stock.seconds / ours.seconds, sum(sizes.values())
+        print(f"{trace.name:<20}{cell(ours)}, {ratio:.1f} times as fast; {total:.1f} MB, of which "
+              f"thread_state and slice are {sizes['thread_state'] + sizes['slice']:.1f}")
+        met &= ours.mib <= ANSWER_MIB or hold("  its memory, in MiB", ours.mib, ANSWER_MIB)
+        if trace.name == "sched.dat":
+            met &= reach("  to trace-cmd 3.4's report, times as fast", ratio, PARQUET_RATIO)
+            met &= hold("  all its files, in MB", total, PARQUET_MB)
     return met
 
 

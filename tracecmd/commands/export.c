@@ -8,12 +8,13 @@
 #include "cli/progress.h"
 #include "commands/commands.h"
 #include "output/export/export.h"
+#include "output/export/parquet/parquet.h"
 #include "process/result-file.h"
 #include "process/temp-files.h"
 
 struct export_format {
 	const char *name;
-	struct error *(*write)(const struct export_job *job);
+	struct error *(*write)(const struct export_job *job); /* NULL for Parquet */
 	bool is_binary;
 	bool has_stacks;    /* of the one kind that --stacks chooses */
 	const char *suffix; /* of the compression that it has itself; or NULL */
@@ -23,6 +24,7 @@ static const struct export_format formats[] = {
 	{ "perfetto", export_perfetto, .is_binary = true },
 	{ "jsonl", export_jsonl },
 	{ "csv", export_csv },
+	{ "parquet" },
 	{ "folded", export_folded, .has_stacks = true },
 	{ "pprof", export_pprof, .is_binary = true, .has_stacks = true, .suffix = ".gz" },
 };
@@ -66,17 +68,22 @@ static bool exports_stacks(const struct export_args *args)
 	return args->format && args->format->has_stacks;
 }
 
+static bool exports_parquet(const struct export_args *args)
+{
+	return args->format && !args->format->write;
+}
+
 #define FIELD(name) offsetof(struct export_args, name)
 
 static const struct cli_option options[] = {
 	{ 0, "format", CLI_ACTION(CLI_VALUE, parse_format), FIELD(format), "NAME",
-	  "perfetto, jsonl, csv, folded or pprof" },
+	  "perfetto, jsonl, csv, parquet, folded or pprof" },
 	{ 0, "stacks", CLI_ACTION(CLI_VALUE, parse_stacks), FIELD(stacks), "KIND",
 	  "samples, events, python, functions, spans or off-cpu" },
 	{ 'o', NULL, &cli_string, FIELD(output), "FILE",
-	  "write to FILE; for csv, a folder unless it ends in .csv" },
+	  "write to FILE; a folder for parquet, and for csv but NAME.csv" },
 	{ 0, "partition", &cli_string, FIELD(partition), "DIR",
-	  "add compressed jsonl to DIR/host=HOST/event=EVENT/" },
+	  "add jsonl or parquet to DIR/host=HOST/event=EVENT/" },
 	{ 0, "host", &cli_string, FIELD(host), "NAME",
 	  "with --partition, the HOST (the one that was recorded)" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
@@ -93,8 +100,15 @@ static struct error *check_args(const struct export_args *args)
 		return error_new(ERR_USAGE, "--stacks is only for --format folded and pprof");
 	if (args->partition && args->output)
 		return error_new(ERR_USAGE, "--partition names the output; leave out -o");
-	if (args->partition && args->format && args->format->write != export_jsonl)
-		return error_new(ERR_USAGE, "--partition writes jsonl; leave out --format");
+	if (args->partition && args->format && args->format->write != export_jsonl &&
+	    !exports_parquet(args))
+		return error_new(ERR_USAGE, "--partition writes jsonl or parquet, and not %s",
+				 args->format->name);
+	if (exports_parquet(args) && !args->partition && !strcmp(args->output ?: "-", "-"))
+		return error_new(ERR_USAGE,
+				 "parquet is a file for each table; name a folder with -o DIR");
+	if (exports_parquet(args))
+		return NULL;
 
 	const char *suffix = args->output ? strrchr(args->output, '.') : NULL;
 
@@ -120,11 +134,68 @@ static bool wants_csv_directory(const struct export_args *args)
 	return strcasecmp(strrchr(path, '.') ?: "", ".csv");
 }
 
-static struct error *write_directory(const struct export_args *args, const struct export_job *job)
+/* A reader of a partitioned directory takes all its files to be of one format. */
+static struct error *check_partition_format(const struct export_args *args,
+					    const struct table_directory *directory)
+{
+	bool is_parquet = exports_parquet(args);
+
+	if (!partitions_have_suffix(directory,
+				    is_parquet ? JSONL_PARTITION_SUFFIX : PARQUET_SUFFIX))
+		return NULL;
+	return error_new(
+		ERR_USAGE,
+		"%s holds %s, and readers fail on a mix; use --format %s, or another folder",
+		args->partition, is_parquet ? "JSON Lines" : "Parquet",
+		is_parquet ? "jsonl" : "parquet");
+}
+
+static struct error *write_parquet(const struct input_args *input, const struct inputs *inputs,
+				   struct parquet_job job)
+{
+	scoped(tables) struct tables *tables = NULL;
+
+	TRY(inputs_make_tables(inputs, input, &tables));
+	job.tables = tables;
+	job.progress = inputs->progress;
+	TRY(export_parquet(&job));
+	progress_meter_end();
+	if (!job.has_events && (input->from || input->to) && !input->selection.filters.count &&
+	    !cpu_set_count(&input->cpus))
+		notify_of_empty_window(job.notifier);
+	return tables_check_whole(tables, &job.losses, job.notifier);
+}
+
+static struct error *fill_directory(const struct export_args *args, const struct input_args *input,
+				    const struct inputs *inputs, const struct export_job *job,
+				    struct table_directory *directory)
+{
+	__attribute__((cleanup(partition_release))) struct partition partition = { 0 };
+
+	if (args->partition) {
+		TRY(check_partition_format(args, directory));
+		TRY(partition_init(&partition, inputs->traces.items[0]->file, args->host,
+				   job->notifier));
+	}
+	if (exports_parquet(args))
+		return write_parquet(input, inputs,
+				     (struct parquet_job){ NULL, directory,
+							   args->partition ? &partition : NULL,
+							   job->notifier });
+	TRY(args->partition ? export_partition(job, &partition, directory)
+			    : export_csv_tables(job, directory));
+	TRY(table_directory_publish(directory));
+	if (!args->partition)
+		table_directory_warn_of_others(directory, "*.csv", job->notifier);
+	return NULL;
+}
+
+static struct error *write_directory(const struct export_args *args, const struct input_args *input,
+				     const struct inputs *inputs, const struct export_job *job)
 {
 	struct file_args file = { args->partition ?: args->output };
-	mode_t mode = traces_are_public(job->scan->traces, job->scan->trace_count) ? DEFFILEMODE
-										   : PRIVATE_MODE;
+	mode_t mode = traces_are_public(inputs->traces.items, inputs->traces.count) ? DEFFILEMODE
+										    : PRIVATE_MODE;
 	scoped(table_directory) struct table_directory *directory = NULL;
 
 	TRY(file_args_validate(&file));
@@ -132,13 +203,8 @@ static struct error *write_directory(const struct export_args *args, const struc
 	TRY(table_directory_open(file.path, file.owner, mode, &directory));
 	watch_table_temp_files(directory);
 
-	struct error *err = args->partition ? export_partition(job, args->host, directory)
-					    : export_csv_tables(job, directory);
+	struct error *err = fill_directory(args, input, inputs, job, directory);
 
-	if (!err)
-		err = table_directory_publish(directory);
-	if (!err && !args->partition)
-		table_directory_warn_of_others(directory, "*.csv", job->notifier);
 	watch_table_temp_files(NULL);
 	return err;
 }
@@ -172,6 +238,9 @@ static struct error *export_inputs(const struct export_args *args, struct input_
 	TRY(inputs_need_events(&inputs, notifier));
 	if (args->partition || !result_goes_to_terminal(args->output))
 		inputs.progress = progress_meter_start(&meter, "export");
+	if (exports_parquet(args))
+		return write_directory(args, input, &inputs,
+				       &(struct export_job){ .notifier = notifier });
 	TRY(inputs_merge(&inputs, input, false));
 
 	struct stream_export export = { args->format,
@@ -180,7 +249,7 @@ static struct error *export_inputs(const struct export_args *args, struct input_
 									      : NULL } };
 
 	if (args->partition || wants_csv_directory(args))
-		TRY(write_directory(args, &export.job));
+		TRY(write_directory(args, input, &inputs, &export.job));
 	else
 		TRY(write_result(args->output, &inputs, notifier,
 				 (struct result_writer){ write_stream, &export }));

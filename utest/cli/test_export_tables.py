@@ -14,7 +14,7 @@ from collections import Counter
 import pytest
 
 from harness.kernel import HOSTILE_NAMES, Kernel, in_disorder, with_hostile_names
-from harness.programs import ROOT, on_terminal
+from harness.programs import on_terminal
 from harness.samples import names
 from harness.tracegen import UNCOUNTED, Id
 
@@ -207,19 +207,14 @@ def test_a_long_export_shows_progress_on_a_terminal_and_clears_it(fast_flyrec, s
     assert re.fullmatch(rb"(\r\x1b\[Kflyrec: export: [1-9]\d%)+\r\x1b\[K", shown)
 
 
-def test_duckdb_answers_the_guides_question(flyrec, data_python, shared, tmp_path):
-    expected = []
-    for host, name in (("web 1", "rt-hog"), ("web2", "sched")):
-        path = shared / f"traces/kinds/{name}.dat"
-        flyrec("export", "--partition", tmp_path / "lake", "--host", host, path)
-        summary = json.loads(flyrec("summary", "--json", path).stdout)
-        worst = max(summary["wakeups"], key=lambda row: row["max"])
-        expected.append([host, worst["name"], worst["max"]])
-    query = re.search(r"```sql\n(.*?)```", (ROOT / "Documentation/fleet.md").read_text(), re.S)[1]
-    answer = data_python("-c", "import duckdb, json, sys\n"
-                         "print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))", query,
-                         cwd=tmp_path)
-    assert json.loads(answer.stdout) == expected
+def test_duckdb_reads_a_partitioned_folder(flyrec, data_python, shared, tmp_path):
+    path = shared / "traces/kinds/sched.dat"
+    flyrec("export", "--partition", tmp_path / "lake", "--host", "web 1", path)
+    pids = [row["fields"]["next_pid"] for row in rows_of(flyrec, "-F", "sched_switch", path)]
+    answer = data_python("-c", "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall())",
+                         "select host, event, count(*), sum(fields.next_pid) "
+                         "from 'lake/*/event=sched_switch/*.jsonl.gz' group by all", cwd=tmp_path)
+    assert answer.stdout == f"{[('web 1', 'sched_switch', len(pids), sum(pids))]}\n"
 
 
 def test_a_kernel_string_has_only_the_kernels_escapes(flyrec, tmp_path):

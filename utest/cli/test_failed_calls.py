@@ -31,6 +31,7 @@ READERS = {
     "export-perfetto": f"export --format perfetto -o out {MIXED}",
     "export-jsonl": f"export --format jsonl {MIXED}",
     "export-csv": f"export --format csv -o tables {SCHED}",
+    "export-parquet": f"export --format parquet -o tables {MIXED}",
     "export-folded": f"export --format folded {MIXED}",
     "export-partition": f"export --partition fleet --host h {SCHED}",
 }

@@ -15,12 +15,17 @@ struct error *export_write(const struct export_job *job, struct buf *bytes)
 	return explain_write_error(err, job->output_name);
 }
 
+void notify_of_empty_window(const struct notifier *notifier)
+{
+	notify(notifier, NOTICE_WARNING,
+	       "no event lies between those times; 'flyrec report --first-event --last-event' shows the trace's own");
+}
+
 bool export_warn_of_empty_window(const struct export_job *job)
 {
 	if (job->scan->has_events || !timeline_has_window(job->scan->timeline))
 		return false;
-	notify(job->notifier, NOTICE_WARNING,
-	       "no event lies between those times; 'flyrec report --first-event --last-event' shows the trace's own");
+	notify_of_empty_window(job->notifier);
 	return true;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/scan.h"
-#include "output/export/table-directory.h"
+#include "output/export/partition.h"
 
 /* What a format is given. All of it is borrowed. */
 struct export_job {
@@ -21,6 +21,7 @@ struct export_job {
 must_check struct error *export_write(const struct export_job *job, struct buf *bytes);
 /* Warns, and returns true, if it is for --from and --to that there were no events. */
 bool export_warn_of_empty_window(const struct export_job *job);
+void notify_of_empty_window(const struct notifier *notifier);
 /* For a stack_tree that is cut. */
 void export_warn_of_stack_limits(const struct export_job *job);
 
@@ -38,6 +39,7 @@ must_check struct error *export_csv(const struct export_job *job);
  */
 must_check struct error *export_csv_tables(const struct export_job *job,
 					   struct table_directory *directory);
-/* Of one trace. With a NULL @host, the one that it names. */
-must_check struct error *export_partition(const struct export_job *job, const char *host,
+/* Of one trace, as JSON Lines. */
+must_check struct error *export_partition(const struct export_job *job,
+					  const struct partition *partition,
 					  struct table_directory *directory);

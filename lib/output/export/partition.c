@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-/*
- * host=HOST/event=EVENT/TRACE.jsonl.gz. TRACE comes from the trace's own events, so exporting it
- * again, under any name, version or compression, replaces its files.
- */
+#include "output/export/partition.h"
+
 #include <endian.h>
 #include <inttypes.h>
 
@@ -12,12 +10,12 @@
 #include "output/export/rows.h"
 
 #define UNKNOWN_HOST "unknown"
+#define TRACE_NAME "/%016" PRIx64
 
 struct partition_store {
 	struct row_store store;
 	struct table_directory *directory;
-	const char *host;
-	uint64_t trace_id;
+	const struct partition *partition;
 };
 
 static uint64_t add_number(uint64_t id, uint64_t number)
@@ -78,18 +76,91 @@ static struct error *identify(struct trace_file *file, uint64_t *id)
 	return NULL;
 }
 
-static char *recorded_host(const struct export_job *job)
+static char *recorded_host(const struct trace_file *file, const struct notifier *notifier)
 {
-	const struct trace_file *file = job->scan->traces[0]->file;
 	struct recorded_uname uname = uname_of(file);
 
 	if (uname.host)
 		return strndup(uname.host, uname.host_len);
-	notify(job->notifier, NOTICE_WARNING,
+	notify(notifier, NOTICE_WARNING,
 	       "%s does not name its host, so it goes under host=" UNKNOWN_HOST
 	       "; --host NAME gives it one",
 	       file->path);
 	return strdup(UNKNOWN_HOST);
+}
+
+struct error *partition_init(struct partition *partition, struct trace_file *file, const char *host,
+			     const struct notifier *notifier)
+{
+	auto_free char *name = host ? strdup(host) : recorded_host(file, notifier);
+
+	*partition = (struct partition){ 0 };
+	if (!name)
+		return error_nomem();
+	buf_puts(&partition->host, "host=");
+	put_path_word(name, "", &partition->host);
+	buf_string(&partition->host);
+	TRY(buf_check(&partition->host));
+	return identify(file, &partition->trace_id);
+}
+
+void partition_release(struct partition *partition)
+{
+	buf_release(&partition->host);
+}
+
+void partition_put_path(const struct partition *partition, const char *event, struct buf *out)
+{
+	buf_printf(out, "%s/event=", partition->host.data);
+	put_path_word(event, "", out);
+	buf_printf(out, TRACE_NAME, partition->trace_id);
+}
+
+struct error *partition_list_paths(const struct partition *partition,
+				   const struct table_directory *directory, const char *suffix,
+				   struct string_list *out)
+{
+	auto_string_list struct string_list events = { 0 };
+
+	TRY(table_directory_list(directory, partition->host.data, "event=*", &events));
+	array_for_each(event, &events.names) {
+		auto_buf struct buf path = { 0 };
+
+		buf_printf(&path, "%s/%s" TRACE_NAME "%s", partition->host.data, *event,
+			   partition->trace_id, suffix);
+		TRY(string_list_add(out, buf_string(&path)));
+		TRY(buf_check(&path));
+	}
+	return NULL;
+}
+
+/* Returns false if there is no file under @path. A directory may well not be readable. */
+/* NOLINTNEXTLINE(misc-no-recursion): it is as deep as @globs is long. */
+static bool find_files(const struct table_directory *directory, const char *path,
+		       const char *const *globs, const char *suffix, bool *has_suffix)
+{
+	auto_string_list struct string_list list = { 0 };
+
+	error_free(table_directory_list(directory, path, globs[0], &list));
+	array_for_each(name, &list.names) {
+		auto_buf struct buf inner = { 0 };
+
+		buf_printf(&inner, "%s/%s", path, *name);
+		if (!globs[1])
+			*has_suffix |= !strcmp(strchr(*name, '.'), suffix);
+		else if (find_files(directory, buf_string(&inner), globs + 1, suffix, has_suffix))
+			return true;
+	}
+	return !globs[1] && list.names.count;
+}
+
+bool partitions_have_suffix(const struct table_directory *directory, const char *suffix)
+{
+	static const char *const globs[] = { "host=*", "event=*", "*.*", NULL };
+	bool has_suffix = false;
+
+	find_files(directory, ".", globs, suffix, &has_suffix);
+	return has_suffix;
 }
 
 static struct error *choose_file(struct row_store *store, const struct row_type *type,
@@ -98,11 +169,9 @@ static struct error *choose_file(struct row_store *store, const struct row_type 
 	struct partition_store *self = container_of(store, struct partition_store, store);
 	auto_buf struct buf name = { 0 };
 
-	buf_puts(&name, "host=");
-	put_path_word(self->host, "", &name);
-	buf_puts(&name, "/event=");
-	put_path_word(*type->format->name ? type->format->name : "unknown", "", &name);
-	buf_printf(&name, "/%016" PRIx64 ".jsonl.gz", self->trace_id);
+	partition_put_path(self->partition, *type->format->name ? type->format->name : "unknown",
+			   &name);
+	buf_puts(&name, JSONL_PARTITION_SUFFIX);
 	TRY(buf_check(&name));
 	return table_directory_add(self->directory, buf_string(&name), table);
 }
@@ -114,16 +183,12 @@ static struct error *write_file(struct row_store *store, uint32_t table, const c
 				      table, bytes, len);
 }
 
-struct error *export_partition(const struct export_job *job, const char *host,
+struct error *export_partition(const struct export_job *job, const struct partition *partition,
 			       struct table_directory *directory)
 {
-	auto_free char *name = host ? strdup(host) : recorded_host(job);
 	struct partition_store self = { { choose_file, write_file, .wants_gzip = true },
 					directory,
-					name };
+					partition };
 
-	if (!name)
-		return error_nomem();
-	TRY(identify(job->scan->traces[0]->file, &self.trace_id));
 	return write_rows(job, &partition_syntax, &self.store);
 }

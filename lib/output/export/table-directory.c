@@ -18,6 +18,8 @@
 /* Whoever is writing the temporary files holds a lock on this file among them. */
 #define LOCK_NAME "lock"
 #define NEW_LOCK_NAME "new-lock"
+#define SPILL_SUFFIX ".spill"
+#define SPILL_STEP (32 * KiB)
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 /* Two of them, and what goes around them, fit NAME_MAX. */
 #define LONGEST_WORD 120
@@ -45,6 +47,14 @@ static struct temp_name temp_name(uint32_t table)
 	struct temp_name name;
 
 	*put_decimal(name.text, table) = '\0';
+	return name;
+}
+
+static struct temp_name spill_name(uint32_t table)
+{
+	struct temp_name name;
+
+	memcpy(put_decimal(name.text, table), SPILL_SUFFIX, sizeof(SPILL_SUFFIX));
 	return name;
 }
 
@@ -148,8 +158,10 @@ void table_directory_drop_temp_files(struct table_directory *directory)
 {
 	if (directory->temp_files_fd < 0)
 		return;
-	for (uint32_t table = 0; table < directory->temp_count; table++)
+	for (uint32_t table = 0; table < directory->temp_count; table++) {
 		unlinkat(directory->temp_files_fd, temp_name(table).text, 0);
+		unlinkat(directory->temp_files_fd, spill_name(table).text, 0);
+	}
 	/* NFS keeps a file that is open, and so its directory. */
 	if (directory->lock_fd >= 0)
 		close(take_fd(&directory->lock_fd));
@@ -196,11 +208,10 @@ static int open_temp(const struct table_directory *directory, uint32_t table)
 		      O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
 }
 
-struct error *table_directory_append(const struct table_directory *directory, uint32_t table,
-				     const char *bytes, size_t len)
+/* Takes what an open returned, and closes it. */
+static struct error *append_to(const struct table_directory *directory, int fd, const char *bytes,
+			       size_t len)
 {
-	int fd = open_temp(directory, table);
-
 	if (fd < 0)
 		return error_os(errno, "%s: open a draft", directory->path);
 
@@ -209,6 +220,42 @@ struct error *table_directory_append(const struct table_directory *directory, ui
 	if (close(fd) && !err)
 		err = error_os(errno, "write");
 	return explain_write_error(err, directory->path);
+}
+
+struct error *table_directory_append(const struct table_directory *directory, uint32_t table,
+				     const char *bytes, size_t len)
+{
+	return append_to(directory, open_temp(directory, table), bytes, len);
+}
+
+static int open_spill(const struct table_directory *directory, uint32_t table, int flags)
+{
+	return openat(directory->temp_files_fd, spill_name(table).text,
+		      flags | O_CLOEXEC | O_NOFOLLOW, PRIVATE_MODE);
+}
+
+struct error *table_directory_spill(const struct table_directory *directory, uint32_t table,
+				    const char *bytes, size_t len)
+{
+	return append_to(directory, open_spill(directory, table, O_WRONLY | O_APPEND | O_CREAT),
+			 bytes, len);
+}
+
+struct error *table_directory_append_spilled(const struct table_directory *directory,
+					     uint32_t table)
+{
+	auto_close int fd = open_spill(directory, table, O_RDONLY);
+	char bytes[SPILL_STEP];
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return error_os(errno, "%s: open a draft", directory->path);
+	for (uint64_t at = 0, len; at < (uint64_t)status.st_size; at += len) {
+		len = MIN(status.st_size - at, sizeof(bytes));
+		TRY(error_wrap(read_at(fd, bytes, len, at), "%s", directory->path));
+		TRY(table_directory_append(directory, table, bytes, len));
+	}
+	return NULL;
 }
 
 /* Or a loss of power could leave a cut file, and one of those fails every query. */
@@ -233,26 +280,38 @@ static struct error *narrow_temp(const struct table_directory *directory, uint32
 	return NULL;
 }
 
-/* Follows no link, since others may write to the directory. */
-static struct error *move_temp(const struct table_directory *directory, uint32_t table)
+/*
+ * Opens the folder of the file @whole as *@inner, unless that is the directory itself. Follows no
+ * link, since others may write to the directory.
+ */
+static struct error *enter_folder_of(const struct table_directory *directory, const char *whole,
+				     int *inner)
 {
-	const char *whole = directory->tables.names.items[table];
 	auto_free char *path = strdup(whole);
-	auto_close int inner = -1;
-	int dir = directory->fd;
-	char *name = path;
 
 	if (!path)
 		return error_nomem();
-	for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
+	for (char *name = path, *slash; (slash = strchr(name, '/')); name = slash + 1) {
 		*slash = '\0';
-		dir = enter(directory, dir, name, O_NOFOLLOW);
+
+		int dir = enter(directory, *inner < 0 ? directory->fd : *inner, name, O_NOFOLLOW);
+
 		if (dir < 0)
 			return error_os(errno, "cannot make the folder of %s", whole);
-		fd_leave_scope(&inner);
-		inner = dir;
+		fd_leave_scope(inner);
+		*inner = dir;
 	}
+	return NULL;
+}
 
+static struct error *move_temp(const struct table_directory *directory, uint32_t table)
+{
+	const char *whole = directory->tables.names.items[table], *name = basename(whole);
+	auto_close int inner = -1;
+
+	TRY(enter_folder_of(directory, whole, &inner));
+
+	int dir = inner < 0 ? directory->fd : inner;
 	struct stat older;
 
 	if (!fstatat(dir, name, &older, AT_SYMLINK_NOFOLLOW) && S_ISREG(older.st_mode))
@@ -270,6 +329,38 @@ struct error *table_directory_publish(struct table_directory *directory)
 		TRY(explain_write_error(move_temp(directory, table), directory->path));
 	return explain_write_error(sync_directory(directory->fd, directory->lock_fd),
 				   directory->path);
+}
+
+struct error *table_directory_list(const struct table_directory *directory, const char *path,
+				   const char *glob, struct string_list *out)
+{
+	return error_wrap(directory_list(directory->fd, path, glob, out), "%s", directory->path);
+}
+
+struct error *
+table_directory_remove_stale(const struct table_directory *directory, const char *name,
+			     struct error *(*is_stale)(int fd, const char *name, bool *answer))
+{
+	auto_buf struct buf path = { 0 };
+	auto_close int inner = -1;
+	bool answer = false;
+
+	if (string_list_has(&directory->tables, name))
+		return NULL;
+	buf_printf(&path, "%s/%s", directory->path, name);
+
+	auto_close int fd = open_regular_file(buf_string(&path), O_NOFOLLOW);
+
+	TRY(buf_check(&path));
+	if (fd >= 0)
+		TRY(error_wrap(is_stale(fd, name, &answer), "%s", path.data));
+	if (!answer)
+		return NULL;
+	TRY(error_wrap(enter_folder_of(directory, name, &inner), "%s", directory->path));
+	if (unlinkat(inner < 0 ? directory->fd : inner, basename(name), 0) && errno != ENOENT)
+		return error_os(errno, "cannot remove %s, which is from an earlier export",
+				path.data);
+	return NULL;
 }
 
 void table_directory_warn_of_others(const struct table_directory *directory, const char *glob,

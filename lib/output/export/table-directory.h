@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/string-list.h"
 #include "format/output-file.h"
 
 #define MAX_TABLES 10000
@@ -30,8 +31,21 @@ must_check struct error *table_directory_add(struct table_directory *directory, 
 /* May run at the same time as table_directory_add(). */
 must_check struct error *table_directory_append(const struct table_directory *directory,
 						uint32_t table, const char *bytes, size_t len);
+/* Keeps on the disk bytes that belong later in the file, until the next function appends them. */
+must_check struct error *table_directory_spill(const struct table_directory *directory,
+					       uint32_t table, const char *bytes, size_t len);
+must_check struct error *table_directory_append_spilled(const struct table_directory *directory,
+							uint32_t table);
 /* Each takes its name, and the place of any older file. */
 must_check struct error *table_directory_publish(struct table_directory *directory);
+/* As directory_list() does, of @path within it. */
+must_check struct error *table_directory_list(const struct table_directory *directory,
+					      const char *path, const char *glob,
+					      struct string_list *out);
+/* Removes the file @name, if it is there, is none of its tables, and @is_stale says so. */
+must_check struct error *
+table_directory_remove_stale(const struct table_directory *directory, const char *name,
+			     struct error *(*is_stale)(int fd, const char *name, bool *answer));
 /* Warns of the files at its top that match @glob, and are none of its tables. */
 void table_directory_warn_of_others(const struct table_directory *directory, const char *glob,
 				    const struct notifier *notifier);
