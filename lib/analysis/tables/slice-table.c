@@ -217,15 +217,15 @@ static void release(struct table_sink *base)
 	map_release(open);
 }
 
-/* The switches tell the tasks' names, and when they end, so it asks for runs too. */
+/* It asks for threads' states too: they tell names and exits, and whether a task ran unseen. */
 const struct derived_table slice_table = {
 	"slice",
 	"a system call, an interrupt, a block request, a function's call or a span",
 	COLUMNS(columns),
 	.row_size = sizeof(struct slice_row),
 	.state_size = sizeof(struct slices),
-	.sink = { SLICE_KINDS | KIND_BIT(INTERVAL_RUNNING), INTERVAL_ANY_FLAGS, end_slice,
-		  begin_call, ROLE_BIT(ROLE_BEGIN), keep_args },
+	.sink = { SLICE_KINDS | STATE_KINDS, INTERVAL_ANY_FLAGS, end_slice, begin_call,
+		  ROLE_BIT(ROLE_BEGIN), keep_args },
 	.start = start,
 	.release = release,
 };
