@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
+
 #define QUEUE_SIZE 2
 
 struct table_stream {
@@ -113,6 +115,26 @@ struct error *table_stream_open(struct tables *tables, const struct table_reques
 	return NULL;
 }
 
+static bool is_ready(const struct table_stream *stream)
+{
+	return stream->put != stream->taken || stream->has_ended;
+}
+
+bool table_stream_wait(struct table_stream *stream, uint64_t timeout)
+{
+	struct timespec deadline = clock_timespec(clock_now_ns() + timeout);
+
+	pthread_mutex_lock(&stream->lock);
+	while (!is_ready(stream) &&
+	       !pthread_cond_clockwait(&stream->changed, &stream->lock, CLOCK_MONOTONIC, &deadline))
+		;
+
+	bool result = is_ready(stream);
+
+	pthread_mutex_unlock(&stream->lock);
+	return result;
+}
+
 struct error *table_stream_next(struct table_stream *stream, struct table_batch **batch)
 {
 	scoped(table_batch) struct table_batch *old = take_ptr(batch);
@@ -120,7 +142,7 @@ struct error *table_stream_next(struct table_stream *stream, struct table_batch 
 	pthread_mutex_lock(&stream->lock);
 	if (!stream->spare)
 		stream->spare = take_ptr(&old);
-	while (stream->put == stream->taken && !stream->has_ended)
+	while (!is_ready(stream))
 		pthread_cond_wait(&stream->changed, &stream->lock);
 	if (stream->put != stream->taken)
 		*batch = stream->queue[stream->taken++ % QUEUE_SIZE];

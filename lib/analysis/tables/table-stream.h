@@ -25,5 +25,7 @@ must_check struct error *table_stream_open(struct tables *tables,
  * reused, so take it out of there to keep it.
  */
 must_check struct error *table_stream_next(struct table_stream *stream, struct table_batch **batch);
+/* Waits for at most @timeout nanoseconds. True once table_stream_next() would not wait. */
+bool table_stream_wait(struct table_stream *stream, uint64_t timeout);
 /* Ends the scan wherever it is, and adds what it found to *@losses. @stream may be NULL. */
 void table_stream_close(struct table_stream *stream, struct table_losses *losses);

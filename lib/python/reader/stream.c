@@ -9,9 +9,12 @@
  */
 #include "python/reader/reader.h"
 
+#include "base/clock.h"
 #include "base/utf8.h"
 
 #define BATCH_ROWS 32768
+/* A table with few rows may take a whole scan to fill one batch, and Ctrl-C must not wait. */
+#define SIGNAL_INTERVAL (50 * NSEC_PER_MSEC)
 
 struct stream {
 	struct view *view;
@@ -75,11 +78,6 @@ static void take_warnings(struct stream *self, struct buf *lines)
 /* *@batch stays NULL at the end. */
 static struct error *read_batch(struct stream *self, struct table_batch **batch, struct buf *lines)
 {
-	if (!self->process)
-		TRY(start_scan(self));
-	if (!self->scan)
-		return NULL;
-
 	struct error *err = table_stream_next(self->scan, batch);
 
 	if (!*batch)
@@ -88,11 +86,29 @@ static struct error *read_batch(struct stream *self, struct table_batch **batch,
 	return error_first(err, buf_check(lines));
 }
 
+/* For a thread that has the GIL. */
+static struct error *await_batch(struct stream *self)
+{
+	for (bool is_ready = false; !is_ready;) {
+		PyThreadState *thread = PyEval_SaveThread();
+
+		is_ready = table_stream_wait(self->scan, SIGNAL_INTERVAL);
+		PyEval_RestoreThread(thread);
+		if (PyErr_CheckSignals())
+			return take_exception();
+	}
+	return NULL;
+}
+
 static struct error *read_batch_and_warn(struct stream *self, struct table_batch **batch)
 {
 	auto_buf struct buf lines = { 0 };
 	struct error *err;
 
+	if (!self->process)
+		TRY(start_scan(self));
+	if (!self->scan)
+		return NULL;
 	if (!PyGILState_GetThisThreadState()) {
 		err = read_batch(self, batch, &lines);
 		warn_of_lines_later(buf_string(&lines));
@@ -101,8 +117,8 @@ static struct error *read_batch_and_warn(struct stream *self, struct table_batch
 
 	PyGILState_STATE before = PyGILState_Ensure();
 
-	err = WITHOUT_GIL(read_batch(self, batch, &lines));
-	if (PyErr_CheckSignals() || !warn_of_lines(buf_string(&lines), 1))
+	err = await_batch(self) ?: read_batch(self, batch, &lines);
+	if (!warn_of_lines(buf_string(&lines), 1))
 		err = error_first(err, take_exception());
 	PyGILState_Release(before);
 	return err;
