@@ -27,7 +27,7 @@ struct role_rule {
 #define PYTHON ORIGIN_PYTHON, { "name", "?module", "?file", "?line" }
 #define PROBE(address) ORIGIN_PROBE, \
 	{ address, [MARK_DEPTH] = (PROBE_STACK_FIELD " " PROBE_FILTERED_STACK_FIELD) }
-#define SUSPENSION ORIGIN_PYTHON, { "name", "module", "file", "line", [MARK_TOKEN] = "key" }
+#define PYTHON_WITH_KEY ORIGIN_PYTHON, { "name", "module", "file", "line", [MARK_TOKEN] = "key" }
 #define COUNTER { "name", [MARK_UNIT] = "?unit", "*value", "?delta" }
 
 static const struct role_rule rules[] = {
@@ -93,9 +93,9 @@ static const struct role_rule rules[] = {
 	{ "flyrec",	  "mark",		  ROLE_INSTANT, SPAN },
 	{ "flyrec",	  "py_call",		  ROLE_BEGIN, PYTHON },
 	{ "flyrec",	  "py_return",		  ROLE_END, PYTHON },
-	{ "flyrec",	  "py_task",		  ROLE_TASK, PYTHON },
-	{ "flyrec",	  "py_suspend",		  ROLE_SUSPEND, SUSPENSION },
-	{ "flyrec",	  "py_resume",		  ROLE_RESUME, SUSPENSION },
+	{ "flyrec",	  "py_task",		  ROLE_TASK, PYTHON_WITH_KEY },
+	{ "flyrec",	  "py_suspend",		  ROLE_SUSPEND, PYTHON_WITH_KEY },
+	{ "flyrec",	  "py_resume",		  ROLE_RESUME, PYTHON_WITH_KEY },
 	{ "flyrec",	  "py_displaced",	  ROLE_DISPLACED, PYTHON },
 	{ "flyrec",	  "thread_end",		  ROLE_THREAD_END, SPAN },
 	{ "flyrec",	  "counter",		  ROLE_COUNTER, ORIGIN_ANNOTATION, COUNTER },

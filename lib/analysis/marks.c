@@ -454,7 +454,8 @@ struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 	if (type->role == ROLE_COUNTER) {
 		read_counter(marks, event, out);
 		find_series(event->stream->trace, out);
-	} else if (unlikely(type->role == ROLE_SUSPEND || type->role == ROLE_RESUME)) {
+	} else if (unlikely(type->role == ROLE_SUSPEND || type->role == ROLE_RESUME ||
+			    type->role == ROLE_TASK)) {
 		out->key = event_bits(event, MARK_TOKEN);
 	} else {
 		uint64_t token = event_bits(event, MARK_TOKEN);

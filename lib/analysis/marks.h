@@ -59,7 +59,8 @@ struct decoded_mark {
 			uint64_t
 				duration; /* of an end: the kernel's own figure, unless that is 0 */
 			const struct argument_reader *arguments; /* NULL if the event has none */
-			uint64_t key; /* the same in a suspension and its resumption */
+			/* Pairs a suspension with its resumption. For a task, see UNIT_PY_TASK. */
+			uint64_t key;
 		};
 		/* For a counter. A name has a series for each CPU or task, if a flag says so. */
 		struct {

@@ -75,8 +75,12 @@ enum unit_kind {
 	 */
 	UNIT_USES_VALUES,
 	UNIT_PY_UNRECORDED, /* the label says what the program has started */
-	UNIT_PY_TASK,	    /* a call that is the outermost of a task or a greenlet */
-	UNIT_PY_SUSPEND,    /* the tail of this and the next starts with a uint64_t key */
+	/*
+	 * A call that is the outermost of a task or a greenlet. A task's tail is a uint64_t, with
+	 * its number in the low half and its creator's, or 0, in the high half.
+	 */
+	UNIT_PY_TASK,
+	UNIT_PY_SUSPEND, /* the tail of this and the next starts with a uint64_t key */
 	UNIT_PY_RESUME,
 	UNIT_THREAD_END, /* in no ring: the recorder adds it */
 	UNIT_KIND_COUNT

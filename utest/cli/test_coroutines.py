@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Calls of coroutines and greenlets last through their suspensions, and belong to their tasks."""
+import itertools
 import json
 import random
 import textwrap
@@ -107,6 +108,49 @@ def test_explain_follows_awaits(app):
         assert "mostly in __main__.slow_query > asyncio.tasks.sleep." in found["sentence"]
 
 
+def test_explain_follows_the_task_that_ended_last(app):
+    app.run("""
+        import asyncio, flyrec
+        from asyncio import create_task, gather, sleep
+        async def query(): await sleep(1)
+        async def slow(): await query()
+        async def quick(): await sleep(0.001)
+        async def rival(): await sleep(1)
+        async def gathers(): await gather(slow(), quick())
+        async def waits(): await asyncio.wait([create_task(slow()), create_task(quick())])
+        async def limits(): await asyncio.wait_for(slow(), 100)
+        async def joins(): await create_task(slow())
+        async def groups():
+            if not hasattr(asyncio, "TaskGroup"):
+                return await gather(slow())
+            async with asyncio.TaskGroup() as group:
+                group.create_task(slow()), group.create_task(quick())
+        @flyrec.span("decorated")
+        async def wrapped(): await gather(slow())
+        async def nests(): await gather(joins(), quick())
+        async def forgets():
+            task = create_task(quick())
+            await sleep(1)
+        async def main():
+            await gather(gathers(), waits(), limits(), joins(), groups(), wrapped(), nests(),
+                         forgets(), *(create_task(late()) for _ in range(3)))
+        async def late(): await gather(rival())
+        asyncio.run(main())""", *OWN)
+
+    def awaited(subject):
+        awaits = app.ask("explain", "--span", subject)["awaits"]
+        assert awaits["meanwhile"] != "__main__.<module>"
+        assert all(call["count"] == 1 and call["suspended"] <= awaits["suspended"] * 1.1
+                   for call in awaits["calls"])
+        return [call["name"].removeprefix("__main__.") for call in awaits["calls"]]
+
+    for subject in "gathers", "waits", "limits", "joins", "groups":
+        assert awaited(subject) == ["slow", "query"], subject
+    assert awaited("decorated") == ["wrapped", "slow", "query"]
+    assert awaited("nests") == ["joins", "slow", "query"]
+    assert awaited("forgets") == []
+
+
 def test_explain_names_the_task_that_blocks_the_loop(app):
     app.run("""
         import asyncio, time
@@ -185,17 +229,20 @@ def test_greenlets_keep_their_own_stacks(green):
 
 
 def test_events_in_any_order_are_read_safely(flyrec, tmp_path):
-    trace, chance = Kernel(), random.Random(18)
+    trace, chance, numbers = Kernel(), random.Random(18), itertools.count(5)
     fields = ["const char * name", "const char * module", "const char * file", "u32 line"]
-    suspend, resume = (trace.add_format("flyrec", name, [*fields, "u64 key"], '""')
-                       for name in ("py_suspend", "py_resume"))
+    suspend, resume, task = (trace.add_format("flyrec", name, [*fields, "u64 key"], '""')
+                             for name in ("py_suspend", "py_resume", "py_task"))
     plain = [trace.add_format("flyrec", name, fields[:1], '""')
-             for name in ("py_task", "py_displaced", "thread_end")]
-    kinds = [trace.call, trace.back, suspend, resume] * 20 + plain[:1] * 10 + plain
+             for name in ("py_displaced", "thread_end")]
+    kinds = [trace.call, trace.back, suspend, resume] * 20 + [task] * 10 + plain
 
     def event():
         kind, pid, name = chance.choice(kinds), chance.randint(1, 3), chance.randint(1, 2)
         key = {"key": chance.randint(0, 40)} if kind in (suspend, resume) else {}
+        if kind is task:
+            number = next(numbers) - chance.randint(0, 2)
+            key = {"key": number - chance.randint(0, 3) << 32 | number}
         return kind(pid, name=name, **key)
 
     trace.add({ts: event() for ts in range(1, 5000)})

@@ -72,7 +72,7 @@ bool calls_begin(void)
 				  !pthread_atfork(NULL, NULL, disown_calls));
 	if (!has_begun)
 		PyErr_NoMemory();
-	return has_begun;
+	return has_begun && tasks_begin();
 }
 
 void calls_forget(void)
@@ -176,9 +176,13 @@ push(const struct function *function, const void *identity, enum unit_kind kind,
 	struct producer *producer = annotate_recorded();
 	enum fate fate = FATE_SKIPPED;
 
-	if (producer && stack.count < call_settings.depth && !call_settings.is_paused)
-		fate = producer_write(producer, kind, &function->label, NULL, true) ? FATE_RECORDED
-										    : FATE_LOST;
+	if (producer && stack.count < call_settings.depth && !call_settings.is_paused) {
+		uint64_t task = kind == UNIT_PY_TASK && is_coroutine ? task_start() : 0;
+
+		fate = producer_write(producer, kind, &function->label, task ? &task : NULL, true)
+			       ? FATE_RECORDED
+			       : FATE_LOST;
+	}
 	stack.calls[stack.count++] = (struct call){ function, identity, fate, is_coroutine };
 	return true;
 }

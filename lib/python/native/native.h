@@ -160,6 +160,11 @@ struct suspended suspended_take(const void *key);
 /* For a forked child, and for a new recording. */
 void suspended_forget_all(void);
 
+/* tasks.c. False with an exception. */
+bool tasks_begin(void);
+/* For the first step of a task. Returns the value of its UNIT_PY_TASK, and leaves no exception. */
+uint64_t task_start(void);
+
 /* greenlets.c */
 extern atomic_bool has_greenlets; /* set once the import of greenlet has begun */
 

@@ -21,7 +21,7 @@ enum annotation_shape {
 	SHAPE_INTEGER,
 	SHAPE_REAL,
 	SHAPE_FUNCTION,
-	SHAPE_SUSPENSION,
+	SHAPE_KEYED_FUNCTION,
 };
 
 static const struct {
@@ -38,9 +38,9 @@ static const struct {
 	[UNIT_THREAD_NAME] = { "thread_name" },
 	[UNIT_PY_CALL] = { "py_call", SHAPE_FUNCTION },
 	[UNIT_PY_RETURN] = { "py_return", SHAPE_FUNCTION },
-	[UNIT_PY_TASK] = { "py_task", SHAPE_FUNCTION },
-	[UNIT_PY_SUSPEND] = { "py_suspend", SHAPE_SUSPENSION },
-	[UNIT_PY_RESUME] = { "py_resume", SHAPE_SUSPENSION },
+	[UNIT_PY_TASK] = { "py_task", SHAPE_KEYED_FUNCTION },
+	[UNIT_PY_SUSPEND] = { "py_suspend", SHAPE_KEYED_FUNCTION },
+	[UNIT_PY_RESUME] = { "py_resume", SHAPE_KEYED_FUNCTION },
 	[UNIT_PY_DISPLACED] = { "py_displaced" },
 	[UNIT_THREAD_END] = { "thread_end" },
 };
@@ -78,8 +78,8 @@ static struct error *describe(struct annotation_writer *writer, struct metadata 
 		[SHAPE_FUNCTION] = { "\"%s module=%s file=%s line=%u\", REC->name, REC->module, "
 				     "REC->file, REC->line",
 				     { name, module, file, line } },
-		[SHAPE_SUSPENSION] = { "\"%s module=%s key=%llx\", REC->name, REC->module, REC->key",
-				       { name, module, file, line, key } },
+		[SHAPE_KEYED_FUNCTION] = { "\"%s module=%s key=%llx\", REC->name, REC->module, REC->key",
+					   { name, module, file, line, key } },
 	};
 
 	for (size_t kind = 0; kind < UNIT_KIND_COUNT; kind++) {
@@ -137,7 +137,7 @@ static always_inline void fill(const struct annotation_writer *writer, char *eve
 	case SHAPE_REAL:
 		print_double(memset(end, 0, DIGITS_SIZE), DIGITS_SIZE, annotation.value);
 		break;
-	case SHAPE_SUSPENSION:
+	case SHAPE_KEYED_FUNCTION:
 		memcpy(event + writer->sizes[annotation.kind] - VALUE_SIZE, &annotation.value,
 		       VALUE_SIZE);
 		__attribute__((fallthrough));
