@@ -33,10 +33,13 @@ static struct error *add_page(struct row_group *group, struct chunk *chunk, enum
 {
 	struct thrift thrift = { &group->bytes };
 	size_t start = group->bytes.len;
+	/* Packed deltas are close to random bytes, on which more effort gains about 1%. */
+	enum compression_effort effort =
+		chunk->encoding == ENCODING_DELTA_BINARY_PACKED ? EFFORT_HURRIED : EFFORT_USUAL;
 
 	TRY(buf_check(&group->page));
 	group->packed.len = 0;
-	TRY(codec_compress(&group->codec, EFFORT_USUAL, group->page.data, group->page.len,
+	TRY(codec_compress(&group->codec, effort, group->page.data, group->page.len,
 			   &group->packed));
 	thrift_begin(&thrift, NO_FIELD);
 	thrift_i32(&thrift, PAGE_TYPE, type);
