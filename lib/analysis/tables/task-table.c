@@ -23,16 +23,20 @@ static const struct column columns[] = {
 	COLUMN(struct task_row, end_ts, FROM_INT64, NULLABLE),
 };
 
+#define RECENT_TASKS 256
+
 struct task_list {
 	struct table_sink base;
 	struct map by_pid;
-	ARRAY(struct task_row *) rows; /* in the order in which their pids were met */
+	struct task_row *recent[RECENT_TASKS]; /* by the low bits of the pid */
+	ARRAY(struct task_row *) rows;	       /* in the order in which their pids were met */
 	struct arena arena;
 };
 
 /* A row with no stream stands for a pid that no task has just now. */
-static struct error *find_task(struct task_list *self, const struct stream_state *stream,
-			       int32_t pid, struct task_row **out)
+static never_inline struct error *look_up_task(struct task_list *self,
+					       const struct stream_state *stream, int32_t pid,
+					       struct task_row **out)
 {
 	*out = map_get(&self->by_pid, (uint32_t)pid);
 	if (unlikely(!*out)) {
@@ -48,7 +52,18 @@ static struct error *find_task(struct task_list *self, const struct stream_state
 					   NULL_INT64,
 					   tasks_process(&self->base.file->trace->tasks, pid),
 					   NULL_INT32 };
+	self->recent[(uint32_t)pid % RECENT_TASKS] = *out;
 	return NULL;
+}
+
+static always_inline struct error *find_task(struct task_list *self,
+					     const struct stream_state *stream, int32_t pid,
+					     struct task_row **out)
+{
+	*out = self->recent[(uint32_t)pid % RECENT_TASKS];
+	if (likely(*out && (*out)->head.pid == pid && (*out)->head.stream))
+		return NULL;
+	return look_up_task(self, stream, pid, out);
 }
 
 /* @name and @tgid are what the file's lists say of it. */

@@ -3,12 +3,14 @@
  * From rows to columns. The rows are taken in blocks that fit a core's cache, and each column of a
  * block is one tight loop.
  */
+#include <assert.h>
 #include <locale.h>
 
 #include "analysis/tables/rows.h"
 #include "base/utf8.h"
 
 #define BLOCK_ROWS 512
+#define RECENT_STRING_BITS 6
 
 /* Some rows, on their way into one vector. Those of an event table have one layout. */
 struct block {
@@ -17,8 +19,10 @@ struct block {
 	uint32_t count;
 	const char *data;
 	const struct column *column;
+	size_t offset; /* the column's */
 	struct vector *vector;
 	struct buf *scratch; /* two */
+	bool *is_null;	     /* by row; read only for a column that is nullable */
 };
 
 void vector_clear(struct vector *vector)
@@ -43,18 +47,27 @@ static always_inline const void *row_at(const struct block *block, uint32_t i)
 
 static always_inline const void *member_at(const struct block *block, uint32_t i)
 {
-	return (const char *)row_at(block, i) + block->column->offset;
+	return (const char *)row_at(block, i) + block->offset;
 }
 
-static always_inline void mark_null(const struct block *block, uint32_t i)
+/* Clears the validity bits of the block's nulls, eight at a time. */
+static void mark_nulls(const struct block *block)
 {
 	struct vector *vector = block->vector;
-	uint32_t row = vector->count + i;
+	uint8_t *validity = (uint8_t *)vector->validity.data + vector->count / 8;
+	uint32_t shift = vector->count % 8, count = block->count, nulls = 0;
 
-	if (!block->column->is_nullable)
-		return;
-	((uint8_t *)vector->validity.data)[row / 8] &= ~(1 << row % 8);
-	vector->null_count++;
+	for (uint32_t i = 0; i < count; i += 8, validity++) {
+		uint64_t flags = load_u64(block->is_null + i, HOST_IS_BIG_ENDIAN);
+		/* One product moves each byte's bit into the top byte, and the other adds them. */
+		uint32_t bits = flags * UINT64_C(0x0102040810204080) >> 56 << shift;
+
+		nulls += flags * UINT64_C(0x0101010101010101) >> 56;
+		validity[0] &= ~bits;
+		if (bits >> 8)
+			validity[1] &= ~(bits >> 8);
+	}
+	vector->null_count += nulls;
 }
 
 static always_inline void put_offset(struct buf *offsets, size_t offset)
@@ -76,6 +89,51 @@ static always_inline void put_string(struct vector *vector, const char *text)
 	put_text(vector, text, strlen(text));
 }
 
+/*
+ * Most texts are tasks' names, or as short. Their loops reserve room for a whole block, and keep
+ * their place in this, which stays in registers.
+ */
+struct short_texts {
+	char *bytes; /* NULL with no memory */
+	size_t len;
+	int32_t *offset;
+};
+
+static always_inline struct short_texts begin_short_texts(struct vector *vector, uint32_t count)
+{
+	bool has_room = buf_reserve(&vector->values, (size_t)count * COMM_SIZE);
+	char *offset = buf_reserve(&vector->text_offsets, count * sizeof(int32_t));
+
+	return (struct short_texts){ has_room && offset ? vector->values.data : NULL,
+				     vector->values.len, (int32_t *)offset };
+}
+
+static always_inline void end_short_texts(struct vector *vector, struct short_texts texts)
+{
+	if (!texts.bytes)
+		return;
+	vector->values.len = texts.len;
+	buf_commit(&vector->text_offsets, (char *)texts.offset);
+	vector->value_count = vector->text_offsets.len / sizeof(int32_t) - 1;
+}
+
+/* Reads COMM_SIZE bytes. */
+static always_inline void put_short_text(struct short_texts *texts, const void *padded, size_t len)
+{
+	memcpy(texts->bytes + texts->len, padded, COMM_SIZE);
+	*texts->offset++ = (int32_t)(texts->len += len);
+}
+
+static always_inline size_t comm_length(const void *comm)
+{
+	static_assert(COMM_SIZE == 2 * sizeof(uint64_t), "a name is two words");
+	uint64_t first = zero_bytes(comm), second = zero_bytes((const char *)comm + 8);
+
+	return first	? __builtin_ctzll(first) / 8
+	       : second ? 8 + __builtin_ctzll(second) / 8
+			: COMM_SIZE;
+}
+
 static size_t width_of(enum column_type type)
 {
 	return type == COLUMN_INT32 ? sizeof(int32_t) : sizeof(int64_t);
@@ -94,44 +152,81 @@ static always_inline void *add_numbers(const struct block *block, uint32_t count
 	return at;
 }
 
-#define DEFINE_GATHER(name, type, is_null)                                            \
-	static void name(const struct block *block)                                   \
-	{                                                                             \
-		typeof(type) *out = add_numbers(block, block->count);                 \
-                                                                                      \
-		for (uint32_t i = 0; out && i < block->count; i++) {                  \
-			type value = *(const type *)member_at(block, i);              \
-                                                                                      \
-			out[i] = (is_null) && block->column->is_nullable ? 0 : value; \
-			if (is_null)                                                  \
-				mark_null(block, i);                                  \
-		}                                                                     \
+/* Each such loop has its own copy of the block, which no store can change. */
+#define DEFINE_GATHER(name, type, means_null)                             \
+	static void name(const struct block *shared)                      \
+	{                                                                 \
+		const struct block block = *shared;                       \
+		typeof(type) *out = add_numbers(shared, block.count);     \
+		bool is_nullable = block.column->is_nullable;             \
+                                                                          \
+		for (uint32_t i = 0; out && i < block.count; i++) {       \
+			type value = *(const type *)member_at(&block, i); \
+                                                                          \
+			block.is_null[i] = (means_null);                  \
+			out[i] = (means_null) && is_nullable ? 0 : value; \
+		}                                                         \
 	}
 
 DEFINE_GATHER(gather_int32, int32_t, value == NULL_INT32)
 DEFINE_GATHER(gather_int64, int64_t, value == NULL_INT64)
 DEFINE_GATHER(gather_real, double, isnan(value))
 
-static void gather_strings(const struct block *block)
+static always_inline const char *string_at(const struct block *block, uint32_t i,
+					   enum column_source source)
 {
-	for (uint32_t i = 0; i < block->count; i++) {
-		const char *text = *(const char *const *)member_at(block, i);
+	const struct row_head *head = row_at(block, i);
 
-		if (!text)
-			mark_null(block, i);
-		put_string(block->vector, text ?: "");
-	}
+	return source == FROM_FILE	 ? head->stream->trace->file->path
+	       : source == FROM_INSTANCE ? head->stream->buffer->info.name
+					 : *(const char *const *)member_at(block, i);
 }
 
-static void gather_comms(const struct block *block)
+/* A block has few distinct strings, so it keeps padded copies of the short ones. */
+static void gather_strings(const struct block *shared)
 {
-	for (uint32_t i = 0; i < block->count; i++) {
-		const char *comm = member_at(block, i);
+	const struct block block = *shared;
+	enum column_source source = block.column->source;
+	struct short_texts texts = begin_short_texts(block.vector, block.count);
+	struct {
+		const char *text;
+		size_t len;
+		char padded[COMM_SIZE];
+	} recent[1 << RECENT_STRING_BITS] = { 0 }, *slot;
 
-		if (!*comm)
-			mark_null(block, i);
-		put_string(block->vector, comm);
+	for (uint32_t i = 0; texts.bytes && i < block.count; i++) {
+		const char *text = string_at(&block, i, source);
+
+		block.is_null[i] = !text;
+		slot = &recent[(uintptr_t)text * GOLDEN_RATIO >> (64 - RECENT_STRING_BITS)];
+		if (unlikely(slot->text != text)) {
+			slot->text = text;
+			slot->len = text ? strlen(text) : 0;
+			memcpy(slot->padded, text ?: "", MIN(slot->len, COMM_SIZE));
+		}
+		if (likely(slot->len <= COMM_SIZE)) {
+			put_short_text(&texts, slot->padded, slot->len);
+			continue;
+		}
+		end_short_texts(block.vector, texts);
+		put_text(block.vector, text, slot->len);
+		texts = begin_short_texts(block.vector, block.count - i);
 	}
+	end_short_texts(block.vector, texts);
+}
+
+static void gather_comms(const struct block *shared)
+{
+	const struct block block = *shared;
+	struct short_texts texts = begin_short_texts(block.vector, block.count);
+
+	for (uint32_t i = 0; texts.bytes && i < block.count; i++) {
+		size_t len = comm_length(member_at(&block, i));
+
+		block.is_null[i] = !len;
+		put_short_text(&texts, member_at(&block, i), len);
+	}
+	end_short_texts(block.vector, texts);
 }
 
 static void gather_stored(const struct block *block)
@@ -139,8 +234,7 @@ static void gather_stored(const struct block *block)
 	for (uint32_t i = 0; i < block->count; i++) {
 		const struct stored_bytes *stored = member_at(block, i);
 
-		if (!stored->len)
-			mark_null(block, i);
+		block->is_null[i] = !stored->len;
 		put_text(block->vector, stored->len ? block->data + stored->offset : "",
 			 stored->len);
 	}
@@ -161,18 +255,6 @@ static void gather_stored_lists(const struct block *block)
 	}
 }
 
-static void gather_places(const struct block *block)
-{
-	for (uint32_t i = 0; i < block->count; i++) {
-		const struct cpu_stream *stream =
-			((const struct row_head *)row_at(block, i))->stream;
-
-		put_string(block->vector, block->column->source == FROM_FILE
-						  ? stream->trace->file->path
-						  : stream->buffer->info.name);
-	}
-}
-
 static always_inline struct record record_at(const struct block *block, uint32_t i)
 {
 	const struct event_row *row = row_at(block, i);
@@ -189,15 +271,19 @@ static always_inline void set_integer(void *out, enum column_type type, uint32_t
 		((uint64_t *)out)[i] = value;
 }
 
-static void gather_number_field(const struct block *block, const struct typed_field *field)
+static void gather_number_field(const struct block *shared, const struct typed_field *shared_field)
 {
-	enum column_type type = block->column->type;
-	void *out = add_numbers(block, block->count);
+	const struct block block = *shared;
+	const struct event_field layout = *shared_field->layout;
+	struct typed_field field = *shared_field;
+	enum column_type type = block.column->type;
+	void *out = add_numbers(shared, block.count);
 
-	for (uint32_t i = 0; out && i < block->count; i++) {
-		struct record record = record_at(block, i);
+	field.layout = &layout;
+	for (uint32_t i = 0; out && i < block.count; i++) {
+		struct record record = record_at(&block, i);
 
-		set_integer(out, type, i, typed_number(field, &record));
+		set_integer(out, type, i, typed_number(&field, &record));
 	}
 }
 
@@ -216,7 +302,7 @@ static void gather_real_field(const struct block *block, const struct typed_fiel
 		out[i] = strtod_l(digits, &end, c_locale);
 		if (end == digits || *end || !isfinite(out[i])) {
 			out[i] = 0;
-			mark_null(block, i);
+			block->is_null[i] = true;
 		}
 	}
 	if (c_locale)
@@ -237,9 +323,36 @@ static void put_typed_text(const struct block *block, const struct typed_field *
 	put_text(block->vector, spelt->data, spelt->len);
 }
 
+static bool is_like_comm(const struct typed_field *field)
+{
+	return field->type == VALUE_TEXT && field->layout->size == COMM_SIZE &&
+	       field->layout->kind != FIELD_DATA_LOC && field->layout->kind != FIELD_REL_LOC &&
+	       !field->message && !field->is_span_values && !field->drops_newline;
+}
+
+/* Returns how many rows it took, since it stops at an event that is too short. */
+static uint32_t gather_comm_field(const struct block *shared, uint64_t offset)
+{
+	const struct block block = *shared;
+	struct short_texts texts = begin_short_texts(block.vector, block.count);
+	uint32_t i = 0;
+
+	for (; texts.bytes && i < block.count; i++) {
+		struct record record = record_at(&block, i);
+
+		if (unlikely(offset + COMM_SIZE > record.size))
+			break;
+		put_short_text(&texts, record.data + offset, comm_length(record.data + offset));
+	}
+	end_short_texts(block.vector, texts);
+	return i;
+}
+
 static void gather_text_field(const struct block *block, const struct typed_field *field)
 {
-	for (uint32_t i = 0; i < block->count; i++) {
+	uint32_t first = is_like_comm(field) ? gather_comm_field(block, field->layout->offset) : 0;
+
+	for (uint32_t i = first; i < block->count; i++) {
 		struct record record = record_at(block, i);
 
 		if (field->type == VALUE_ARGUMENTS) {
@@ -290,7 +403,7 @@ static void gather_missing_field(const struct block *block)
 	if (out)
 		memset(out, 0, block->count * width_of(column->type));
 	for (uint32_t i = 0; i < block->count; i++) {
-		mark_null(block, i);
+		block->is_null[i] = true;
 		if (column->is_list)
 			put_offset(&block->vector->list_offsets, block->vector->value_count);
 		else if (!is_number)
@@ -323,8 +436,8 @@ static void (*const gatherers[])(const struct block *block) = {
 	[FROM_COMM] = gather_comms,
 	[FROM_STORED] = gather_stored,
 	[FROM_STORED_LIST] = gather_stored_lists,
-	[FROM_INSTANCE] = gather_places,
-	[FROM_FILE] = gather_places,
+	[FROM_INSTANCE] = gather_strings,
+	[FROM_FILE] = gather_strings,
 	[FROM_FIELD] = gather_field,
 };
 
@@ -389,8 +502,11 @@ static struct error *gather(const struct block *block)
 		buf_fill(&vector->validity, (char)UINT8_MAX,
 			 (vector->count + block->count + 7) / 8 - vector->validity.len);
 	TRY(check_vector(block));
+	memset(block->is_null, false, roundup(block->count, 8));
 	gatherers[column->source](block);
 	TRY(check_vector(block));
+	if (column->is_nullable)
+		mark_nulls(block);
 	if (column->type == COLUMN_TEXT)
 		repair_texts(vector, first_value, block->scratch);
 	vector->count += block->count;
@@ -411,10 +527,12 @@ static struct error *gather_all(const struct table_rows *rows, const bool *wante
 				struct vector *vectors, struct buf *scratch)
 {
 	const struct table *table = rows->table;
+	bool is_null[BLOCK_ROWS];
 	struct block block = {
 		.row_size = table->derived ? table->derived->row_size : sizeof(struct event_row),
 		.data = rows->data.data ?: "",
 		.scratch = scratch,
+		.is_null = is_null,
 	};
 
 	for (uint32_t done = 0; done < rows->count; done += block.count) {
@@ -424,6 +542,7 @@ static struct error *gather_all(const struct table_rows *rows, const bool *wante
 			block.count = count_alike(row_at(&block, 0), block.count);
 		for (uint32_t i = 0; i < table->column_count; i++) {
 			block.column = &table->columns[i];
+			block.offset = block.column->offset;
 			block.vector = &vectors[i];
 			if (!wanted || wanted[i])
 				TRY(gather(&block));
