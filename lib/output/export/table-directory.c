@@ -19,6 +19,7 @@
 #define LOCK_NAME "lock"
 #define NEW_LOCK_NAME "new-lock"
 #define SPILL_SUFFIX ".spill"
+#define LARGE_WRITE (128 * KiB)
 #define SPILL_STEP (32 * KiB)
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 /* Two of them, and what goes around them, fit NAME_MAX. */
@@ -217,6 +218,9 @@ static struct error *append_to(const struct table_directory *directory, int fd, 
 
 	struct error *err = write_all(fd, bytes, len);
 
+	/* The disk then works during the export, and the sync at its end has little to wait for. */
+	if (len >= LARGE_WRITE)
+		sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 	if (close(fd) && !err)
 		err = error_os(errno, "write");
 	return explain_write_error(err, directory->path);

@@ -119,6 +119,18 @@ static uint8_t *append_packed_run(struct buf *out, unsigned int width, uint32_t 
 	return out->failed ? NULL : (uint8_t *)out->data + out->len - groups * width;
 }
 
+/* At -O2, compilers vectorize only a loop that has no remainder. */
+static never_inline void narrow_indices(uint8_t *restrict out, const uint16_t *restrict indices,
+					size_t count)
+{
+	size_t whole = count & ~(size_t)15;
+
+	for (size_t i = 0; i < whole; i++)
+		out[i] = indices[i];
+	for (size_t i = whole; i < count; i++)
+		out[i] = indices[i];
+}
+
 /* Indices get whole bytes, in which zstd finds repeats that it would miss among packed bits. */
 void encode_indices(const uint16_t *indices, uint32_t count, uint32_t distinct, struct buf *out)
 {
@@ -130,10 +142,10 @@ void encode_indices(const uint16_t *indices, uint32_t count, uint32_t distinct, 
 		return;
 	}
 
-	uint8_t *restrict at = append_packed_run(out, width, count);
+	uint8_t *at = append_packed_run(out, width, count);
 
-	for (size_t i = 0; at && width == 8 && i < count; i++)
-		at[i] = indices[i];
+	if (at && width == 8)
+		narrow_indices(at, indices, count);
 	for (size_t i = 0; at && width == 16 && i < count; i++)
 		store_u16(at + 2 * i, indices[i], HOST_IS_BIG_ENDIAN);
 }
