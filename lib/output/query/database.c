@@ -13,17 +13,6 @@ static bool is_one_of(const char *name, const char *const *names)
 	return false;
 }
 
-static void count_read(struct database *database, const char *name, const char *column)
-{
-	array_for_each(table, &database->tables) {
-		if (!table->table->columns || strcmp(table->table->name, name))
-			continue;
-		table->reads++;
-		table->dur_reads += !strcmp(column, "dur");
-		table->end_reads += !strcmp(column, END_COLUMN_NAME);
-	}
-}
-
 static int authorize(void *context, int action, const char *first, const char *second,
 		     const char *schema, const char *view)
 {
@@ -32,12 +21,11 @@ static int authorize(void *context, int action, const char *first, const char *s
 	static const char *const pragmas[] = { "table_info", "function_list", "module_list", NULL };
 	static const char *const unsafe_functions[] = { "load_extension", "fts3_tokenizer", NULL };
 
+	(void)context;
 	(void)schema;
 	(void)view;
 	switch (action) {
 	case SQLITE_READ:
-		count_read(context, first, second);
-		return SQLITE_OK;
 	case SQLITE_SELECT:
 	case SQLITE_RECURSIVE:
 	case SQLITE_CREATE_VIEW:
@@ -72,7 +60,7 @@ static int configure(struct database *database)
 		       ?: sqlite3_drop_modules(db, kept_modules)
 		       ?: sqlite3_exec(db, SETTINGS, NULL, NULL, NULL)
 		       ?: add_functions(database)
-		       ?: sqlite3_set_authorizer(db, authorize, database);
+		       ?: sqlite3_set_authorizer(db, authorize, NULL);
 }
 
 struct error *database_open(struct database *database)
@@ -102,12 +90,4 @@ int database_fail(struct database *database, struct error *err)
 		return SQLITE_OK;
 	database->failure = error_first(database->failure, err);
 	return SQLITE_ERROR;
-}
-
-int database_prepare(struct database *database, const char *sql, sqlite3_stmt **out,
-		     const char **rest)
-{
-	array_for_each(table, &database->tables)
-		table->reads = table->dur_reads = table->end_reads = 0;
-	return sqlite3_prepare_v2(database->db, sql, -1, out, rest);
 }

@@ -11,8 +11,6 @@
 /* Declared types with the affinity of an integer, by which a result's column is printed. */
 #define ADDRESS_TYPE "ADDRESS INTEGER"
 #define UNSIGNED_TYPE "UNSIGNED INTEGER"
-/* A hidden column of the tables of intervals; see interval-ends.c. */
-#define END_COLUMN_NAME "ts+dur"
 
 struct database {
 	const struct query_request *request;
@@ -23,6 +21,7 @@ struct database {
 	ARRAY(struct virtual_table) tables; /* by the tables' index */
 	ARRAY(struct plan *) plans;	    /* of the current statement, by idxNum */
 	bool needs_rowids;		    /* the current statement does */
+	int defined_hints, sums_in_views;   /* see hints.h */
 };
 
 struct virtual_table {
@@ -30,11 +29,9 @@ struct virtual_table {
 	struct database *database;
 	struct table *table;
 	int ts_column, dur_column; /* of a table of intervals; or -1 */
-	/* How often the statement that was prepared last names a column, dur and the end. */
-	uint32_t reads, dur_reads, end_reads;
 };
 
-/* Two columns follow the table's own. Only a table of intervals has the first. */
+/* Two columns that SQL does not see follow the table's own. The first is an interval's ts + dur. */
 static inline int end_column(const struct virtual_table *table)
 {
 	return (int)table->table->column_count;
@@ -59,9 +56,6 @@ must_check struct error *database_open(struct database *database);
 void database_close(struct database *database);
 /* Keeps @err, unless it is NULL, and returns the code for SQLite. */
 int database_fail(struct database *database, struct error *err);
-/* Prepares the first statement of @sql. *@out is NULL if that has only comments. */
-int database_prepare(struct database *database, const char *sql, sqlite3_stmt **out,
-		     const char **rest);
 
 static inline void statement_leave_scope(sqlite3_stmt **statement)
 {
@@ -79,10 +73,3 @@ int add_functions(struct database *database);
 /* sql-errors.c: why the statement at @statement in @sql has just failed. */
 returns_error struct error *explain_sql_failure(struct database *database, const char *sql,
 						const char *statement);
-
-/*
- * interval-ends.c: appends the statement from @sql to @end, with the hidden column in place of each
- * "ts + dur" that a condition compares.
- */
-must_check struct error *use_end_columns(struct database *database, const char *sql,
-					 const char *end, struct buf *out);

@@ -195,8 +195,6 @@ static struct error *start_scan(struct file_rows *rows, const struct plan *plan)
 		return error_nomem();
 	for (int i = 0; i < end_column(table); i++)
 		rows->wanted[i] = plan_uses(plan, i);
-	if (plan_uses(plan, end_column(table)))
-		rows->wanted[table->ts_column] = rows->wanted[table->dur_column] = true;
 	return table_stream_open(query->tables, &request, &rows->stream);
 }
 

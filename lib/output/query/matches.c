@@ -68,8 +68,11 @@ struct error *match_value(const struct virtual_table *table, const struct term *
 	}
 	if (type == COLUMN_TEXT)
 		return match_text(value, out);
-	/* The end has no affinity, like the sum that it stands for. */
-	if (sqlite3_value_type(value) != SQLITE_TEXT || term->column == end_column(table)) {
+	if (sqlite3_value_type(value) == SQLITE_TEXT && term->is_hint) {
+		*out = (struct match){ MATCH_RANGE, .low = INT64_MIN, .high = INT64_MAX };
+		return NULL;
+	}
+	if (sqlite3_value_type(value) != SQLITE_TEXT) {
 		*out = match_number(type, term->comparison, value);
 		return NULL;
 	}

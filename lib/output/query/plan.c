@@ -2,6 +2,8 @@
 /* Tells SQLite which conditions and which order a table can serve, and at what cost. */
 #include "output/query/plan.h"
 
+#include "output/query/hints.h"
+
 /* Guesses, since only a scan could count the rows. They serve to order the tables of a join. */
 #define USUAL_ROWS 1e6
 #define USUAL_TASKS 1e3
@@ -37,6 +39,31 @@ static bool find_comparison(sqlite3_index_info *info, int i, enum comparison *ou
 	}
 }
 
+static bool has_constraint(const sqlite3_index_info *info, int column, int op)
+{
+	for (int i = 0; i < info->nConstraint; i++)
+		if (info->aConstraint[i].iColumn == column && info->aConstraint[i].op == op)
+			return true;
+	return false;
+}
+
+/* No duration is negative, so an interval starts no later than it ends. */
+static bool read_hint(const struct virtual_table *table, const sqlite3_index_info *info, int i,
+		      struct term *term)
+{
+	int op = info->aConstraint[i].op;
+	int kind = (op - SQLITE_INDEX_CONSTRAINT_FUNCTION) % HINT_KINDS;
+
+	if (op < SQLITE_INDEX_CONSTRAINT_FUNCTION || kind == HINT_TS ||
+	    term->column != table->dur_column ||
+	    !has_constraint(info, table->ts_column, op - kind + HINT_TS))
+		return false;
+	*term = kind == HINT_END_AT_LEAST ? (struct term){ end_column(table), COMPARE_AT_LEAST }
+					  : (struct term){ table->ts_column, COMPARE_AT_MOST };
+	term->is_hint = true;
+	return true;
+}
+
 static bool is_limit(const struct term *term)
 {
 	return term->comparison == COMPARE_AT_LEAST || term->comparison == COMPARE_AT_MOST;
@@ -49,7 +76,8 @@ static void take_terms(struct plan *plan, sqlite3_index_info *info)
 		sqlite3_value *value;
 
 		if (!info->aConstraint[i].usable || term.column < 0 ||
-		    !find_comparison(info, i, &term.comparison))
+		    !(find_comparison(info, i, &term.comparison) ||
+		      read_hint(plan->table, info, i, &term)))
 			continue;
 		if (type_in_sql(plan->table, term.column) == COLUMN_TEXT &&
 		    (is_limit(&term) || strcasecmp(sqlite3_vtab_collation(info, i), "BINARY")))
@@ -81,8 +109,7 @@ static bool choose_range(struct plan *plan, const sqlite3_index_info *info)
 	const struct virtual_table *table = plan->table;
 	int best = 0;
 
-	plan->seeks_ends =
-		table->dur_column >= 0 && limits_of(plan, end_column(table)) & LOWER_LIMIT;
+	plan->seeks_ends = limits_of(plan, end_column(table)) & LOWER_LIMIT;
 	for (const struct term *term = plan->terms; term < plan->terms + plan->term_count; term++) {
 		int limits = limits_of(plan, term->column);
 		bool is_narrow = limits == BOTH_LIMITS ||

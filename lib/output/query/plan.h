@@ -27,6 +27,7 @@ struct term {
 	enum comparison comparison;
 	bool is_literal; /* the value is the same each time */
 	bool is_key;	 /* of the index */
+	bool is_hint;	 /* the statement compares ts + dur, which has no affinity */
 };
 
 struct key_column {
@@ -104,7 +105,7 @@ static inline bool plan_uses(const struct plan *plan, int column)
 {
 	if (column == rowid_column(plan->table))
 		return plan->table->database->needs_rowids;
-	if (column == end_column(plan->table) && plan->table->dur_column < 0)
+	if (column == end_column(plan->table))
 		return false;
 	return plan->used_columns >> MIN(column, 63) & 1;
 }

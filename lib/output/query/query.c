@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/strmap.h"
+#include "output/query/hints.h"
 #include "output/query/plan.h"
 #include "output/query/printer.h"
 
@@ -49,7 +50,7 @@ static struct error *check_for_rowids(struct database *database, const char *sql
 	buf_printf(&explain, "EXPLAIN %s", sql);
 	TRY(buf_check(&explain));
 	/* It fails for a statement that is an EXPLAIN already, which reads no table. */
-	database_prepare(database, buf_string(&explain), &program, NULL);
+	sqlite3_prepare_v2(database->db, buf_string(&explain), -1, &program, NULL);
 	while (program && sqlite3_step(program) == SQLITE_ROW) {
 		const char *opcode = (const char *)sqlite3_column_text(program, OPCODE) ?: "";
 		int cursor = sqlite3_column_int(program, CURSOR);
@@ -121,12 +122,12 @@ static struct error *run_statement(struct database *database, const char *sql, c
 				   struct row_printer *printer, bool *has_run)
 {
 	auto_statement sqlite3_stmt *typed = NULL;
-	auto_statement sqlite3_stmt *statement = NULL;
+	auto_statement sqlite3_stmt *hinted = NULL;
 	auto_buf struct buf text = { 0 };
 	const char *start = *rest;
 
 	plans_clear(database);
-	if (database_prepare(database, start, &typed, rest))
+	if (sqlite3_prepare_v2(database->db, start, -1, &typed, rest))
 		return explain_sql_failure(database, sql, start);
 	if (!typed)
 		return NULL;
@@ -134,11 +135,11 @@ static struct error *run_statement(struct database *database, const char *sql, c
 	if (sqlite3_bind_parameter_count(typed))
 		return error_new(ERR_USAGE, "nothing gives the parameter %s a value",
 				 sqlite3_bind_parameter_name(typed, 1) ?: "?");
-	TRY(use_end_columns(database, start, *rest, &text));
-	TRY(check_for_rowids(database, buf_string(&text)));
-	if (database_prepare(database, buf_string(&text), &statement, NULL))
-		return explain_sql_failure(database, sql, NULL);
-	return print_rows(database, typed, statement, printer);
+	TRY(add_hints(database, sqlite3_sql(typed), &text));
+	/* A column with a keyword's name can spoil the hints, and the statement needs none. */
+	sqlite3_prepare_v2(database->db, buf_string(&text), -1, &hinted, NULL);
+	TRY(check_for_rowids(database, sqlite3_sql(hinted ?: typed)));
+	return print_rows(database, typed, hinted ?: typed, printer);
 }
 
 static struct error *run_statements(const struct query_request *request, const char *sql)

@@ -2,7 +2,7 @@
 /* Adds to SQLite's messages where the mistake is, and what may have been meant. */
 #include "base/nearest.h"
 #include "base/strf.h"
-#include "output/query/database.h"
+#include "output/query/hints.h"
 
 #define MOST_LISTED_TABLES 3
 
@@ -75,7 +75,7 @@ static struct error *advise_function(const struct database *database, const char
 		const char *text = (const char *)sqlite3_column_text(list, 0);
 		const char *copy = text ? arena_string(&names, text, strlen(text)) : NULL;
 
-		if (copy)
+		if (copy && !after(copy, HINT_PREFIX))
 			nearest_offer(&nearest, copy);
 	}
 	return nearest_advise(&nearest, err);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* SQLite's module: each table is a virtual table that exists without CREATE. */
 #include "output/query/cursor.h"
+#include "output/query/hints.h"
 
 static const char *declared_type(const struct column *column)
 {
@@ -33,8 +34,7 @@ static struct error *declare(struct virtual_table *self, sqlite3 *db)
 		if (table->derived && !strcmp(column->name, "dur"))
 			self->dur_column = i;
 	}
-	sqlite3_str_appendall(
-		schema, self->dur_column < 0 ? ")" : ", \"" END_COLUMN_NAME "\" BLOB HIDDEN)");
+	sqlite3_str_appendall(schema, ")");
 
 	char *text = sqlite3_str_finish(schema);
 	int code = text ? sqlite3_declare_vtab(db, text) : SQLITE_NOMEM;
@@ -158,6 +158,7 @@ struct error *add_virtual_tables(struct database *database)
 		.xEof = is_at_end,
 		.xColumn = get_column,
 		.xRowid = get_rowid,
+		.xFindFunction = find_hint,
 	};
 	size_t count;
 	struct table *const *tables = tables_list(database->request->tables, &count);

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+#include "output/query/hints.h"
+
+#include "base/strf.h"
+#include "base/words.h"
+#include "output/query/sql-tokens.h"
+
+#define COMPARISONS "< <= > >= = == between"
+/* These bind no tighter than a comparison, so a condition with one is left as it is. */
+#define LOOSE_OPERATORS "!= <> is not in like glob match regexp isnull notnull escape"
+#define CONDITION_ENDS                                                                            \
+	") , ; and or on where group having window order limit union intersect except join left " \
+	"right full inner cross natural select distinct from as when then else end asc desc nulls"
+#define RANDOM_FUNCTIONS "random randomblob"
+
+/* The tokens from @first to before @end. */
+struct span {
+	size_t first, end;
+};
+
+struct hinter {
+	struct database *database;
+	struct sql_tokens tokens;
+	struct buf *insertions; /* by token: what is to follow it */
+	int sum_count;
+};
+
+static void always_true(sqlite3_context *context, int count, sqlite3_value **values)
+{
+	(void)count;
+	(void)values;
+	sqlite3_result_int(context, 1);
+}
+
+int find_hint(sqlite3_vtab *table, int count, const char *name,
+	      void (**function)(sqlite3_context *, int, sqlite3_value **), void **context)
+{
+	(void)table;
+	(void)count;
+	if (!has_prefix(name, HINT_PREFIX))
+		return 0;
+	*function = always_true;
+	*context = NULL;
+	return SQLITE_INDEX_CONSTRAINT_FUNCTION + (int)strtol(name + strlen(HINT_PREFIX), NULL, 10);
+}
+
+static bool has_any(const struct sql_tokens *tokens, struct span span, const char *words)
+{
+	for (size_t i = span.first; i < span.end; i++)
+		if (sql_keyword_is(tokens, i, words))
+			return true;
+	return false;
+}
+
+/* Whether @side is "ts + dur" or "a.ts + a.dur", in either order. Sets its two columns. */
+static bool is_sum(const struct sql_tokens *tokens, struct span side, struct span *ts,
+		   struct span *dur)
+{
+	while (sql_token_is(tokens, side.first, "(") &&
+	       tokens->list.items[side.first].group_end + 1 == side.end)
+		side = (struct span){ side.first + 1, side.end - 1 };
+
+	size_t plus = side.first + (sql_token_is(tokens, side.first + 1, ".") ? 3 : 1);
+
+	if (!sql_token_is(tokens, plus, "+") ||
+	    side.end != plus + (sql_token_is(tokens, plus + 2, ".") ? 4 : 2))
+		return false;
+	*ts = (struct span){ side.first, plus };
+	*dur = (struct span){ plus + 1, side.end };
+	if (sql_token_is(tokens, ts->end - 1, "dur"))
+		SWAP(*ts, *dur);
+	return sql_token_is(tokens, ts->end - 1, "ts") && sql_token_is(tokens, dur->end - 1, "dur");
+}
+
+static void put_span(const struct sql_tokens *tokens, struct span span, struct buf *out)
+{
+	const struct sql_token *first = &tokens->list.items[span.first];
+	const struct sql_token *last = &tokens->list.items[span.end - 1];
+
+	buf_append(out, first->text, last->text + last->len - first->text);
+}
+
+/* If @side is a sum, adds the hints that it is at least or at most @limit. */
+static void hint_side(struct hinter *self, struct span side, enum hint_kind kind, struct span limit,
+		      struct buf *out)
+{
+	const struct sql_tokens *tokens = &self->tokens;
+	struct span ts, dur;
+
+	if (self->sum_count == MOST_HINTED_SUMS || limit.first >= limit.end ||
+	    !is_sum(tokens, side, &ts, &dur) || has_any(tokens, limit, RANDOM_FUNCTIONS))
+		return;
+
+	int first = HINT_KINDS * self->sum_count++;
+
+	buf_printf(out, " AND " HINT_PREFIX "%d(", first + HINT_TS);
+	put_span(tokens, ts, out);
+	buf_printf(out, ", 0) AND " HINT_PREFIX "%d(", first + (int)kind);
+	put_span(tokens, dur, out);
+	buf_puts(out, ", ");
+	put_span(tokens, limit, out);
+	buf_puts(out, ") ");
+}
+
+static void hint_order(struct hinter *self, struct span lesser, struct span greater,
+		       struct buf *out)
+{
+	hint_side(self, greater, HINT_END_AT_LEAST, lesser, out);
+	hint_side(self, lesser, HINT_END_AT_MOST, greater, out);
+}
+
+/* Hints the condition at @first, if it is one comparison. Returns the place after it. */
+static size_t hint_condition(struct hinter *self, size_t first)
+{
+	const struct sql_tokens *tokens = &self->tokens;
+	size_t at = first, sign = 0, and = 0, operators = 0, open_betweens = 0;
+
+	for (; at < tokens->list.count; at = tokens->list.items[at].group_end + 1) {
+		if (open_betweens && sql_token_is(tokens, at, "and")) {
+			open_betweens--;
+			and = at;
+		} else if (sql_keyword_is(tokens, at, CONDITION_ENDS)) {
+			break;
+		} else if (sql_keyword_is(tokens, at, COMPARISONS " " LOOSE_OPERATORS)) {
+			open_betweens += sql_token_is(tokens, at, "between");
+			operators++;
+			sign = at;
+		}
+	}
+	if (operators != 1 || open_betweens)
+		return at;
+
+	struct span left = { first, sign }, right = { sign + 1, and?: at };
+	struct buf *out = &self->insertions[at - 1];
+
+	if (sql_token_is(tokens, sign, "> >= = == between"))
+		hint_order(self, right, left, out);
+	if (sql_token_is(tokens, sign, "< <= = =="))
+		hint_order(self, left, right, out);
+	if (and)
+		hint_order(self, left, (struct span){ and+1, at }, out);
+	return at;
+}
+
+/*
+ * SQLite copies the rows of a WITH that is used twice, and then has no index for a range. One that
+ * only picks rows and columns of a table is better read through the table's own index.
+ */
+static bool only_picks(const struct sql_tokens *tokens, size_t open)
+{
+	struct span body = { open + 2, tokens->list.items[open].group_end };
+	size_t at = body.first;
+
+	if (!sql_token_is(tokens, open + 1, "select"))
+		return false;
+	for (; at < body.end && !sql_token_is(tokens, at, "from"); at++)
+		if (!sql_token_is_word(tokens, at) && !sql_token_is(tokens, at, ", .") &&
+		    !(sql_token_is(tokens, at, "*") && sql_token_is(tokens, at + 1, ", from")))
+			return false;
+	return at < body.end &&
+	       !has_any(tokens, body, "select distinct join group limit " RANDOM_FUNCTIONS);
+}
+
+static void find_insertions(struct hinter *self)
+{
+	const struct sql_tokens *tokens = &self->tokens;
+	bool is_in_condition = false;
+
+	for (size_t i = 0; i < tokens->list.count; i++) {
+		if (sql_token_is(tokens, i, "as") && sql_token_is(tokens, i + 1, "(") &&
+		    only_picks(tokens, i + 1))
+			buf_puts(&self->insertions[i], " NOT MATERIALIZED ");
+		/* The columns of a view are named after their text, so that must stay. */
+		if (sql_token_is(tokens, i, "select where on"))
+			is_in_condition = !sql_token_is(tokens, i, "select");
+		if (!is_in_condition || !sql_token_is(tokens, i, "where on or ("))
+			continue;
+		for (size_t at = hint_condition(self, i + 1); sql_token_is(tokens, at, "and");)
+			at = hint_condition(self, at + 1);
+	}
+}
+
+static struct error *define_hints(struct database *database, int sum_count)
+{
+	for (; database->defined_hints < HINT_KINDS * sum_count; database->defined_hints++)
+		if (sqlite3_create_function(database->db,
+					    strf(HINT_PREFIX "%d", database->defined_hints).text, 2,
+					    SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS,
+					    NULL, always_true, NULL, NULL))
+			return error_nomem();
+	return NULL;
+}
+
+static struct error *put_hinted(struct hinter *self, const char *rest, struct buf *out)
+{
+	size_t count = self->tokens.list.count;
+	auto_free struct buf *insertions = calloc(count + 1, sizeof(*insertions));
+
+	if (!insertions)
+		return error_nomem();
+	self->insertions = insertions;
+	find_insertions(self);
+	for (size_t i = 0; i < count; i++) {
+		const char *end = self->tokens.list.items[i].text + self->tokens.list.items[i].len;
+
+		buf_append(out, rest, end - rest);
+		buf_append(out, insertions[i].data, insertions[i].len);
+		out->failed |= insertions[i].failed;
+		buf_release(&insertions[i]);
+		rest = end;
+	}
+	/* A view keeps its numbers. */
+	if (sql_token_is(&self->tokens, 0, "create"))
+		self->database->sums_in_views = self->sum_count;
+	return buf_check(out) ?: define_hints(self->database, self->sum_count);
+}
+
+struct error *add_hints(struct database *database, const char *statement, struct buf *out)
+{
+	struct hinter self = { database, .sum_count = database->sums_in_views };
+	struct error *err = sql_tokens_split(&self.tokens, statement);
+
+	err = err ?: put_hinted(&self, statement, out);
+	free(self.tokens.list.items);
+	return err;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * SQLite tells a virtual table only of conditions on plain columns. But to find the intervals
+ * around a time, an index needs the condition on "ts + dur", or each seek would read all earlier
+ * ones. So a statement gains hints, which are functions that are always true. To "a.ts + a.dur > X"
+ * it adds "AND hint_0(a.ts, 0) AND hint_1(a.dur, X)". SQLite passes each hint to the table that its
+ * column comes from, even through views. If one table gets both, the sum is the end of its own
+ * interval.
+ */
+#pragma once
+
+#include "output/query/database.h"
+
+/* A hint's number is that of its sum times HINT_KINDS, plus its kind. */
+enum hint_kind {
+	HINT_TS,
+	HINT_END_AT_LEAST,
+	HINT_END_AT_MOST,
+	HINT_KINDS
+};
+
+#define HINT_PREFIX "flyrec_hint_"
+/* A table gets a hint as the operator SQLITE_INDEX_CONSTRAINT_FUNCTION plus its number, in a byte.
+ */
+#define MOST_HINTED_SUMS 32
+
+/* Appends @statement with its hints. */
+must_check struct error *add_hints(struct database *database, const char *statement,
+				   struct buf *out);
+/* The module's xFindFunction. */
+int find_hint(sqlite3_vtab *table, int count, const char *name,
+	      void (**function)(sqlite3_context *, int, sqlite3_value **), void **context);
