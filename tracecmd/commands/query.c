@@ -39,9 +39,19 @@ static const char epilogue[] =
 	"\n"
 	"  flyrec query \"select comm, sum(dur) from thread_state where state = 'running' group by 1\"\n";
 
-static bool is_file(const char *text)
+/* SQL names no file, and it has spaces where a mistyped name of a trace is likely to have none. */
+static const char *find_sql_operand(const struct query_args *args)
 {
-	return !access(text, F_OK);
+	const char *first = NULL;
+
+	array_for_each(operand, &args->operands) {
+		if (!access(*operand, F_OK))
+			continue;
+		if (strpbrk(*operand, " \t\n"))
+			return *operand;
+		first = first ?: *operand;
+	}
+	return first;
 }
 
 /* Sets *@sql to the operand that is the SQL, if there is one. The others are traces. */
@@ -49,12 +59,10 @@ static struct error *sort_operands(struct query_args *args, const char **sql)
 {
 	bool wants_sql = !args->sql_path && !args->lists_tables;
 
-	array_for_each(operand, &args->operands) {
-		if (wants_sql && !*sql && !is_file(*operand))
-			*sql = *operand;
-		else
+	*sql = wants_sql ? find_sql_operand(args) : NULL;
+	array_for_each(operand, &args->operands)
+		if (*operand != *sql)
 			TRY(input_args_add_file(&args->input, *operand));
-	}
 	if (*sql && !strcmp(*sql, "-"))
 		args->sql_path = take_ptr(sql);
 	if (wants_sql && !*sql && !args->sql_path && !isatty(STDIN_FILENO))

@@ -23,6 +23,9 @@ OFFERS = {
     "flyrec record -e sched truncat": "truncate",
     "flyrec record -e my-script": "my-scriptlet.c",
     "flyrec record --sys p": "proc psi",
+    "flyrec query --t": "--tables --to --ts-offset --ts2secs",
+    "flyrec query -i sample.dat -F sched_wak": "sched_wake_idle_without_ipi sched_wakeup "
+                                               "sched_wakeup_new sched_waking",
     "flyrec diff --by m": "max mean median",
     "flyrec diff sample.dat --only cpu_": "cpu_time",
     # Bash's own completion of file names takes over.

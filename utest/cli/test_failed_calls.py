@@ -28,6 +28,8 @@ READERS = {
     "summary-json": f"summary --json {MIXED}",
     "summary-html": f"summary --html out {MIXED}",
     "diff": f"diff --html out {SCHED} {MIXED}",
+    "query": f"query --json -f {ROOT}/utest/cli/join.sql {SCHED}",
+    "query-tables": f"query --tables {MIXED}",
     "export-perfetto": f"export --format perfetto -o out {MIXED}",
     "export-jsonl": f"export --format jsonl {MIXED}",
     "export-csv": f"export --format csv -o tables {SCHED}",
