@@ -107,6 +107,14 @@ with c as (select ts as end from e) select end, ts from c, thread_state where ts
 with c as (select x.ts, y.dur, y.ts as ts2, x.dur as dur2 from thread_state x join thread_state y
     on y.ts = x.ts + 2000), d as (select ts2 as ts, dur2 as dur from c where ts + dur > 200000)
     select * from d where ts + dur > 100000
+select a.ts, b.ts from e a join e b on b.ts > a.ts and b.ts - a.ts < 6000
+select a.ts, b.ts from e a left join e b on b.ts - a.ts between -2000 and 4 * 1e3
+select a.ts, b.ts from e a left join e b on abs(a.ts - b.ts) <= 4000 and 0 < (a.ts - b.ts)
+select a.ts, b.ts from e a left join e b on abs(a.ts - b.ts) > 290000
+select a.ts, b.ts from e a left join e b on a.ts - b.ts = 2000 - 4000
+select a.ts, b.ts from e a left join e b on b.ts - a.n < 9000 where a.ts < 50000
+select a.ts, b.ts from e a left join e b on b.ts - a.word < 9000 and b.ts - a.ts < '1'
+select ts from e where ts - 5000 < 9000.5 or 200000.5 - ts < -90000
 with c as (select count(*) as n from e) select * from c a, c b
 select 'x.ts + x.dur > 1', ts + dur > 9000 /* ts + dur > 1 */ from thread_state where ts + dur > 1e5
 """.replace("\n    ", " ").strip().splitlines()
@@ -197,6 +205,12 @@ JOINS = {
               "and w.ts between s.ts and s.ts + s.dur where state = 'running'",
     "around": "select count(s.ts) from sched_waking w left join thread_state s on s.cpu = w.cpu "
               "and state = 'running' and w.ts between s.ts and s.ts + s.dur",
+    "difference": "select count(*) from sched_waking w join sched_switch s on s.cpu = w.cpu "
+                  "and s.ts > w.ts and s.ts - w.ts < 2000",
+    "distance": "select count(*) from sched_waking w left join sched_switch s "
+                "on abs(s.ts - w.ts) < 1.5e3 where s.ts > w.ts + 0 is 1",
+    "limited": "select count(*) from sched_waking w join sched_switch s on s.next_pid = field_pid "
+               "and s.ts between w.ts and w.ts + 1000 where s.ts > 1 * 1e3 and s.ts < 9 * 1e9",
     "inside": "select count(nullif((select count(*) from thread_state b where b.cpu = a.cpu and "
               "b.ts >= a.ts and b.ts + b.dur <= a.ts + a.dur), 0)) from thread_state a "
               "where state = 'running'",

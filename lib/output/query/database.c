@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Opens the connection, and keeps its statements from doing anything but read. */
+#include "output/query/hints.h"
 #include "output/query/plan.h"
 
 /* Each of SQLite's own sorts takes as much memory as the cache, before it uses a file. */
@@ -59,7 +60,7 @@ static int configure(struct database *database)
 		       ?: sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DDL, 0, NULL)
 		       ?: sqlite3_drop_modules(db, kept_modules)
 		       ?: sqlite3_exec(db, SETTINGS, NULL, NULL, NULL)
-		       ?: add_functions(database)
+		       ?: add_functions(database) ?: define_hints(db)
 		       ?: sqlite3_set_authorizer(db, authorize, NULL);
 }
 

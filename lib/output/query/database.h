@@ -21,7 +21,7 @@ struct database {
 	ARRAY(struct virtual_table) tables; /* by the tables' index */
 	ARRAY(struct plan *) plans;	    /* of the current statement, by idxNum */
 	bool needs_rowids;		    /* the current statement does */
-	int defined_hints, sums_in_views;   /* see hints.h */
+	int sums_in_views;		    /* see hints.h */
 };
 
 struct virtual_table {

@@ -32,6 +32,18 @@ static void always_true(sqlite3_context *context, int count, sqlite3_value **val
 	sqlite3_result_int(context, 1);
 }
 
+int define_hints(sqlite3 *db)
+{
+	int code = SQLITE_OK;
+
+	for (int i = 0; !code && i < HINT_COUNT; i++)
+		code = sqlite3_create_function(db, strf(HINT_PREFIX "%d", i).text, 2,
+					       SQLITE_UTF8 | SQLITE_DETERMINISTIC |
+						       SQLITE_INNOCUOUS,
+					       NULL, always_true, NULL, NULL);
+	return code;
+}
+
 int find_hint(sqlite3_vtab *table, int count, const char *name,
 	      void (**function)(sqlite3_context *, int, sqlite3_value **), void **context)
 {
@@ -52,24 +64,45 @@ static bool has_any(const struct sql_tokens *tokens, struct span span, const cha
 	return false;
 }
 
-/* Whether @side is "ts + dur" or "a.ts + a.dur", in either order. Sets its two columns. */
+static bool is_in_parentheses(const struct sql_tokens *tokens, struct span span)
+{
+	return sql_token_is(tokens, span.first, "(") &&
+	       tokens->list.items[span.first].group_end + 1 == span.end;
+}
+
+/* Whether @side is two columns, each perhaps with its table, and @sign between them. */
+static bool is_pair(const struct sql_tokens *tokens, struct span side, const char *sign,
+		    struct span *left, struct span *right)
+{
+	while (is_in_parentheses(tokens, side))
+		side = (struct span){ side.first + 1, side.end - 1 };
+
+	size_t middle = side.first + (sql_token_is(tokens, side.first + 1, ".") ? 3 : 1);
+
+	*left = (struct span){ side.first, middle };
+	*right = (struct span){ middle + 1, side.end };
+	return sql_token_is(tokens, middle, sign) &&
+	       side.end == middle + (sql_token_is(tokens, middle + 2, ".") ? 4 : 2);
+}
+
 static bool is_sum(const struct sql_tokens *tokens, struct span side, struct span *ts,
 		   struct span *dur)
 {
-	while (sql_token_is(tokens, side.first, "(") &&
-	       tokens->list.items[side.first].group_end + 1 == side.end)
-		side = (struct span){ side.first + 1, side.end - 1 };
-
-	size_t plus = side.first + (sql_token_is(tokens, side.first + 1, ".") ? 3 : 1);
-
-	if (!sql_token_is(tokens, plus, "+") ||
-	    side.end != plus + (sql_token_is(tokens, plus + 2, ".") ? 4 : 2))
+	if (!is_pair(tokens, side, "+", ts, dur))
 		return false;
-	*ts = (struct span){ side.first, plus };
-	*dur = (struct span){ plus + 1, side.end };
 	if (sql_token_is(tokens, ts->end - 1, "dur"))
 		SWAP(*ts, *dur);
 	return sql_token_is(tokens, ts->end - 1, "ts") && sql_token_is(tokens, dur->end - 1, "dur");
+}
+
+/* Whether it is arithmetic on literal numbers. */
+static bool is_number(const struct sql_tokens *tokens, struct span span)
+{
+	for (size_t i = span.first; i < span.end; i++)
+		if (!isdigit((unsigned char)*tokens->list.items[i].text) &&
+		    !sql_token_is(tokens, i, "+ - * / ( ) ."))
+			return false;
+	return span.first < span.end;
 }
 
 static void put_span(const struct sql_tokens *tokens, struct span span, struct buf *out)
@@ -102,11 +135,46 @@ static void hint_side(struct hinter *self, struct span side, enum hint_kind kind
 	buf_puts(out, ") ");
 }
 
+static void put_time_hint(const struct sql_tokens *tokens, int hint, struct span column,
+			  struct span other, char sign, struct span limit, struct buf *out)
+{
+	buf_printf(out, " AND " HINT_PREFIX "%d(", hint);
+	put_span(tokens, column, out);
+	buf_puts(out, ", ");
+	put_span(tokens, other, out);
+	buf_printf(out, " %c (", sign);
+	put_span(tokens, limit, out);
+	buf_puts(out, ")) ");
+}
+
+/* The same if @side is "b.ts - a.ts", or its abs(). */
+static void hint_difference(const struct sql_tokens *tokens, struct span side, bool is_at_most,
+			    struct span limit, struct buf *out)
+{
+	bool is_absolute = is_at_most && sql_token_is(tokens, side.first, "abs") &&
+			   is_in_parentheses(tokens, (struct span){ side.first + 1, side.end });
+	int same = is_at_most ? HINT_TS_AT_MOST : HINT_TS_AT_LEAST;
+	int opposite = is_at_most ? HINT_TS_AT_LEAST : HINT_TS_AT_MOST;
+	struct span b, a;
+
+	side.first += is_absolute;
+	if (!is_pair(tokens, side, "-", &b, &a) || !is_number(tokens, limit) ||
+	    !(sql_token_is(tokens, b.end - 1, "ts") || sql_token_is(tokens, a.end - 1, "ts")))
+		return;
+	for (int turn = 0; turn <= is_absolute; turn++) {
+		put_time_hint(tokens, same, b, a, '+', limit, out);
+		put_time_hint(tokens, opposite, a, b, '-', limit, out);
+		SWAP(a, b);
+	}
+}
+
 static void hint_order(struct hinter *self, struct span lesser, struct span greater,
 		       struct buf *out)
 {
 	hint_side(self, greater, HINT_END_AT_LEAST, lesser, out);
 	hint_side(self, lesser, HINT_END_AT_MOST, greater, out);
+	hint_difference(&self->tokens, greater, false, lesser, out);
+	hint_difference(&self->tokens, lesser, true, greater, out);
 }
 
 /* Hints the condition at @first, if it is one comparison. Returns the place after it. */
@@ -180,17 +248,6 @@ static void find_insertions(struct hinter *self)
 	}
 }
 
-static struct error *define_hints(struct database *database, int sum_count)
-{
-	for (; database->defined_hints < HINT_KINDS * sum_count; database->defined_hints++)
-		if (sqlite3_create_function(database->db,
-					    strf(HINT_PREFIX "%d", database->defined_hints).text, 2,
-					    SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS,
-					    NULL, always_true, NULL, NULL))
-			return error_nomem();
-	return NULL;
-}
-
 static struct error *put_hinted(struct hinter *self, const char *rest, struct buf *out)
 {
 	size_t count = self->tokens.list.count;
@@ -212,7 +269,7 @@ static struct error *put_hinted(struct hinter *self, const char *rest, struct bu
 	/* A view keeps its numbers. */
 	if (sql_token_is(&self->tokens, 0, "create"))
 		self->database->sums_in_views = self->sum_count;
-	return buf_check(out) ?: define_hints(self->database, self->sum_count);
+	return buf_check(out);
 }
 
 struct error *add_hints(struct database *database, const char *statement, struct buf *out)

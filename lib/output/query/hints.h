@@ -6,6 +6,7 @@
  * it adds "AND hint_0(a.ts, 0) AND hint_1(a.dur, X)". SQLite passes each hint to the table that its
  * column comes from, even through views. If one table gets both, the sum is the end of its own
  * interval.
+ * Likewise, "b.ts - a.ts < 100" gains a hint that limits each of the two times by the other.
  */
 #pragma once
 
@@ -23,7 +24,15 @@ enum hint_kind {
 /* A table gets a hint as the operator SQLITE_INDEX_CONSTRAINT_FUNCTION plus its number, in a byte.
  */
 #define MOST_HINTED_SUMS 32
+/* The hints of differences need no pairing, so two numbers serve them all. */
+enum {
+	HINT_TS_AT_LEAST = MOST_HINTED_SUMS * HINT_KINDS,
+	HINT_TS_AT_MOST,
+	HINT_COUNT
+};
 
+/* Returns SQLite's code. */
+int define_hints(sqlite3 *db);
 /* Appends @statement with its hints. */
 must_check struct error *add_hints(struct database *database, const char *statement,
 				   struct buf *out);

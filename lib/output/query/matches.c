@@ -4,6 +4,9 @@
 
 #include "output/query/plan.h"
 
+/* Of a few operations on doubles that stand for 64-bit integers. */
+#define MOST_ROUNDING 4096
+
 static struct match match_numbers(enum comparison comparison, int64_t low, int64_t high)
 {
 	if (comparison == COMPARE_AT_LEAST)
@@ -39,6 +42,19 @@ static struct match match_number(enum column_type type, enum comparison comparis
 			     clamp_to_integer(floor(real)));
 }
 
+/*
+ * A hint stands for a comparison with an expression. That has no affinity, so a text may compare
+ * either way, and reals have been rounded in another order.
+ */
+static struct match match_loosely(enum comparison comparison, sqlite3_value *value)
+{
+	if (sqlite3_value_type(value) != SQLITE_FLOAT)
+		return (struct match){ MATCH_RANGE, .low = INT64_MIN, .high = INT64_MAX };
+	return match_numbers(comparison,
+			     clamp_to_integer(sqlite3_value_double(value) - MOST_ROUNDING),
+			     clamp_to_integer(sqlite3_value_double(value) + MOST_ROUNDING));
+}
+
 static struct error *match_text(sqlite3_value *value, struct match *out)
 {
 	/* Either side may be converted, by the affinity of an expression that we cannot see. */
@@ -68,8 +84,8 @@ struct error *match_value(const struct virtual_table *table, const struct term *
 	}
 	if (type == COLUMN_TEXT)
 		return match_text(value, out);
-	if (sqlite3_value_type(value) == SQLITE_TEXT && term->is_hint) {
-		*out = (struct match){ MATCH_RANGE, .low = INT64_MIN, .high = INT64_MAX };
+	if (term->is_hint && sqlite3_value_type(value) != SQLITE_INTEGER) {
+		*out = match_loosely(term->comparison, value);
 		return NULL;
 	}
 	if (sqlite3_value_type(value) != SQLITE_TEXT) {

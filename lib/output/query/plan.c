@@ -54,6 +54,13 @@ static bool read_hint(const struct virtual_table *table, const sqlite3_index_inf
 	int op = info->aConstraint[i].op;
 	int kind = (op - SQLITE_INDEX_CONSTRAINT_FUNCTION) % HINT_KINDS;
 
+	if (op >= SQLITE_INDEX_CONSTRAINT_FUNCTION + HINT_TS_AT_LEAST) {
+		term->comparison = op == SQLITE_INDEX_CONSTRAINT_FUNCTION + HINT_TS_AT_LEAST
+					   ? COMPARE_AT_LEAST
+					   : COMPARE_AT_MOST;
+		term->is_hint = true;
+		return term->column == table->ts_column;
+	}
 	if (op < SQLITE_INDEX_CONSTRAINT_FUNCTION || kind == HINT_TS ||
 	    term->column != table->dur_column ||
 	    !has_constraint(info, table->ts_column, op - kind + HINT_TS))
@@ -183,7 +190,7 @@ static void estimate(const struct plan *plan, bool is_narrow, sqlite3_index_info
 {
 	const struct table *table = plan->table->table;
 	double rows = table->derived && !strcmp(table->name, "task") ? USUAL_TASKS : USUAL_ROWS;
-	double cost = rows, share = is_narrow ? 1e-4 : plan->range_column >= 0 ? 0.5 : 1;
+	double cost = rows, share = 1;
 	bool has_literals = false, has_list_key = false;
 
 	for (const struct term *term = plan->terms; term < plan->terms + plan->term_count; term++) {
@@ -197,8 +204,19 @@ static void estimate(const struct plan *plan, bool is_narrow, sqlite3_index_info
 	}
 	if (has_literals)
 		cost *= has_list_key ? COST_WITH_LITERALS * 0.8 : COST_WITH_LITERALS;
+	if (is_narrow) {
+		rows *= 1e-3;
+		cost *= share * 1e-5;
+	} else {
+		/*
+		 * A join by a range with one limit is quadratic. It must lose to the other order,
+		 * even if limits such as 10 * 1e9, which we cannot tell from a join's, make the
+		 * outer table look small.
+		 */
+		cost *= plan->range_column >= 0 ? 0.4 : share;
+	}
 	info->estimatedRows = (sqlite3_int64)MAX(rows * share, 2);
-	info->estimatedCost = cost * share + SEEK_COST;
+	info->estimatedCost = cost + SEEK_COST;
 }
 
 struct error *plan_choose(struct virtual_table *table, sqlite3_index_info *info)

@@ -27,7 +27,7 @@ struct term {
 	enum comparison comparison;
 	bool is_literal; /* the value is the same each time */
 	bool is_key;	 /* of the index */
-	bool is_hint;	 /* the statement compares ts + dur, which has no affinity */
+	bool is_hint;	 /* see hints.h */
 };
 
 struct key_column {
