@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/utf8.h"
 
 static printf_like(1) struct phrase phrase(const char *format, ...)
 {
@@ -89,4 +90,9 @@ struct phrase priority_words(int64_t priority)
 	if (priority < 100)
 		return phrase("RT %d", (int)(99 - priority));
 	return priority == 120 ? phrase("normal") : phrase("nice %d", (int)(priority - 120));
+}
+
+void put_name(const char *name, struct buf *out)
+{
+	buf_append_visible(out, name, strlen(name), "");
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Numbers as people read them. */
+/* Numbers and names as people read them. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/buf.h"
 
 struct phrase {
 	char text[96];
@@ -22,3 +22,6 @@ struct phrase window_options(uint64_t from, uint64_t to, bool in_seconds);
 struct phrase real_words(double value);
 /* Of the kernel's priority: "RT 90", "deadline", "normal" or "nice 5". */
 struct phrase priority_words(int64_t priority);
+
+/* Appends text from a trace, with its control characters escaped. */
+void put_name(const char *name, struct buf *out);

@@ -2,7 +2,6 @@
 /* The words for one step of a path. */
 #include "output/explain/prose.h"
 
-#include "base/utf8.h"
 #include "base/words.h"
 
 /* A step is listed if it has this part of the time. */
@@ -46,17 +45,12 @@ double percent_of(const struct explanation *e, uint64_t duration)
 	return 100 * (double)duration / (double)MAX(window_length(e->subject.window), 1);
 }
 
-void put_visible(const char *text, struct buf *out)
-{
-	buf_append_visible(out, text, strlen(text), "");
-}
-
 void put_thread_name(const struct thread *thread, int priority, bool has_pid, struct buf *out)
 {
 	bool has_priority = priority != NORMAL_PRIORITY && priority != UNKNOWN_PRIORITY;
 
 	has_pid |= !strcmp(thread->name, "<...>");
-	put_visible(thread->name, out);
+	put_name(thread->name, out);
 	if (!thread->info.pid || !(has_pid || has_priority))
 		return;
 	buf_puts(out, " (");
@@ -119,7 +113,7 @@ static void put_place(const struct state_detail *detail, struct buf *out)
 		buf_puts(out, " on a pipe");
 	} else if (syscall) {
 		buf_puts(out, " in ");
-		put_visible(syscall, out);
+		put_name(syscall, out);
 	} else if (find_frame(detail->stack, "handle_mm_fault")) {
 		buf_puts(out, " in a page fault");
 	}
@@ -143,11 +137,11 @@ static void put_handler(const struct interned_name *handler, struct buf *out)
 		buf_puts(out, !strcmp(bare, "interrupt") || !strcmp(bare, "NMI") ? "an "
 			      : !strcmp(bare, "softirq")			 ? "a "
 										 : "the ");
-		put_visible(bare, out);
+		put_name(bare, out);
 		return;
 	}
 	buf_puts(out, "the interrupt ");
-	put_visible(bare, out);
+	put_name(bare, out);
 	if (number_len > (int)strlen("irq"))
 		buf_printf(out, " (%.*s)", number_len, handler->text);
 }
@@ -329,7 +323,7 @@ void put_step(const struct explanation *e, const struct path_step *step, struct 
 		return;
 	}
 	if (step->depth > 1) {
-		put_visible(step->thread->name, out);
+		put_name(step->thread->name, out);
 		buf_putc(out, ' ');
 	}
 	put_clause(&(struct wording){ e, true, 0, out }, step);

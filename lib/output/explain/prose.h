@@ -8,7 +8,6 @@
 struct phrase time_taken(const struct explanation *e, uint64_t duration);
 /* Of the subject's time. */
 double percent_of(const struct explanation *e, uint64_t duration);
-void put_visible(const char *text, struct buf *out);
 /* "hog (pid 12, RT 50)" */
 void put_thread(const struct thread *thread, int priority, struct buf *out);
 void put_thread_name(const struct thread *thread, int priority, bool has_pid, struct buf *out);

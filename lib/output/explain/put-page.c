@@ -105,7 +105,7 @@ static void draw_path(const struct explanation *e, struct buf *out)
 	open_picture("path", height, out);
 	for (size_t i = 0; i < picture.count; i++) {
 		buf_printf(out, "<text y=\"%zu\">", (i + 1) * PICTURE_LINE - 5);
-		put_visible(picture.names[i], &words);
+		put_name(picture.names[i], &words);
 		put_as_html(&words, out);
 		buf_puts(out, "</text>");
 	}
@@ -136,8 +136,7 @@ void explanation_put_page(const struct explanation *e, struct buf *out)
 	auto_buf struct buf words = { 0 };
 
 	buf_puts(&words, "Why ");
-	put_visible(e->subject.type == SUBJECT_INTERVAL ? e->subject.name : e->thread->name,
-		    &words);
+	put_name(e->subject.type == SUBJECT_INTERVAL ? e->subject.name : e->thread->name, &words);
 	buf_printf(&words, " took %s", time_taken(e, window_length(e->subject.window)).text);
 	page_start(&words, style, NULL, out);
 	put_verdict(e, &words);

@@ -32,9 +32,9 @@ static void put_values(const struct explanation *e, struct buf *out)
 	buf_puts(out, "\nValues\n");
 	for (struct span_value value; span_values_next(&values, &value);) {
 		buf_puts(out, "  ");
-		put_visible(value.key, out);
+		put_name(value.key, out);
 		buf_puts(out, " = ");
-		put_visible(value.text, out);
+		put_name(value.text, out);
 		buf_putc(out, '\n');
 	}
 }
@@ -82,7 +82,7 @@ static void put_path_line(const struct explanation *e, const struct path_step *s
 	put_indent(step->depth + 1, out);
 	for (int i = 0; i < FRAMES_IN_LINE && frame->name; i++, frame = frame->parent) {
 		buf_puts(out, i ? " < " : "at ");
-		put_visible(frame->name->text, out);
+		put_name(frame->name->text, out);
 	}
 	buf_putc(out, '\n');
 }
@@ -122,9 +122,8 @@ static void put_stack(const struct explanation *e, struct buf *out)
 
 	if (frame) {
 		buf_puts(out, "\nStack of ");
-		put_visible(
-			(cause->key.detail || !cause->other ? cause->thread : cause->other)->name,
-			out);
+		put_name((cause->key.detail || !cause->other ? cause->thread : cause->other)->name,
+			 out);
 	} else if ((frame = e->spike.stack)) {
 		buf_puts(out, "\nStack at the timer's interrupt");
 	} else {
@@ -132,7 +131,7 @@ static void put_stack(const struct explanation *e, struct buf *out)
 	}
 	for (int i = 0; i < MOST_FRAMES && frame->name; i++, frame = frame->parent) {
 		buf_puts(out, "\n  ");
-		put_visible(frame->name->text, out);
+		put_name(frame->name->text, out);
 	}
 	buf_putc(out, '\n');
 }
@@ -143,7 +142,7 @@ static void put_inner_calls(const struct explanation *e, struct buf *out)
 		buf_puts(out, "\nCalls in it, by their own time\n");
 	array_for_each(call, &e->inner_calls) {
 		put_figures(e, call->own, out);
-		put_visible(call->name, out);
+		put_name(call->name, out);
 		buf_printf(out, " (%s, %s%s)\n", interval_words[call->kind].label,
 			   counted(call->count, "time", "times").text, call->open ? ", open" : "");
 	}
@@ -173,7 +172,7 @@ static void put_awaited(const struct explanation *e, struct buf *out)
 			 "\nWhat it awaited, each within the one before, by the time suspended\n");
 	array_for_each(call, &e->awaited) {
 		put_figures(e, call->suspended, out);
-		put_visible(call->name, out);
+		put_name(call->name, out);
 		buf_printf(out, " (%s)\n", counted(call->count, "time", "times").text);
 	}
 }
@@ -215,7 +214,7 @@ void put_evidence(const struct explanation *e, struct buf *out)
 	put_members(e, out);
 	buf_putc(out, '\n');
 	array_for_each(note, &e->notes) {
-		put_visible(*note, out);
+		put_name(*note, out);
 		buf_puts(out, note + 1 < e->notes.items + e->notes.count ? "\n" : "\n\n");
 	}
 	put_report_command(e, out);

@@ -57,7 +57,7 @@ static void put_opening(const struct explanation *e, struct buf *out)
 	uint64_t running = e->states[STATE_RUNNING];
 
 	if (subject->type == SUBJECT_INTERVAL || subject->type == SUBJECT_PERIOD)
-		put_visible(subject->name, out);
+		put_name(subject->name, out);
 	else
 		put_thread_name(e->thread, e->path.root.priority, false, out);
 	switch (subject->type) {
@@ -104,7 +104,7 @@ static void put_next_parts(const struct explanation *e, struct buf *out)
 		if (part->largest == e->cause.largest)
 			continue;
 		buf_puts(out, count++ ? "; " : " Other parts: ");
-		put_visible(part->largest->thread->name, out);
+		put_name(part->largest->thread->name, out);
 		buf_putc(out, ' ');
 		put_clause(&(struct wording){ e, .duration = part->total, .is_brief = true,
 					      .out = out },
@@ -118,14 +118,14 @@ static void put_awaits(const struct explanation *e, struct buf *out)
 	buf_printf(out, " It was suspended for %s", time_taken(e, e->suspended).text);
 	array_for_each(call, &e->awaited) {
 		buf_puts(out, call == e->awaited.items ? ", mostly in " : " > ");
-		put_visible(call->name, out);
+		put_name(call->name, out);
 	}
 	buf_putc(out, '.');
 	if (e->meanwhile.own < e->suspended / 2)
 		return;
 	buf_printf(out, " Meanwhile, its thread spent %s in ",
 		   time_taken(e, e->meanwhile.own).text);
-	put_visible(e->meanwhile.name, out);
+	put_name(e->meanwhile.name, out);
 	buf_putc(out, '.');
 }
 
@@ -152,7 +152,7 @@ void put_verdict(const struct explanation *e, struct buf *out)
 		if (e->inner_calls.count) {
 			buf_printf(out, " It spent %s in ",
 				   time_taken(e, e->inner_calls.items->own).text);
-			put_visible(e->inner_calls.items->name, out);
+			put_name(e->inner_calls.items->name, out);
 			buf_puts(out, " itself.");
 		}
 		return;
@@ -182,7 +182,7 @@ static void put_choice(const struct explanation *e, struct buf *out)
 
 	if (!e->history) {
 		buf_puts(out, "This is the worst case of ");
-		put_visible(subject->name, out);
+		put_name(subject->name, out);
 		buf_puts(out, ", in ");
 	} else if (e->passed_over) {
 		put_thread(e->passed_over, e->passed_over->info.priority, out);
@@ -213,13 +213,13 @@ void put_subject(const struct explanation *e, struct buf *out)
 
 	if (e->trigger.text) {
 		buf_printf(out, "The trigger, at %s: ", time_words(e->trigger.ts, in_seconds).text);
-		put_visible(e->trigger.text, out);
+		put_name(e->trigger.text, out);
 		buf_puts(out, ". ");
 	}
 	put_choice(e, out);
 	if (e->trace_count > 1) {
 		buf_puts(out, " of ");
-		put_visible(subject_trace(e)->file->path, out);
+		put_name(subject_trace(e)->file->path, out);
 	}
 	if (e->history && subject->type != SUBJECT_PERIOD)
 		buf_printf(out, ", from %s to %s",

@@ -2,14 +2,8 @@
 #include "output/summary/prose.h"
 
 #include "base/quantity.h"
-#include "base/utf8.h"
 #include "output/layout.h"
 #include "output/words.h"
-
-void put_name(const char *name, struct buf *out)
-{
-	buf_append_visible(out, name, strlen(name), "");
-}
 
 static void put_whose(const struct summary *summary, const struct table *table,
 		      const struct summary_row *row, struct buf *out)

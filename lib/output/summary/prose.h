@@ -3,12 +3,12 @@
 #pragma once
 
 #include "output/summary/worst.h"
+#include "output/words.h"
 
-void put_name(const char *name, struct buf *out);
 /* What a row is about, with whatever tells it from its namesakes and has no column shown. */
 void put_row_label(const struct summary *summary, const struct table *table,
 		   const struct summary_row *row, struct buf *out);
-/* The same two for a screen, where a long C++ name loses its arguments. */
+/* put_name() and put_row_label() for a screen, where a long C++ name loses its arguments. */
 void put_short_name(const struct summary_section *section, const char *name, struct buf *out);
 void put_short_row_label(const struct summary *summary, const struct table *table,
 			 const struct summary_row *row, struct buf *out);
