@@ -326,7 +326,8 @@ static always_inline must_check bool analysis_next(struct analysis *analysis,
 	if (unlikely(!stream->resumed.coverage) && !stream_resume(stream, event))
 		return false;
 	/* A recorder may add its remarks long after tracing stopped, so they extend no interval. */
-	if (stream->events++ && unlikely(event->type->role == ROLE_NOTE))
+	if (stream->events++ &&
+	    unlikely(event->type->role == ROLE_TRIGGER || event->type->role == ROLE_NOTE))
 		return true;
 	stream->last_ts = event->record.ts;
 	stream->last_pid = event->pid;

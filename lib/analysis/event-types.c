@@ -106,7 +106,7 @@ static const struct role_rule rules[] = {
 	{ "flyrec",	  "bpf_counter",	  ROLE_COUNTER, ORIGIN_SCRIPTLET, COUNTER },
 	{ "flyrec",	  "sample",		  ROLE_SAMPLE, .fields = { "?$user", "?$kernel", "?period" } },
 	{ "flyrec",	  "task_switch",	  ROLE_OWN_SWITCH, .fields = { "state" } },
-	{ "flyrec",	  "flyrec_trigger",	  ROLE_NOTE, .fields = { "$text" } },
+	{ "flyrec",	  "flyrec_trigger",	  ROLE_TRIGGER, .fields = { "$text" } },
 	{ "flyrec",	  "flyrec_short_window",  ROLE_NOTE, .fields = { "$text" } },
 	{ "flyrec",	  LOSS_EVENT,		  ROLE_LOSS, .fields = { "count" } },
 };

@@ -55,8 +55,9 @@ enum event_role {
 	ROLE_TASK,    /* the thread's next Python call is the outermost of a task or a greenlet */
 	ROLE_SUSPEND, /* its innermost Python call leaves the stack */
 	ROLE_RESUME,
-	ROLE_MARKER, /* NOTE_TEXT: a line written to trace_marker */
-	ROLE_NOTE,   /* NOTE_TEXT: a remark of the recorder's, such as its trigger */
+	ROLE_MARKER,  /* NOTE_TEXT: a line written to trace_marker */
+	ROLE_TRIGGER, /* NOTE_TEXT: what made a flight recorder save the file */
+	ROLE_NOTE,    /* NOTE_TEXT: any other remark of the recorder's */
 	ROLE_KERNEL_STACK,
 	ROLE_USER_STACK,
 	ROLE_SAMPLE, /* SAMPLE_ */

@@ -124,8 +124,7 @@ static struct error *note_trigger(struct survey *survey, const struct scan_event
 	struct field_bytes text = event_text(event, NOTE_TEXT);
 	struct explanation *e = survey->e;
 
-	if (strcmp(event->type->format->name, "flyrec_trigger") ||
-	    !is_in_window(e, event->record.ts))
+	if (!is_in_window(e, event->record.ts))
 		return NULL;
 	e->trigger =
 		(struct flight_trigger){ arena_string(&e->arena, (const char *)text.data, text.len),
@@ -142,7 +141,7 @@ static struct error *survey_event(void *context, const struct scan_event *event)
 	struct survey *survey = context;
 	enum event_role role = event->type->role;
 
-	if (role == ROLE_NOTE)
+	if (role == ROLE_TRIGGER)
 		return note_trigger(survey, event);
 	if (!event->stream->trace->correction.in_seconds)
 		return NULL;

@@ -13,8 +13,6 @@ static struct error *add_trigger(struct interval_sink *sink, const struct stream
 	struct summary_row *row;
 
 	(void)stream;
-	if (strcmp(event->type->format->name, "flyrec_trigger"))
-		return NULL;
 	if (summary_table(summary, section->type)->stored.count == MOST_TRIGGERS) {
 		summary->over_limits++;
 		return NULL;
@@ -29,7 +27,7 @@ const struct summary_section triggers_section = {
 	"triggers",
 	"Triggers",
 	{ { COL_FROM, "time" } },
-	.sink = { .roles = ROLE_BIT(ROLE_NOTE), .event = add_trigger },
+	.sink = { .roles = ROLE_BIT(ROLE_TRIGGER), .event = add_trigger },
 	.keeps_order = true,
 	.explains = EXPLAIN_FILE,
 };

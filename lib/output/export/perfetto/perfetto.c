@@ -268,6 +268,7 @@ static struct error *take_row(struct perfetto *self, struct perfetto_stream *str
 		TRY(callstacks_put_sample(&stream->file->callstacks, &stream->file->tracks, event));
 		break;
 	case ROLE_MARKER:
+	case ROLE_TRIGGER:
 	case ROLE_NOTE:
 		TRY(slices_add_note(stream->slices, event->pid, &event->record,
 				    event_text(event, NOTE_TEXT)));
