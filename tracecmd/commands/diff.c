@@ -170,30 +170,20 @@ static struct error *write_escaped(void *text, int fd, const char *name)
 	return text_output_flush(&output, text);
 }
 
-static bool page_takes_output(const struct diff_args *args)
-{
-	return args->page && !strcmp(args->page, "-");
-}
-
 static struct error *print(const struct diff_args *args, const struct diff *diff,
 			   const struct inputs *inputs, const struct notifier *notifier)
 {
 	auto_buf struct buf text = { 0 };
+	auto_buf struct buf html = { 0 };
 
-	if (args->page) {
-		diff_put_page(diff, args->rows ?: USUAL_PAGE_ROWS, &text);
-		TRY(write_result(args->page, inputs, notifier,
-				 (struct result_writer){ write_buffer, &text }));
-		if (page_takes_output(args))
-			return NULL;
-		text.len = 0;
-	}
+	if (args->page)
+		diff_put_page(diff, args->rows ?: USUAL_PAGE_ROWS, &html);
 	if (args->json)
 		diff_put_json(diff, args->rows ?: SIZE_MAX, &text);
 	else
 		diff_put_text(diff, args->rows, &text);
-	return write_result(
-		NULL, inputs, notifier,
+	return write_page_and_text(
+		args->page, inputs, notifier, &html,
 		(struct result_writer){ args->json ? write_buffer : write_escaped, &text });
 }
 
@@ -206,7 +196,7 @@ static struct error *apply_gate(const struct diff_args *args, const struct diff 
 	if (result == GATE_NONE || result == GATE_PASSED)
 		return NULL;
 	*status = result == GATE_FAILED ? EXIT_REGRESSION : EXIT_FAILURE;
-	if (!args->json && !page_takes_output(args) && isatty(STDOUT_FILENO))
+	if (!args->json && !page_takes_output(args->page) && isatty(STDOUT_FILENO))
 		return NULL;
 	diff_put_gate_result(diff, &reason);
 	print_message(buf_string(&reason));
@@ -219,10 +209,7 @@ static struct error *check_args(const struct diff_args *args)
 		return error_new(ERR_USAGE,
 				 "diff takes two traces, not %zu: flyrec diff BEFORE AFTER",
 				 args->input.files.count);
-	if (args->json && page_takes_output(args))
-		return error_new(ERR_USAGE,
-				 "--json and --html - each take standard output; choose one");
-	return NULL;
+	return check_one_output(args->page, args->json, "--json");
 }
 
 static struct error *run(void *argument, char **operands, int *status)

@@ -74,20 +74,16 @@ static struct error *print(const struct explain_args *args, const struct explana
 			   const struct inputs *inputs, const struct notifier *notifier)
 {
 	auto_buf struct buf text = { 0 };
-	struct result_writer writer = { write_buffer, &text };
+	auto_buf struct buf html = { 0 };
 
-	if (args->page) {
-		explanation_put_page(explanation, &text);
-		TRY(write_result(args->page, inputs, notifier, writer));
-		if (!strcmp(args->page, "-"))
-			return NULL;
-		text.len = 0;
-	}
+	if (args->page)
+		explanation_put_page(explanation, &html);
 	if (args->json)
 		explanation_put_json(explanation, &text);
 	else
 		explanation_put_text(explanation, &text);
-	return write_result(NULL, inputs, notifier, writer);
+	return write_page_and_text(args->page, inputs, notifier, &html,
+				   (struct result_writer){ write_buffer, &text });
 }
 
 static struct error *run(void *argument, char **operands, int *status)
@@ -106,9 +102,7 @@ static struct error *run(void *argument, char **operands, int *status)
 
 	(void)operands;
 	(void)status;
-	if (args->json && args->page && !strcmp(args->page, "-"))
-		return error_new(ERR_USAGE,
-				 "--json and --html - each take standard output; choose one");
+	TRY(check_one_output(args->page, args->json, "--json"));
 	TRY(occupy_standard_descriptors());
 	TRY(inputs_open(&inputs, &args->input, &notifier));
 	if (args->span || args->task || window.from || window.to)

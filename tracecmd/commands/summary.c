@@ -120,17 +120,12 @@ static struct error *print(const struct summary_args *args, const struct summary
 			   const struct inputs *inputs, const struct notifier *notifier)
 {
 	struct print_job job = { args, summary };
+	auto_buf struct buf html = { 0 };
 
-	if (args->page) {
-		auto_buf struct buf page = { 0 };
-
-		summary_put_page(summary, args->rows ?: USUAL_PAGE_ROWS, &page);
-		TRY(write_result(args->page, inputs, notifier,
-				 (struct result_writer){ write_buffer, &page }));
-		if (!strcmp(args->page, "-"))
-			return NULL;
-	}
-	return write_result(NULL, inputs, notifier, (struct result_writer){ write_tables, &job });
+	if (args->page)
+		summary_put_page(summary, args->rows ?: USUAL_PAGE_ROWS, &html);
+	return write_page_and_text(args->page, inputs, notifier, &html,
+				   (struct result_writer){ write_tables, &job });
 }
 
 static void put_explain_for_file(const void *context, const char *path, struct buf *out)
@@ -150,10 +145,7 @@ static void put_explain_for_file(const void *context, const char *path, struct b
 
 static struct error *check_args(const struct summary_args *args)
 {
-	if (args->json + args->csv + (args->page && !strcmp(args->page, "-")) > 1)
-		return error_new(
-			ERR_USAGE,
-			"--json, --csv and --html - each take standard output; choose one");
+	TRY(check_one_output(args->page, args->json + args->csv, "--json, --csv"));
 	if (args->csv && args->tree.is_wanted)
 		return error_new(ERR_USAGE, "--csv has no call trees; use --json");
 	return NULL;

@@ -104,3 +104,26 @@ struct error *write_result(const char *path, const struct inputs *inputs,
 
 	return fd < 0 ? error_os(errno, "%s", path) : write_stream(writer, fd, path);
 }
+
+bool page_takes_output(const char *page)
+{
+	return page && is_standard_output(page);
+}
+
+struct error *check_one_output(const char *page, int format_count, const char *formats)
+{
+	if (format_count + page_takes_output(page) <= 1)
+		return NULL;
+	return error_new(ERR_USAGE, "%s and --html - each take standard output; choose one",
+			 formats);
+}
+
+struct error *write_page_and_text(const char *page, const struct inputs *inputs,
+				  const struct notifier *notifier, struct buf *html,
+				  struct result_writer text)
+{
+	if (page)
+		TRY(write_result(page, inputs, notifier,
+				 (struct result_writer){ write_buffer, html }));
+	return page_takes_output(page) ? NULL : write_result(NULL, inputs, notifier, text);
+}

@@ -24,3 +24,12 @@ must_check struct error *write_result(const char *path, const struct inputs *inp
 bool traces_are_public(struct trace *const *traces, size_t count);
 
 bool result_goes_to_terminal(const char *path);
+
+/* Whether @page, the value of --html or NULL, is standard output. */
+bool page_takes_output(const char *page);
+/* Fails if more than one wants standard output. @format_count of @formats were given. */
+must_check struct error *check_one_output(const char *page, int format_count, const char *formats);
+/* Writes @html if there is a @page, and then @text unless the page took standard output. */
+must_check struct error *write_page_and_text(const char *page, const struct inputs *inputs,
+					     const struct notifier *notifier, struct buf *html,
+					     struct result_writer text);
