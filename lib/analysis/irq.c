@@ -5,6 +5,7 @@
  * lost their exits. Softirqs do not nest, so one at most is open, in its task or on its CPU.
  */
 #include "analysis/trackers.h"
+#include "base/words.h"
 
 enum interrupt_source {
 	SOURCE_DEVICE,
@@ -178,7 +179,7 @@ struct error *irq_name_of_noise(struct file_state *file, const struct scan_event
 
 const char *interrupt_bare_name(const struct interned_name *name)
 {
-	if (strncmp(name->text, "irq ", strlen("irq ")))
+	if (!has_prefix(name->text, "irq "))
 		return name->text;
 
 	const char *rest = name->text + strlen("irq ");

@@ -342,7 +342,7 @@ static void find_series(const struct trace *trace, struct decoded_mark *mark)
 			!strcmp(tasks_name(&trace->tasks, mark->pid)->text, COUNTERS_THREAD);
 		mark->is_per_task = !mark->is_per_cpu;
 	} else if (mark->origin == ORIGIN_SYSTEM) {
-		mark->is_per_task = !strncmp(mark->name->text, "proc.", strlen("proc."));
+		mark->is_per_task = has_prefix(mark->name->text, "proc.");
 	} else {
 		mark->is_per_task = mark->origin == ORIGIN_PERF_SWITCH;
 	}

@@ -5,6 +5,7 @@
  * count has doubled; the sinks hear of each one first.
  */
 #include "analysis/trackers.h"
+#include "base/words.h"
 
 static struct task_snapshot listed_task(const struct file_state *file, int32_t pid)
 {
@@ -54,8 +55,7 @@ struct error *task_replace(const struct stream_state *stream, struct task **task
 
 bool has_recorders_name(const struct task_snapshot *task)
 {
-	return !strncmp(task->name, "flyrec", strlen("flyrec")) ||
-	       !strncmp(task->name, "trace-cmd", strlen("trace-cmd"));
+	return has_prefix(task->name, "flyrec") || has_prefix(task->name, "trace-cmd");
 }
 
 /* No event tells a kernel thread from another task, so they are known by how their names start. */
@@ -73,7 +73,7 @@ bool is_kernel_thread(const char *name)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (*name == *prefixes[i] && !strncmp(name, prefixes[i], strlen(prefixes[i])))
+		if (*name == *prefixes[i] && has_prefix(name, prefixes[i]))
 			return true;
 	return false;
 }

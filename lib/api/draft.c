@@ -100,7 +100,7 @@ static struct error *add_field(struct flyrec_draft *draft, const char *type_name
 					 "s32, s64, string or bytes",
 					 type_name);
 	TRY(check_name(name));
-	if (field_named(draft, name) || !strncmp(name, "common_", strlen("common_")))
+	if (field_named(draft, name) || has_prefix(name, "common_"))
 		return error_new(ERR_USAGE, "the name '%s' is taken", name);
 	if (draft->fields.count == MAX_FIELDS)
 		return error_new(ERR_LIMIT, "an event has at most %d fields", MAX_FIELDS);

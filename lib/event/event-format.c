@@ -165,7 +165,7 @@ static struct error *parse_lines(struct arena *arena, struct trace_abi abi, stru
 
 			TRY(parse_field(arena, abi, rest, field));
 			if (out->common_count + 1 == out->field_count &&
-			    !strncmp(field->name, "common_", strlen("common_")))
+			    has_prefix(field->name, "common_"))
 				out->common_count++;
 		} else if ((rest = after(line, "name:"))) {
 			out->name = arena_string(arena, rest, trimmed_length(rest, strlen(rest)));

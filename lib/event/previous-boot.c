@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/lines.h"
+#include "base/words.h"
 #include "event/symbols.h"
 
 #define DELTA_LABEL "text delta:"
@@ -46,7 +47,7 @@ static void restoration_release(struct restoration *r)
 
 static bool parse_delta(const char *info, int64_t *delta)
 {
-	if (strncmp(info, DELTA_LABEL, strlen(DELTA_LABEL)))
+	if (!has_prefix(info, DELTA_LABEL))
 		return false;
 	*delta = strtoll(info + strlen(DELTA_LABEL), NULL, 10);
 	return true;
@@ -83,7 +84,7 @@ static bool find_shift(const struct restoration *r, const char *info, uint64_t *
 	uint64_t then = strtoull(info, &name, 16), now = address_of(r, "_text");
 
 	*shift = then - now;
-	return then && now && !strncmp(name, "\t" KERNEL_NAME, strlen("\t" KERNEL_NAME));
+	return then && now && has_prefix(name, "\t" KERNEL_NAME);
 }
 
 static void place_kernel(struct restoration *r, const struct previous_boot *boot)

@@ -5,6 +5,7 @@
 
 #include "base/directory.h"
 #include "base/lines.h"
+#include "base/words.h"
 #include "kernel/events.h"
 #include "kernel/functions.h"
 #include "kernel/setting.h"
@@ -83,9 +84,9 @@ bool attachment_restoration(const char *line, struct buf *command)
 	/* A function's " [MODULE]" goes. */
 	buf_append(command, line, strcspn(line, " :"));
 	buf_append(command, colon, last - colon);
-	if (!strncmp(last, ":count=", strlen(":count=")))
+	if (has_prefix(last, ":count="))
 		buf_printf(command, ":%ld", strtol(last + strlen(":count="), NULL, 10));
-	else if (strncmp(last, ":unlimited", strlen(":unlimited")))
+	else if (!has_prefix(last, ":unlimited"))
 		buf_append(command, last, end - last);
 	buf_append(command, end, line + len - end);
 	return true;

@@ -66,14 +66,14 @@ const char *event_shown_system(const struct event_name *event)
 {
 	const char *prefix = OWN_PREFIX PROBE_SYSTEM "_";
 
-	return strncmp(event->system, prefix, strlen(prefix)) ? event->system : PROBE_SYSTEM;
+	return !has_prefix(event->system, prefix) ? event->system : PROBE_SYSTEM;
 }
 
 static bool is_reserved(const struct event_name *event, const struct tracing *tracing)
 {
 	if (!strcmp(event->system, SYNTHETIC_SYSTEM))
-		return !strncmp(event->name, OWN_PREFIX, strlen(OWN_PREFIX));
-	return !strncmp(event->system, OWN_PREFIX, strlen(OWN_PREFIX)) &&
+		return has_prefix(event->name, OWN_PREFIX);
+	return has_prefix(event->system, OWN_PREFIX) &&
 	       (!tracing->journal || strcmp(event->system, event_own_system(tracing).text));
 }
 

@@ -2,6 +2,7 @@
 #include "kernel/journal-file.h"
 
 #include "base/cursor.h"
+#include "base/words.h"
 #include "kernel/setting.h"
 
 #define MAGIC "flyrec journal 1 "
@@ -81,7 +82,7 @@ struct error *journal_decode(const void *data, size_t len, const char *boot_id,
 
 	if (strncmp(data ? data : "", MAGIC, MIN(len, strlen(MAGIC))))
 		return error_new(ERR_DAMAGED, "it is not a journal of this version of flyrec");
-	if (c.missing || strncmp(header + strlen(MAGIC), boot_id, strlen(boot_id)))
+	if (c.missing || !has_prefix(header + strlen(MAGIC), boot_id))
 		return NULL;
 	for (;;) {
 		struct undo undo = { .offset = c.pos };

@@ -11,6 +11,7 @@
 
 #include "base/directory.h"
 #include "base/io.h"
+#include "base/words.h"
 
 /* The kernel gives its first pid namespace this fixed inode number. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -302,7 +303,7 @@ static bool read_name(pid_t process, pid_t thread, char name[COMM_SIZE])
 	name[len - 1] = '\0';
 
 	/* /proc adds the queue that a worker last served: "kworker/0:1-events". */
-	char *worker = strncmp(name, "kworker/", strlen("kworker/")) ? NULL : strchr(name, ':');
+	char *worker = !has_prefix(name, "kworker/") ? NULL : strchr(name, ':');
 
 	if (worker)
 		worker[strcspn(worker, "-+")] = '\0';

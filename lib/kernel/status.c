@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/lines.h"
+#include "base/words.h"
 #include "kernel/event-directories.h"
 #include "kernel/events.h"
 #include "kernel/inventory.h"
@@ -40,7 +41,7 @@ static struct error *add_listing(const struct instance *instance,
 	for (const char *line; (line = lines_next(&lines));) {
 		if (*line == '#' || !strcmp(line, "no pid"))
 			continue;
-		if (!listing->prefix || !strncmp(line, listing->prefix, strlen(listing->prefix)))
+		if (!listing->prefix || has_prefix(line, listing->prefix))
 			buf_printf(&body, "%s%s\n", listing->indent, line);
 	}
 	add_section(out, listing->title, &body);

@@ -149,7 +149,7 @@ struct error *trace_option_find(const struct instance *instance, const char *wor
 	if (!option_exists(instance, name))
 		return explain_option(instance, word);
 	TRY(is_buffer_option(instance, name, &is_own));
-	if (!strncmp(name, "func", strlen("func")) || !strcmp(name, "sleep-time"))
+	if (has_prefix(name, "func") || !strcmp(name, "sleep-time"))
 		is_own |= function_options_are_per_buffer();
 	out->file = strf("options/%s", name);
 	out->value = clears ? "0" : "1";

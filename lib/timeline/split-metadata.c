@@ -2,6 +2,7 @@
 #include "timeline/split-metadata.h"
 
 #include "base/nearest.h"
+#include "base/words.h"
 #include "format/file-metadata.h"
 
 /* An instance's statistics begin with this, its name and an empty line. */
@@ -26,7 +27,7 @@ static struct error *copy_stats(const struct trace_file *file, const struct spli
 
 		if (option->id != ID_CPUSTAT)
 			continue;
-		if (!strncmp(text, STATS_HEADING, strlen(STATS_HEADING))) {
+		if (has_prefix(text, STATS_HEADING)) {
 			text += strlen(STATS_HEADING);
 
 			size_t len = strcspn(text, "\n");

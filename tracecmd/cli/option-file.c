@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/option-file.h"
 
+#include "base/words.h"
+
 #define BLANKS " \t"
 #define LINE_ENDS "\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -9,11 +11,6 @@
 static bool is_one_of(char c, const char *set)
 {
 	return c && strchr(set, c);
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
 }
 
 static bool is_line_end(char c)
@@ -74,7 +71,7 @@ static const char *impostor_at(const char *at)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(impostors); i++)
-		if (starts_with(at, impostors[i][0]))
+		if (has_prefix(at, impostors[i][0]))
 			return impostors[i][1];
 	return NULL;
 }
@@ -98,7 +95,7 @@ struct error *option_file_open(struct option_file *file, const char *text, size_
 		file->line += starts_new_line(at);
 	}
 	file->line = 1;
-	if (starts_with(text, BYTE_ORDER_MARK))
+	if (has_prefix(text, BYTE_ORDER_MARK))
 		file->at += strlen(BYTE_ORDER_MARK);
 	return NULL;
 }

@@ -53,7 +53,7 @@ static bool can_be_spelt(const char *text, const struct string_list *list)
 		is_reached[at + 1] |= !word_length(text + at);
 		is_reached[at + digits] |= is_number || !list->names.count;
 		array_for_each(name, &list->names)
-			if (!strncmp(text + at, *name, strlen(*name)))
+			if (has_prefix(text + at, *name))
 				is_reached[at + strlen(*name)] = true;
 	}
 	return is_reached[len];

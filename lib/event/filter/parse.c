@@ -155,7 +155,7 @@ static struct error *set_pattern(struct filter_parser *p, struct filter_node *no
 	auto_buf struct buf text = { 0 };
 
 	for (const char *at = node->right->text; *at; at++) {
-		if (!strncmp(at, "\\x00", strlen("\\x00")))
+		if (has_prefix(at, "\\x00"))
 			buf_putc(&text, '\\');
 		else if (at[0] == '\\' && at[1])
 			buf_putc(&text, *at++);
@@ -256,7 +256,7 @@ static const struct infix *peek_infix(struct filter_parser *p)
 {
 	peek(p);
 	for (size_t i = 0; i < ARRAY_SIZE(infixes); i++)
-		if (!strncmp(p->at, infixes[i].text, strlen(infixes[i].text)))
+		if (has_prefix(p->at, infixes[i].text))
 			return &infixes[i];
 	return NULL;
 }

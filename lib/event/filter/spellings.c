@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "event/filter/spellings.h"
 
+#include "base/words.h"
 #include "event/field-uses.h"
 
 static bool is_in_argument(struct token token, const struct format_use *use)
@@ -38,7 +39,7 @@ static struct error *add_names(struct spellings *spellings, const struct format_
 
 	for (struct token token = token_at(use->argument); is_in_argument(token, use);
 	     token = token_after(token)) {
-		reads_array |= !strncmp(token.text, "__get_", strlen("__get_"));
+		reads_array |= has_prefix(token.text, "__get_");
 		if (token.kind != TOKEN_STRING || token.len <= strlen("\"\""))
 			continue;
 

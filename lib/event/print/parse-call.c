@@ -2,6 +2,7 @@
 /* Calls: the tracing macros, the compiler's built-ins, and what libtraceevent's plugins supply. */
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/words.h"
 #include "event/print/helpers.h"
 #include "event/print/names.h"
 #include "event/print/parser.h"
@@ -460,7 +461,7 @@ struct node *parse_call(struct print_parser *p)
 		return expanded;
 	parser_skip_brackets(p);
 	/* The kernel was built, so these calls are never reached. */
-	if (!strncmp(name.text, assertion, strlen(assertion)))
+	if (has_prefix(name.text, assertion))
 		return node_int(p->tree, 0);
 	if (!p->kernel_call.len)
 		p->kernel_call = name;

@@ -2,6 +2,7 @@
 /* C's expressions, by recursive descent, from the tightest binding to the loosest. */
 #include <stdio.h>
 
+#include "base/words.h"
 #include "event/print/parser.h"
 
 static struct node *parse_unary(struct print_parser *p);
@@ -64,7 +65,7 @@ static struct node *parse_record_member(struct print_parser *p)
 		return parse_common_member(p);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes) && !wants_location; i++) {
-		wants_location = !strncmp(p->token.text, prefixes[i], strlen(prefixes[i]));
+		wants_location = has_prefix(p->token.text, prefixes[i]);
 		if (wants_location)
 			p->token = token_at(p->token.text + strlen(prefixes[i]));
 	}

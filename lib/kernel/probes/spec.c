@@ -19,7 +19,7 @@ const char *probe_kind_flag(struct probe_kind kind)
 
 unsigned int probe_argument_position(const struct probe_argument *argument)
 {
-	if (strncmp(argument->root, "arg", strlen("arg")))
+	if (!has_prefix(argument->root, "arg"))
 		return 0;
 
 	const char *digits = argument->root + strlen("arg");

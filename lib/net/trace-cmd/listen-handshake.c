@@ -2,6 +2,7 @@
 #include "net/trace-cmd/listen-handshake.h"
 
 #include "base/quantity.h"
+#include "base/words.h"
 #include "format/file.h"
 
 #define GREETING "tracecmd"
@@ -158,7 +159,7 @@ static struct error *receive_offer(struct connection *connection, struct listen_
 
 	for (int tries = 0; tries < MOST_VERSIONS; tries++) {
 		TRY(read_word(connection, word));
-		if (strncmp(word, VERSION_PREFIX, strlen(VERSION_PREFIX)))
+		if (!has_prefix(word, VERSION_PREFIX))
 			return receive_v1(connection, word, offer);
 		TRY(connection_write(connection, VERSION_ANSWER, sizeof(VERSION_ANSWER)));
 		if (!strcmp(word, VERSION_OFFER))

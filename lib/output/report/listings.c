@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/words.h"
 #include "event/event-pattern.h"
 #include "event/print-fmt.h"
 #include "format/chunks.h"
@@ -146,7 +147,7 @@ bool trace_is_flyrecs(const struct trace *trace)
 {
 	const struct trace_option *version = trace_file_option(trace->file, ID_VERSION);
 
-	return version && !strncmp(version->data, "flyrec ", strlen("flyrec "));
+	return version && has_prefix(version->data, "flyrec ");
 }
 
 struct error *unprintable_events_error(size_t count)

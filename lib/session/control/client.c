@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "session/control/client.h"
 #include "base/lock.h"
+#include "base/words.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -208,7 +209,7 @@ static struct error *put_path(struct control_packet *request, const char *path)
 							   "/proc/thread-self/" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(relative_to_process); i++)
-		if (!strncmp(path, relative_to_process[i], strlen(relative_to_process[i])))
+		if (has_prefix(path, relative_to_process[i]))
 			return error_new(ERR_USAGE,
 					 "%s: the session does the writing, and does not have this "
 					 "program's descriptors; name a file",

@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "base/lines.h"
+#include "base/words.h"
 #include "kernel/process-pause.h"
 #include "kernel/process.h"
 
@@ -181,7 +182,7 @@ static struct error *request(struct thread_walk *walk, uintptr_t thread, const c
 	uintptr_t breaker;
 
 	/* A debugger's request is kept, but not one that a killed flyrec has left. */
-	if (*pending && strncmp(pending, ATTACH_SCRIPT_PREFIX, strlen(ATTACH_SCRIPT_PREFIX)))
+	if (*pending && !has_prefix(pending, ATTACH_SCRIPT_PREFIX))
 		return NULL;
 	TRY(write_at(python->memory, walk->script, strlen(walk->script) + 1,
 		     thread + python->offsets.request + python->offsets.script));

@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/words.h"
 #include "sources/bpf/internal.h"
 
 #define EVENT_PREFIX "flyrec_event_"
@@ -136,8 +137,7 @@ struct error *events_describe(struct scriptlet *scriptlet)
 		const struct btf_type *type = btf__type_by_id(btf, id);
 		const char *name = btf__name_by_offset(btf, type->name_off);
 
-		if (!btf_is_struct(type) || !name ||
-		    strncmp(name, EVENT_PREFIX, strlen(EVENT_PREFIX)))
+		if (!btf_is_struct(type) || !name || !has_prefix(name, EVENT_PREFIX))
 			continue;
 		name += strlen(EVENT_PREFIX);
 		TRY(name_claim(scriptlet, "event", name));

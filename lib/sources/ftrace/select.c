@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From the patterns of -e to the kernel's events, with their filters and triggers. */
 #include "base/io.h"
+#include "base/words.h"
 #include "kernel/snapshot.h"
 #include "sources/ftrace/internal.h"
 
@@ -198,7 +199,7 @@ struct error *ftrace_foresee(struct ftrace_source *ftrace, struct ftrace_buffer 
 
 	if (enabling)
 		TRY(foresee_enabling(ftrace, buffer, enabling + strlen(ENABLING_TRIGGER)));
-	if (!strncmp(command, "snapshot", strlen("snapshot")) || strstr(command, ".snapshot()"))
+	if (has_prefix(command, "snapshot") || strstr(command, ".snapshot()"))
 		TRY(foresee_snapshot(ftrace, &buffer->instance));
 	/* A histogram that uses timestamps switches the buffer's clock. */
 	if (strstr(command, "common_timestamp"))
@@ -237,7 +238,7 @@ struct error *ftrace_set_triggers(struct ftrace_source *ftrace, struct ftrace_bu
 static bool has_histogram(const struct ftrace_event_config *request)
 {
 	array_for_each(trigger, &request->triggers.list)
-		if (!strncmp(*trigger, "hist:", strlen("hist:")))
+		if (has_prefix(*trigger, "hist:"))
 			return true;
 	return false;
 }

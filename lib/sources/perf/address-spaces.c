@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/lines.h"
+#include "base/words.h"
 #include "kernel/tracing.h"
 #include "sources/perf/code-file.h"
 #include "sources/perf/frame-names.h"
@@ -328,7 +329,7 @@ static struct error *print_from_jit_map(const struct address_spaces *address_spa
 
 	const char *name = space->jit.text.data + function->name_at;
 
-	code->is_python_trampoline = !strncmp(name, "py::", strlen("py::"));
+	code->is_python_trampoline = has_prefix(name, "py::");
 	frame_name_put(out, name, function->name_len);
 	return NULL;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What can be asked of the system counters, and what this machine has. */
+#include "base/words.h"
 #include "sources/system.h"
 #include "sources/system/groups.h"
 
@@ -54,7 +55,7 @@ struct error *system_config_add_file(struct system_config *config, const char *t
 	for (size_t i = 0; i < COUNTER_GROUP_COUNT; i++) {
 		const char *group = counter_groups[i].name;
 
-		if (!strncmp(text, group, strlen(group)) && text[strlen(group)] == '.')
+		if (has_prefix(text, group) && text[strlen(group)] == '.')
 			return error_new(
 				ERR_USAGE,
 				"names that start with '%s.' are those of --sys %s; choose another",

@@ -7,6 +7,7 @@
 #include <ctype.h>
 
 #include "base/lines.h"
+#include "base/words.h"
 
 #define SECTOR_SIZE 512
 #define MOST_COLUMNS 16
@@ -65,7 +66,7 @@ static struct error *take_keyed(const char *line, const struct keyed *keys, cons
 				struct readings *readings)
 {
 	for (; keys->key; keys++) {
-		if (*line != *keys->key || strncmp(line, keys->key, strlen(keys->key)))
+		if (*line != *keys->key || !has_prefix(line, keys->key))
 			continue;
 
 		struct counter_row row = read_row(line + strlen(keys->key));
@@ -122,7 +123,7 @@ static struct error *parse_cpu(struct buf *text, const char *label, struct readi
 
 	(void)label;
 	for (const char *line; (line = lines_next(&lines));) {
-		if (strncmp(line, "cpu ", strlen("cpu "))) {
+		if (!has_prefix(line, "cpu ")) {
 			TRY(take_keyed(line, keys, "cpu", readings));
 			continue;
 		}
