@@ -5,10 +5,8 @@
  * on a timer while its children work, as timeout(1) does. The most delayed of those is then
  * explained.
  */
-#include <ctype.h>
-
+#include "analysis/task-option.h"
 #include "base/nearest.h"
-#include "base/quantity.h"
 #include "output/explain/findings.h"
 #include "output/summary/importance.h"
 
@@ -23,30 +21,21 @@
 	     at_++)                                                                          \
 		if ((thread)->is_seen)
 
-static bool parse_pid(const char *text, int32_t *pid)
+/* 0 for a name. A number that is no pid may still be a task's name. */
+static int32_t pid_of(const char *text)
 {
-	int64_t number = 0;
-	auto_error struct error *err = parse_integer(text, 1, INT32_MAX, &number);
+	int32_t pid;
 
-	*pid = (int32_t)number;
-	return !err;
-}
-
-/* The kernel cuts a name to 15 bytes. */
-static bool is_named(const char *name, const char *typed)
-{
-	return !strcmp(name, typed) ||
-	       (strlen(name) == COMM_SIZE - 1 && !strncmp(name, typed, COMM_SIZE - 1));
+	error_free(task_option_pid(text, &pid));
+	return pid;
 }
 
 bool names_task(const char *text, const struct task_snapshot *task, int32_t tgid)
 {
-	int32_t pid;
+	int32_t pid = pid_of(text);
 
-	if (is_named(task->name, text))
-		return true;
-	return isdigit((unsigned char)*text) && parse_pid(text, &pid) &&
-	       (task->pid == pid || tgid == pid);
+	return task_option_fits_name(text, task->name) ||
+	       (pid && (task->pid == pid || tgid == pid));
 }
 
 static struct thread_times times_of(const struct thread *thread, struct time_window window)
@@ -212,14 +201,13 @@ struct error *choose_task(struct explanation *e)
 	struct thread_times best = { 0 };
 	int best_match = 0;
 	size_t count = 0;
-	int32_t pid;
+	int32_t pid = pid_of(text);
 
-	if (!parse_pid(text, &pid))
-		pid = 0;
 	for_each_thread(thread, history) {
 		int match = pid && thread->info.pid == pid ? 3
-			    : pid && thread->tgid == pid   ? 2
-							   : is_named(thread->name, text);
+			    : pid && thread->tgid == pid
+				    ? 2
+				    : task_option_fits_name(text, thread->name);
 
 		if (!match || match < best_match)
 			continue;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "output/summary/importance.h"
 
+#include "analysis/task-option.h"
+
 /* The kernel's own threads mostly do work that can wait, whatever their priority. */
 #define KERNEL_THREAD_FACTOR 0.1
 
@@ -23,10 +25,9 @@ bool is_recorders_thread(const struct file_state *file, const struct task_snapsh
 	return has_recorders_name(task) && (!command || task->pid != command);
 }
 
-/* The kernel cuts a name to 15 bytes. */
 static bool name_matches(const struct summary *summary, const char *name)
 {
-	return !summary->task_pid && !strncmp(name, summary->options.task, COMM_SIZE - 1);
+	return !summary->task_pid && task_option_fits_name(summary->options.task, name);
 }
 
 /* By the file's list of names, which also has those of tasks that no switch has named. */

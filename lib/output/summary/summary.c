@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analysis/task-option.h"
 #include "analysis/turn.h"
-#include "base/quantity.h"
 #include "output/summary/call-trees.h"
 #include "output/summary/importance.h"
 
@@ -171,17 +171,6 @@ static struct error *take_turn(void *context, void *batch, bool *last)
 	return analysis_take_turn(summary->analysis, count_event, NULL, summary, last);
 }
 
-static struct error *read_task_option(struct summary *summary)
-{
-	const char *task = summary->options.task;
-	int64_t pid = 0;
-
-	if (task && *task && !task[strspn(task, "0123456789")])
-		TRY(error_wrap(parse_integer(task, 1, INT32_MAX, &pid), "--task"));
-	summary->task_pid = (int32_t)pid;
-	return NULL;
-}
-
 /* An empty summary of a misspelt name would look like that of a healthy task. */
 static struct error *check_task_exists(const struct summary *summary)
 {
@@ -245,7 +234,8 @@ struct error *summary_make(struct scan *scan, const struct summary_options *opti
 	summary->options = *options;
 	summary->scan = scan;
 	summary->in_seconds = scan->traces[0]->correction.in_seconds;
-	TRY(read_task_option(summary));
+	if (options->task)
+		TRY(task_option_pid(options->task, &summary->task_pid));
 	TRY(start(summary));
 	TRY(scan_run(scan, &(struct scan_ops){ .fill = take_turn }, summary));
 	TRY(finish(summary));
