@@ -7,7 +7,6 @@
 #include "analysis/trackers.h"
 
 #define SECTOR_SIZE 512
-#define MINOR_BITS 20
 /* Requests in flight are kept in a fixed table, since some never complete within the trace. */
 #define SET_BITS 13
 #define SET_SIZE 8
@@ -37,9 +36,15 @@ static void name_operation(const struct scan_event *event, struct buf *out)
 		['R'] = "read", ['W'] = "write", ['D'] = "discard", ['F'] = "flush"
 	};
 	uint32_t device = event_int(event, BLOCK_DEVICE);
+	const char *name =
+		block_devices_name(&event->stream->trace->file->recording.block_devices, device);
 
-	buf_printf(out, "%u,%u %s", device >> MINOR_BITS, device & ((1 << MINOR_BITS) - 1),
-		   names[operation_of(event)] ?: "other");
+	if (name)
+		buf_puts(out, name);
+	else
+		buf_printf(out, "%u,%u", device >> DEVICE_MINOR_BITS,
+			   device & ((1 << DEVICE_MINOR_BITS) - 1));
+	buf_printf(out, " %s", names[operation_of(event)] ?: "other");
 }
 
 static struct block_request describe(const struct stream_state *stream,

@@ -419,6 +419,7 @@ void trace_file_close(struct trace_file *file)
 		free(option->data);
 	free(file->buffers.items);
 	free(file->options.items);
+	block_devices_release(&file->recording.block_devices);
 	map_release(&file->cpus_by_offset);
 	codec_release(&file->codec);
 	buf_release(&file->packed);

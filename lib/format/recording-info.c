@@ -141,6 +141,13 @@ static struct error *parse_pids(struct trace_file *file, struct buffer_scope *sc
 	return NULL;
 }
 
+static struct error *parse_block_devices(struct block_devices *devices, char *list)
+{
+	for (const char *word; (word = strtok_r(NULL, " ", &list));)
+		TRY(block_devices_add(devices, word));
+	return NULL;
+}
+
 static struct buffer_scope *find_scope(struct trace_file *file, const char *name)
 {
 	array_for_each(buffer, &file->buffers)
@@ -163,6 +170,8 @@ static struct error *parse_line(struct trace_file *file, char *value, struct buf
 		return parse_pid(value, &info->command_pid);
 	if (!strcmp(key, "sample-hz"))
 		return parse_rate(value, &info->sample_hz);
+	if (!strcmp(key, BLOCK_DEVICES_KEY))
+		return parse_block_devices(&info->block_devices, value);
 	if (*scope && !strcmp(key, "cpus"))
 		return parse_cpus(*scope, value);
 	if (*scope && !strcmp(key, "pids"))
@@ -224,5 +233,6 @@ struct error *recording_info_read(struct trace_file *file)
 		if (option->id == ID_RECORDING)
 			TRY(error_wrap(parse_option(file, option->data, &line_count),
 				       "the description of the recording"));
+	block_devices_sort(&file->recording.block_devices);
 	return error_wrap(read_end(file), "the end of the recording");
 }

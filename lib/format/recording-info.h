@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/cpu-set.h"
+#include "format/block-devices.h"
 #include "format/metadata.h"
 
 struct trace_file;
@@ -17,6 +18,7 @@ struct recording_info {
 	char command[256];    /* the base name of its argv[0], as untrusted text */
 	uint32_t sample_hz;   /* of --sample; 0 if the file does not say */
 	uint64_t end;	      /* when it ended, as a stored timestamp; 0 if the file does not say */
+	struct block_devices block_devices;
 };
 
 /* How a buffer was narrowed. All zeroes is not at all, as far as the file says. */

@@ -2,12 +2,14 @@
 #include "kernel/collect.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/directory.h"
 #include "base/io.h"
+#include "base/strf.h"
 #include "base/version.h"
 #include "kernel/cpu-buffer.h"
 #include "kernel/kallsyms.h"
@@ -178,4 +180,38 @@ struct error *collect_cpu_stats(const struct instance *instance, const char *nam
 		TRY(metadata_add_text_option(metadata, ID_CPUSTAT, buf_string(&text)));
 	}
 	return NULL;
+}
+
+/* A disk that has gone, or that is only a path to another, has no number to read. */
+static struct error *add_block_device(const char *name, struct block_devices *devices)
+{
+	auto_buf struct buf text = { 0 };
+	auto_error struct error *err =
+		read_file(AT_FDCWD, strf("/sys/block/%s/dev", name).text, &text);
+
+	if (err)
+		return NULL;
+
+	const char *number = buf_string(&text);
+
+	return block_devices_add(devices,
+				 strf("%.*s=%s", (int)strcspn(number, "\n"), number, name).text);
+}
+
+struct error *collect_block_devices(struct block_devices *known, struct metadata *metadata)
+{
+	__attribute__((cleanup(block_devices_release))) struct block_devices all = { 0 };
+	__attribute__((cleanup(block_devices_release))) struct block_devices added = { 0 };
+	auto_string_list struct string_list names = { 0 };
+
+	TRY(directory_list(AT_FDCWD, "/sys/block", "*", &names));
+	array_for_each(name, &names.names)
+		TRY(add_block_device(*name, &all));
+	array_for_each(device, &all.list)
+		if (!block_devices_name(known, device->number))
+			TRY(array_append(&added.list, *device));
+	array_for_each(device, &added.list)
+		TRY(array_append(&known->list, *device));
+	block_devices_sort(known);
+	return block_devices_store(&added, metadata);
 }

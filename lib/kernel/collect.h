@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "format/block-devices.h"
 #include "format/metadata.h"
 #include "kernel/events.h"
 #include "kernel/trace-clock.h"
@@ -21,6 +22,10 @@ must_check struct error *collect_enabled_formats(const struct instance *instance
 must_check struct error *collect_all_formats(int dir, struct metadata *metadata);
 /* The texts of trace_printk(), and the strings that some events store only the address of. */
 must_check struct error *collect_printk_formats(int dir, struct metadata *metadata);
+
+/* Stores the names of the disks that are not @known yet, and adds them to that list. */
+must_check struct error *collect_block_devices(struct block_devices *known,
+					       struct metadata *metadata);
 
 /* The UNAME and VERSION options. */
 must_check struct error *collect_recorder(struct metadata *metadata);

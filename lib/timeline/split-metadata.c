@@ -106,6 +106,7 @@ static struct error *choose_buffers(struct split_metadata *out, const struct tra
 	metadata_remove_options(metadata, ID_LAST_BOOT_INFO);
 	/* A buffer's scope follows its new name. */
 	metadata_remove_options(metadata, ID_RECORDING);
+	TRY(block_devices_store(&info->block_devices, metadata));
 	TRY(sample_rate_store(metadata, info->sample_hz));
 	TRY(recording_info_store(metadata, info->recorder_pid, info->command_pid,
 				 *info->command ? info->command : NULL));

@@ -2,6 +2,7 @@
 /* The words for one step of a path. */
 #include "output/explain/prose.h"
 
+#include "base/utf8.h"
 #include "base/words.h"
 
 /* A step is listed if it has this part of the time. */
@@ -119,13 +120,14 @@ static void put_place(const struct state_detail *detail, struct buf *out)
 	}
 }
 
-/* A request is named "7,0 write". */
+/* A request is named "sda write", or "8,0 write". */
 static void put_request(const struct interned_name *request, struct buf *out)
 {
-	int device_len = (int)strcspn(request->text, " ");
+	size_t device_len = strcspn(request->text, " ");
 
-	buf_printf(out, " on block device %.*s (%s)", device_len, request->text,
-		   request->text + device_len + !!request->text[device_len]);
+	buf_puts(out, " on block device ");
+	buf_append_visible(out, request->text, device_len, "");
+	buf_printf(out, " (%s)", request->text + device_len + !!request->text[device_len]);
 }
 
 static void put_handler(const struct interned_name *handler, struct buf *out)

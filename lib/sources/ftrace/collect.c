@@ -37,6 +37,18 @@ struct error *ftrace_collect_events(struct ftrace_source *ftrace)
 	return enum_names_resolve(metadata, ftrace->context.notifier);
 }
 
+void ftrace_collect_block_devices(struct ftrace_source *ftrace)
+{
+	bool has_block_events = false;
+
+	for (size_t i = 0; i < ftrace->events.events.count; i++)
+		has_block_events |= ftrace->needs_format[i] &&
+				    !strcmp(ftrace->events.events.items[i].system, "block");
+	/* Without sysfs, readers show the numbers. */
+	if (has_block_events)
+		error_free(collect_block_devices(&ftrace->block_devices, ftrace->context.metadata));
+}
+
 static struct error *describe_scaled_clock(struct ftrace_source *ftrace)
 {
 	struct metadata *metadata = ftrace->context.metadata;

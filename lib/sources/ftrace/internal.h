@@ -2,6 +2,7 @@
 /* What the files of the ftrace source share. */
 #pragma once
 
+#include "format/block-devices.h"
 #include "kernel/events.h"
 #include "kernel/probes/probe.h"
 #include "kernel/trace-clock.h"
@@ -105,6 +106,7 @@ struct ftrace_source {
 	struct buf modules;  /* those whose symbols are known */
 	uint64_t top_events; /* what an idle top buffer held at the start, if it is not ours */
 	bool watches_top;
+	struct block_devices block_devices; /* whose names have been stored */
 };
 
 static inline struct ftrace_source *ftrace_of(struct source *source)
@@ -322,6 +324,8 @@ must_check struct error *ftrace_finish_latency(struct ftrace_source *ftrace);
 /* collect.c */
 must_check struct error *ftrace_collect_kernel(struct ftrace_source *ftrace);
 must_check struct error *ftrace_collect_events(struct ftrace_source *ftrace);
+/* If block events are recorded. A later call adds the disks that have appeared. */
+void ftrace_collect_block_devices(struct ftrace_source *ftrace);
 must_check struct error *ftrace_collect_time(struct ftrace_source *ftrace);
 must_check struct error *ftrace_open_symbols(struct ftrace_source *ftrace);
 must_check struct error *ftrace_collect_symbols(struct ftrace_source *ftrace,

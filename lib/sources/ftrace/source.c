@@ -106,6 +106,7 @@ static struct error *configure(struct ftrace_source *ftrace)
 		TRY(ftrace_set_clock(ftrace, buffer));
 	}
 	TRY(ftrace_collect_events(ftrace));
+	ftrace_collect_block_devices(ftrace);
 	TRY(pid_fields_load(&ftrace->watch.pid_fields, ftrace->context.metadata));
 	TRY(ftrace_collect_time(ftrace));
 	TRY(prepare_symbols(ftrace));
@@ -456,6 +457,7 @@ static struct error *ftrace_finish(struct source *source)
 			warn_if_failed(context->notifier, ftrace_collect_counts(ftrace, buffer));
 	}
 	warn_if_failed(context->notifier, ftrace_follow_modules(ftrace, &changed));
+	ftrace_collect_block_devices(ftrace);
 	/* Someone may have set the option meanwhile. A failure was reported in setup. */
 	error_free(ftrace_collect_arguments(ftrace));
 	warn_if_failed(context->notifier, update_proc_maps(ftrace, &changed));
@@ -492,6 +494,7 @@ static struct error *ftrace_destroy(struct source *source)
 	ftrace_streams_close(source);
 	user_stacks_close(ftrace->user_stacks);
 	task_watch_close(&ftrace->watch);
+	block_devices_release(&ftrace->block_devices);
 	trigger_watch_close(&ftrace->trigger_watch);
 	window_close(&ftrace->window);
 	free(source->trigger_fds.items);
