@@ -91,3 +91,41 @@ def test_tasks_keep_their_names_and_processes_when_pids_are_reused(machine, flyr
         assert {**FAMILY, "first": "first", "second": "second"}.items() <= found.items()
     sampled = export(flyrec, machine.dir, machine.dir / "samples.dat", rows=PROCESSES)["rows"]
     assert FAMILY.items() <= dict(sampled).items()
+
+
+# The child takes the pid of one that is not freed yet, and waits until the kernel has dropped it.
+DROP = """
+    cat >drop.sh <<'END'
+    listed() { cat /sys/kernel/tracing/set_event_pid /sys/kernel/tracing/instances/*/set_event_pid; }
+    for try in $(seq 100); do
+        (:) & wait $!
+        echo $(($! - 1)) >/proc/sys/kernel/ns_last_pid
+        (read go <fifo) & child=$!
+        # Pids are freed in order, so once a later one has left the filter, the first has too.
+        (:) & later=$!; wait $later
+        while listed | grep -qx $later; do :; done
+        listed | grep -qx $child; kept=$?
+        echo >fifo; wait $child
+        [ $kept = 0 ] || exit 0
+    done
+    exit 1
+END
+    mkfifo /run/fifo; sed -i 's,fifo,/run/fifo,' drop.sh
+"""
+
+
+@pytest.mark.either_kernel
+def test_a_child_that_the_kernel_drops_from_the_filter_is_a_loss(machine, flyrec):
+    machine.run(f"""{DROP}
+        for mode in "" --private; do
+            flyrec record $mode -o drop$mode.dat -e sched_process_fork -F -c sh drop.sh 2>drop$mode
+            flyrec record $mode -o whole$mode.dat -e sched_process_fork -F -c \\
+                sh -c 'task-storm children 300; task-storm family 1 </dev/null' 2>whole$mode
+        done; rm /run/fifo""")
+    for name in "drop", "drop--private", "whole", "whole--private":
+        is_lost = name.startswith("drop")
+        path = machine.dir / f"{name}.dat"
+        assert ("the kernel stopped recording task" in machine.text(name)) == is_lost
+        report = flyrec("report", path)
+        assert ("EVENTS DROPPED" in report.stdout or "were lost" in report.stderr) == is_lost
+        assert bool(re.search(r"\b\d+ gaps?\b", flyrec("summary", path).stdout)) == is_lost

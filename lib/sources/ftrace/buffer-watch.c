@@ -509,6 +509,15 @@ void buffer_watch_look_for_triggers(struct buffer_watch *watch)
 	pthread_mutex_unlock(&watch->lock);
 }
 
+void buffer_watch_note_dropped_task(struct buffer_watch *watch)
+{
+	pthread_mutex_lock(&watch->lock);
+	if (watch->is_active)
+		add_gap_now(watch, GAP_SETTINGS, true);
+	watch->is_narrowed = true;
+	pthread_mutex_unlock(&watch->lock);
+}
+
 void buffer_watch_stop(struct buffer_watch *watch)
 {
 	buffer_watch_dispatch(watch, true);

@@ -57,6 +57,9 @@ void buffer_watch_dispatch(struct buffer_watch *watch, bool is_thorough);
  */
 void buffer_watch_look_for_triggers(struct buffer_watch *watch);
 
+/* From now on, the pid filter is known to lack a task that should be recorded. */
+void buffer_watch_note_dropped_task(struct buffer_watch *watch);
+
 /* Gaps are numbered from 0. Only the latest are kept: an older number gives the oldest of those. */
 uint64_t buffer_watch_gap_count(const struct buffer_watch *watch);
 struct gap buffer_watch_gap(struct buffer_watch *watch, uint64_t number);

@@ -389,3 +389,24 @@ void ftrace_warn_of_missed_markers(struct ftrace_source *ftrace)
 			       ? ", since a session does that only with --top"
 			       : "");
 }
+
+struct error *ftrace_mark_dropped_tasks(struct ftrace_source *ftrace, bool is_due)
+{
+	pid_t pid;
+
+	if (!ftrace->has_started || !ftrace->watch.names)
+		return NULL;
+	TRY(task_watch_find_dropped(&ftrace->watch, &pid));
+	if (!pid && is_due)
+		TRY(task_watch_find_dropped(&ftrace->watch, &pid));
+	if (!pid)
+		return NULL;
+	notify(ftrace->context.notifier, NOTICE_WARNING,
+	       "the kernel stopped recording task %d, which got the pid of one that had just ended; "
+	       "its later events and children are lost",
+	       pid);
+	array_for_each(buffer, &ftrace->buffers)
+		if (buffer->followed.list.count && buffer->watch)
+			buffer_watch_note_dropped_task(buffer->watch);
+	return NULL;
+}

@@ -163,6 +163,8 @@ must_check struct error *ftrace_set_keeping(struct ftrace_source *ftrace,
 					    struct ftrace_buffer *buffer);
 must_check struct error *ftrace_follow_tasks(struct ftrace_source *ftrace,
 					     struct ftrace_buffer *buffer);
+/* Marks a loss if the kernel has dropped a followed task. @is_due before a file is finished. */
+must_check struct error *ftrace_mark_dropped_tasks(struct ftrace_source *ftrace, bool is_due);
 must_check struct error *ftrace_choose_clock(struct ftrace_source *ftrace);
 must_check struct error *ftrace_set_clock(struct ftrace_source *ftrace,
 					  struct ftrace_buffer *buffer);

@@ -34,17 +34,30 @@ struct error *ftrace_resolve_request(struct ftrace_source *ftrace)
 	return NULL;
 }
 
+static bool leaves_children_out(const struct ftrace_source *ftrace,
+				const struct ftrace_buffer *buffer)
+{
+	const struct ftrace_words *options = &buffer->config->options;
+
+	return buffer->followed.list.count && !ftrace->config->follow_children &&
+	       !ftrace_has_command_syscalls(ftrace, buffer) &&
+	       !ftrace_words_have(options, "event-fork") &&
+	       !ftrace_words_have(options, "function-fork");
+}
+
 /* With --private, the side instance sees no task that the recording does not follow. */
 static struct error *watch_tasks(struct ftrace_source *ftrace)
 {
 	struct journal *journal = ftrace->tracing.journal;
 	auto_pid_list struct pid_list only = { 0 };
 	struct task_names *names = ftrace->context.task_names;
-	const struct pid_list all = { 0 };
+	struct followed_tasks followed = { &only };
 	bool follows_all = false;
 
 	array_for_each(buffer, &ftrace->buffers) {
 		follows_all |= !buffer->followed.list.count;
+		followed.has_children |=
+			buffer->followed.list.count && !leaves_children_out(ftrace, buffer);
 		array_for_each(pid, &buffer->followed.list)
 			TRY(pid_list_add(&only, *pid));
 	}
@@ -53,8 +66,7 @@ static struct error *watch_tasks(struct ftrace_source *ftrace)
 	ftrace->watch_begin = journal_mark(journal);
 	TRY(error_wrap(task_watch_open(&ftrace->watch, &ftrace->tracing,
 				       ftrace->context.metadata->abi, buf_string(&ftrace->clock),
-				       names,
-				       ftrace->config->is_private && !follows_all ? &only : &all),
+				       names, followed, ftrace->config->is_private && !follows_all),
 		       "following the names of tasks"));
 	TRY(task_watch_follow(&ftrace->watch, &only));
 	TRY(trigger_watch_open(ftrace));
@@ -118,17 +130,6 @@ static struct error *configure(struct ftrace_source *ftrace)
 	TRY(ftrace_set_late_timings(ftrace));
 	ftrace->settings_end = journal_mark(ftrace->tracing.journal);
 	return NULL;
-}
-
-static bool leaves_children_out(const struct ftrace_source *ftrace,
-				const struct ftrace_buffer *buffer)
-{
-	const struct ftrace_words *options = &buffer->config->options;
-
-	return buffer->followed.list.count && !ftrace->config->follow_children &&
-	       !ftrace_has_command_syscalls(ftrace, buffer) &&
-	       !ftrace_words_have(options, "event-fork") &&
-	       !ftrace_words_have(options, "function-fork");
 }
 
 static struct error *store_scope(struct ftrace_source *ftrace, const struct ftrace_buffer *buffer,
@@ -327,6 +328,7 @@ static struct error *ftrace_checkpoint(struct source *source, bool *changed)
 	TRY(update_proc_maps(ftrace, changed));
 	TRY(user_stacks_follow(ftrace->user_stacks));
 	TRY(ftrace_checkpoint_latency(ftrace, changed));
+	TRY(ftrace_mark_dropped_tasks(ftrace, false));
 	return task_watch_update(&ftrace->watch, ftrace->config->keeping == KEEP_OLDEST ||
 							 has_spliced_pages(source));
 }
@@ -341,6 +343,7 @@ static struct error *ftrace_idle_tick(struct source *source)
 		return ftrace_checkpoint(source, &changed);
 	trigger_watch_poll_buffers(ftrace, true);
 	TRY(user_stacks_follow(ftrace->user_stacks));
+	TRY(ftrace_mark_dropped_tasks(ftrace, false));
 	return task_watch_idle_tick(&ftrace->watch, ftrace->config->window_ns);
 }
 
@@ -353,7 +356,7 @@ static struct error *ftrace_catch_up(struct source *source, uint64_t ts)
 			buffer_watch_look_for_triggers(buffer->watch);
 	array_for_each(stream, &source->streams)
 		ftrace_stream_of(*stream)->account.save_is_due = true;
-	return NULL;
+	return ftrace_mark_dropped_tasks(ftrace_of(source), true);
 }
 
 static struct error *ftrace_poll_triggers(struct source *source, bool is_readable,
@@ -416,7 +419,7 @@ static struct error *ftrace_stop(struct source *source)
 {
 	struct ftrace_source *ftrace = ftrace_of(source);
 	bool is_waiting = window_is_waiting(ftrace), has_closed = window_has_closed(ftrace);
-	struct error *err = NULL;
+	struct error *err = ftrace_mark_dropped_tasks(ftrace, true);
 
 	array_for_each(buffer, &ftrace->buffers)
 		err = error_first(err, stop_buffer(buffer, is_waiting, has_closed));

@@ -69,8 +69,9 @@ static struct error *learn_task(void *context, pid_t pid, pid_t tid, const char 
 
 struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 			      struct trace_abi abi, const char *clock, struct task_names *names,
-			      const struct pid_list *only)
+			      struct followed_tasks followed, bool is_filtered)
 {
+	const struct pid_list all = { 0 }, *only = is_filtered ? followed.roots : &all;
 	struct short_text name = strf("flyrec-%s-tasks", journal_name(tracing->journal));
 
 	watch->abi = abi;
@@ -83,6 +84,7 @@ struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 	TRY(instance_create(&watch->instance, tracing, name.text));
 	TRY(instance_set(&watch->instance, "trace_clock", clock));
 	TRY(pid_filter_follow(&watch->instance, PID_FILTER_EVENTS, only, true));
+	TRY(dropped_tasks_open(&watch->dropped, &watch->instance, abi, followed, is_filtered));
 	TRY(setting_append(watch->instance.dir, "set_event", "task:task_newtask task:task_rename"));
 	TRY(cpu_buffers_open(&watch->buffers, &watch->instance));
 	TRY(instance_switch(&watch->instance, true));
@@ -99,6 +101,7 @@ void task_watch_close(struct task_watch *watch)
 {
 	cpu_buffers_close(&watch->buffers);
 	instance_close(&watch->instance);
+	dropped_tasks_close(&watch->dropped);
 	pid_fields_release(&watch->pid_fields);
 	free(watch->news.items);
 	arena_release(&watch->arena);
@@ -158,10 +161,15 @@ static struct error *drain(struct task_watch *watch, struct cpu_buffer *buffer)
 
 		struct page_cursor page = page_open(watch->buffers.page, size, watch->abi);
 
-		if (page.lost)
+		if (page.lost) {
 			watch->has_gaps = true;
-		while (page_next(&page, &record))
+			/* A task whose exit was lost would look dropped. */
+			dropped_tasks_close(&watch->dropped);
+		}
+		while (page_next(&page, &record)) {
 			TRY(take_news(watch, &record));
+			TRY(dropped_tasks_add(&watch->dropped, &record));
+		}
 	}
 	return NULL;
 }
@@ -268,6 +276,35 @@ struct error *task_watch_update(struct task_watch *watch, bool has_unseen_events
 			      task_names_lack_any(watch->names);
 
 	return may_lack_names ? task_watch_read_saved(watch) : NULL;
+}
+
+static struct error *find_dropped(struct task_watch *watch, pid_t *pid)
+{
+	struct dropped_tasks *dropped = &watch->dropped;
+
+	if (!dropped->instance)
+		return NULL;
+	TRY(task_watch_catch_up(watch));
+
+	uint64_t ts = dropped->latest_ts;
+
+	TRY(task_watch_catch_up(watch));
+	TRY(dropped_tasks_check(dropped, ts));
+	*pid = dropped->found;
+	if (*pid)
+		dropped_tasks_close(dropped);
+	return NULL;
+}
+
+struct error *task_watch_find_dropped(struct task_watch *watch, pid_t *pid)
+{
+	*pid = 0;
+	pthread_mutex_lock(&watch->names->lock);
+
+	struct error *err = find_dropped(watch, pid);
+
+	pthread_mutex_unlock(&watch->names->lock);
+	return err;
 }
 
 static bool has_ended(pid_t tid)

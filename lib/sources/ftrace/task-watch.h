@@ -10,6 +10,7 @@
 #include "event/event-format.h"
 #include "kernel/cpu-buffer.h"
 #include "session/task-names.h"
+#include "sources/ftrace/dropped-tasks.h"
 #include "sources/ftrace/pid-fields.h"
 
 struct task_event {
@@ -47,17 +48,19 @@ struct task_watch {
 	ARRAY(struct task_news) news; /* being put in order */
 	atomic_bool has_gaps;	      /* the side instance lost events */
 	uint64_t next_pruning;
+	struct dropped_tasks dropped;
 };
 
 #define TASK_WATCH_CLOSED ((struct task_watch){ .instance = INSTANCE_CLOSED })
 
 /*
- * Starts at once, and then reads /proc. @clock is the recording's. With @only, watches just those
- * tasks and their descendants.
+ * Starts at once, and then reads /proc. @clock is the recording's. If it @is_filtered, it watches
+ * just the @followed tasks and their descendants.
  */
 must_check struct error *task_watch_open(struct task_watch *watch, struct tracing *tracing,
 					 struct trace_abi abi, const char *clock,
-					 struct task_names *names, const struct pid_list *only);
+					 struct task_names *names, struct followed_tasks followed,
+					 bool is_filtered);
 void task_watch_close(struct task_watch *watch);
 
 /* Brings the table up to date. The caller holds the lock. */
@@ -79,5 +82,10 @@ must_check struct error *task_watch_update(struct task_watch *watch, bool has_un
 /* Keeps up with the side instance alone, and forgets the tasks that ended before the window, if
  * there is one. */
 must_check struct error *task_watch_idle_tick(struct task_watch *watch, uint64_t window_ns);
+/*
+ * Sets *@pid to a followed task that the kernel has dropped from its filters, or to 0. Only the
+ * first is told of. One may take two calls to show.
+ */
+must_check struct error *task_watch_find_dropped(struct task_watch *watch, pid_t *pid);
 /* task_watch_update() for the last time. */
 must_check struct error *task_watch_finish(struct task_watch *watch);
