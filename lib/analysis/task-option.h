@@ -11,7 +11,7 @@ static inline must_check struct error *task_option_pid(const char *typed, int32_
 	int64_t number = 0;
 
 	*pid = 0;
-	if (*typed && !typed[strspn(typed, "0123456789")])
+	if (strpbrk(typed, "0123456789") && !typed[strspn(typed, "0123456789 \t")])
 		TRY(error_wrap(parse_integer(typed, 1, INT32_MAX, &number), "--task"));
 	*pid = (int32_t)number;
 	return NULL;

@@ -211,11 +211,15 @@ def test_calls_requests_and_counters(flyrec, tmp_path, layout):
     assert columns(summary["block_io"], "name", "count", "errors", "bytes", "median", "max") == [
         ("8,0 write", 2, 1, 8192, 10, 90)]
     assert columns(summary["syscalls"], "name", "errors", "max") == [("syscall 3", 1, 10)]
+    assert columns(summary["counters"], "lowest", "mean", "highest", "change") == [
+        (-0.5, 0.5, 1.5, -2)]
+    assert not {"wakeups", "interrupts", "functions", "spans"} & set(summary)
 
 
 def test_block_devices_have_the_names_that_the_file_gives(flyrec, tmp_path):
     trace = Kernel()
-    trace.add_option(0xF109, "block-devices 259:1048575=nvme0n1 8:16= 8:1048592=wraps 4104:16=too x\n")
+    trace.add_option(0xF109,
+                     "block-devices 259:1048575=nvme0n1 8:16= 8:1048592=wraps 4104:16=too x\n")
     trace.add_option(0xF109, "block-devices 8:0=sda 7:0=\x1b[2J\n")
     for at, dev in enumerate((8 << 20, 8 << 20 | 16, 259 << 20 | 1048575, 7 << 20), 1):
         request = {"dev": dev, "nr_sector": 8, "sector": 0, "rwbs": "W"}
@@ -226,9 +230,6 @@ def test_block_devices_have_the_names_that_the_file_gives(flyrec, tmp_path):
         assert {row["name"] for row in summarize(flyrec, file)["block_io"]} == {
             "sda write", "8,16 write", "nvme0n1 write", "\x1b[2J write"}
     assert "\x1b" not in flyrec("summary", path).stdout
-    assert columns(summary["counters"], "lowest", "mean", "highest", "change") == [
-        (-0.5, 0.5, 1.5, -2)]
-    assert not {"wakeups", "interrupts", "functions", "spans"} & set(summary)
 
 
 def test_raw_and_named_system_calls_count_once_under_one_name(flyrec, shared, tmp_path):
