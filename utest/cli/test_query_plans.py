@@ -211,6 +211,11 @@ JOINS = {
                 "on abs(s.ts - w.ts) < 1.5e3 where s.ts > w.ts + 0 is 1",
     "limited": "select count(*) from sched_waking w join sched_switch s on s.next_pid = field_pid "
                "and s.ts between w.ts and w.ts + 1000 where s.ts > 1 * 1e3 and s.ts < 9 * 1e9",
+    "four": "select count(*) from task t join sched_waking w on w.field_pid = t.pid "
+            "join sched_switch s on s.next_pid = t.pid and s.ts between w.ts and w.ts + 1000 "
+            "join thread_state r on r.pid = s.next_pid and r.ts = s.ts and state = 'running'",
+    "chain": "select count(*) from sched_waking c, sched_switch b, sched_waking a "
+             "where b.ts between a.ts and a.ts + 1000 and c.ts between b.ts and b.ts + 1000",
     "inside": "select count(nullif((select count(*) from thread_state b where b.cpu = a.cpu and "
               "b.ts >= a.ts and b.ts + b.dur <= a.ts + a.dur), 0)) from thread_state a "
               "where state = 'running'",

@@ -7,6 +7,7 @@
 /* Guesses, since only a scan could count the rows. They serve to order the tables of a join. */
 #define USUAL_ROWS 1e6
 #define USUAL_TASKS 1e3
+#define NARROW_SHARE 1e-5
 #define SEEK_COST 20
 /* Over a half, so that an OR of literals is not split into a scan for each. */
 #define COST_WITH_LITERALS 0.7
@@ -186,6 +187,18 @@ static double distinct_values(const struct virtual_table *table, int column)
 	return named->condition == CONDITION_TS || !strcmp(named->name, "id") ? USUAL_ROWS : 100;
 }
 
+/* If a join limits the column too but cannot be used here, the plan's limits may be constants. */
+static bool has_unusable_limit(sqlite3_index_info *info, int column)
+{
+	struct term term;
+
+	for (int i = 0; i < MIN(info->nConstraint, MOST_TERMS); i++)
+		if (!info->aConstraint[i].usable && info->aConstraint[i].iColumn == column &&
+		    find_comparison(info, i, &term.comparison) && is_limit(&term))
+			return true;
+	return false;
+}
+
 static void estimate(const struct plan *plan, bool is_narrow, sqlite3_index_info *info)
 {
 	const struct table *table = plan->table->table;
@@ -205,8 +218,8 @@ static void estimate(const struct plan *plan, bool is_narrow, sqlite3_index_info
 	if (has_literals)
 		cost *= has_list_key ? COST_WITH_LITERALS * 0.8 : COST_WITH_LITERALS;
 	if (is_narrow) {
-		rows *= 1e-3;
-		cost *= share * 1e-5;
+		rows *= has_unusable_limit(info, plan->range_column) ? 1e-3 : NARROW_SHARE;
+		cost *= share * NARROW_SHARE;
 	} else {
 		/*
 		 * A join by a range with one limit is quadratic. It must lose to the other order,
