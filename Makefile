@@ -218,7 +218,7 @@ $(BUILD)/lib/output/flames.o: lib/output/flames.js
 
 # The only files that depend on libdw, liblzma or libiberty.
 SYMBOL_OBJECTS := $(call objects,lib/base/demangle.c lib/base/xz.c lib/sources/perf/unwind-table.c \
-	lib/sources/perf/cfi*.c utest/unit/test-demangle.c utest/unit/test-unwind.c)
+	lib/sources/perf/cfi*.c utest/unit/test-demangle.c utest/unit/test-unpack.c utest/unit/test-unwind.c)
 $(SYMBOL_OBJECTS): private SOURCE_FLAGS += $(SYMBOL_FEATURES)
 $(SYMBOL_OBJECTS): $(BUILD)/symbol-flags
 

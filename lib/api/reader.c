@@ -68,7 +68,8 @@ static struct error *add_file(struct flyrec_reader *r, const char *path)
 
 	TRY(check_unstarted(r));
 	TRY(trace_open(path, &(struct correction_options){ 0 }, &r->warnings.notifier, &trace));
-	if (fstat(trace->file->fd, &status))
+	path = trace->file->path;
+	if (fstat(trace_file_named_fd(trace->file), &status))
 		return error_os(errno, "%s", path);
 	if (trace->file->latency.offset)
 		notify(&r->warnings.notifier, NOTICE_WARNING,

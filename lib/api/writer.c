@@ -86,7 +86,7 @@ static struct error *describe_as(struct flyrec_writer *w, struct trace *trace)
 	size_t count;
 	const struct event_format *const *formats = catalog_formats(trace->catalog, &count);
 
-	w->origin_fd = fcntl(trace->file->fd, F_DUPFD_CLOEXEC, 0);
+	w->origin_fd = fcntl(trace_file_named_fd(trace->file), F_DUPFD_CLOEXEC, 0);
 	if (w->origin_fd < 0)
 		return error_os(errno, "%s", trace->file->path);
 	TRY(trace_file_read_metadata(trace->file, metadata));

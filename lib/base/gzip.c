@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <zlib.h>
 
+#include "base/decoder.h"
+
 #define WITH_GZIP_HEADER 16
 #define USUAL_MEMORY_LEVEL 8
 
@@ -45,3 +47,41 @@ void gzip_release(struct gzip *gzip)
 		deflateEnd(gzip->stream);
 	free(take_ptr(&gzip->stream));
 }
+
+static struct error *inflate_step(void **state, struct decoder_buffers *buffers, bool *ended)
+{
+	if (!*state) {
+		auto_free z_stream *fresh = calloc(1, sizeof(*fresh));
+
+		if (!fresh || inflateInit2(fresh, MAX_WBITS + WITH_GZIP_HEADER) != Z_OK)
+			return error_nomem();
+		*state = take_ptr(&fresh);
+	}
+
+	z_stream *stream = *state;
+
+	stream->next_in = (Bytef *)buffers->in;
+	stream->avail_in = MIN(buffers->in_left, INT_MAX);
+	stream->next_out = buffers->out;
+	stream->avail_out = MIN(buffers->out_left, INT_MAX);
+
+	int result = inflate(stream, Z_NO_FLUSH);
+
+	decoder_advance(buffers, stream->next_in - buffers->in, stream->next_out - buffers->out);
+	*ended = result == Z_STREAM_END;
+	if (*ended)
+		result = inflateReset(stream);
+	if (result == Z_MEM_ERROR)
+		return error_nomem();
+	if (result != Z_OK && result != Z_BUF_ERROR)
+		return error_new(ERR_DAMAGED, "%s", stream->msg ?: zError(result));
+	return NULL;
+}
+
+static void inflate_destroy(void *state)
+{
+	inflateEnd(state);
+	free(state);
+}
+
+const struct decoder gzip_decoder = { "gzip", inflate_step, inflate_destroy };

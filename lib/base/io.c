@@ -105,10 +105,15 @@ struct error *open_unnamed_file(const char *directory, int *fd)
 	return NULL;
 }
 
-struct error *open_temp_file(int *fd)
+const char *temp_directory(void)
 {
 	const char *directory = getenv("TMPDIR");
 
-	return error_advise(open_unnamed_file(directory && *directory ? directory : "/var/tmp", fd),
+	return directory && *directory ? directory : "/var/tmp";
+}
+
+struct error *open_temp_file(int *fd)
+{
+	return error_advise(open_unnamed_file(temp_directory(), fd),
 			    "set TMPDIR to a directory that can be written");
 }

@@ -21,5 +21,7 @@ int open_regular_file(const char *path, int flags);
 
 /* Makes an empty file with no name in @directory, for reading and writing. */
 must_check struct error *open_unnamed_file(const char *directory, int *fd);
-/* The same in TMPDIR, or else in /var/tmp, since /tmp is often in memory. */
+/* TMPDIR, or else /var/tmp, since /tmp is often in memory. */
+const char *temp_directory(void);
+/* Makes a file with no name there. */
 must_check struct error *open_temp_file(int *fd);

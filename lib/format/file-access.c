@@ -69,13 +69,13 @@ struct error *scan_check(struct scanner *s)
 
 struct error *file_charge(struct trace_file *file, uint64_t bytes)
 {
-	uint64_t allowance = MEMORY_ALLOWANCE(file->size);
+	uint64_t allowance = MEMORY_ALLOWANCE(file->stored_size);
 
 	if (bytes > allowance - file->memory_used)
 		return error_new(
 			ERR_LIMIT,
 			"reading it would take over %s of memory, which a file of %s does not justify",
-			describe_size(allowance).text, describe_size(file->size).text);
+			describe_size(allowance).text, describe_size(file->stored_size).text);
 	file->memory_used += bytes;
 	return NULL;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cpu-set.h"
+#include "format/file-input.h"
 #include "format/file-internal.h"
 
 static const char *const part_names[PART_COUNT] = {
@@ -271,11 +272,7 @@ static struct error *read_magic(struct scanner *s)
 
 	scan_bytes(s, magic, len, "the header");
 	TRY(scan_check(s));
-	if (memcmp(magic, TRACE_MAGIC, len))
-		return error_new(
-			ERR_DAMAGED,
-			"not a trace.dat file; if it is packed (gzip, zip, xz), unpack it first");
-	return NULL;
+	return starts_as_trace(magic, len) ? NULL : error_new(ERR_DAMAGED, "not a trace.dat file");
 }
 
 static struct error *read_layout(struct trace_file *file)
@@ -307,23 +304,32 @@ static struct error *read_layout(struct trace_file *file)
 						  file->abi.long_size * 8));
 }
 
-static struct error *open_regular(struct trace_file *file, int fd)
+static struct error *share_descriptor(int fd, int *copy)
+{
+	*copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return *copy < 0 ? error_os(errno, "cannot open it") : NULL;
+}
+
+static struct error *open_descriptor(struct trace_file *file, int fd)
 {
 	struct stat status;
 
-	/* Without O_NONBLOCK, opening a FIFO waits for a writer. */
-	file->fd = fd < 0 ? open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-			  : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (file->fd < 0 || fstat(file->fd, &status))
+	TRY(share_descriptor(fd, &file->fd));
+	if (fstat(file->fd, &status))
 		return error_os(errno, "cannot open it");
-	if (S_ISDIR(status.st_mode))
-		return error_new(ERR_USAGE, "this is a directory; name the trace file in it");
-	if (!S_ISREG(status.st_mode))
-		return error_new(
-			ERR_USAGE,
-			"a trace cannot be read from a pipe or a device; save it to a file first");
-	file->size = status.st_size;
+	file->size = file->stored_size = status.st_size;
 	return NULL;
+}
+
+static struct error *open_again(struct trace_file *file, const struct trace_file *first)
+{
+	TRY(open_descriptor(file, first->fd));
+	if (!first->is_copy)
+		return NULL;
+	file->is_copy = true;
+	file->stored_size = first->stored_size;
+	file->incomplete = file->has_damaged_packing = first->has_damaged_packing;
+	return first->packed_fd < 0 ? NULL : share_descriptor(first->packed_fd, &file->packed_fd);
 }
 
 static struct trace_file *file_create(const char *path, const struct notifier *notifier)
@@ -332,22 +338,37 @@ static struct trace_file *file_create(const char *path, const struct notifier *n
 	struct trace_file *file = copy ? malloc(sizeof(*file)) : NULL;
 
 	if (file)
-		*file = (struct trace_file){ .path = take_ptr(&copy),
-					     .fd = -1,
-					     .notifier = notifier };
+		*file = (struct trace_file){
+			.path = take_ptr(&copy), .fd = -1, .packed_fd = -1, .notifier = notifier
+		};
 	return file;
 }
 
-static struct error *open_file(const char *path, int fd, const struct notifier *notifier,
-			       bool may_be_unfinished, struct trace_file **out)
+/* One of these is set. */
+struct file_source {
+	const char *path;
+	const struct trace_file *first;
+	int fd;
+};
+
+static struct error *open_source(struct trace_file *file, struct file_source source)
 {
-	scoped(trace_file) struct trace_file *file = file_create(path, notifier);
+	if (source.path)
+		return file_open_input(file, source.path);
+	return source.first ? open_again(file, source.first) : open_descriptor(file, source.fd);
+}
+
+static struct error *open_file(const char *name, struct file_source source,
+			       const struct notifier *notifier, bool may_be_unfinished,
+			       struct trace_file **out)
+{
+	scoped(trace_file) struct trace_file *file = file_create(name, notifier);
 
 	if (!file)
 		return error_nomem();
 	file->may_be_unfinished = may_be_unfinished;
-	TRY(error_wrap(open_regular(file, fd), "%s", path));
-	TRY(error_wrap(read_layout(file), "%s", path));
+	TRY(error_wrap(open_source(file, source), "%s", name));
+	TRY(error_wrap(read_layout(file), "%s", name));
 	*out = take_ptr(&file);
 	return NULL;
 }
@@ -355,24 +376,27 @@ static struct error *open_file(const char *path, int fd, const struct notifier *
 struct error *trace_file_open(const char *path, const struct notifier *notifier,
 			      struct trace_file **out)
 {
-	return open_file(path, -1, notifier, false, out);
+	return open_file(trace_name_of_path(path), (struct file_source){ path }, notifier, false,
+			 out);
 }
 
 struct error *trace_file_open_unfinished(const char *path, const struct notifier *notifier,
 					 struct trace_file **out)
 {
-	return open_file(path, -1, notifier, true, out);
+	return open_file(trace_name_of_path(path), (struct file_source){ path }, notifier, true,
+			 out);
 }
 
 struct error *trace_file_open_fd(int fd, const char *name, const struct notifier *notifier,
 				 struct trace_file **out)
 {
-	return open_file(name, fd, notifier, true, out);
+	return open_file(name, (struct file_source){ .fd = fd }, notifier, true, out);
 }
 
 struct error *trace_file_reopen(const struct trace_file *file, struct trace_file **out)
 {
-	return open_file(file->path, file->fd, NULL, file->may_be_unfinished, out);
+	return open_file(file->path, (struct file_source){ .first = file }, NULL,
+			 file->may_be_unfinished, out);
 }
 
 struct error *trace_file_from_metadata(const struct metadata *metadata, const char *name,
@@ -423,8 +447,8 @@ void trace_file_close(struct trace_file *file)
 	map_release(&file->cpus_by_offset);
 	codec_release(&file->codec);
 	buf_release(&file->packed);
-	if (file->fd >= 0)
-		close(file->fd);
+	fd_leave_scope(&file->fd);
+	fd_leave_scope(&file->packed_fd);
 	free(file->path);
 	free(file);
 }

@@ -51,9 +51,13 @@ struct trace_buffer {
 
 /* Read-only outside format/. */
 struct trace_file {
-	char *path;
+	char *path; /* for messages; it may be "standard input", so never open it again */
 	int fd;
 	uint64_t size;
+	bool is_copy;	      /* @fd is a temporary file; see file-input.h */
+	int packed_fd;	      /* the regular file that it was copied from, or -1 */
+	uint64_t stored_size; /* before it was unpacked */
+	bool has_damaged_packing;
 	const struct notifier *notifier;
 
 	int version;
@@ -78,7 +82,10 @@ struct trace_file {
 	struct buf packed; /* the block being decompressed */
 };
 
-/* @notifier is borrowed until the file is closed. A file is for one thread at a time. */
+/*
+ * @path may be "-", a pipe or a packed file. @notifier is borrowed until the file is closed. A file
+ * is for one thread at a time.
+ */
 must_check struct error *trace_file_open(const char *path, const struct notifier *notifier,
 					 struct trace_file **out);
 /*
@@ -87,7 +94,7 @@ must_check struct error *trace_file_open(const char *path, const struct notifier
 must_check struct error *trace_file_open_unfinished(const char *path,
 						    const struct notifier *notifier,
 						    struct trace_file **out);
-/* The same, for the file that the borrowed @fd has open. Messages call it @name. */
+/* The same, for the plain file that the borrowed @fd has open. Messages call it @name. */
 must_check struct error *trace_file_open_fd(int fd, const char *name,
 					    const struct notifier *notifier,
 					    struct trace_file **out);
@@ -101,6 +108,12 @@ must_check struct error *trace_file_from_metadata(const struct metadata *metadat
 must_check struct error *trace_file_add_cpu(struct trace_file *file, uint32_t buffer, uint32_t cpu);
 void trace_file_close(struct trace_file *file);
 DEFINE_SCOPED(trace_file, trace_file_close);
+
+/* The file that the user named: for its mode and owner, and to tell it from an output. */
+static inline int trace_file_named_fd(const struct trace_file *file)
+{
+	return file->packed_fd >= 0 ? file->packed_fd : file->fd;
+}
 
 /*
  * memory_used only grows, as reading allocates. Whoever reads one file again and again sets it back

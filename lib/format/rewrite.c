@@ -126,7 +126,7 @@ struct error *trace_file_convert(struct trace_file *input, const struct rewrite_
 	scoped_rewrite struct rewrite rewrite = { 0 };
 
 	TRY(trace_file_read_metadata(input, &metadata));
-	TRY(rewrite_begin(&rewrite, target, input->fd, &metadata, NULL));
+	TRY(rewrite_begin(&rewrite, target, trace_file_named_fd(input), &metadata, NULL));
 	TRY(explain_write_error(copy_buffers(input, &metadata, rewrite.writer), target->path));
 	TRY(rewrite_finish(&rewrite, input->incomplete));
 	return input->incomplete ? rewrite_salvaged(input->path, target->path) : NULL;

@@ -159,7 +159,7 @@ static struct error *read_partial(const struct restore_request *request, struct 
 				  struct metadata *metadata)
 {
 	TRY(trace_file_open_unfinished(request->partial, request->target.notifier, file));
-	if (names_open_file(AT_FDCWD, request->target.path, (*file)->fd))
+	if (names_open_file(AT_FDCWD, request->target.path, trace_file_named_fd(*file)))
 		return error_new(ERR_USAGE, "%s is an input; choose another name with -o",
 				 request->partial);
 	TRY(trace_file_read_metadata(*file, metadata));

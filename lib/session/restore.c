@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/io.h"
 #include "base/lock.h"
+#include "format/file-input.h"
 #include "format/file-metadata.h"
 #include "session/page-file.h"
 #include "session/sinks/spool.h"
@@ -32,11 +32,15 @@ static void spools_release(struct spools *spools)
 
 bool restore_is_recording(const char *path)
 {
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	char magic[TRACE_MAGIC_SIZE];
-	auto_error struct error *err = read_at(fd, magic, sizeof(magic), 0);
+	struct stat status;
 
-	return !err && !memcmp(magic, TRACE_MAGIC, sizeof(magic));
+	/* A pipe can be read only once, and a CPU's file cannot be one. */
+	if (path_is_standard_input(path) || (!stat(path, &status) && S_ISFIFO(status.st_mode)))
+		return true;
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd >= 0 && file_holds_trace(fd);
 }
 
 static struct error *parse_spool_option(const struct trace_option *option,
@@ -187,15 +191,27 @@ struct error *restore_recording(const char *path, const struct restore_request *
 	scoped(trace_file) struct trace_file *file = NULL;
 
 	TRY(trace_file_open_unfinished(path, target.notifier, &file));
-	if (file_is_locked(file->fd))
+	if (file_is_locked(trace_file_named_fd(file)))
 		return error_new(ERR_USAGE, "%s is still being recorded; stop that flyrec first",
 				 path);
 
 	const struct trace_option *spool = trace_file_option(file, ID_SPOOL);
+	bool is_plain_file = !file->is_copy && !path_is_standard_input(path);
 	bool is_as_asked = !target.path && !target.format.version && !trace_file_is_live(file);
 	struct error *err;
 
+	/* The spools must have the recording's owner, which a copy does not keep. */
+	if (spool && !is_plain_file)
+		return error_new(
+			ERR_USAGE,
+			"%s has its events in spool files; put it beside them as a plain file, and restore that",
+			file->path);
+	if (!target.path && !is_as_asked && !is_plain_file)
+		return error_new(ERR_USAGE,
+				 "%s cannot be finished in place; name a new file with -o",
+				 file->path);
 	target.path = target.path ? target.path : path;
+	path = file->path;
 	if (spool) {
 		err = restore_spooled(file, spool, target);
 	} else if (is_as_asked) {

@@ -147,8 +147,7 @@ static struct error *start_second_reader(struct splitter *s)
 			    cursor_key(s->trace, cursor->reader.buffer, cursor->reader.record.cpu),
 			    cursor));
 	/* It is silent, since the cursors meet the same damage. */
-	TRY(trace_open(s->trace->file->path, &(struct correction_options){ 0 }, NULL,
-		       &s->second_reader));
+	TRY(trace_reopen(s->trace, NULL, &s->second_reader));
 	return timeline_create(&s->second_reader, 1, &options, &s->timeline);
 }
 
@@ -267,7 +266,7 @@ static struct error *write_piece(struct splitter *s)
 	uint64_t events = 0;
 
 	TRY(name_piece(s, &path));
-	if (names_open_file(AT_FDCWD, path.data, file->fd))
+	if (names_open_file(AT_FDCWD, path.data, trace_file_named_fd(file)))
 		return error_new(ERR_USAGE, "%s is the input; choose another name with -o",
 				 path.data);
 
@@ -276,7 +275,8 @@ static struct error *write_piece(struct splitter *s)
 	target.path = path.data;
 	target.format = trace_file_format(file);
 	TRY(measure_piece(s));
-	TRY(rewrite_begin(&rewrite, &target, file->fd, &s->kept.metadata, &s->parts));
+	TRY(rewrite_begin(&rewrite, &target, trace_file_named_fd(file), &s->kept.metadata,
+			  &s->parts));
 	array_for_each(cursor, &s->cursors)
 		TRY(explain_write_error(copy_share(s, cursor, rewrite.writer, &events), path.data));
 	TRY(rewrite_finish(&rewrite, file->incomplete));

@@ -141,17 +141,19 @@ struct error *trace_list_open(struct trace_list *list, const char *path,
 			      const struct correction_options *options,
 			      const struct notifier *notifier)
 {
+	size_t first = list->count;
+
 	for (size_t boot = 0, count = 1; boot < count; boot++) {
 		struct trace **trace = array_push(list);
 
 		if (!trace)
 			return error_nomem();
-		TRY(trace_open(path, options, notifier, trace));
-		if (!boot)
-			count = (*trace)->boots.count;
-		if (count > 1)
-			TRY(trace_narrow_to_boot(*trace, boot));
+		TRY(boot ? trace_reopen(list->items[first], notifier, trace)
+			 : trace_open(path, options, notifier, trace));
+		count = list->items[first]->boots.count;
 	}
+	for (size_t i = first; list->count - first > 1 && i < list->count; i++)
+		TRY(trace_narrow_to_boot(list->items[i], i - first));
 	return NULL;
 }
 

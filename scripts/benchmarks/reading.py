@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Reading traces: against trace-cmd's report, and as a trace grows."""
+import os
 import re
 import statistics
 import subprocess
@@ -23,6 +24,7 @@ PARQUET_RATIO = 12
 PARQUET_MB = 20
 # Both read it alike. It keeps one CPU's share of the tasks' events.
 FILTER = ".*: common_pid > 0 && CPU == 0"
+UNPACK_RATIO = 1.25
 SMALL_EVENTS = 4_000_000
 
 
@@ -105,6 +107,23 @@ def bench_parquet(traces: list[Path], rounds: int) -> bool:
         if trace.name == "sched.dat":
             met &= reach("  to trace-cmd 3.4's report, times as fast", ratio, PARQUET_RATIO)
             met &= hold("  all its files, in MB", total, PARQUET_MB)
+    return met
+
+
+def bench_packed(traces: list[Path], rounds: int) -> bool:
+    """Packs the smallest trace in version 6, which has no compression of its own."""
+    met = True
+    with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR") or "/var/tmp") as folder:
+        plain, packed = f"{folder}/plain", f"{folder}/packed"
+        subprocess.run([FLYREC, "convert", "--file-version", "6", "-o", plain,
+                        "-i", min(traces, key=os.path.getsize)], check=True)
+        for tool in ("gzip", "xz", "zstd"):
+            with open(packed, "wb") as file:
+                subprocess.run([tool, "-1c", plain], stdout=file, check=True)
+            unpack = ["sh", "-c", '$0 -dc <"$1" >"$1.out"; rm "$1.out"', tool, packed]
+            theirs, ours = compare([unpack, [FLYREC, "dump", packed]], rounds)
+            met &= hold(f"{f'dump, to {tool} -dc':<20}{cell(ours)}", ours.seconds / theirs.seconds,
+                        UNPACK_RATIO)
     return met
 
 

@@ -5,6 +5,7 @@
 #include "cli/messages.h"
 #include "commands/commands.h"
 #include "format/rewrite.h"
+#include "options/standard-input.h"
 #include "process/temp-files.h"
 
 struct convert_args {
@@ -27,7 +28,8 @@ static struct error *parse_output(const char *text, void *argument)
 #define FIELD(name) offsetof(struct convert_args, name)
 
 static const struct cli_option options[] = {
-	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE", "read FILE (trace.dat)" },
+	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE",
+	  "read FILE (trace.dat), or - for stdin" },
 	{ 'o', NULL, CLI_ACTION(CLI_VALUE, parse_output), 0, "FILE",
 	  "write to FILE, which may be the input" },
 	{ 0, "file-version", &cli_file_version, FIELD(file.format.version), "6|7",
@@ -51,7 +53,7 @@ static struct error *run(void *argument, char **operands, int *status)
 	TRY(file_args_validate(&args->file));
 
 	struct error *err =
-		trace_file_open(args->input ? args->input : "trace.dat", &notifier, &input);
+		trace_file_open(args->input ?: choose_unnamed_input(&notifier), &notifier, &input);
 
 	if (err && !args->input && error_errno(err) == ENOENT)
 		return error_advise(err, "%s would be the output; name the input with -i",

@@ -4,6 +4,7 @@
 
 #include "cli/messages.h"
 #include "commands/commands.h"
+#include "options/standard-input.h"
 #include "output/dump/dump.h"
 
 struct dump_args {
@@ -55,7 +56,8 @@ static const struct cli_option what_options[] = {
 };
 
 static const struct cli_option other_options[] = {
-	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE", "read FILE (trace.dat)" },
+	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE",
+	  "read FILE (trace.dat), or - for stdin" },
 	{ 'v', "validate", SHOW(validate), "read the whole file, and say if it is sound" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
 	{ 0 },
@@ -72,7 +74,7 @@ static struct error *run(void *argument, char **operands, int *status)
 	(void)status;
 	if (!memcmp(&args->show, &(struct dump_options){ 0 }, sizeof(args->show)))
 		args->show.summary = true;
-	TRY(trace_file_open(args->input ? args->input : "trace.dat", &notifier, &file));
+	TRY(trace_file_open(args->input ?: choose_unnamed_input(&notifier), &notifier, &file));
 
 	auto_error struct error *err = dump_file(file, &args->show, &output);
 

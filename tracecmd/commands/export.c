@@ -7,6 +7,7 @@
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "commands/commands.h"
+#include "format/file-input.h"
 #include "output/export/export.h"
 #include "output/export/parquet/parquet.h"
 #include "process/result-file.h"
@@ -275,7 +276,8 @@ static struct error *partition_each(const struct export_args *args, const struct
 		if (!err)
 			continue;
 
-		const char *path = args->input.files.items[i].path, *message = error_message(err);
+		const char *path = trace_name_of_path(args->input.files.items[i].path);
+		const char *message = error_message(err);
 		bool is_named = strstr(message, path);
 
 		notify(notifier, NOTICE_ERROR, "%s%s%s", is_named ? "" : path, is_named ? "" : ": ",

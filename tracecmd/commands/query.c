@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "cli/messages.h"
 #include "commands/commands.h"
+#include "format/file-input.h"
 #include "process/result-file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -75,7 +76,7 @@ static struct error *read_sql(const struct query_args *args, struct buf *text)
 	if (strcmp(args->sql_path, "-"))
 		return read_file(AT_FDCWD, args->sql_path, text);
 	array_for_each(file, &args->input.files)
-		if (!strcmp(file->path, "-"))
+		if (path_is_standard_input(file->path))
 			return error_new(
 				ERR_USAGE,
 				"the SQL and a trace cannot both come from standard input");

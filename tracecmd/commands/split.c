@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "commands/commands.h"
 #include "options/inputs.h"
+#include "options/standard-input.h"
 #include "output/text-output.h"
 #include "process/temp-files.h"
 #include "timeline/split.h"
@@ -124,7 +125,8 @@ static struct error *add_time(const char *text, void *argument)
 {
 	struct window_words *window = &((struct split_args *)argument)->window;
 
-	if (text[strspn(text, " 0123456789.:nums")] && !access(text, F_OK))
+	if (text[strspn(text, " 0123456789.:nums")] &&
+	    (!access(text, F_OK) || path_is_descriptor(text)))
 		return error_new(ERR_USAGE, "'%s' is no time; name the input with -i", text);
 	if (window->to)
 		return error_new(ERR_USAGE, "'%s' follows both a start and an end time", text);
@@ -159,7 +161,8 @@ static const struct cli_option keep_options[] = {
 };
 
 static const struct cli_option other_options[] = {
-	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE", "read FILE (trace.dat)" },
+	{ 'i', NULL, &cli_sole_input, FIELD(input), "FILE",
+	  "read FILE (trace.dat), or - for stdin" },
 	{ 'o', NULL, &cli_output_path, FIELD(file.path), "BASE",
 	  "write BASE.1, or with -r BASE.0001 and so on (the input's name)" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
@@ -198,6 +201,21 @@ static struct error *check_base(const char *base)
 	return NULL;
 }
 
+/* The pieces are not packed, so those of a.dat.gz are a.dat.1 and so on. */
+static struct error *base_of_input(const char *input, char **base)
+{
+	const char *dot = strrchr(basename(input), '.');
+	bool has_suffix = dot && dot != basename(input) &&
+			  (!strcmp(dot, ".gz") || !strcmp(dot, ".xz") || !strcmp(dot, ".zst"));
+
+	if (path_is_descriptor(input))
+		return error_new(
+			ERR_USAGE,
+			"the input has no name for the pieces to take; give one with -o BASE");
+	*base = strndup(input, has_suffix ? (size_t)(dot - input) : strlen(input));
+	return *base ? NULL : error_nomem();
+}
+
 static void warn_of_piece(const char *path, uint64_t events, bool has_latency)
 {
 	struct text_output output = text_output_to(STDERR_FILENO);
@@ -213,15 +231,18 @@ static struct error *run(void *argument, char **operands, int *status)
 	struct split_args *args = argument;
 	struct split_options *split = &args->split;
 	struct notifier notifier = stderr_notifier(&args->verbosity);
-	const char *input = args->input ? args->input : "trace.dat";
+	const char *input = args->input ?: choose_unnamed_input(&notifier);
+	auto_free char *base = NULL;
 	scoped(trace) struct trace *trace = NULL;
 
 	(void)operands;
 	(void)status;
 	TRY(check_one_top(split));
 	TRY(check_base(args->file.path));
-	if (!args->file.path)
-		args->file.path = input;
+	if (!args->file.path) {
+		TRY(base_of_input(input, &base));
+		args->file.path = base;
+	}
 	TRY(file_args_validate(&args->file));
 	split->target = prepare_rewrite(&args->file, &notifier);
 	split->cpus = cpu_set_count(&args->cpus) ? &args->cpus : NULL;

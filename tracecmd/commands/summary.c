@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "commands/commands.h"
+#include "format/file-input.h"
 #include "process/result-file.h"
 
 #define USUAL_SCREEN_LINES 60
@@ -134,7 +135,7 @@ static void put_explain_for_file(const void *context, const char *path, struct b
 	struct input_args one = *all;
 
 	array_for_each(file, &all->files) {
-		if (strcmp(file->path, path))
+		if (strcmp(trace_name_of_path(file->path), path))
 			continue;
 		one.files.items = file;
 		one.files.count = 1;

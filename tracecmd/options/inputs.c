@@ -6,11 +6,16 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/terminal.h"
-
-#define DEFAULT_INPUT "trace.dat"
+#include "format/file-input.h"
+#include "options/standard-input.h"
 
 struct error *input_args_add_file(struct input_args *args, const char *path)
 {
+	array_for_each(earlier, &args->files)
+		if (path_is_standard_input(path) && path_is_standard_input(earlier->path))
+			return error_new(ERR_USAGE,
+					 "standard input is named twice, and holds only one trace");
+
 	struct input *file = array_push(&args->files);
 
 	if (!file)
@@ -63,7 +68,7 @@ static struct error *parse_hertz(const char *text, void *field)
 
 const struct cli_option input_options[] = {
 	{ 'i', NULL, ACTION(input_args_parse_file), "FILE",
-	  "read FILE (" DEFAULT_INPUT "); repeat to merge" },
+	  "read FILE (" DEFAULT_INPUT "), or - for stdin; repeat to merge" },
 	{ 0, "cpu", &cli_cpus, FIELD(cpus), "LIST", "only these CPUs, such as 0,2-4" },
 	{ 0, "from", &cli_string, FIELD(from), "TIME", "start at this timestamp, by seeking" },
 	{ 0, "to", &cli_string, FIELD(to), "TIME", "end at this timestamp" },
@@ -116,7 +121,8 @@ void input_args_spell_timeline(const struct input_args *args, struct buf *out)
 	spell_corrections(&args->defaults, out);
 	array_for_each(file, &args->files) {
 		buf_puts(out, " -i ");
-		buf_append_shell_word(out, file->path);
+		spell_input_path(file->path, file - args->files.items + 1, args->files.count == 1,
+				 out);
 		spell_corrections(file, out);
 	}
 }
@@ -143,6 +149,8 @@ static struct error *open_one(struct inputs *inputs, const struct input_args *ar
 struct error *inputs_open(struct inputs *inputs, struct input_args *args,
 			  const struct notifier *notifier)
 {
+	if (!args->files.count && path_is_standard_input(choose_unnamed_input(notifier)))
+		TRY(input_args_add_file(args, STANDARD_INPUT_PATH));
 	array_for_each(file, &args->files)
 		TRY(open_one(inputs, args, file, notifier));
 	if (args->files.count)

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "format/trace-dat.h"
+#include "format/file-input.h"
 #include "process/temp-files.h"
 
 static bool is_standard_output(const char *path)
@@ -25,7 +25,8 @@ bool traces_are_public(struct trace *const *traces, size_t count)
 	struct stat status;
 
 	for (size_t i = 0; i < count; i++)
-		if (fstat(traces[i]->file->fd, &status) || (status.st_mode & readable) != readable)
+		if (fstat(trace_file_named_fd(traces[i]->file), &status) ||
+		    (status.st_mode & readable) != readable)
 			return false;
 	return true;
 }
@@ -49,10 +50,8 @@ static struct error *write_stream(struct result_writer writer, int fd, const cha
 static bool holds_trace(const char *path)
 {
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	char magic[TRACE_MAGIC_SIZE];
 
-	return fd >= 0 && read(fd, magic, sizeof(magic)) == sizeof(magic) &&
-	       !memcmp(magic, TRACE_MAGIC, sizeof(magic));
+	return fd >= 0 && file_holds_trace(fd);
 }
 
 static struct error *write_file(const char *path, const struct inputs *inputs,
@@ -73,7 +72,7 @@ static struct error *write_file(const char *path, const struct inputs *inputs,
 	struct rewrite_target target = prepare_rewrite(&args, notifier);
 
 	TRY(output_file_open_to_export(
-		path, target.owner, notifier, inputs->traces.items[0]->file->fd,
+		path, target.owner, notifier, trace_file_named_fd(inputs->traces.items[0]->file),
 		traces_are_public(inputs->traces.items, inputs->traces.count), &file));
 	TRY(output_file_create_temp(file, &fd));
 	target.watch->output = file;
@@ -94,7 +93,7 @@ struct error *write_result(const char *path, const struct inputs *inputs,
 	if (is_standard_output(path))
 		return write_stream(writer, STDOUT_FILENO, "the output");
 	array_for_each(trace, &inputs->traces)
-		if (names_open_file(AT_FDCWD, path, (*trace)->file->fd))
+		if (names_open_file(AT_FDCWD, path, trace_file_named_fd((*trace)->file)))
 			return error_new(ERR_USAGE, "%s is the input; give the output another name",
 					 path);
 	if (stat(path, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))

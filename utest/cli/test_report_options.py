@@ -184,8 +184,6 @@ def test_mistakes_print_nothing(flyrec, path, options, words):
 def test_what_is_no_trace(flyrec, tmp_path):
     assert "trace.dat: cannot open it: No such" in flyrec("report", cwd=tmp_path, status=1).stderr
     assert "this is a directory" in flyrec("report", tmp_path, status=2).stderr
-    os.mkfifo(tmp_path / "fifo")
-    assert "save it to a file first" in flyrec("report", tmp_path / "fifo", status=2).stderr
     assert "not a trace.dat file" in flyrec("report", __file__, status=1).stderr
 
 

@@ -31,7 +31,8 @@ def build_example(manual, folder, compiler=("cc", "-std=c99"), link="-lflyrec"):
 
 def build_sanitized_example(manual, folder):
     """The same, with the library itself under ASan and UBSan."""
-    packages = Program("pkg-config")("--libs", "libtraceevent", "zlib", "libzstd").stdout.split()
+    packages = Program("pkg-config")("--libs", "libtraceevent", "zlib", "libzstd",
+                                     "liblzma").stdout.split()
     Program("cc")("-std=c99", *STRICT, "-fsanitize=address,undefined",
                   write_example(manual, folder / "example.c"), "-o", folder / "example",
                   BUILD / "sanitized/libflyrec.a", *packages)
