@@ -228,6 +228,41 @@ def test_greenlets_keep_their_own_stacks(green):
     assert green.slices("wait")[-1] == [rows["wait"]["max"], "lengthy"]
 
 
+def test_a_greenlet_is_suspended_though_no_other_makes_a_call(green):
+    green.run("""
+        import threading, time
+        def on_early_thread():
+            imported.wait()
+            gevent.spawn(lambda: gevent.sleep(0.05)).join()
+        imported, early = threading.Event(), threading.Thread(target=on_early_thread)
+        early.start()
+        import gevent, greenlet
+        from greenlet import gettrace, settrace
+        imported.set(), early.join()
+        def alone(): gevent.sleep(0.05)
+        def blocks(): time.sleep(0.05)
+        def traced():
+            assert gettrace() is None and settrace(tracer) is None and gettrace() is tracer
+            gevent.sleep(0.05)
+            assert settrace(None) is tracer and events == ["switch"] * 2
+        def untraced(): gevent.sleep(0.05)
+        def after_failure(): gevent.sleep(0.05)
+        events = []
+        def tracer(event, greenlets): events.append(event)
+        for function in alone, blocks, traced, untraced:
+            gevent.spawn(function).get()
+        settrace(divmod)
+        try:
+            greenlet.greenlet(int).switch()
+        except TypeError:
+            assert gettrace() is None
+            after_failure()""", *OWN)
+    rows = {name.rpartition(".")[2]: row for name, row in green.rows().items()}
+    for name in "<lambda>", "alone", "traced", "untraced", "after_failure":
+        assert rows[name]["suspended"] > 0, name
+    assert not rows["blocks"].get("suspended")
+
+
 def test_events_in_any_order_are_read_safely(flyrec, tmp_path):
     trace, chance, numbers = Kernel(), random.Random(18), itertools.count(5)
     fields = ["const char * name", "const char * module", "const char * file", "u32 line"]

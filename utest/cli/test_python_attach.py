@@ -98,6 +98,19 @@ def test_attaching_again_and_again_leaves_no_trace(record, python):
         assert functions(record) == {"handle"} and server.ask("state()") == before
 
 
+def test_greenlets_are_followed_and_their_tracer_leaves(record, python):
+    if Program(python)("-c", "import greenlet", status=None).returncode:
+        pytest.skip("this Python has no greenlet")
+    with serving(python) as server:
+        server.ask("exec('import greenlet\\ndef switch(): greenlet.greenlet(int).switch()',"
+                   "globals())")
+        server.ask("greenlet.settrace(slice)")
+        with attached(record, server, "--python-include", "__main__"):
+            server.ask("switch()")
+        assert "py_suspend" in [e.name for e in record.events() if e.text.startswith("switch ")]
+        assert server.ask("switch(), greenlet.gettrace() is slice") == "(None, True)"
+
+
 def test_the_hook_leaves_if_the_recorder_is_killed(record, python):
     with serving(python) as server:
         before = server.ask("state()")

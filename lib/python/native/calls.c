@@ -138,15 +138,15 @@ static void resume_stack(void)
 		write_step(UNIT_PY_RESUME, &stack.calls[i], &stack.calls[i]);
 }
 
-static __attribute__((noinline)) void check_greenlet(void)
+/* Each switch changes context_ver, so greenlet need not be asked at every event. */
+__attribute__((noinline)) void calls_check_greenlet(void)
 {
 	uint64_t version = PyThreadState_Get()->context_ver;
-	const void *current = greenlet;
+	const void *current;
 
-	if (version == context_version)
+	if (version == context_version || !greenlet_find_current(&current))
 		return;
 	context_version = version;
-	greenlet_find_current(&current);
 	if (current == greenlet)
 		return;
 	suspend_stack();
@@ -158,7 +158,7 @@ static __attribute__((noinline)) void check_greenlet(void)
 static inline void follow_greenlets(void)
 {
 	if (__builtin_expect(has_greenlets, 0))
-		check_greenlet();
+		calls_check_greenlet();
 }
 
 static inline __attribute__((__always_inline__)) bool
@@ -170,19 +170,20 @@ push(const struct function *function, const void *identity, enum unit_kind kind,
 	}
 	if (!function->is_wanted)
 		return false;
-	if (__builtin_expect(stack.count == stack.capacity, 0) && !grow())
-		return true;
 
 	struct producer *producer = annotate_recorded();
+	bool is_recorded =
+		producer && stack.count < call_settings.depth && !call_settings.is_paused;
+	/* Before room is made, since it can collect garbage, which can switch greenlets. */
+	uint64_t task = is_recorded && kind == UNIT_PY_TASK && is_coroutine ? task_start() : 0;
 	enum fate fate = FATE_SKIPPED;
 
-	if (producer && stack.count < call_settings.depth && !call_settings.is_paused) {
-		uint64_t task = kind == UNIT_PY_TASK && is_coroutine ? task_start() : 0;
-
+	if (__builtin_expect(stack.count == stack.capacity, 0) && !grow())
+		return true;
+	if (is_recorded)
 		fate = producer_write(producer, kind, &function->label, task ? &task : NULL, true)
 			       ? FATE_RECORDED
 			       : FATE_LOST;
-	}
 	stack.calls[stack.count++] = (struct call){ function, identity, fate, is_coroutine };
 	return true;
 }
@@ -190,7 +191,7 @@ push(const struct function *function, const void *identity, enum unit_kind kind,
 static __attribute__((noinline)) bool enter_among_greenlets(const struct function *function,
 							    const void *identity)
 {
-	check_greenlet();
+	calls_check_greenlet();
 	return push(function, identity, greenlet && !stack.count ? UNIT_PY_TASK : UNIT_PY_CALL,
 		    false);
 }

@@ -107,6 +107,8 @@ extern struct call_settings call_settings;
 bool calls_begin(void);
 /* Drops the calls that an earlier recording has left on this thread's stack. */
 void calls_forget(void);
+/* If the thread has switched to another greenlet, suspends its calls and resumes that one's. */
+void calls_check_greenlet(void);
 /* These return false for a function that will never be recorded, so need not be reported again. */
 bool call_enter(const struct function *function, const void *identity);
 bool call_leave(const struct function *function);
@@ -168,8 +170,11 @@ uint64_t task_start(void);
 /* greenlets.c */
 extern atomic_bool has_greenlets; /* set once the import of greenlet has begun */
 
-/* Sets *@out to the running greenlet, or to NULL for the thread's main one. A failure leaves it. */
-void greenlet_find_current(const void **out);
+/*
+ * Sets *@out to the running greenlet, or to NULL for the thread's main one, and has the thread call
+ * calls_check_greenlet() at each switch from now on. False if that cannot be done yet.
+ */
+bool greenlet_find_current(const void **out);
 
 /* monitoring.c from Python 3.12 on, and profile.c before. False with an exception. */
 bool hook_install(bool uses_trace);
