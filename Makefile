@@ -58,6 +58,7 @@ PYTHON_HEADER := $(wildcard $(shell $(PYTHON) -c \
 	'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h)
 HOOK := $(if $(PYTHON_HEADER),$(BUILD)/python/_flyrec$(shell $(PYTHON) -c \
 	'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))'))
+OTHER_HOOKS := $(filter-out $(HOOK),$(wildcard $(BUILD)/python/_flyrec.*.so))
 PYTHON_READER := $(HOOK:$(BUILD)/python/_flyrec%=$(BUILD)/python/_flyrec_reader%)
 # The Python package's reader is built from the folders that read traces, which need only these.
 READER_PACKAGES := zlib libzstd $(if $(filter yes,$(LIBLZMA)),liblzma)
@@ -100,6 +101,8 @@ HOOK_FILES := $(patsubst lib/python/startup/%,$(BUILD)/python/%,$(wildcard lib/p
 	$(patsubst lib/%,$(BUILD)/python/src/%, \
 		$(wildcard lib/annotate/*.[ch] lib/python/native/*.[ch]) lib/include/flyrec/annotate.h) \
 	$(BUILD)/python/flyrec-preload.so
+OLD_HOOK_SOURCES := $(filter-out $(HOOK_FILES), \
+	$(wildcard $(BUILD)/python/src/*/*.[ch] $(BUILD)/python/src/*/*/*.[ch]))
 MAN_PAGES := $(patsubst Documentation/%.txt,$(BUILD)/man/%,$(wildcard Documentation/*.[1-8].txt))
 
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
@@ -108,7 +111,7 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
 .SECONDARY: $(HELPER_OBJECTS) $(FUZZ_OBJECTS)
 
 all: $(BUILD)/flyrec $(BUILD)/libflyrec.so $(BUILD)/libflyrec-annotate.so \
-	$(BUILD)/libflyrec-annotate.a $(HOOK_FILES) $(HOOK) $(PYTHON_READER)
+	$(BUILD)/libflyrec-annotate.a $(HOOK_FILES) $(HOOK) $(OTHER_HOOKS) $(PYTHON_READER)
 
 python-reader: $(PYTHON_READER)
 
@@ -202,6 +205,19 @@ $(BUILD)/python/flyrec-preload.so: $(wildcard lib/python/startup/*.c lib/annotat
 
 $(HOOK): $(HOOK_FILES)
 	CC='$(CC)' CFLAGS='$(WARNINGS) $(STRICTNESS)' $(PYTHON) $(BUILD)/python/build_hook.py
+
+# A source that has left the tree would still be compiled into a hook, and count in its stamp.
+$(HOOK) $(OTHER_HOOKS): $(if $(OLD_HOOK_SOURCES),remove-old-hook-sources)
+.PHONY: remove-old-hook-sources
+remove-old-hook-sources:
+	$(RM) $(OLD_HOOK_SOURCES)
+
+# A stale hook for another interpreter is removed, and built again if that is one of the tests'.
+$(OTHER_HOOKS): $(HOOK_FILES)
+	$(RM) $@
+	for python in $(wildcard $(BUILD)/conda/*/bin/python); do \
+		suffix=$$($$python -c 'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))'); \
+		[ "_flyrec$$suffix" != $(@F) ] || exec $$python $(BUILD)/python/build_hook.py; done
 
 # It has its own copy of the library, so that pip can install it alone, and exports only its entry.
 $(PYTHON_READER): $(wildcard lib/python/reader/*.[ch]) $(BUILD)/libflyrec-reader.a

@@ -48,6 +48,7 @@ install: all $(if $(HAS_ASCIIDOCTOR),doc)
 	$(call put,644,$(completiondir),tracecmd/completions/flyrec)
 	$(call put,644,$(docdir),$(GUIDES))
 	$(call put,644,$(docdir)/scriptlets,Documentation/scriptlets/*)
+	$(RM) -r '$(DESTDIR)$(hookdir)/src'
 	for file in $(HOOK_FILES:$(BUILD)/python/%=%) $(notdir $(HOOK)); do \
 		install -D -m 644 $(BUILD)/python/$$file '$(DESTDIR)$(hookdir)'/$$file || exit; done
 ifneq ($(HOOK),)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The extensions are built from the C library's sources, so install from a whole checkout."""
 import os
+import runpy
 import shlex
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from setuptools.errors import CompileError  # type: ignore[import]
 
 HERE = Path(__file__).resolve().parent
 LIBRARY = HERE.parent
+STAMP = runpy.run_path(str(HERE / "startup/flyrec_loader.py"))["stamp_of"](LIBRARY)
 # Optional, so that spans need no more than a compiler. Without it, flyrec.open() says what to do.
 READER = Extension("_flyrec_reader", [], optional=True)
 
@@ -49,7 +51,7 @@ setup(
         sorted(map(str, [*HERE.glob("native/*.c"), *LIBRARY.glob("annotate/*.c")])),
         depends=list(map(str, [*HERE.glob("native/*.h"), *LIBRARY.glob("annotate/*.h")])),
         include_dirs=[str(LIBRARY), str(LIBRARY / "include")],
-        define_macros=[("_GNU_SOURCE", "1")],
+        define_macros=[("_GNU_SOURCE", "1"), ("SOURCE_STAMP", f'"{STAMP}"')],
         extra_compile_args=["-std=gnu11", "-fno-plt", "-fvisibility=hidden"],
     )],
 )

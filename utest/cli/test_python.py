@@ -6,6 +6,7 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import signal
 import textwrap
@@ -457,6 +458,8 @@ def test_the_package(record):
     (folder / "app.py").write_text(ANNOTATING)
     env = {"PYTHONPATH": str(folder / "site")}
     assert not Program(DEBIAN)("app.py", cwd=folder, env=env).stderr
+    stamp = runpy.run_path(str(BUILD / "python/flyrec_loader.py"))["stamp_of"](BUILD / "python/src")
+    assert stamp.encode() in next(folder.glob("site/_flyrec.*.so")).read_bytes()
     # The reader's build fails in this part of a checkout, as it would without its libraries.
     assert "libzstd-dev" in Program(DEBIAN)("-c", "import flyrec; flyrec.open('trace.dat')",
                                             env=env, status=1).stderr

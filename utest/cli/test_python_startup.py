@@ -69,6 +69,24 @@ def test_a_missing_hook_is_built_once_into_a_private_cache(without_hook, record)
     assert "changed since" in without_hook(DEBIAN, "app.py", status=1).stderr
 
 
+@pytest.mark.parametrize("place", ["installed/python", "site"])
+def test_a_hook_of_other_sources_is_never_used(without_hook, record, place):
+    (record.folder / place).mkdir(exist_ok=True)
+    for hook in BUILD.glob("python/_flyrec.*.so"):
+        shutil.copy(hook, record.folder / place)
+    command, site = (DEBIAN, "-c", "def leaf(): pass\nleaf()"), str(record.folder / "site")
+    without_hook(*command, PYTHONPATH=site, CC="false")
+    assert leaves(record) == [1]
+
+    source = record.folder / "installed/python/src/python/native/calls.c"
+    source.write_text(source.read_text() + "\n")
+    os.utime(source, (0, 0))  # A package's files keep the times of its build.
+    result = without_hook(*command, PYTHONPATH=site, CC="false", status=1)
+    assert "is of another version of flyrec" in result.stderr
+    without_hook(*command, PYTHONPATH=site)
+    assert leaves(record) == [1] and (record.folder / "installed/builds").exists()
+
+
 def test_a_cache_that_others_can_change_is_not_used(without_hook, record):
     cache, fallback = record.folder / "cache", record.folder / f"tmp/flyrec-{os.geteuid()}"
     command = DEBIAN, "-c", "print('it runs')"

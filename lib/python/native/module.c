@@ -4,6 +4,11 @@
 
 #include "annotate/values.h"
 
+/* flyrec_loader.py looks for this in the file, and takes no hook that is of other sources. */
+#ifndef SOURCE_STAMP
+#define SOURCE_STAMP ""
+#endif
+
 static bool is_hooked;
 
 static PyObject *start(PyObject *module, PyObject *arguments)
@@ -292,8 +297,8 @@ PyMODINIT_FUNC PyInit__flyrec(void);
 
 PyMODINIT_FUNC PyInit__flyrec(void)
 {
-	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "_flyrec", .m_size = -1,
-					  .m_methods = methods };
+	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "_flyrec", SOURCE_STAMP,
+					  .m_size = -1, .m_methods = methods };
 
 	PyObject *module = PyModule_Create(&definition);
 

@@ -5,6 +5,7 @@ The hook goes beside this script, or to FILE in a cache unless that is there alr
 """
 import fcntl
 import os
+import runpy
 import shlex
 import signal
 import subprocess
@@ -26,10 +27,11 @@ def build(hook: Path) -> int:
     if not os.access(hook.parent, os.W_OK):
         sys.exit(f"build_hook: cannot write to {hook.parent}; run this as its owner, or install "
                  "the package flyrec with pip, which has the same hook")
+    stamp = runpy.run_path(str(FOLDER / "flyrec_loader.py"))["stamp_of"](sources)
     command = [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11", "-D_GNU_SOURCE=1",
                "-DNDEBUG", "-O2", "-g", "-pthread", "-fPIC", "-fno-plt", "-fvisibility=hidden",
                "-shared", *shlex.split(os.environ.get("CFLAGS", "")),
-               f"-I{sources}", f"-I{sources}/include",
+               f'-DSOURCE_STAMP="{stamp}"', f"-I{sources}", f"-I{sources}/include",
                "-isystem", str(headers), "-isystem", sysconfig.get_path("platinclude"),
                *map(str, sorted(sources.rglob("*.c"))), "-o", str(draft)]
     try:

@@ -53,15 +53,23 @@ def find_cache() -> str:
                       f"{', '.join(folders)}); name one in XDG_CACHE_HOME")
 
 
-def fingerprint() -> str:
-    """Of all that the hook is made from."""
-    paths = sorted(os.path.join(folder, name)
-                   for folder, _, names in os.walk(f"{FOLDER}/src") for name in names)
-    parts = [os.fsencode(sys.version + sys.base_prefix)]
-    for path in f"{FOLDER}/build_hook.py", *paths:
-        with open(path, "rb") as file:
-            parts.append(file.read())
-    return _imp.source_hash(0, b"\0".join(parts)).hex()
+def read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def stamp_of(sources: str) -> str:
+    """The text that a hook has in it if it was built from @sources. An upgrade keeps no times."""
+    paths = sorted(f"{folder}/{name}" for folder in ("annotate", "python/native")
+                   for name in os.listdir(f"{sources}/{folder}") if name.endswith((".c", ".h")))
+    parts = [read(f"{sources}/{path}") for path in (*paths, "include/flyrec/annotate.h")]
+    return "sources-" + _imp.source_hash(0, b"\0".join(parts)).hex()
+
+
+def fingerprint(stamp: str) -> str:
+    """Of all that a cached hook is made from."""
+    return _imp.source_hash(0, os.fsencode(stamp + sys.version + sys.base_prefix)
+                            + read(f"{FOLDER}/build_hook.py")).hex()
 
 
 def find_interpreter() -> str:
@@ -108,18 +116,16 @@ class NeedsBuild(Exception):
     pass
 
 
-def load(may_build: bool = True) -> "ModuleType":
-    """The hook in FOLDER, or else the package's, or else the cache's."""
-    sys.audit("flyrec.load")  # tells the preloaded library that it has nothing to do
-    suffix = _imp.extension_suffixes()[0]
-    installed = f"{FOLDER}/_flyrec{suffix}"
-    if "_flyrec" not in sys.modules and os.path.exists(installed):
-        return load_file(installed)
-    try:
-        return __import__("_flyrec")
-    except ImportError:
-        pass
-    cached = f"{find_cache()}/_flyrec.{fingerprint()}{suffix}"
+def find_hooks() -> "list[str]":
+    """The one in FOLDER, and the package's."""
+    finder = sys.modules["_frozen_importlib_external"].PathFinder
+    spec = finder.find_spec("_flyrec", [entry for entry in sys.path if entry != FOLDER])
+    paths = f"{FOLDER}/_flyrec{_imp.extension_suffixes()[0]}", spec and spec.origin
+    return [path for path in paths if path and os.path.exists(path)]
+
+
+def load_cached(stamp: str, may_build: bool) -> "ModuleType":
+    cached = f"{find_cache()}/_flyrec.{fingerprint(stamp)}{_imp.extension_suffixes()[0]}"
     if not os.path.lexists(cached):
         if not may_build:
             raise NeedsBuild
@@ -127,6 +133,24 @@ def load(may_build: bool = True) -> "ModuleType":
     if not is_safe(cached):
         raise ImportError(f"another user could have written {cached}; remove it")
     return load_file(cached)
+
+
+def load(may_build: bool = True) -> "ModuleType":
+    """The hook in FOLDER, the package's or the cache's: the first that is of FOLDER's sources."""
+    sys.audit("flyrec.load")  # tells the preloaded library that it has nothing to do
+    if "_flyrec" in sys.modules:
+        return sys.modules["_flyrec"]
+    stamp, hooks = stamp_of(f"{FOLDER}/src"), find_hooks()
+    for hook in hooks:
+        if stamp.encode() in read(hook):
+            return load_file(hook)
+    try:
+        return load_cached(stamp, may_build)
+    except ImportError as failure:
+        if hooks:
+            raise ImportError(f"{hooks[0]} is of another version of flyrec, and building a "
+                              f"new one failed: {failure}") from None
+        raise
 
 
 def load_or_explain() -> "ModuleType | None":
