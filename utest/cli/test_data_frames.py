@@ -336,6 +336,20 @@ def test_a_stream_needs_neither_the_gil_nor_its_trace(sanitized):
     """)
 
 
+def test_a_packed_trace(sanitized):
+    sanitized("""
+        import gzip, lzma, pathlib
+        plain, path = pathlib.Path("kinds.dat").read_bytes(), pathlib.Path("packed")
+        for packed in gzip.compress(plain), lzma.compress(plain):
+            path.write_bytes(packed)
+            assert total(flyrec.open(path).table("kinds")) == 40
+            path.write_bytes(packed[:len(packed) * 9 // 10])
+            with warnings.catch_warnings(), raises(flyrec.TraceError, "^packed"):
+                warnings.simplefilter("ignore")
+                flyrec.open(path)
+    """)
+
+
 def test_annotating_does_not_load_the_reader(sanitized):
     sanitized("""
         flyrec.span("light")(int)()
