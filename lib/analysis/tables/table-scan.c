@@ -10,6 +10,11 @@
 
 /* With more than this waiting in thousands of tables, each hands on what it has. */
 #define MOST_UNFINISHED_SIZE (48 * MiB)
+/*
+ * A thread that fills no batch still waits for its turn, and nobody reads meanwhile. In a scan of
+ * all the tables the others are busy formatting, so it reads on for up to this many times as long.
+ */
+#define ROUNDS_FOR_ALL_TABLES 8
 
 struct event_route {
 	const struct event_layout *layout; /* NULL before the first event of the type */
@@ -184,7 +189,8 @@ static struct error *fill_batch(void *context, void *argument, bool *last)
 		*last = true;
 		return NULL;
 	}
-	if (!self->has_ended)
+	for (int left = self->request->table ? 1 : ROUNDS_FOR_ALL_TABLES;
+	     left && !self->has_ended && !self->writers.full.count; left--)
 		TRY(read_events(self));
 	batch->rows = row_writers_take(&self->writers);
 	*last = self->has_ended && !self->writers.full.count;
