@@ -20,7 +20,7 @@ DERIVED = ["counter", "loss", "sample", "slice", "task", "thread_state"]
 FIXED = ["ts", "cpu", "pid", "tgid", "comm", "instance", "file"]
 GUIDE = ROOT / "Documentation/fleet.md"
 MIXED = ROOT / "utest/traces/mixed.dat"
-ROW_GROUP = 65536
+ROW_GROUP = 32768
 MIB = 2 ** 20
 
 
@@ -230,7 +230,7 @@ def test_memory_is_bounded_with_thousands_of_kinds(fast_flyrec, duckdb, tmp_path
 def test_a_footer_that_waited_on_the_disk(export, duckdb, tmp_path):
     trace = Trace()
     wide = trace.add_format("test", "wide", [f"u8 {'n' * 600}{n}" for n in range(4)], '""')
-    repeated(trace, [wide(1)] * 256, 2 * 256 + 1)
+    repeated(trace, [wide(1)] * 256, 2 * ROW_GROUP // 256 + 1)
     export(trace.write(tmp_path / "a.dat"))
     assert duckdb("select count(*), sum(pid) from 'out/wide.parquet'",
                   "select num_row_groups from parquet_file_metadata('out/wide.parquet')") == [

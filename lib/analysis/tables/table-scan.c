@@ -8,8 +8,11 @@
 #include "analysis/tables/rows.h"
 #include "analysis/turn.h"
 
-/* With more than this waiting in thousands of tables, each hands on what it has. */
-#define MOST_UNFINISHED_SIZE (48 * MiB)
+/*
+ * With more than this waiting in thousands of tables, each hands on what it has. Their buffers grow
+ * in step, in several threads' heaps, and so take about four times as much.
+ */
+#define MOST_UNFINISHED_SIZE (24 * MiB)
 /*
  * A thread that fills no batch still waits for its turn, and nobody reads meanwhile. In a scan of
  * all the tables the others are busy formatting, so it reads on for up to this many times as long.

@@ -7,7 +7,8 @@
 
 #include "output/export/parquet/file.h"
 
-#define ROW_GROUP_ROWS 65536
+/* Twice as many would save 1% of the bytes, and take nearly twice the memory. */
+#define ROW_GROUP_ROWS 32768
 
 struct parquet_export {
 	struct parquet_job *job;
