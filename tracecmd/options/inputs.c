@@ -159,7 +159,9 @@ struct error *inputs_open(struct inputs *inputs, struct input_args *args,
 	struct error *err = open_one(inputs, args, &(struct input){ DEFAULT_INPUT }, notifier);
 
 	if (err && error_errno(err) == ENOENT)
-		return error_advise(err, "name a trace, or make one with 'flyrec record'");
+		return error_advise(
+			err,
+			"name a trace or - for standard input, or make one with 'flyrec record'");
 	return err;
 }
 

@@ -8,10 +8,13 @@
 
 #include "base/terminal.h"
 #include "base/unpack.h"
+#include "base/words.h"
 #include "cli/messages.h"
 #include "format/file-input.h"
 #include "format/trace-dat.h"
 
+/* Under ssh or a test runner, standard input is a pipe on which nothing will ever come. */
+#define LONGEST_WAIT_MS 3000
 #define UNREAD_PIPE_WARNING \
 	"the input is ./" DEFAULT_INPUT ", not the pipe; to read standard input, add -i -"
 
@@ -34,7 +37,7 @@ static struct head peek_at_pipe(bool waits)
 	struct head head = { .len = -1 };
 	int ends[2];
 
-	if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, waits ? -1 : 0) <= 0 ||
+	if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, waits ? LONGEST_WAIT_MS : 0) <= 0 ||
 	    pipe2(ends, O_CLOEXEC))
 		return head;
 	head.len = tee(STDIN_FILENO, ends[1], sizeof(head.bytes), SPLICE_F_NONBLOCK);
@@ -70,6 +73,8 @@ const char *choose_unnamed_input(const struct notifier *notifier)
 
 	if (has_default ? is_file && may_be_trace(head) : head.len > 0)
 		return STANDARD_INPUT_PATH;
+	if (!has_default)
+		return DEFAULT_INPUT;
 	/* What a pipe holds by now is a matter of timing, so it decides only this warning. */
 	if (may_be_trace(head) || (head.len < 0 && isatty(STDERR_FILENO)))
 		notify(notifier, NOTICE_WARNING, UNREAD_PIPE_WARNING);
@@ -80,8 +85,8 @@ const char *choose_unnamed_input(const struct notifier *notifier)
 
 bool path_is_descriptor(const char *path)
 {
-	return path_is_standard_input(path) || !strncmp(path, "/dev/fd/", strlen("/dev/fd/")) ||
-	       !strncmp(path, "/proc/self/fd/", strlen("/proc/self/fd/"));
+	return path_is_standard_input(path) || has_prefix(path, "/dev/fd/") ||
+	       has_prefix(path, "/proc/self/fd/");
 }
 
 void spell_input_path(const char *path, size_t number, bool is_sole_input, struct buf *out)

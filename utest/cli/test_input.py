@@ -119,6 +119,12 @@ def test_with_no_name_trace_dat_comes_before_a_pipe(flyrec, report):
         assert flyrec("report", stdin=other).stdout == flyrec("report", OTHER).stdout
 
 
+def test_with_no_trace_at_all_an_idle_pipe_is_not_awaited_for_ever(flyrec):
+    reader, writer = os.pipe()
+    with open(reader), open(writer, "wb"):
+        assert "or - for standard input" in flyrec("report", stdin=reader, status=1).stderr
+
+
 def test_standard_input_that_cannot_be_a_trace(flyrec):
     ours, theirs = pty.openpty()
     with open(ours), open(theirs):
