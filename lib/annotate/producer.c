@@ -104,6 +104,11 @@ const struct label_slot *annotate_prepare(struct producer *producer, const struc
 	/* An acquire, for the invitation that was stored before it. */
 	uint32_t recording =
 		atomic_load_explicit(&producer->header->recording, memory_order_acquire);
+
+	/* Before the count is read, since a signal handler may add to it. */
+	producer->ready_for = recording;
+	atomic_signal_fence(memory_order_seq_cst);
+
 	uint32_t lost = producer->ring->lost;
 
 	if (recording != producer->joined)

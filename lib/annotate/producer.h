@@ -35,7 +35,8 @@ struct label_slot {
 struct producer {
 	struct segment_header *header;
 	struct ring *ring;
-	uint32_t joined; /* the recording to which the thread has introduced itself */
+	uint32_t joined;    /* the recording to which the thread has introduced itself */
+	uint32_t ready_for; /* the same, but 0 while the thread has a loss to tell of */
 	clockid_t clock;
 	uint32_t head;
 	uint32_t limit;	    /* up to which the ring is known to be free */
@@ -127,7 +128,7 @@ static inline struct label_slot *label_find(const struct producer *producer, uin
 	for (size_t at = key >> (64 - LABEL_SLOT_BITS);; at++) {
 		struct label_slot *slot = &producer->slots[at % (1 << LABEL_SLOT_BITS)];
 
-		if (slot->key == key || !slot->key)
+		if (__builtin_expect(slot->key == key, 1) || !slot->key)
 			return slot;
 	}
 }
@@ -136,7 +137,7 @@ static inline uint64_t producer_read_clock(const struct producer *producer)
 {
 	struct timespec now;
 
-	if (producer->clock == CLOCK_OF_TICKS)
+	if (__builtin_expect(producer->clock == CLOCK_OF_TICKS, 1))
 		return ticks_read();
 	clock_gettime(producer->clock, &now);
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
@@ -146,32 +147,33 @@ static inline uint64_t producer_read_clock(const struct producer *producer)
 static inline void producer_put_event(struct producer *producer, enum unit_kind kind,
 				      uint32_t label, const uint64_t *value)
 {
-	struct unit *units = producer->ring->units;
-	uint32_t head = producer->head;
 	uint16_t cpu = PRODUCER_CPU();
+	uint64_t time = producer_read_clock(producer);
+	struct ring *ring = producer->ring;
+	uint32_t head = producer->head;
 
-	units[head++ % RING_UNITS] =
-		(struct unit){ producer_read_clock(producer), label, cpu, kind, value != NULL };
+	ring->units[head++ % RING_UNITS] = (struct unit){ time, label, cpu, kind, value != NULL };
 	if (value)
-		units[head++ % RING_UNITS].time = *value;
+		ring->units[head++ % RING_UNITS].time = *value;
 	producer->head = head;
 	/* The recorder must see the units before it sees the head. */
-	atomic_store_explicit(&producer->ring->head, head, memory_order_release);
+	atomic_store_explicit(&ring->head, head, memory_order_release);
 }
 
 static inline void producer_lose(struct producer *producer)
 {
 	/* A release, so that whoever sees the count also sees the events before the loss. */
 	atomic_fetch_add_explicit(&producer->ring->lost, 1, memory_order_release);
+	producer->ready_for = 0;
 }
 
 static inline bool producer_is_ready(const struct producer *producer)
 {
-	return producer->limit - producer->head >= LONGEST_EVENT_UNITS &&
-	       producer->joined ==
-		       atomic_load_explicit(&producer->header->recording, memory_order_relaxed) &&
-	       producer->told_lost ==
-		       atomic_load_explicit(&producer->ring->lost, memory_order_relaxed);
+	return __builtin_expect(producer->limit - producer->head >= LONGEST_EVENT_UNITS, 1) &&
+	       __builtin_expect(producer->ready_for ==
+					atomic_load_explicit(&producer->header->recording,
+							     memory_order_relaxed),
+				1);
 }
 
 /* @value may be NULL. Returns false if the event is lost. */
@@ -188,7 +190,7 @@ producer_write(struct producer *producer, enum unit_kind kind, const struct labe
 
 	const struct label_slot *slot = label_find(producer, label->key);
 
-	if (__builtin_expect(!slot->key || !producer_is_ready(producer), 0))
+	if (__builtin_expect(slot->key != label->key || !producer_is_ready(producer), 0))
 		slot = annotate_prepare(producer, label, may_wait);
 	if (slot)
 		producer_put_event(producer, kind, slot->number, value);

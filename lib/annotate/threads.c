@@ -122,7 +122,7 @@ struct producer *annotate_begin_thread(void)
 		producer->is_taken = true;
 	drop_lock();
 	if (producer) {
-		producer->joined = 0;
+		producer->joined = producer->ready_for = 0;
 		producer->is_busy = false;
 		producer->name[0] = '\0';
 		producer->tid = gettid();

@@ -211,6 +211,23 @@ def test_choosing_calls_leaves_none_open(app, flags, expected):
     assert not [row for row in rows.values() if "unfinished" in row]
 
 
+def test_many_coroutines_that_resume_in_any_order(app):
+    app.run("""
+        import random, types
+        @types.coroutine
+        def pause(): yield
+        async def work(): await pause(), await pause()
+        coroutines = [work() for _ in range(1000)]
+        for step in range(3):
+            random.Random(step).shuffle(coroutines)
+            for coroutine in coroutines:
+                try: coroutine.send(None)
+                except StopIteration: pass""", *OWN)
+    rows = app.rows()
+    assert (rows["work"]["count"], rows["pause"]["count"]) == (1000, 2000)
+    assert not [row for row in rows.values() if "unfinished" in row]
+
+
 def test_greenlets_keep_their_own_stacks(green):
     green.run("""
         import gevent

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The hook from Python 3.12 on: a tool of sys.monitoring, which serves all threads. */
-#include "python/native/native.h"
+#include "python/native/calls.h"
 
 #include <stddef.h>
 
@@ -16,12 +16,12 @@ static int tool;
 static long events;
 
 /* Most events can be switched off where they arose. */
-static PyObject *answer(bool is_wanted)
+HOT PyObject *answer(bool is_wanted)
 {
-	PyObject *result = is_wanted ? Py_None : disable;
-
-	Py_INCREF(result);
-	return result;
+	if (is_wanted)
+		Py_RETURN_NONE;
+	Py_INCREF(disable);
+	return disable;
 }
 
 #define CALLBACK(name)                                                                            \
@@ -44,57 +44,81 @@ static PyTypeObject callback_type = {
 };
 
 /* The program can get hold of a callback, and call it with anything. */
-static bool has_code(PyObject *const *arguments, size_t count)
+HOT bool has_code(PyObject *const *arguments, size_t count)
 {
 	return PyVectorcall_NARGS(count) && PyCode_Check(arguments[0]);
 }
 
 /* It lies within its coroutine. PyEval_GetFrame() would have to make an object for it. */
-static const void *running_frame(void)
+HOT const void *running_frame(void)
 {
 #if PY_VERSION_HEX >= 0x030d0000
-	return PyThreadState_Get()->current_frame;
+	return PyThreadState_GetUnchecked()->current_frame;
 #else
-	return PyThreadState_Get()->cframe->current_frame;
+	return _PyThreadState_UncheckedGet()->cframe->current_frame;
 #endif
-}
-
-static inline bool enter(PyObject *code, bool is_first_step)
-{
-	const struct function *function = function_of_code(code);
-
-	return is_coroutine(code) ? coroutine_enter(function, code, running_frame(), is_first_step)
-				  : call_enter(function, code);
 }
 
 CALLBACK(on_start)
 {
-	return answer(!has_code(arguments, count) || enter(arguments[0], true));
+	if (!has_code(arguments, count))
+		Py_RETURN_NONE;
+
+	PyObject *code = arguments[0];
+	const struct function *function = function_of_code(code);
+	int flags = coroutine_flags_of(code);
+
+	return answer(flags ? coroutine_start(function, code, flags) : call_enter(function, code));
 }
 
 CALLBACK(on_resume)
 {
-	return answer(!has_code(arguments, count) || enter(arguments[0], false));
+	if (!has_code(arguments, count))
+		Py_RETURN_NONE;
+
+	PyObject *code = arguments[0];
+	const struct function *function = function_of_code(code);
+	int flags = coroutine_flags_of(code);
+
+	return answer(flags ? coroutine_resume(function, code, flags, running_frame())
+			    : call_enter(function, code));
+}
+
+/* A call's identity is a code object, so only a failed match needs the check of the type. */
+static PyObject *leave_other(PyObject *code)
+{
+	return answer(!PyCode_Check(code) || call_leave(function_of_code(code)));
 }
 
 CALLBACK(on_return)
 {
-	return answer(!has_code(arguments, count) || call_leave_innermost(arguments[0]) ||
-		      call_leave(function_of_code(arguments[0])));
+	if (!PyVectorcall_NARGS(count))
+		Py_RETURN_NONE;
+
+	const struct call *call = call_find_innermost(arguments[0]);
+
+	if (!call)
+		return leave_other(arguments[0]);
+	call_return(call);
+	Py_RETURN_NONE;
 }
 
+/* Each step of a plain generator is a call of its own. */
 CALLBACK(on_yield)
 {
-	if (PyVectorcall_NARGS(count) > 2 && has_code(arguments, count) &&
-	    is_coroutine(arguments[0]) && is_awaiting(arguments[0], arguments[2]))
-		return answer(coroutine_suspend(function_of_code(arguments[0]), running_frame()));
-	return on_return(self, arguments, count, keywords);
+	const struct call *call =
+		PyVectorcall_NARGS(count) > 2 ? call_find_innermost(arguments[0]) : NULL;
+
+	if (!call || !call->coroutine_flags)
+		return on_return(self, arguments, count, keywords);
+	coroutine_yield(call, running_frame(), arguments[2]);
+	Py_RETURN_NONE;
 }
 
+/* This event cannot be switched off. */
 CALLBACK(on_throw)
 {
-	if (has_code(arguments, count))
-		enter(arguments[0], false);
+	Py_DECREF(on_resume(self, arguments, count, keywords));
 	Py_RETURN_NONE;
 }
 

@@ -28,6 +28,12 @@ static inline int read_cpu(void)
 #error "flyrec needs Python 3.9 or later"
 #endif
 
+#define HOT static inline __attribute__((__always_inline__))
+#define COLD __attribute__((cold))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* On a variable's declaration, this saves a load of its address at each use. */
+#define HIDDEN __attribute__((visibility("hidden")))
+
 #define HAS_MONITORING (PY_VERSION_HEX >= 0x030c0000)
 #if !HAS_MONITORING
 #define PyUnstable_Code_GetExtra _PyCode_GetExtra
@@ -47,12 +53,12 @@ struct function {
 	char text[];
 };
 
-extern Py_ssize_t code_extra_index;
+extern Py_ssize_t code_extra_index HIDDEN;
 
 /* The patterns are each followed by a comma. False with an exception. */
 bool functions_begin(const char *included, const char *excluded);
 /* These leave no exception. One that cannot be described is not wanted. */
-const struct function *function_describe_code(PyObject *code);
+COLD const struct function *function_describe_code(PyObject *code);
 /* NULL unless @callable is a function written in C. */
 const struct function *function_of_builtin(PyObject *callable);
 
@@ -66,7 +72,7 @@ extern _Atomic uint32_t described_versions[DESCRIBED_SLOTS];
 #endif
 
 /* @code is that of the running frame. */
-static inline const struct function *function_of_code(PyObject *code)
+HOT const struct function *function_of_code(PyObject *code)
 {
 	void *known = NULL;
 
@@ -101,7 +107,7 @@ struct call_settings {
 	atomic_bool is_paused;
 };
 
-extern struct call_settings call_settings;
+extern struct call_settings call_settings HIDDEN;
 
 /* Unless attached, nothing is recorded on this thread until its present frames have returned. */
 bool calls_begin(void);
@@ -109,21 +115,6 @@ bool calls_begin(void);
 void calls_forget(void);
 /* If the thread has switched to another greenlet, suspends its calls and resumes that one's. */
 void calls_check_greenlet(void);
-/* These return false for a function that will never be recorded, so need not be reported again. */
-bool call_enter(const struct function *function, const void *identity);
-bool call_leave(const struct function *function);
-/* Spares most returns a look-up. False, with nothing done, unless the last call had @identity. */
-bool call_leave_innermost(const void *identity);
-/*
- * A coroutine's call lasts from its first step to its return, so the hook tells of its other steps
- * through these two. @frame is the same in each step, and no other coroutine's while this one
- * lives.
- */
-bool coroutine_enter(const struct function *function, const void *identity, const void *frame,
-		     bool is_first_step);
-bool coroutine_suspend(const struct function *function, const void *frame);
-/* A call of @callable, which may be anything, from the running frame's @code. */
-void builtin_call(PyObject *code, PyObject *callable, bool is_entry);
 /* An event with a name alone, if there is a recorder. */
 void note_event(enum unit_kind kind, const char *name);
 
@@ -133,34 +124,12 @@ bool unrecorded_begin(void);
 /* new-threads.c, before Python 3.12. @set may be called in an allocator, and more than once. */
 void new_threads_watch(void (*set)(PyThreadState *thread));
 
-/* Asynchronous generators count too. Each step of another generator is a call of its own. */
-static inline bool is_coroutine(PyObject *code)
+/* 0 unless @code is a coroutine or an asynchronous generator. */
+HOT int coroutine_flags_of(PyObject *code)
 {
-	return __builtin_expect(((PyCodeObject *)code)->co_flags &
-					(CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR),
-				0);
+	return ((PyCodeObject *)code)->co_flags &
+	       (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR);
 }
-
-/* Whether a coroutine that yields @value awaits. An asynchronous generator's item ends a call. */
-static inline bool is_awaiting(PyObject *code, PyObject *value)
-{
-	return !(((PyCodeObject *)code)->co_flags & CO_ASYNC_GENERATOR) ||
-	       strcmp(Py_TYPE(value)->tp_name, "async_generator_wrapped_value");
-}
-
-/* suspended.c */
-struct suspended {
-	const void *key; /* a coroutine's frame, or a greenlet; NULL for none */
-	void *value;
-	int fate;
-};
-
-/* False if there is no memory. */
-bool suspended_put(struct suspended entry);
-/* Removes the entry of @key, and returns it; or all zeroes. */
-struct suspended suspended_take(const void *key);
-/* For a forked child, and for a new recording. */
-void suspended_forget_all(void);
 
 /* tasks.c. False with an exception. */
 bool tasks_begin(void);
@@ -168,7 +137,7 @@ bool tasks_begin(void);
 uint64_t task_start(void);
 
 /* greenlets.c */
-extern atomic_bool has_greenlets; /* set once the import of greenlet has begun */
+extern atomic_bool has_greenlets HIDDEN; /* set once the import of greenlet has begun */
 
 /*
  * Sets *@out to the running greenlet, or to NULL for the thread's main one, and has the thread call

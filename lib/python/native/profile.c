@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The hook before Python 3.12: each thread's profile function, or its trace function. */
-#include "python/native/native.h"
+#include "python/native/calls.h"
 
 #if !HAS_MONITORING
+
+#if PY_VERSION_HEX >= 0x030b0000
+/* The layout of a frame, which earlier versions make public. It saves two calls at an event. */
+#include <internal/pycore_frame.h>
+#endif
 
 /* The two work alike. */
 struct hook_kind {
@@ -18,16 +23,21 @@ static const struct hook_kind *kind;
 static PyObject *token; /* what sys.getprofile() gives the program */
 static bool is_setting;
 
-/* The hook is told of a yield as of a return. */
-static bool has_yielded(PyFrameObject *frame)
+HOT PyObject *code_of(PyFrameObject *frame)
 {
 #if PY_VERSION_HEX >= 0x030b0000
-	PyGenObject *generator = (PyGenObject *)PyFrame_GetGenerator(frame);
-	/* The states' names are private. Those before FRAME_EXECUTING are negative. */
-	bool is_suspended = generator && generator->gi_frame_state < 0;
+	return (PyObject *)frame->f_frame->f_code;
+#else
+	return (PyObject *)frame->f_code;
+#endif
+}
 
-	Py_XDECREF(generator);
-	return is_suspended;
+/* The hook is told of a coroutine's yield as of a return. */
+HOT bool has_yielded(PyFrameObject *frame)
+{
+#if PY_VERSION_HEX >= 0x030b0000
+	return frame->f_frame->owner == FRAME_OWNED_BY_GENERATOR &&
+	       _PyFrame_GetGenerator(frame->f_frame)->gi_frame_state == FRAME_SUSPENDED;
 #elif PY_VERSION_HEX >= 0x030a0000
 	return frame->f_state == FRAME_SUSPENDED;
 #else
@@ -35,39 +45,39 @@ static bool has_yielded(PyFrameObject *frame)
 #endif
 }
 
-/* Its call has no identity, so that a yield is not taken for the innermost call's return. */
-static void on_coroutine_step(PyObject *code, PyFrameObject *frame, int what, PyObject *value)
+HOT void on_call(PyFrameObject *frame)
 {
-	const struct function *function = function_of_code(code);
+	const struct function *function = function_of_code(code_of(frame));
+	int flags = coroutine_flags_of(code_of(frame));
 
-	if (what == PyTrace_CALL)
-		coroutine_enter(function, NULL, frame, false);
-	else if (function->is_wanted && value && has_yielded(frame) && is_awaiting(code, value))
-		coroutine_suspend(function, frame);
+	if (flags)
+		coroutine_resume(function, frame, flags, frame);
 	else
-		call_leave(function);
+		call_enter(function, frame);
+}
+
+/* @value is NULL for an exception. */
+HOT void on_return(PyFrameObject *frame, PyObject *value)
+{
+	const struct call *call = call_find_innermost(frame);
+
+	if (!call)
+		call_leave(function_of_code(code_of(frame)));
+	else if (call->coroutine_flags && value && has_yielded(frame))
+		coroutine_yield(call, frame, value);
+	else
+		call_return(call);
 }
 
 static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument)
 {
 	(void)unused;
-	if (what == PyTrace_RETURN && call_leave_innermost(frame))
-		return 0;
-	if (what != PyTrace_CALL && what != PyTrace_RETURN &&
-	    !(call_settings.has_c_calls && what >= PyTrace_C_CALL && what <= PyTrace_C_RETURN))
-		return 0;
-
-	PyObject *code = (PyObject *)PyFrame_GetCode(frame);
-
-	if (is_coroutine(code) && (what == PyTrace_CALL || what == PyTrace_RETURN))
-		on_coroutine_step(code, frame, what, argument);
-	else if (what == PyTrace_CALL)
-		call_enter(function_of_code(code), frame);
+	if (what == PyTrace_CALL)
+		on_call(frame);
 	else if (what == PyTrace_RETURN)
-		call_leave(function_of_code(code));
-	else
-		builtin_call(code, argument, what == PyTrace_C_CALL);
-	Py_DECREF(code);
+		on_return(frame, argument);
+	else if (call_settings.has_c_calls && what >= PyTrace_C_CALL && what <= PyTrace_C_RETURN)
+		builtin_call(code_of(frame), argument, what == PyTrace_C_CALL);
 	return 0;
 }
 
