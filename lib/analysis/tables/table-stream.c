@@ -110,7 +110,8 @@ struct error *table_stream_open(struct tables *tables, const struct table_reques
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (errnum)
-		return error_os(errnum, "cannot start a thread");
+		return error_advise(error_os(errnum, "cannot start a thread"),
+				    "memory is short, or a limit on threads has been reached");
 	*out = take_ptr(&stream);
 	return NULL;
 }

@@ -28,7 +28,8 @@ static struct error *add_by_name(struct tables *tables, struct strmap *map, cons
 				 void *value)
 {
 	auto_buf struct buf folded = { 0 };
-	const char *key = arena_string(&tables->arena, fold_case(name, &folded), strlen(name));
+	const char *text = fold_case(name, &folded);
+	const char *key = arena_string(&tables->arena, text, strlen(text));
 
 	TRY(buf_check(&folded));
 	return key ? strmap_add(map, key, strlen(key), value) : error_nomem();

@@ -2,6 +2,7 @@
 /* The functions that SQL gains: percentiles, a histogram and the names of addresses. */
 #include <math.h>
 
+#include "base/strf.h"
 #include "output/query/cells.h"
 #include "output/query/database.h"
 #include "output/query/histogram.h"
@@ -220,10 +221,7 @@ static void symbol_function(sqlite3_context *context, int count, sqlite3_value *
 	sqlite3_uint64 address = sqlite3_value_int64(values[0]);
 	struct error *err = find_symbol(database->request, address, path, &name);
 
-	if (name)
-		sqlite3_result_text(context, name, -1, SQLITE_STATIC);
-	else
-		sqlite3_result_text(context, sqlite3_mprintf("0x%llx", address), -1, sqlite3_free);
+	sqlite3_result_text(context, name ?: strf("0x%llx", address).text, -1, SQLITE_TRANSIENT);
 	fail_if(context, err);
 }
 

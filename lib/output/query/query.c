@@ -139,6 +139,7 @@ static struct error *run_statement(struct database *database, const char *sql, c
 	/* A column with a keyword's name can spoil the hints, and the statement needs none. */
 	sqlite3_prepare_v2(database->db, buf_string(&text), -1, &hinted, NULL);
 	TRY(check_for_rowids(database, sqlite3_sql(hinted ?: typed)));
+	TRY(take_ptr(&database->failure));
 	return print_rows(database, typed, hinted ?: typed, printer);
 }
 

@@ -40,6 +40,8 @@ static struct error *declare(struct virtual_table *self, sqlite3 *db)
 	int code = text ? sqlite3_declare_vtab(db, text) : SQLITE_NOMEM;
 
 	sqlite3_free(text);
+	if (code == SQLITE_NOMEM)
+		return error_nomem();
 	if (code)
 		return error_new(ERR_UNSUPPORTED, "SQLite cannot have the table %s: %s",
 				 table->name, sqlite3_errmsg(db));
