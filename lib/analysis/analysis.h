@@ -259,6 +259,8 @@ struct analysis_options {
 	bool softirqs_by_cpu;
 	/* Saves time for a consumer that has no use for a call's own and recursive times. */
 	bool skips_own_times;
+	/* By default, a task whose process is not known gets the one that its "B|PID" names. */
+	bool ignores_marker_processes;
 };
 
 struct analysis {

@@ -397,6 +397,8 @@ struct error *track_mark(struct stream_state *stream, const struct scan_event *e
 	struct task *task;
 
 	TRY(marks_decode(file->analysis->marks, event, &mark));
+	if (unlikely(mark.process) && !file->analysis->options.ignores_marker_processes)
+		TRY(mark_learn_process(&file->trace->tasks, &mark));
 	for (const struct sink_list *at = file->mark_sinks[mark.type]; at; at = at->next)
 		TRY(at->sink->mark(at->sink, stream, &mark));
 	if (mark.type != MARK_BEGIN && mark.type != MARK_END)

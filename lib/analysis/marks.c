@@ -308,7 +308,7 @@ static never_inline struct error *read_marker(struct marks *marks, struct field_
 }
 
 /* Some programs write a thread's id in place of the process's. */
-static struct error *learn_process(struct tasks *tasks, const struct decoded_mark *mark)
+struct error *mark_learn_process(struct tasks *tasks, const struct decoded_mark *mark)
 {
 	if (mark->type == MARK_NONE || mark->type == MARK_COUNTER || !mark->process ||
 	    tasks_process(tasks, mark->pid))
@@ -440,8 +440,7 @@ struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 
 	*out = (struct decoded_mark){ types[type->role], type->origin, .pid = event->pid };
 	if (type->role == ROLE_MARKER)
-		return read_marker(marks, event_text(event, NOTE_TEXT), out)
-			       ?: learn_process(&event->stream->trace->tasks, out);
+		return read_marker(marks, event_text(event, NOTE_TEXT), out);
 	if (unlikely(!decoder))
 		TRY(make_decoder(marks, event, &decoder));
 	if (type->origin == ORIGIN_GRAPH) {

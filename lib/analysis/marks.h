@@ -89,6 +89,8 @@ static inline bool may_be_mark(const struct event_type *type)
 /* For an event of such a type. */
 must_check struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 				      struct decoded_mark *out);
+/* If the process of @mark's task is not known, takes the one that its text names. */
+must_check struct error *mark_learn_process(struct tasks *tasks, const struct decoded_mark *mark);
 
 /* Warns if any name had to read "(other)". */
 void marks_warn_of_limit(const struct marks *marks, const struct notifier *notifier);

@@ -249,13 +249,15 @@ static struct error *add_sink(struct table_scan *self, const struct table *table
 
 static struct error *start_analysis(struct table_scan *self)
 {
+	/* Most scans of one table decode no marker, and a task must have one tgid in all scans. */
+	const struct analysis_options options = { self->chosen_cpus,
+						  .ignores_marker_processes = true };
+
 	array_for_each(table, &self->tables->list) {
 		if (!(*table)->derived || !is_requested(self, *table))
 			continue;
 		if (!self->analysis)
-			TRY(analysis_create(&self->scan,
-					    &(struct analysis_options){ self->chosen_cpus },
-					    &self->analysis));
+			TRY(analysis_create(&self->scan, &options, &self->analysis));
 		TRY(table_describe(self->tables, *table));
 		for (size_t i = 0; i < self->traces.count; i++)
 			TRY(add_sink(self, *table, &self->analysis->files[i]));
