@@ -272,6 +272,26 @@ def test_readers_side_by_side_and_half_way(tools):
     """)
 
 
+def test_a_fork_while_another_thread_loads_symbols(tools, folder):
+    trace = Trace()
+    trace.symbols.update({0x1000 + 16 * n: f"function{n}" for n in range(200_000)})
+    call = trace.add_format("test", "call", ["unsigned long ip"], '"%ps", REC->ip')
+    trace.top.cpu(0).event(1000, call(1))
+    trace.write(folder / "symbols.dat")
+    tools("""
+        import signal, threading
+        warnings.simplefilter("ignore", DeprecationWarning)
+        trace = flyrec.open("symbols.dat")
+        loader = threading.Thread(target=trace.table, args=["call"])
+        loader.start()
+        while loader.is_alive():
+            if not os.fork():
+                signal.alarm(60)
+                os._exit("ip" not in trace.table("call").columns)
+            assert os.wait()[1] == 0
+    """, PRELUDE)
+
+
 def test_errors_are_those_that_python_has(sanitized):
     sanitized("""
         import pathlib

@@ -284,7 +284,7 @@ PyMODINIT_FUNC PyInit__flyrec_reader(void);
 
 PyMODINIT_FUNC PyInit__flyrec_reader(void)
 {
-	PyObject *module = PyModule_Create(&definition);
+	PyObject *module = sources_init() ? PyModule_Create(&definition) : PyErr_NoMemory();
 
 #ifdef Py_GIL_DISABLED
 	if (module)

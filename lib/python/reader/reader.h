@@ -35,8 +35,7 @@ struct source {
 	atomic_uint users;
 	bool allows_damage;
 	struct warnings warnings;
-	pthread_mutex_t lock; /* for the calls of tables.h, and for what follows */
-	size_t warned;	      /* how much of the warnings' text has been taken */
+	size_t warned; /* how much of the warnings' text has been taken */
 	struct trace_list traces;
 	struct tables *tables;
 };
@@ -52,6 +51,8 @@ struct view {
 	struct map pids;
 };
 
+/* Once, before the rest. False for lack of memory. */
+must_check bool sources_init(void);
 /* Each new source or view has one user, or is NULL for lack of memory. */
 struct source *source_create(bool allows_damage);
 void source_put(struct source *source);

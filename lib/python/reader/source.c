@@ -6,13 +6,34 @@
 
 #include "base/nearest.h"
 
+/*
+ * For the calls of tables.h, and for taking warnings. All sources share it, so that fork() can wait
+ * for it: a child would never see another thread release it. Its holder never waits for the GIL.
+ */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_sources(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+static void unlock_sources(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+bool sources_init(void)
+{
+	return !pthread_atfork(lock_sources, unlock_sources, unlock_sources);
+}
+
 struct source *source_create(bool allows_damage)
 {
 	struct source *source = malloc(sizeof(*source));
 
 	if (!source)
 		return NULL;
-	*source = (struct source){ 1, allows_damage, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*source = (struct source){ 1, allows_damage };
 	warnings_init(&source->warnings);
 	return source;
 }
@@ -51,11 +72,11 @@ struct error *source_make_tables(struct source *source, bool align)
 struct error *source_check_whole(struct source *source, const struct table_losses *losses,
 				 const struct notifier *notifier)
 {
-	pthread_mutex_lock(&source->lock);
+	lock_sources();
 
 	struct error *damage = tables_check_whole(source->tables, losses, notifier);
 
-	pthread_mutex_unlock(&source->lock);
+	unlock_sources();
 	if (!source->allows_damage)
 		return error_advise(damage, "open it with allow_damage=True to read what is left");
 	warn_if_failed(notifier, damage);
@@ -94,17 +115,17 @@ static void take_warnings(const struct source *source, struct warnings *warnings
 
 void source_take_warnings(struct source *source, struct buf *lines)
 {
-	pthread_mutex_lock(&source->lock);
+	lock_sources();
 	take_warnings(source, &source->warnings, &source->warned, "", lines);
-	pthread_mutex_unlock(&source->lock);
+	unlock_sources();
 }
 
 void source_take_other_warnings(struct source *source, struct warnings *warnings, size_t *taken,
 				struct buf *lines)
 {
-	pthread_mutex_lock(&source->lock);
+	lock_sources();
 	take_warnings(source, warnings, taken, warnings_text(&source->warnings), lines);
-	pthread_mutex_unlock(&source->lock);
+	unlock_sources();
 }
 
 struct view *view_create(struct source *source)
@@ -138,11 +159,11 @@ struct error *view_set_table(struct view *view, const char *name)
 	if (unknown && error_kind(unknown) == ERR_USAGE)
 		return error_refusal(ENOKEY, "%s", error_message(unknown));
 	TRY(take_ptr(&unknown));
-	pthread_mutex_lock(&source->lock);
+	lock_sources();
 
 	struct error *err = table_describe(source->tables, table);
 
-	pthread_mutex_unlock(&source->lock);
+	unlock_sources();
 	TRY(err);
 	view->columns.table = table;
 	view->wanted = calloc(table->column_count, sizeof(*view->wanted));
