@@ -10,6 +10,8 @@
 #include "base/utf8.h"
 
 #define BLOCK_ROWS 512
+/* Of a batch's values. Fields may overlap or refer to long texts, so the rows' size is no bound. */
+#define MOST_VALUES_SIZE (256 * MiB)
 #define RECENT_STRING_BITS 6
 
 /* Some rows, on their way into one vector. Those of an event table have one layout. */
@@ -78,7 +80,7 @@ static always_inline void put_offset(struct buf *offsets, size_t offset)
 /* It is checked for UTF-8 later, with the rest of its block. */
 static always_inline void put_text(struct vector *vector, const void *text, size_t len)
 {
-	if (likely(vector->values.len <= MOST_VECTOR_TEXT))
+	if (likely(vector->values.len <= MOST_VALUES_SIZE))
 		buf_append(&vector->values, text, len);
 	put_offset(&vector->text_offsets, vector->values.len);
 	vector->value_count++;
@@ -479,10 +481,6 @@ static struct error *check_vector(const struct block *block)
 	if (vector->validity.failed || vector->list_offsets.failed || vector->values.failed ||
 	    vector->text_offsets.failed || block->scratch[0].failed || block->scratch[1].failed)
 		return error_nomem();
-	if (block->column->type == COLUMN_TEXT && vector->values.len > MOST_VECTOR_TEXT)
-		return error_new(ERR_LIMIT, "the column %s has over %d MiB of text in %u rows",
-				 block->column->name, (int)(MOST_VECTOR_TEXT / MiB),
-				 vector->count + block->count);
 	return NULL;
 }
 
@@ -523,11 +521,17 @@ static uint32_t count_alike(const struct event_row *first, uint32_t most)
 	return count;
 }
 
+static size_t size_of_values(const struct vector *vector)
+{
+	return vector->values.len + vector->text_offsets.len;
+}
+
 static struct error *gather_all(const struct table_rows *rows, const bool *wanted,
 				struct vector *vectors, struct buf *scratch)
 {
 	const struct table *table = rows->table;
 	bool is_null[BLOCK_ROWS];
+	size_t size = 0;
 	struct block block = {
 		.row_size = table->derived ? table->derived->row_size : sizeof(struct event_row),
 		.data = rows->data.data ?: "",
@@ -544,8 +548,15 @@ static struct error *gather_all(const struct table_rows *rows, const bool *wante
 			block.column = &table->columns[i];
 			block.offset = block.column->offset;
 			block.vector = &vectors[i];
-			if (!wanted || wanted[i])
-				TRY(gather(&block));
+			if (wanted && !wanted[i])
+				continue;
+			size -= size_of_values(block.vector);
+			TRY(gather(&block));
+			size += size_of_values(block.vector);
+			if (size > MOST_VALUES_SIZE)
+				return error_new(
+					ERR_LIMIT, "%u rows of the table %s take over %d MiB",
+					rows->count, table->name, (int)(MOST_VALUES_SIZE / MiB));
 		}
 	}
 	return NULL;

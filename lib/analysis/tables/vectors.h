@@ -5,9 +5,6 @@
 
 #include "analysis/tables/tables.h"
 
-/* A vector with more text than this fails with ERR_LIMIT. */
-#define MOST_VECTOR_TEXT (256 * MiB)
-
 /* All zeroes is an empty one. */
 struct vector {
 	uint32_t count, null_count; /* of rows */
@@ -65,7 +62,7 @@ struct table_rows {
 
 /*
  * Appends @rows to @vectors, which has one for each of the table's columns. Only those that are
- * @wanted get any; NULL wants all. For any thread.
+ * @wanted get any; NULL wants all. Too large a result fails with ERR_LIMIT. For any thread.
  */
 must_check struct error *table_rows_to_vectors(const struct table_rows *rows, const bool *wanted,
 					       struct vector *vectors);
