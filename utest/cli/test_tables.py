@@ -9,7 +9,7 @@ import pytest
 
 from harness.profiles import Sampled
 from harness.scheduler import BLOCKED, DEAD, HARDIRQ, RUNNABLE, US, Scheduler, rt
-from harness.tracegen import Trace
+from harness.tracegen import UNCOUNTED, Id, Trace, field_line
 
 TRACES = pathlib.Path(__file__).parent.parent / "traces"
 MANUAL = TRACES.parent.parent / "Documentation/tables.md"
@@ -61,6 +61,15 @@ def test_a_threads_states_follow_each_other_and_name_their_wakers(ask):
         (11, 160, 11, "sleeping", None, None, "irq 9 disk", None),
         (11, 171, 4, "runnable", 0, None, "irq 9 disk", None),
         (11, 175, 15, "running", 0, None, None, None)]
+
+
+def test_a_priority_that_no_event_tells_is_null(ask):
+    trace = Trace()
+    switch = trace.add_format("flyrec", "task_switch", ["u32 state"], '""')
+    trace.top.cpu(0).event(1000, switch(10, state=0)).event(3000, switch(10, state=3))
+    assert ask("select dur, state, priority from thread_state", trace) == [(2000, "running", None)]
+    assert ask("select distinct pid, priority from thread_state order by 1", two_threads()) == [
+        (10, 120), (11, rt(50))]
 
 
 def test_a_task_has_its_process_parent_birth_and_exit(ask):
@@ -130,6 +139,19 @@ def test_no_duration_reaches_across_a_loss(ask):
     assert ask("select * from loss", trace) == [(120 * US, 180 * US, 0, 7, "gap", "")]
 
 
+def test_the_counts_of_losses_add_up_to_the_kernels(ask):
+    trace = Scheduler({10: "server"})
+    trace.switch(100, 0, 10)
+    for at, lost in (200, 7), (300, UNCOUNTED):
+        trace.top.cpu(0).new_page(at * US, lost)
+        trace.marker(at, 0, "after a gap")
+    trace.add_option(Id.CPUSTAT, "CPU: 0\noverrun: 20\ndropped events: 1\n")
+    assert ask("select kind, count, instance from loss order by 1, 2", trace) == [
+        ("dropped", 1, None), ("gap", None, ""), ("gap", 7, ""), ("overwritten", 13, None)]
+    assert not ask("select * from loss where kind = 'overwritten'", trace,
+                   options=["--from", "0.00025"])
+
+
 def test_counters(ask):
     trace = Scheduler({10: "server"})
     trace.switch(100, 0, 10)
@@ -175,6 +197,23 @@ def test_files_with_different_fields_share_a_table(ask):
     new = one_event("x", "e", ["u64 n", "char id[4]", "int pid"], n=2**40, id="ab", pid=5)
     assert ask("select n, gone, id, id_2, field_pid from e order by file", old, new) == [
         (-1, 2, 3, None, None), (2**40, None, None, "ab", 5)]
+
+
+def test_unsigned_fields_of_two_sizes_stay_unsigned(ask):
+    narrow = one_event("x", "e", ["u32 n"], n=2**32 - 1)
+    wide = one_event("x", "e", ["u64 n"], n=2**64 - 1)
+    assert ask("select n from e order by file", narrow, wide) == [(2**32 - 1,), (2**64 - 1,)]
+
+
+def test_fields_that_overlap_cannot_take_all_memory(flyrec, tmp_path):
+    trace = Trace()
+    wide = trace.add_format("x", "wide", ["u8 bytes[4000]"], '""')
+    copies = "".join(field_line(f"u8 copy{n}[4000]", 8, 4000, False) for n in range(100))
+    wide.text = wide.text.replace("\nprint fmt", copies + "\nprint fmt")
+    for n in range(200):
+        trace.top.cpu(0).event(n, wide(1))
+    result = flyrec("query", "select * from wide", trace.write(tmp_path / "wide.dat"), status=1)
+    assert "200 rows of the table wide take over 256 MiB" in result.stderr
 
 
 def test_events_that_share_a_name_get_their_systems(ask):

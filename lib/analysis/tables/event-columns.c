@@ -45,14 +45,29 @@ static bool is_integer(const struct column *column)
 	return column->type <= COLUMN_UINT64;
 }
 
-/* Whether @column can hold the values of @other too, if need be with wider integers. */
-static bool take_in(struct column *column, const struct column *other)
+/* Integers of any size can share a column; fit_column() widens it. */
+static bool can_share(const struct column *column, const struct column *other)
 {
-	if (column->is_list != other->is_list)
-		return false;
-	if (column->type != other->type && is_integer(column) && is_integer(other))
+	return column->is_list == other->is_list &&
+	       (column->type == other->type || (is_integer(column) && is_integer(other)));
+}
+
+/* Makes the column hold the field of every layout that has it, and nulls for the rest. */
+static void fit_column(const struct table *table, struct column *column)
+{
+	bool has_signed = false;
+
+	for (const struct event_layout *at = table->layouts; at; at = at->next) {
+		const struct typed_field *field = at->by_column[column->offset];
+
+		column->is_nullable |= !field;
+		if (!field)
+			continue;
+		column->type = MAX(column->type, type_of(field));
+		has_signed |= field->type == VALUE_SIGNED;
+	}
+	if (has_signed && column->type == COLUMN_UINT64)
 		column->type = COLUMN_INT64;
-	return column->type == other->type || (is_integer(column) && is_integer(other));
 }
 
 static struct column *find_column(const struct column_list *list, const char *name)
@@ -78,7 +93,7 @@ static struct error *place_field(struct column_list *list, struct event_layout *
 	buf_append_utf8(&name, field_name, strlen(field_name));
 	for (struct column *column; (column = find_column(list, buf_string(&name)));) {
 		TRY(buf_check(&name));
-		if (!layout->by_column[column->offset] && take_in(column, &own)) {
+		if (!layout->by_column[column->offset] && can_share(column, &own)) {
 			layout->by_column[column->offset] = field;
 			return NULL;
 		}
@@ -124,9 +139,9 @@ static struct error *list_columns(const struct tables *tables, const struct tabl
 	for (struct event_layout *at = table->layouts; at; at = at->next)
 		TRY(place_layout(tables, list, at, most));
 	for (size_t i = ARRAY_SIZE(first_columns); i < list->columns.count; i++)
-		for (const struct event_layout *at = table->layouts; at; at = at->next)
-			list->columns.items[i].is_nullable |= !at->by_column[i];
-	return array_append(&list->columns, (struct column)INSTANCE_COLUMN);
+		fit_column(table, &list->columns.items[i]);
+	return array_append(&list->columns,
+			    (struct column){ "instance", COLUMN_TEXT, .source = FROM_INSTANCE });
 }
 
 struct error *describe_event_table(struct tables *tables, struct table *table,

@@ -6,7 +6,12 @@
 struct loss_row {
 	struct row_head head;
 	int64_t dur, count;
-	const char *kind;
+	const char *kind, *instance;
+};
+
+struct loss_sink {
+	struct table_sink base;
+	uint64_t counted; /* in the gaps so far */
 };
 
 static const struct column columns[] = {
@@ -15,7 +20,7 @@ static const struct column columns[] = {
 	CPU_COLUMN(NULLABLE),
 	COLUMN(struct loss_row, count, FROM_INT64, NULLABLE),
 	COLUMN(struct loss_row, kind, FROM_STRING),
-	INSTANCE_COLUMN,
+	COLUMN(struct loss_row, instance, FROM_STRING, NULLABLE),
 };
 
 static struct error *add_loss(const struct table_sink *self, struct loss_row loss)
@@ -30,17 +35,31 @@ static struct error *add_loss(const struct table_sink *self, struct loss_row los
 
 static struct error *add_gap(struct interval_sink *sink, const struct interval *gap)
 {
+	struct loss_sink *self = TABLE_SINK_STATE(sink, struct loss_sink);
 	const struct stream_state *stream = gap->stream;
 	bool is_off = stream->ends_switched_off && gap->flags & INTERVAL_UNFINISHED;
 
+	self->counted += MAX(gap->lost, 0);
 	if (!stream->cpu->is_chosen)
 		return NULL;
-	return add_loss(TABLE_SINK_STATE(sink, struct table_sink),
-			(struct loss_row){ { (int64_t)gap->start, stream->source,
-					     (int32_t)stream->cpu->number },
-					   (int64_t)gap->duration,
-					   gap->lost > 0 ? gap->lost : NULL_INT64,
-					   is_off ? "off" : "gap" });
+	return add_loss(&self->base, (struct loss_row){ { (int64_t)gap->start, stream->source,
+							  (int32_t)stream->cpu->number },
+							(int64_t)gap->duration,
+							gap->lost > 0 ? gap->lost : NULL_INT64,
+							is_off ? "off" : "gap",
+							stream->source->buffer->info.name });
+}
+
+/* The kernel's total less the gaps' counts. Only a scan of the whole file has seen all of those. */
+static uint64_t count_rest(const struct loss_sink *self)
+{
+	const struct trace *trace = self->base.file->trace;
+	struct time_window window = self->base.writer->all->tables->options.window;
+	uint64_t total = count_overwritten(trace->file);
+
+	if (window.from || window.to != UINT64_MAX || trace->is_one_of_boots)
+		return 0;
+	return total - MIN(total, self->counted);
 }
 
 /* The losses that belong to no one CPU. */
@@ -50,7 +69,8 @@ static struct error *finish(struct table_sink *self)
 	const struct trace *trace = self->file->trace;
 	const struct stream_state *stream = analysis->streams;
 	const struct stream_state *end = stream + analysis->stream_count;
-	uint64_t unmarked = count_unmarked_losses(trace->file);
+	int64_t unmarked = (int64_t)count_unmarked_losses(trace->file);
+	int64_t rest = (int64_t)count_rest((struct loss_sink *)self);
 
 	while (stream < end && stream->file != self->file)
 		stream++;
@@ -60,9 +80,10 @@ static struct error *finish(struct table_sink *self)
 	struct row_head whenever = { NULL_INT64, stream->source, NULL_INT32 };
 	struct row_head last = { (int64_t)self->file->last_ts, stream->source, NULL_INT32 };
 
+	if (rest)
+		TRY(add_loss(self, (struct loss_row){ whenever, NULL_INT64, rest, "overwritten" }));
 	if (unmarked)
-		TRY(add_loss(self, (struct loss_row){ whenever, NULL_INT64, (int64_t)unmarked,
-						      "dropped" }));
+		TRY(add_loss(self, (struct loss_row){ whenever, NULL_INT64, unmarked, "dropped" }));
 	if (trace->file->incomplete)
 		TRY(add_loss(self,
 			     (struct loss_row){ whenever, NULL_INT64, NULL_INT64, "damage" }));
@@ -76,6 +97,7 @@ const struct derived_table loss_table = {
 	"events that are missing from the trace",
 	COLUMNS(columns),
 	.row_size = sizeof(struct loss_row),
+	.state_size = sizeof(struct loss_sink),
 	.sink = { KIND_BIT(INTERVAL_GAP), INTERVAL_ANY_FLAGS, add_gap },
 	.finish = finish,
 };

@@ -8,6 +8,7 @@
 struct error *row_writers_init(struct row_writers *all, const struct tables *tables,
 			       const struct table_request *request)
 {
+	all->tables = tables;
 	all->request = request;
 	array_for_each(table, &tables->list)
 		TRY(array_append(&all->by_table, (struct row_writer){ all, *table }));

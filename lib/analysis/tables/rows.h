@@ -53,7 +53,6 @@ struct row_head {
 #define TS_COLUMN(...) COLUMN(struct row_head, ts, FROM_INT64, .condition = CONDITION_TS, __VA_ARGS__)
 #define CPU_COLUMN(...) COLUMN(struct row_head, cpu, FROM_INT32, .condition = CONDITION_CPU, __VA_ARGS__)
 #define PID_COLUMN(...) COLUMN(struct row_head, pid, FROM_INT32, .condition = CONDITION_PID, __VA_ARGS__)
-#define INSTANCE_COLUMN { "instance", COLUMN_TEXT, .source = FROM_INSTANCE }
 /* clang-format on */
 
 static inline int32_t tgid_or_null(int32_t pid, int32_t tgid)
@@ -105,6 +104,7 @@ struct row_writer {
 
 /* The writers of one scan. */
 struct row_writers {
+	const struct tables *tables;
 	const struct table_request *request;
 	ARRAY(struct row_writer) by_table;
 	ARRAY(struct table_rows *) full; /* a queue */

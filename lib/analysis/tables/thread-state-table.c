@@ -12,6 +12,11 @@ struct state_row {
 	char comm[COMM_SIZE + 1], waker_comm[COMM_SIZE + 1];
 };
 
+struct state_sink {
+	struct table_sink base;
+	bool has_priorities; /* a recording without root has switches, but none that tell them */
+};
+
 static const struct column columns[] = {
 	TS_COLUMN(),
 	COLUMN(struct state_row, dur, FROM_INT64, NULLABLE),
@@ -20,7 +25,7 @@ static const struct column columns[] = {
 	COLUMN(struct state_row, tgid, FROM_INT32, NULLABLE),
 	COLUMN(struct state_row, comm, FROM_COMM),
 	COLUMN(struct state_row, state, FROM_STRING, .condition = CONDITION_KIND),
-	COLUMN(struct state_row, priority, FROM_INT32),
+	COLUMN(struct state_row, priority, FROM_INT32, NULLABLE),
 	COLUMN(struct state_row, waker_pid, FROM_INT32, NULLABLE),
 	COLUMN(struct state_row, waker_comm, FROM_COMM, NULLABLE),
 	COLUMN(struct state_row, waker_irq, FROM_STRING, NULLABLE),
@@ -58,15 +63,25 @@ static void set_waker(struct state_row *row, const struct interval *state)
 	memcpy(row->waker_comm, task.name, sizeof(row->waker_comm));
 }
 
+static int32_t priority_of(const struct state_sink *self, const struct interval *state)
+{
+	if (!self->has_priorities)
+		return NULL_INT32;
+	if (state->task->has_run)
+		return state->task->info.priority;
+	return state->kind == INTERVAL_RUNNABLE ? state->task->wait.priority : NULL_INT32;
+}
+
 static struct error *add_state(struct interval_sink *sink, const struct interval *state)
 {
+	const struct state_sink *self = TABLE_SINK_STATE(sink, struct state_sink);
 	const struct task *task = state->task;
 	bool has_cpu = state->kind == INTERVAL_RUNNING || state->kind == INTERVAL_RUNNABLE;
 	struct state_row *row;
 
 	if (!task->info.pid)
 		return NULL;
-	TRY(row_add(TABLE_SINK_STATE(sink, struct table_sink),
+	TRY(row_add(&self->base,
 		    (struct row_head){ (int64_t)state->start, state->stream->source,
 				       has_cpu ? (int32_t)state->stream->cpu->number : NULL_INT32,
 				       task->info.pid },
@@ -79,7 +94,7 @@ static struct error *add_state(struct interval_sink *sink, const struct interval
 	row->state = state_names[state->kind];
 	row->cut = cut_word(state->flags);
 	row->tgid = tgid_or_null(task->info.pid, task_tgid(state->stream->file, task));
-	row->priority = task->info.priority;
+	row->priority = priority_of(self, state);
 	memcpy(row->comm, task->info.name, sizeof(row->comm));
 	set_waker(row, state);
 	return NULL;
@@ -87,6 +102,8 @@ static struct error *add_state(struct interval_sink *sink, const struct interval
 
 static void start(struct table_sink *self, const struct table_conditions *conditions)
 {
+	((struct state_sink *)self)->has_priorities =
+		catalog_format_by_name(self->file->trace->catalog, "sched", "sched_switch");
 	for (int kind = 0; conditions->kind && kind < STATE_COUNT; kind++)
 		if (strcmp(conditions->kind, state_names[kind]))
 			self->sink.kinds &= ~KIND_BIT(kind);
@@ -97,6 +114,7 @@ const struct derived_table thread_state_table = {
 	"a time in which a thread was running, runnable, sleeping or blocked",
 	COLUMNS(columns),
 	.row_size = sizeof(struct state_row),
+	.state_size = sizeof(struct state_sink),
 	.sink = { STATE_KINDS, INTERVAL_ANY_FLAGS & ~INTERVAL_HIDDEN, add_state },
 	.start = start,
 };
