@@ -2,6 +2,7 @@
 """Calls that have not returned last until the recording, or their process, ends."""
 import json
 import os
+import re
 
 import pytest
 
@@ -25,10 +26,10 @@ def python_rows(flyrec, path, *flags):
     return {row["name"].partition(".")[2]: row for row in summary["python"]}
 
 
-def record_hang(record, flyrec, *flags):
+def record_hang(record, flyrec, *flags, source=HUNG):
     """Leaves trace.dat and saved.dat. Returns a time that stuck() is known to have lasted."""
     name = f"hang-{os.getpid()}"
-    with record.start("--session", name, *flags, *PYTHON, HUNG) as recorder:
+    with record.start("--session", name, *flags, *PYTHON, source) as recorder:
         least = int(recorder.stdout.readline())
         flyrec("session", "save", name, "-o", record.folder / "saved.dat")
         flyrec("session", "stop", name)
@@ -91,3 +92,86 @@ def test_a_call_ends_with_its_process(record, flyrec):
 def test_a_call_that_may_have_returned_without_the_hook_is_not_open(record, flyrec):
     record(*PYTHON, "import sys\ndef a(): pass\ndef b(): sys.setprofile(None)\na(), b()")
     assert list(python_rows(flyrec, record.folder / "trace.dat")) == ["a"]
+
+
+# It prints as HUNG does, with a thread and three tasks stuck too.
+DEADLOCKED = """
+import asyncio, threading, time
+lock, arrived = threading.Lock(), threading.Semaphore(0)
+def waits(): arrived.release(), lock.acquire()
+def worker(): waits()
+async def inner(): await asyncio.Event().wait()
+async def stuck(): await inner()
+def blocks():
+    began = time.monotonic_ns()
+    time.sleep(0.3)
+    print(time.monotonic_ns() - began, flush=True)
+    input()
+async def main():
+    tasks = [asyncio.create_task(stuck()) for _ in range(2)]
+    asyncio.get_running_loop().call_soon(blocks)
+    await asyncio.wait(tasks)
+lock.acquire()
+threading.Thread(target=worker).start()
+arrived.acquire()
+asyncio.run(main())"""
+
+
+def open_calls(found):
+    return sorted((call["async"], call["count"], " ".join(call["stack"]).replace("__main__.", ""))
+                  for call in found.get("open_calls", []))
+
+
+def test_bare_explain_says_where_each_thread_and_task_hangs(record, flyrec):
+    least, path = record_hang(record, flyrec, source=DEADLOCKED), record.folder / "saved.dat"
+    found = json.loads(flyrec("explain", "--json", path).stdout)
+    assert found["subject"]["unfinished"] and found["subject"]["total"] >= least
+    assert open_calls(found) == [(False, 1, "blocks <module>"), (False, 1, "waits worker"),
+                                 (True, 1, "main"), (True, 2, "inner stuck")]
+    assert all(call["longest"] >= least for call in found["open_calls"])
+    assert re.match(r"python3 had not ended after .*\. It had been in __main__.blocks for .*\. "
+                    r"Also open: __main__.waits, ", found["sentence"])
+    assert re.search(r"2 tasks of python3 \(pid \d+\): __main__.inner < __main__.stuck\n",
+                     flyrec("explain", path).stdout)
+
+    summary = json.loads(flyrec("summary", "--json", path).stdout)
+    assert summary["window"]["to"] == found["subject"]["to"]
+    length = re.match(r"python3 had not ended after (\S+ \w+)\.", found["sentence"])[1]
+    assert f" events over {length}\n" in flyrec("summary", path).stdout
+
+
+def test_a_program_has_not_ended_while_any_of_its_threads_hangs(record, flyrec):
+    source = HUNG.replace("\nouter()", """
+import threading
+threading.Thread(target=outer).start()""").replace(
+        "    began =", "    threading.main_thread().join()\n    began =")
+    least = record_hang(record, flyrec, source=source)
+    found = json.loads(flyrec("explain", "--json", record.folder / "saved.dat").stdout)
+    assert found["subject"]["unfinished"] and found["subject"]["total"] >= least
+    assert " Still open: __main__.stuck." in found["sentence"]
+    assert "It spent" not in found["sentence"]
+
+
+@pytest.mark.parametrize("ending, says_where", [("pass", False), ("os._exit(0)", True)])
+def test_a_program_that_exits_with_calls_open_has_ended(record, flyrec, ending, says_where):
+    record(*PYTHON, f"""
+import os, threading
+started = threading.Event()
+def idles(): started.set(), threading.Event().wait()
+def last(): {ending}
+threading.Thread(target=idles, daemon=True).start()
+started.wait(), last()""")
+    found = json.loads(flyrec("explain", "--json", record.folder / "trace.dat").stdout)
+    assert "unfinished" not in found["subject"] and (False, 1, "idles") in open_calls(found)
+    assert ("It ended in __main__.last, after" in found["sentence"]) == says_where
+
+
+def test_a_command_without_events_is_explained_by_the_python_that_it_ran(record, flyrec):
+    path = record.folder / "trace.dat"
+    ran = record(*PYTHON[:3], "sh", "-c", "/usr/bin/python3 -c 'import os; print(os.getpid())'; :")
+    assert json.loads(flyrec("explain", "--json", path).stdout)["subject"]["pid"] == int(ran.stdout)
+    assert "The recorded command, sh, has no events here" in flyrec("explain", path).stdout
+
+    record(*PYTHON[:3], "true")
+    refused = flyrec("explain", path, status=None)
+    assert refused.returncode and "no event of the recorded command" in refused.stderr

@@ -59,7 +59,7 @@ struct cpu_notes {
 
 struct history_builder {
 	struct history history;
-	struct interval_sink sink;
+	struct interval_sink sink, call_sink;
 	struct cpu_notes *cpus; /* by number */
 	struct set_timer *timers;
 	uint64_t quota_function; /* the address of sched_cfs_period_timer(), once it has been met */

@@ -264,6 +264,35 @@ struct error *history_create(struct file_state *file, struct time_window window,
 	return NULL;
 }
 
+static struct error *note_call(struct interval_sink *sink, const struct interval *call)
+{
+	struct history_builder *builder = container_of(sink, struct history_builder, call_sink);
+	struct thread *thread;
+
+	if (!overlaps_window(&builder->history, call->start, call->end))
+		return NULL;
+	TRY(thread_of(builder, call->task, &thread));
+	thread->has_calls = true;
+	if (likely(!is_open_call(call)))
+		return NULL;
+	thread->has_open_calls = true;
+	/* A buffer has no end yet when a process ends within the trace. */
+	thread->outlasts_trace |= call->stream->buffer->end_ts && !call->task->ended;
+	/* A thread that hangs has no events to show that it lives. */
+	if (!builder->history.file->switches)
+		see_thread(thread, call->start, call->end);
+	return NULL;
+}
+
+struct error *history_follow_calls(struct history *history)
+{
+	struct interval_sink *sink = &builder_of(history)->call_sink;
+
+	*sink = (struct interval_sink){ KIND_BIT(INTERVAL_SPAN) | KIND_BIT(INTERVAL_PYTHON),
+					INTERVAL_UNFINISHED, note_call };
+	return analysis_add_sink(history->file, sink);
+}
+
 /* The analysis must still be there. */
 void history_free(struct history *history)
 {

@@ -91,6 +91,10 @@ struct thread {
 	bool is_partly_traced;	   /* so its states mean nothing, and are left out */
 	bool is_recorder;	   /* by its last name */
 	bool has_recorders_origin; /* it had a recorder's name once, or its parent had */
+	/* After history_follow_calls(), of spans and Python calls. */
+	bool has_calls;
+	bool has_open_calls;		   /* when its process or the trace ended */
+	bool outlasts_trace;		   /* the latter */
 	ARRAY(struct state_change) states; /* the last is STATE_UNKNOWN */
 };
 
@@ -153,6 +157,8 @@ struct history {
  */
 must_check struct error *history_create(struct file_state *file, struct time_window window,
 					size_t limit, struct history **out);
+/* Also notes each thread's spans and Python calls. Call it before the first event. */
+must_check struct error *history_follow_calls(struct history *history);
 /* Keeps nothing more, which leaves it of no use. */
 void history_give_up(struct history *history);
 void history_free(struct history *history);

@@ -50,8 +50,8 @@ struct error *start_history(struct explanation *e, struct time_window window, ui
 	history_free(take_ptr(&e->history));
 	pass_release(&e->pass);
 	TRY(pass_start(&e->pass, e, (struct time_window){ 0, read_until }));
-	return history_create(&e->pass.analysis->files[e->subject.file], window, limit,
-			      &e->history);
+	TRY(history_create(&e->pass.analysis->files[e->subject.file], window, limit, &e->history));
+	return !e->subject.type || is_about_task(e) ? history_follow_calls(e->history) : NULL;
 }
 
 static struct error *read_history(struct explanation *e, struct time_window window,
@@ -61,6 +61,22 @@ static struct error *read_history(struct explanation *e, struct time_window wind
 	TRY(pass_run(&e->pass, NULL, feed_history, e));
 	TRY(check_size(e->history));
 	return history_finish(e->history);
+}
+
+static struct error *nothing_to_explain(const struct explanation *e)
+{
+	if (e->options.window.from || e->options.window.to != UINT64_MAX)
+		return error_new(
+			ERR_USAGE,
+			"nothing between those times can be explained; 'flyrec report --first-event --last-event' shows the trace's own");
+	for (size_t i = 0; i < e->trace_count; i++)
+		if (e->traces[i]->file->recording.command_pid)
+			return error_new(
+				ERR_USAGE,
+				"the trace has no event of the recorded command, and no span or Python call; choose with --task, or record with -e sched as well");
+	return error_new(
+		ERR_USAGE,
+		"the trace has no recorded command, trigger, latency or wait for a CPU; choose with --span or --task, or record with 'flyrec record COMMAND'");
 }
 
 /* Each file is a machine of its own, so the first that has the task is taken. */
@@ -73,6 +89,8 @@ static struct error *find_task(struct explanation *e)
 		TRY(e->options.task ? choose_task(e) : choose_command(e));
 		if (!e->thread && !e->options.task)
 			choose_longest_wait(e);
+		if (!e->thread && !e->options.task)
+			TRY(choose_commands_program(e));
 	}
 	if (e->thread)
 		return NULL;
@@ -83,13 +101,7 @@ static struct error *find_task(struct explanation *e)
 		e->subject = (struct subject){ 0 };
 		return find_slowest_interval(e);
 	}
-	if (e->options.window.from || e->options.window.to != UINT64_MAX)
-		return error_new(
-			ERR_USAGE,
-			"nothing between those times can be explained; 'flyrec report --first-event --last-event' shows the trace's own");
-	return error_new(
-		ERR_USAGE,
-		"the trace has no recorded command, trigger, latency or wait for a CPU; choose with --span or --task, or record with 'flyrec record COMMAND'");
+	return nothing_to_explain(e);
 }
 
 /* For a subject that is no thread of the history. */
@@ -182,6 +194,8 @@ static struct error *follow_threads(struct explanation *e)
 	bool has_passed = true;
 
 	for (int i = 0; has_passed; i++) {
+		if (is_about_task(e))
+			extend_to_open_calls(e);
 		path_release(&e->path);
 		e->path = (struct path){ .keeps_runs = history_has(e->history, ROLE_SAMPLE) };
 		TRY(path_find(e->history, e->thread, e->subject.window, &e->spike, &e->path));
@@ -192,6 +206,8 @@ static struct error *follow_threads(struct explanation *e)
 	}
 	add_up_states(e->thread, e->subject.window, e->states);
 	TRY(find_hot_functions(e));
+	if (is_about_task(e))
+		TRY(find_open_calls(e));
 	return e->subject.type == SUBJECT_INTERVAL || is_about_task(e) ? find_inner_calls(e) : NULL;
 }
 
@@ -282,6 +298,7 @@ void explanation_free(struct explanation *e)
 	free(e->members.items);
 	free(e->inner_calls.items);
 	free(e->awaited.items);
+	free(e->open_calls.items);
 	free((void *)e->notes.items);
 	arena_release(&e->arena);
 	free(e);

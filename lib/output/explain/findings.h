@@ -5,7 +5,7 @@
  *  1. subject.c and calls.c read the trace for what is to be explained, and for its time.
  *  2. explain.c reads it again into a history of that time, from which threads.c picks the thread.
  *  3. The thread's critical path is found, and cause.c adds its steps up by cause.
- *  4. calls.c and hot-functions.c read that time again, for the calls and the samples in it.
+ *  4. calls.c, open-calls.c and hot-functions.c read that time again, for its calls and samples.
  *  5. notes.c says what the trace lacks.
  *
  * A latency tracer's text has no events, so latency-text.c makes its path in place of 1 to 4.
@@ -106,6 +106,17 @@ struct inner_call {
 	uint64_t open; /* how many had not ended */
 };
 
+#define OPEN_CALL_FRAMES 4
+
+/* The innermost open call of a thread, or of those of its tasks that are in the same place. */
+struct open_call {
+	const struct thread *thread;
+	enum interval_kind kind;
+	uint64_t count, longest;
+	bool is_in_task; /* an asyncio task or a greenlet; or it is an asynchronous span */
+	const char *stack[OPEN_CALL_FRAMES]; /* its name, then its callers', then NULLs */
+};
+
 /* Whose samples a profile has. Each has only those that were taken on the path. */
 enum profile_scope {
 	PROFILE_OF_PATH,
@@ -140,6 +151,7 @@ struct explanation {
 
 	const struct thread *thread;
 	const struct thread *passed_over; /* that only slept while this one worked; or NULL */
+	bool stands_for_command;	  /* which has no events */
 	size_t namesakes;		  /* the other tasks that --task names */
 	uint64_t states[THREAD_STATE_COUNT];
 	struct path path;
@@ -154,6 +166,7 @@ struct explanation {
 	size_t member_count;   /* the threads of the process or the command */
 	ARRAY(struct thread_times) members; /* those that were delayed most */
 	ARRAY(struct inner_call) inner_calls;
+	ARRAY(struct open_call) open_calls; /* the threads' own first */
 	uint64_t suspended; /* of a coroutine or a greenlet; 0 unless that is much of its time */
 	ARRAY(struct awaited_call) awaited; /* each within the one before */
 	struct inner_call meanwhile; /* what its thread ran most in that time; it has no count */
@@ -239,6 +252,12 @@ DEFINE_SCOPED(awaits, awaits_free);
 bool awaits_include(const struct awaits *awaits, const struct interval *call);
 must_check struct error *awaits_finish(struct awaits *awaits);
 
+/* open-calls.c. Both are for a task or a command. */
+/* Makes the subject unfinished, and as long as the trace, if it has calls open at the trace's end.
+ */
+void extend_to_open_calls(struct explanation *e);
+must_check struct error *find_open_calls(struct explanation *e);
+
 /* hot-functions.c */
 must_check struct error *find_hot_functions(struct explanation *e);
 /* By their own time, from rank 0. NULL after the last that is shown. */
@@ -251,6 +270,8 @@ must_check struct error *find_span_values(struct explanation *e);
 must_check struct error *choose_task(struct explanation *e);
 must_check struct error *choose_command(struct explanation *e);
 void choose_longest_wait(struct explanation *e);
+/* For a command with no events, such as a shell: the longest-lived process with spans or calls. */
+must_check struct error *choose_commands_program(struct explanation *e);
 /* Once the cause is found: if it is such a sleep as threads.c describes, picks another thread. */
 must_check struct error *pass_over_sleeper(struct explanation *e, bool *has_passed);
 /* Whether @text, from --task, is @task's name or pid, or the id of its process. */

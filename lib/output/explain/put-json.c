@@ -214,10 +214,30 @@ static void put_awaits(const struct explanation *e, struct buf *out)
 	buf_putc(out, '}');
 }
 
+static void put_open_calls(const struct explanation *e, struct buf *out)
+{
+	buf_puts(out, ",\n\"open_calls\": [");
+	array_for_each(call, &e->open_calls) {
+		buf_printf(out, "%s{\"type\": \"%s\"", call == e->open_calls.items ? "" : ", ",
+			   interval_words[call->kind].key);
+		put_thread_keys("", call->thread, call->thread->info.priority, out);
+		buf_printf(out, ", \"async\": %s, \"count\": %" PRIu64 ", \"longest\": %" PRIu64,
+			   call->is_in_task ? "true" : "false", call->count, call->longest);
+		for (size_t i = 0; i < OPEN_CALL_FRAMES && call->stack[i]; i++) {
+			buf_puts(out, i ? ", " : ", \"stack\": [");
+			buf_append_json(out, call->stack[i], strlen(call->stack[i]));
+		}
+		buf_puts(out, "]}");
+	}
+	buf_putc(out, ']');
+}
+
 static void put_lists(const struct explanation *e, struct buf *out)
 {
 	if (e->suspended)
 		put_awaits(e, out);
+	if (e->open_calls.count)
+		put_open_calls(e, out);
 	buf_puts(out, ",\n\"calls\": [");
 	array_for_each(call, &e->inner_calls) {
 		buf_printf(out, "%s{\"type\": \"%s\"", call == e->inner_calls.items ? "" : ", ",

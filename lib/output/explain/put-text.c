@@ -8,6 +8,7 @@
 #define DEEPEST_INDENT 12
 #define FRAMES_IN_LINE 4
 #define MOST_FRAMES 32
+#define MOST_OPEN_CALLS 20 /* of threads, and as many of tasks */
 /* Of the figures at the start of a line. */
 #define FIGURES_WIDTH 19
 
@@ -148,6 +149,38 @@ static void put_inner_calls(const struct explanation *e, struct buf *out)
 	}
 }
 
+static void put_open_call(const struct explanation *e, const struct open_call *call,
+			  struct buf *out)
+{
+	buf_printf(out, "  %8s  ", time_taken(e, call->longest).text);
+	if (call->is_in_task && call->kind == INTERVAL_PYTHON)
+		buf_printf(out, "%s of ", counted(call->count, "task", "tasks").text);
+	else if (call->kind == INTERVAL_SPAN)
+		buf_printf(out, "%s of ", counted(call->count, "span", "spans").text);
+	put_thread(call->thread, call->thread->info.priority, out);
+	for (size_t i = 0; i < OPEN_CALL_FRAMES && call->stack[i]; i++) {
+		buf_puts(out, i ? " < " : ": ");
+		put_name(call->stack[i], out);
+	}
+	buf_putc(out, '\n');
+}
+
+static void put_open_calls(const struct explanation *e, struct buf *out)
+{
+	size_t counts[2] = { 0 }, left_out = 0;
+
+	if (e->open_calls.count)
+		buf_puts(out, "\nInnermost open calls, with their time so far and their callers\n");
+	array_for_each(call, &e->open_calls) {
+		if (counts[call->is_in_task]++ < MOST_OPEN_CALLS)
+			put_open_call(e, call, out);
+		else
+			left_out += call->count;
+	}
+	if (left_out)
+		buf_printf(out, "  (%s more; see --json)\n", count_words(left_out).text);
+}
+
 static void put_hot_functions(const struct explanation *e, struct buf *out)
 {
 	const struct profile *profile = &e->profiles[PROFILE_OF_PATH];
@@ -202,6 +235,7 @@ void put_evidence(const struct explanation *e, struct buf *out)
 	put_subject(e, &words);
 	put_paragraph(&words, 0, out);
 	put_values(e, out);
+	put_open_calls(e, out);
 	put_states(e, out);
 	if (is_spike(e))
 		put_spike(e, out);

@@ -250,6 +250,25 @@ struct error *choose_command(struct explanation *e)
 	return choose_group(e, command);
 }
 
+struct error *choose_commands_program(struct explanation *e)
+{
+	const struct history *history = e->history;
+	const struct thread *longest = NULL;
+
+	if (!history->file->trace->file->recording.command_pid)
+		return NULL;
+	for_each_thread(thread, history)
+		if (thread->has_calls &&
+		    (!longest || window_length(thread->life) > window_length(longest->life)))
+			longest = thread;
+	if (!longest)
+		return NULL;
+	e->subject.type = SUBJECT_TASK;
+	e->stands_for_command = true;
+	return choose_group(e, history_thread_at(history, longest->tgid, longest->life.from)
+				       ?: longest);
+}
+
 /* The end of the wait that starts with @first, which may go on over several CPUs. */
 static const struct state_change *end_of_wait(const struct state_change *first)
 {

@@ -5,6 +5,7 @@
 /* Of a longer chain of waits, the sentence names the first and the last. */
 #define LONGEST_CHAIN 4
 #define MOST_NEXT_PARTS 3
+#define MOST_OPEN_NAMED 3
 #define IN_FUNCTIONS ", most of all in "
 
 static const struct path_step *ancestor_at(const struct path_step *step, uint32_t depth)
@@ -83,7 +84,8 @@ static void put_opening(const struct explanation *e, struct buf *out)
 			   subject->cpu);
 		break;
 	default:
-		buf_printf(out, " took %s", length.text);
+		buf_printf(out, subject->is_unfinished ? " had not ended after %s" : " took %s",
+			   length.text);
 		if (running && running >= window_length(subject->window) / 100)
 			buf_printf(out, ", and was running for %s of that",
 				   time_taken(e, running).text);
@@ -129,12 +131,73 @@ static void put_awaits(const struct explanation *e, struct buf *out)
 	buf_putc(out, '.');
 }
 
+/* The innermost open call of the subject's own thread; or NULL. */
+static const struct open_call *own_open_call(const struct explanation *e)
+{
+	array_for_each(call, &e->open_calls)
+		if (call->thread == e->thread && !call->is_in_task)
+			return call;
+	return NULL;
+}
+
+static void put_open_calls(const struct explanation *e, struct buf *out)
+{
+	const struct open_call *own = own_open_call(e);
+	const char *named[MOST_OPEN_NAMED];
+	size_t count = 0;
+
+	if (own) {
+		buf_puts(out, e->subject.is_unfinished ? " It had been in " : " It ended in ");
+		put_name(own->stack[0], out);
+		buf_printf(out, e->subject.is_unfinished ? " for %s." : ", after %s there.",
+			   time_taken(e, own->longest).text);
+	} else if (!e->subject.is_unfinished) {
+		return; /* Daemon threads are open at any normal exit. */
+	}
+	array_for_each(call, &e->open_calls) {
+		bool is_new = call != own;
+
+		for (size_t i = 0; i < count; i++)
+			is_new &= named[i] != call->stack[0];
+		if (!is_new)
+			continue;
+		if (count == MOST_OPEN_NAMED) {
+			buf_puts(out, " and others");
+			break;
+		}
+		buf_puts(out, count ? ", " : own ? " Also open: " : " Still open: ");
+		put_name(named[count++] = call->stack[0], out);
+	}
+	buf_puts(out, count ? "." : "");
+}
+
+/* For a trace without switches. */
+static void put_unknown_cause(const struct explanation *e, struct buf *out)
+{
+	const struct inner_call *most = e->inner_calls.items;
+	const struct open_call *own = own_open_call(e);
+
+	buf_puts(out, " The trace cannot tell whether it ran or waited.");
+	put_hottest(&e->profiles[PROFILE_OF_SUBJECT], " It was sampled most of all in ", out);
+	buf_puts(out, e->profiles[PROFILE_OF_SUBJECT].all.count ? "." : "");
+	if (!e->inner_calls.count)
+		return;
+	/* That call has been named already; or the thread is done, and others hang. */
+	if (own ? !strcmp(own->stack[0], most->name)
+		: e->open_calls.count && e->subject.is_unfinished)
+		return;
+	buf_printf(out, " It spent %s in ", time_taken(e, most->own).text);
+	put_name(most->name, out);
+	buf_puts(out, " itself.");
+}
+
 void put_verdict(const struct explanation *e, struct buf *out)
 {
 	const struct path_step *cause = e->cause.largest;
 	bool is_minor = is_about_task(e) && e->states[STATE_RUNNING] > e->cause.total;
 
 	put_opening(e, out);
+	put_open_calls(e, out);
 	if (e->suspended)
 		put_awaits(e, out);
 	if (!e->cause.total ||
@@ -143,18 +206,8 @@ void put_verdict(const struct explanation *e, struct buf *out)
 	     e->subject.type == SUBJECT_INTERVAL))
 		return;
 	if (cause->key.kind == STEP_UNKNOWN && e->cause.total == e->path.root.total) {
-		if (e->suspended > e->path.root.total / 2)
-			return;
-		buf_puts(out, " The trace cannot tell whether it ran or waited.");
-		put_hottest(&e->profiles[PROFILE_OF_SUBJECT], " It was sampled most of all in ",
-			    out);
-		buf_puts(out, e->profiles[PROFILE_OF_SUBJECT].all.count ? "." : "");
-		if (e->inner_calls.count) {
-			buf_printf(out, " It spent %s in ",
-				   time_taken(e, e->inner_calls.items->own).text);
-			put_name(e->inner_calls.items->name, out);
-			buf_puts(out, " itself.");
-		}
+		if (e->suspended <= e->path.root.total / 2)
+			put_unknown_cause(e, out);
 		return;
 	}
 	buf_puts(out, is_minor ? " In the rest, it " : e->suspended ? " The thread " : " It ");
@@ -187,6 +240,12 @@ static void put_choice(const struct explanation *e, struct buf *out)
 	} else if (e->passed_over) {
 		put_thread(e->passed_over, e->passed_over->info.priority, out);
 		buf_puts(out, " only slept while others worked, so this is ");
+	} else if (e->stands_for_command) {
+		buf_puts(out, "The recorded command, ");
+		put_name(subject_trace(e)->file->recording.command, out);
+		buf_puts(
+			out,
+			", has no events here, so this is the longest-lived program with spans or Python calls, ");
 	} else if (subject->type != SUBJECT_INTERVAL) {
 		buf_puts(out, subject->type == SUBJECT_WAIT && !subject->pid
 				      ? "This is the trace's worst wait for a CPU, in "

@@ -113,7 +113,7 @@ static bool may_lack_events(const struct summary *summary)
 
 static struct error *say_what_is_covered(struct summary *summary)
 {
-	struct time_window common = summary->common_window, span = summary->analysis->span;
+	struct time_window common = summary->common_window, span = summary_window(summary);
 	bool in_seconds = summary->in_seconds;
 
 	if (!summary->analysis->has_span && timeline_has_window(summary->scan->timeline))
@@ -253,7 +253,7 @@ struct error *add_notes(struct summary *summary)
 	}
 	array_for_each(count, &summary->event_counts)
 		summary->events += *count;
-	summary->common_window = analysis->span;
+	summary->common_window = summary_window(summary);
 	for (size_t i = 0; i < summary->scan->trace_count; i++)
 		TRY(narrow_common_window(summary, &analysis->files[i]));
 	summary->has_common_window =

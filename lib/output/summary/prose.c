@@ -84,6 +84,8 @@ void put_cell_words(const struct summary *summary, const struct summary_row *row
 
 void put_headline(const struct summary *summary, struct buf *out)
 {
+	struct time_window window = summary_window(summary);
+
 	for (size_t i = 0; i < summary->scan->trace_count; i++) {
 		const struct trace *trace = summary->scan->traces[i];
 
@@ -95,9 +97,7 @@ void put_headline(const struct summary *summary, struct buf *out)
 	buf_printf(out, ": %s", counted(summary->events, "event", "events").text);
 	if (summary->events)
 		buf_printf(out, " over %s",
-			   duration_words(summary->analysis->span.to - summary->analysis->span.from,
-					  summary->in_seconds)
-				   .text);
+			   duration_words(window.to - window.from, summary->in_seconds).text);
 }
 
 bool put_trigger(const struct summary *summary, struct buf *out)

@@ -95,7 +95,7 @@ static void put_json_opening(const struct summary *summary, struct buf *out)
 		   summary->is_whole ? "true" : "false", summary->events, summary->gaps,
 		   summary->lost, summary->analysis->across_gaps,
 		   summary->in_seconds ? "ns" : "ticks");
-	put_json_window("window", summary->analysis->has_span, summary->analysis->span, out);
+	put_json_window("window", summary->analysis->has_span, summary_window(summary), out);
 	put_json_window("common_window", summary->has_common_window, summary->common_window, out);
 	array_for_each(note, &summary->notes) {
 		buf_puts(out, note == summary->notes.items ? ",\n\"notes\": [" : ", ");

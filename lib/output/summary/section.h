@@ -96,6 +96,7 @@ struct summary {
 	int32_t task_pid;     /* of --task; 0 if it is a name */
 	uint64_t over_limits; /* what a section's limit had no room for */
 	uint64_t open_calls;  /* spans and Python calls that had not ended */
+	uint64_t open_until;  /* when the last of them was cut short */
 
 	/* The findings. */
 	uint64_t events;  /* that were selected */
@@ -110,6 +111,14 @@ struct summary {
 
 /* The state, of type @state, that has @sink. */
 #define SECTION_STATE(sink, state) container_of(sink, state, section.sink)
+
+/* From the first event to the last, or to the end of an open call: a hang has no events. */
+static inline struct time_window summary_window(const struct summary *summary)
+{
+	struct time_window span = summary->analysis->span;
+
+	return (struct time_window){ span.from, MAX(span.to, summary->open_until) };
+}
 
 /* For a series. */
 static inline uint64_t since_start(const struct summary *summary, uint64_t ts)

@@ -212,6 +212,8 @@ static struct error *add_call(struct interval_sink *sink, const struct interval 
 	if (unlikely(is_open_call(call))) {
 		named->open++;
 		self->section.summary->open_calls++;
+		self->section.summary->open_until =
+			MAX(self->section.summary->open_until, call->end);
 	}
 	return timing_add(&named->timing, call->duration, call->end);
 }
