@@ -151,6 +151,27 @@ def test_explain_follows_the_task_that_ended_last(app):
     assert awaited("forgets") == []
 
 
+def test_explain_tells_tasks_apart_by_their_spans_alone(flyrec, tmp_path):
+    trace = Kernel()
+    begin, end = (trace.add_format("flyrec", name, ["const char * name", "u64 token"], '""')
+                  for name in ("span_begin", "span_end"))
+    events = {}
+    for task, times in enumerate([(100, 130, 280, 310), (101, 131, 181, 211),
+                                  (102, 132, 232, 262)], 1):
+        for ts, kind, name in zip(times, (begin, begin, end, end), (1, 2, 2, 1)):
+            events[ts] = kind(1, name=name, token=name << 32 | task)
+    trace.add(dict(sorted(events.items())))
+    path = trace.write(tmp_path / "a.dat")
+
+    def calls(*flags):
+        found = json.loads(flyrec("explain", "--json", *flags, path).stdout)
+        return {call["name"]: (call["count"], call["own"]) for call in found["calls"]}
+
+    assert calls("--span", "a") == {"b": (1, 150), "a": (1, 60)}
+    assert calls("--span", "a", "--from", "120ns") == {"b": (1, 150)}
+    assert calls("--task", "1") == {"b": (3, 150), "a": (3, 32 + 3 * 30)}
+
+
 def test_explain_names_the_task_that_blocks_the_loop(app):
     app.run("""
         import asyncio, time

@@ -298,7 +298,8 @@ struct error *find_slowest_interval(struct explanation *e)
 struct inner_search {
 	struct explanation *e;
 	struct map by_name;
-	const struct awaits *awaits; /* NULL unless the subject's awaits are followed */
+	const struct awaits *awaits;	/* NULL unless the subject's awaits are followed */
+	const struct task_spans *spans; /* NULL if they are */
 };
 
 struct error *find_inner_call(struct explanation *e, struct map *by_name,
@@ -321,6 +322,8 @@ static bool is_within_subject(const struct inner_search *search, const struct in
 
 	if ((call->flags && !is_open_call(call)) || call->start < subject->window.from)
 		return false;
+	if (search->spans && call->kind == INTERVAL_SPAN)
+		return task_spans_include(search->spans, call);
 	return !search->awaits || (call->kind != INTERVAL_PYTHON && call->kind != INTERVAL_SPAN) ||
 	       awaits_include(search->awaits, call);
 }
@@ -388,6 +391,7 @@ struct error *find_inner_calls(struct explanation *e)
 	struct inner_search search = { e };
 	auto_pass struct pass pass = { 0 };
 	scoped(awaits) struct awaits *awaits = NULL;
+	scoped(task_spans) struct task_spans *spans = NULL;
 	struct time_window window = e->subject.window;
 
 	if (!(e->history->roles & roles))
@@ -395,15 +399,22 @@ struct error *find_inner_calls(struct explanation *e)
 	/* Calls that began earlier resume within the subject. */
 	if (subject_may_await(e))
 		window.from = 0;
+	else if (e->subject.is_cut && e->subject.kind == INTERVAL_SPAN)
+		window.from = e->subject.whole.from; /* Its begin tells its task. */
 	TRY(pass_start(&pass, e, window));
 	TRY(pass_add_sinks(&pass, &sink, &search));
 	if (subject_may_await(e))
 		TRY(awaits_create(e, pass.analysis, &awaits));
+	else
+		TRY(task_spans_create(e, pass.analysis, &spans));
 	search.awaits = awaits;
+	search.spans = spans;
 
-	struct error *err =
-		pass_run(&pass, NULL, NULL, NULL) ?: rank_inner_calls(e, &search.by_name);
+	struct error *err = pass_run(&pass, NULL, NULL, NULL);
 
+	if (spans)
+		task_spans_remove_overlaps(spans, &search.by_name);
+	err = err ?: rank_inner_calls(e, &search.by_name);
 	map_release(&search.by_name);
 	return err || !awaits ? err : awaits_finish(awaits);
 }

@@ -252,6 +252,17 @@ DEFINE_SCOPED(awaits, awaits_free);
 bool awaits_include(const struct awaits *awaits, const struct interval *call);
 must_check struct error *awaits_finish(struct awaits *awaits);
 
+/* task-spans.c. It is used as awaits.c is, for a subject whose awaits are not followed. */
+struct task_spans;
+
+must_check struct error *task_spans_create(struct explanation *e, struct analysis *analysis,
+					   struct task_spans **out);
+void task_spans_free(struct task_spans *spans);
+DEFINE_SCOPED(task_spans, task_spans_free);
+bool task_spans_include(const struct task_spans *spans, const struct interval *span);
+/* Corrects the own times in @by_name, which find_inner_call() has filled. */
+void task_spans_remove_overlaps(const struct task_spans *spans, const struct map *by_name);
+
 /* open-calls.c. Both are for a task or a command. */
 /* Makes the subject unfinished, and as long as the trace, if it has calls open at the trace's end.
  */
