@@ -96,7 +96,7 @@ def test_a_call_that_may_have_returned_without_the_hook_is_not_open(record, flyr
 
 # It prints as HUNG does, with a thread and three tasks stuck too.
 DEADLOCKED = """
-import asyncio, threading, time
+import asyncio, os, threading, time
 lock, arrived = threading.Lock(), threading.Semaphore(0)
 def waits(): arrived.release(), lock.acquire()
 def worker(): waits()
@@ -106,7 +106,7 @@ def blocks():
     began = time.monotonic_ns()
     time.sleep(0.3)
     print(time.monotonic_ns() - began, flush=True)
-    input()
+    os.read(0, 1), os._exit(0)
 async def main():
     tasks = [asyncio.create_task(stuck()) for _ in range(2)]
     asyncio.get_running_loop().call_soon(blocks)
@@ -172,6 +172,6 @@ def test_a_command_without_events_is_explained_by_the_python_that_it_ran(record,
     assert json.loads(flyrec("explain", "--json", path).stdout)["subject"]["pid"] == int(ran.stdout)
     assert "The recorded command, sh, has no events here" in flyrec("explain", path).stdout
 
-    record(*PYTHON[:3], "true")
+    record(*PYTHON[:3], "true", status=1)
     refused = flyrec("explain", path, status=None)
     assert refused.returncode and "no event of the recorded command" in refused.stderr

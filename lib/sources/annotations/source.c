@@ -223,6 +223,7 @@ static struct error *take_round(struct annotation_source *s, bool is_last, bool 
 		annotate_socket_close_public(&s->listener);
 		array_for_each(app, &s->applications)
 			application_switch_off(app);
+		s->next_life_check = 0;
 	}
 	unrecorded_read_launches(&s->unrecorded);
 	TRY(look(s, &is_busy));
@@ -230,8 +231,13 @@ static struct error *take_round(struct annotation_source *s, bool is_last, bool 
 	if (s->has_unmarked_loss)
 		soft_buffer_lose_uncounted(s->writer.buffer, MIN(due, read_clock(s)), GAP_LEFT_OUT);
 	s->has_unmarked_loss = false;
-	if (!is_last)
-		TRY(end_threads(s, now));
+	TRY(end_threads(s, is_last ? read_clock(s) : now));
+	/* No round follows to write those ends, which tell a command that exited from one that
+	 * hangs. */
+	if (is_last) {
+		TRY(look(s, &is_busy));
+		TRY(pass_on(s, now, due));
+	}
 	forget_the_spent(s);
 	if (s->applications.count)
 		timer.it_value.tv_nsec = is_busy ? BUSY_PAUSE : USUAL_PAUSE;
