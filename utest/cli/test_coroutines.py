@@ -108,14 +108,61 @@ def test_explain_follows_awaits(app):
         assert "mostly in __main__.slow_query > asyncio.tasks.sleep." in found["sentence"]
 
 
-def test_explain_follows_the_task_that_ended_last(app):
-    app.run("""
+def retime(app):
+    """Replaces the trace by one with exact times, so that no stall of this machine shows in it.
+
+    Events are 1 ns apart. blocks() takes a second, and so does idles(), whose events are left out.
+    """
+    trace, formats, strings, ts = Kernel(), {}, {}, 0
+    types = {"name": "const char *", "module": "const char *", "file": "const char *",
+             "line": "u32", "key": "u64", "token": "u64"}
+    for line in app.flyrec("export", "--format", "jsonl", app.path).stdout.splitlines():
+        event = json.loads(line)
+        kind, name = event["event"], event["fields"]["name"]
+        if "file" in event["fields"]:
+            event["fields"]["file"] = "app.py"  # Not every kind of event exports it as text.
+        fields = {key: strings.setdefault(value, len(strings) + 1)
+                  if "char" in types[key] else value
+                  for key, value in event["fields"].items() if key in types}
+        if kind not in formats:
+            formats[kind] = trace.add_format(
+                "flyrec", kind, [f"{types[key]} {key}" for key in fields], '""')
+        ts += 1000 * MS if kind == "py_return" and name in ("blocks", "idles") else 1
+        if name != "idles":
+            trace.add({ts: formats[kind](1, **fields)})
+    trace.strings.update({number: text for text, number in strings.items()})
+    trace.write(app.path)
+
+
+# After all have settled, the loop idles for a second, and then go() returns.
+AWAITERS = """
         import asyncio, flyrec
         from asyncio import create_task, gather, sleep
-        async def query(): await sleep(1)
+        def idles(): pass
+        def blocks(): pass
+        def soon(*calls):
+            for call in calls:
+                asyncio.get_running_loop().call_soon(call)
+        def go(): return event.wait()
+        async def settle():
+            for _ in range(20):
+                await sleep(0)
+        async def query(): await go()
         async def slow(): await query()
-        async def quick(): await sleep(0.001)
-        async def rival(): await sleep(1)
+        async def quick(): await sleep(0)
+        async def run(*coroutines):
+            global event
+            event = asyncio.Event()
+            tasks = gather(*coroutines)
+            await settle()
+            soon(idles, event.set)
+            await tasks
+"""
+
+
+def test_explain_follows_the_task_that_ended_last(app):
+    app.run(AWAITERS + """
+        async def rival(): await go()
         async def gathers(): await gather(slow(), quick())
         async def waits(): await asyncio.wait([create_task(slow()), create_task(quick())])
         async def limits(): await asyncio.wait_for(slow(), 100)
@@ -130,17 +177,16 @@ def test_explain_follows_the_task_that_ended_last(app):
         async def nests(): await gather(joins(), quick())
         async def forgets():
             task = create_task(quick())
-            await sleep(1)
-        async def main():
-            await gather(gathers(), waits(), limits(), joins(), groups(), wrapped(), nests(),
-                         forgets(), *(create_task(late()) for _ in range(3)))
+            await go()
         async def late(): await gather(rival())
-        asyncio.run(main())""", *OWN)
+        asyncio.run(run(gathers(), waits(), limits(), joins(), groups(), wrapped(), nests(),
+                        forgets(), late(), late(), late()))""", *OWN)
+    retime(app)
 
     def awaited(subject):
         awaits = app.ask("explain", "--span", subject)["awaits"]
-        assert awaits["meanwhile"] != "__main__.<module>"
-        assert all(call["count"] == 1 and call["suspended"] <= awaits["suspended"] * 1.1
+        assert awaits["meanwhile"] != "__main__.<module>" and "loop_held" not in awaits
+        assert all(call["count"] == 1 and call["suspended"] <= awaits["suspended"] + 1000
                    for call in awaits["calls"])
         return [call["name"].removeprefix("__main__.") for call in awaits["calls"]]
 
@@ -149,6 +195,43 @@ def test_explain_follows_the_task_that_ended_last(app):
     assert awaited("decorated") == ["wrapped", "slow", "query"]
     assert awaited("nests") == ["joins", "slow", "query"]
     assert awaited("forgets") == []
+
+
+@pytest.mark.parametrize("modules", ["__main__", "__main__,asyncio,selectors"])
+def test_explain_says_what_held_the_loop_after_a_task_ended(record, flyrec, modules):
+    app = Recorded(record, flyrec, DEBIAN)
+    app.run(AWAITERS + """
+        async def child(*after):
+            await go()
+            soon(*after)
+        async def held(): await gather(child(blocks, blocks))
+        async def nests(): await gather(held())
+        async def after_idling():
+            later = asyncio.Event()
+            create_task(child(idles, later.set))
+            await later.wait()
+        async def after_iterating():
+            later = asyncio.Event()
+            create_task(child(blocks))
+            others.append(later)
+            await later.wait()
+        async def iterates():
+            await go(), await settle()
+            others[0].set()
+        others = []
+        for coroutines in [nests()], [after_idling()], [after_iterating(), iterates()]:
+            asyncio.run(run(*coroutines))""", "--python-include", modules)
+    retime(app)
+    for subject in "held", "nests":
+        found = app.ask("explain", "--span", subject)
+        awaits = found["awaits"]
+        assert "__main__.child" in [call["name"] for call in awaits["calls"]]
+        assert (awaits["loop_held"] // MS, awaits["loop_holder"]) == (2000, "__main__.blocks")
+        assert "event loop was held for 2.00 s, longest by __main__.blocks." in found["sentence"]
+    for subject in "after_idling", "after_iterating":
+        awaits = app.ask("explain", "--span", subject)["awaits"]
+        assert "__main__.child" not in [call["name"] for call in awaits["calls"]], subject
+        assert "loop_held" not in awaits
 
 
 def test_explain_tells_tasks_apart_by_their_spans_alone(flyrec, tmp_path):

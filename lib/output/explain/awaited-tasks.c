@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "output/explain/awaited-tasks.h"
 
-/* A task that ends before the last such part of a suspension is not what ended that. */
-#define LAST_PART 10
+/* From a task's end until its waiter resumes, the loop is idle for at most this part of the wait.
+ */
+#define MOST_IDLE_PART 10
+/* And it makes at most so many iterations. Each gather(), wait_for() or shield() adds one or two.
+ */
+#define MOST_ITERATIONS 8
 /* Of tasks at a time, since each has a tree. */
 #define MOST_FOLLOWED 10000
 
@@ -41,16 +45,53 @@ const struct stack_node *most_suspended_child(const struct stack_node *node)
 	return most;
 }
 
+struct error *note_busy_loop(struct awaited_tasks *self, struct busy_stretch stretch)
+{
+	self->loop.busy += stretch.length;
+	while (self->stretches.count &&
+	       self->stretches.items[self->stretches.count - 1].length <= stretch.length)
+		self->stretches.count--;
+	return array_append(&self->stretches, stretch);
+}
+
+static void add_delay(struct resume_delay *sum, struct resume_delay delay)
+{
+	sum->total += delay.total;
+	if (delay.longest.length > sum->longest.length)
+		sum->longest = delay.longest;
+}
+
+static struct resume_delay delay_since(const struct awaited_tasks *self, struct loop_progress then)
+{
+	struct resume_delay delay = { self->loop.busy - then.busy };
+	size_t first = count_before(&self->stretches, then.ts);
+
+	if (first < self->stretches.count)
+		delay.longest = self->stretches.items[first];
+	return delay;
+}
+
+/* Whether the end of a task, at @end, explains the end at @ts of a wait of @length. */
+static bool ends_wait(const struct awaited_tasks *self, struct loop_progress end, uint64_t ts,
+		      uint64_t length)
+{
+	return ts - MIN(end.ts, ts) <= self->loop.busy - end.busy + length / MOST_IDLE_PART &&
+	       self->loop.iterations - end.iterations <= MOST_ITERATIONS;
+}
+
 /* Ends the suspension of @task, and charges it to the task that it waited for, if any. */
-static struct error *resume_task(struct followed_task *task, uint64_t ts)
+static struct error *resume_task(const struct awaited_tasks *self, struct followed_task *task,
+				 uint64_t ts)
 {
 	struct stack_node *node = take_ptr(&task->waiter);
 	const struct followed_task *ended = task->last_ended;
 	uint64_t time = ts - MIN(task->suspended_at, ts);
 
-	if (!node || !ended || ts - ended->ended_at > time / LAST_PART ||
+	if (!node || !ended || !ends_wait(self, ended->ended_at, ts, time) ||
 	    (node->name && !strcmp(node->name->text, "asyncio.tasks.sleep")))
 		return NULL;
+	add_delay(&task->delay, delay_since(self, ended->ended_at));
+	add_delay(&task->delay, ended->delay);
 	for (const struct stack_node *from = &ended->tree.root;
 	     (from = most_suspended_child(from));) {
 		const struct stack_node *caller = node;
@@ -68,19 +109,25 @@ struct error *resume_in_task(struct awaited_tasks *self, uint64_t call_id, uint6
 {
 	struct followed_task *task = find_task(self, task_number(self, call_id));
 
-	return task ? resume_task(task, ts) : NULL;
+	return task ? resume_task(self, task, ts) : NULL;
 }
 
-void suspend_in_task(struct awaited_tasks *self, uint64_t call_id, struct stack_node *subjects_node,
-		     uint64_t ts)
+struct error *suspend_in_task(struct awaited_tasks *self, uint64_t call_id,
+			      struct stack_node *subjects_node, uint64_t ts)
 {
 	struct followed_task *task = find_task(self, task_number(self, call_id));
 
+	/* A call is suspended at most once in an iteration. */
+	if ((uintptr_t)map_get(&self->suspended_in, call_id) ==
+	    (uintptr_t)self->loop.iterations + 1)
+		self->loop.iterations++;
+	TRY(map_put(&self->suspended_in, call_id, (void *)((uintptr_t)self->loop.iterations + 1)));
 	if (!task || task->waiter)
-		return;
+		return NULL;
 	task->waiter = task == &self->subject ? subjects_node : map_get(&self->task_nodes, call_id);
 	task->suspended_at = ts;
 	free_task(take_ptr(&task->last_ended));
+	return NULL;
 }
 
 struct error *add_call_node(struct stack_tree *tree, struct stack_node *caller,
@@ -129,6 +176,7 @@ void end_in_task(struct awaited_tasks *self, const struct interval *call)
 	struct stack_node *node = map_get(&self->task_nodes, call->id);
 
 	map_remove(&self->numbers, call->id);
+	map_remove(&self->suspended_in, call->id);
 	map_remove(&self->task_nodes, call->id);
 	if (!task || !node)
 		return;
@@ -145,7 +193,8 @@ void end_in_task(struct awaited_tasks *self, const struct interval *call)
 	struct followed_task *creator = find_task(self, task->creator);
 
 	if (creator && !call->flags) {
-		task->ended_at = call->end;
+		task->ended_at = self->loop;
+		task->ended_at.ts = call->end;
 		free_task(creator->last_ended);
 		creator->last_ended = take_ptr(&task);
 	}
@@ -161,4 +210,6 @@ void awaited_tasks_release(struct awaited_tasks *self)
 	map_release(&self->task_nodes);
 	map_release(&self->numbers);
 	map_release(&self->tasks);
+	map_release(&self->suspended_in);
+	free(self->stretches.items);
 }

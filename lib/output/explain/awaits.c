@@ -5,6 +5,7 @@
  * are added up in a tree, whose most suspended branch is what the subject awaited. The thread's
  * other calls are what ran meanwhile.
  */
+#include "base/words.h"
 #include "output/explain/awaited-tasks.h"
 
 /* A suspension of less than this part of the subject's time explains nothing. */
@@ -93,6 +94,14 @@ static struct error *begin_call(struct interval_sink *sink, const struct interva
 		    : begin_in_task(&self->tasks, call, key >> 32);
 }
 
+/* Whether the call @id is one in which the event loop waits, if it is recorded. */
+static bool is_of_event_loop(const struct awaits *self, uint64_t id,
+			     const struct interned_name *name)
+{
+	return !task_number(&self->tasks, id) && name->module &&
+	       (!strcmp(name->module, "selectors") || has_prefix(name->module, "asyncio."));
+}
+
 /* Gives the time up to @ts to the call that is running. Sets *@id to that call's, or to 0. */
 static struct error *pass_time(struct awaits *self, uint64_t ts, uint64_t *id)
 {
@@ -113,6 +122,8 @@ static struct error *pass_time(struct awaits *self, uint64_t ts, uint64_t *id)
 	if (!name || (*id < self->subject_id && self->tasks.subject_number &&
 		      !task_number(&self->tasks, *id)))
 		return NULL;
+	if (!is_of_event_loop(self, *id, name))
+		TRY(note_busy_loop(&self->tasks, (struct busy_stretch){ ts - time, time, name }));
 	TRY(find_inner_call(e, &self->others, name, INTERVAL_PYTHON, &other));
 	other->own += time;
 	if (other->own > e->meanwhile.own)
@@ -141,7 +152,7 @@ static struct error *take_mark(struct interval_sink *sink, const struct stream_s
 	if (has_resumed)
 		TRY(resume_in_task(&self->tasks, id, resumed_at));
 	if (mark->type == MARK_SUSPEND)
-		suspend_in_task(&self->tasks, id, map_get(&self->nodes, id), stream->last_ts);
+		TRY(suspend_in_task(&self->tasks, id, map_get(&self->nodes, id), stream->last_ts));
 	return NULL;
 }
 
@@ -225,5 +236,14 @@ struct error *awaits_finish(struct awaits *self)
 			return error_nomem();
 		TRY(array_append(&e->awaited, call));
 	}
+
+	const struct resume_delay *delay = &self->tasks.subject.delay;
+	struct inner_call *holder;
+
+	if (delay->total < least || !delay->longest.name)
+		return NULL;
+	TRY(find_inner_call(e, &self->others, delay->longest.name, INTERVAL_PYTHON, &holder));
+	e->loop_held = delay->total;
+	e->loop_holder = holder->name;
 	return NULL;
 }

@@ -170,6 +170,9 @@ struct explanation {
 	uint64_t suspended; /* of a coroutine or a greenlet; 0 unless that is much of its time */
 	ARRAY(struct awaited_call) awaited; /* each within the one before */
 	struct inner_call meanwhile; /* what its thread ran most in that time; it has no count */
+	uint64_t
+		loop_held; /* after the tasks that it waited for had ended; 0 unless that is much */
+	const char *loop_holder; /* the call that held it longest at a time */
 	struct profile profiles[PROFILE_SCOPE_COUNT];
 	bool is_whole;
 	ARRAY(const char *) notes;

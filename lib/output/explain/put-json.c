@@ -211,6 +211,9 @@ static void put_awaits(const struct explanation *e, struct buf *out)
 	}
 	buf_printf(out, "], \"meanwhile_own\": %" PRIu64, e->meanwhile.own);
 	put_text("meanwhile", e->meanwhile.name, out);
+	if (e->loop_held)
+		buf_printf(out, ", \"loop_held\": %" PRIu64, e->loop_held);
+	put_text("loop_holder", e->loop_holder, out);
 	buf_putc(out, '}');
 }
 

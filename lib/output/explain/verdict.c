@@ -119,11 +119,22 @@ static void put_awaits(const struct explanation *e, struct buf *out)
 {
 	buf_printf(out, " It was suspended for %s", time_taken(e, e->suspended).text);
 	array_for_each(call, &e->awaited) {
-		buf_puts(out, call == e->awaited.items ? ", mostly in " : " > ");
+		buf_puts(out, call != e->awaited.items		   ? " > "
+			      : call->suspended < e->suspended / 2 ? ", partly in "
+								   : ", mostly in ");
 		put_name(call->name, out);
 	}
 	buf_putc(out, '.');
-	if (e->meanwhile.own < e->suspended / 2)
+	if (e->loop_held) {
+		buf_printf(
+			out,
+			" After a task that it created had ended, the event loop was held for %s, longest by ",
+			time_taken(e, e->loop_held).text);
+		put_name(e->loop_holder, out);
+		buf_putc(out, '.');
+	}
+	if (e->meanwhile.own < e->suspended / 2 ||
+	    (e->meanwhile.name == e->loop_holder && e->meanwhile.own <= e->loop_held))
 		return;
 	buf_printf(out, " Meanwhile, its thread spent %s in ",
 		   time_taken(e, e->meanwhile.own).text);
