@@ -170,9 +170,8 @@ struct explanation {
 	uint64_t suspended; /* of a coroutine or a greenlet; 0 unless that is much of its time */
 	ARRAY(struct awaited_call) awaited; /* each within the one before */
 	struct inner_call meanwhile; /* what its thread ran most in that time; it has no count */
-	uint64_t
-		loop_held; /* after the tasks that it waited for had ended; 0 unless that is much */
-	const char *loop_holder; /* the call that held it longest at a time */
+	uint64_t loop_held;	     /* after awaited tasks had ended; 0 unless that is much */
+	const char *loop_holder;     /* the call that held it longest at a time */
 	struct profile profiles[PROFILE_SCOPE_COUNT];
 	bool is_whole;
 	ARRAY(const char *) notes;
@@ -267,8 +266,7 @@ bool task_spans_include(const struct task_spans *spans, const struct interval *s
 void task_spans_remove_overlaps(const struct task_spans *spans, const struct map *by_name);
 
 /* open-calls.c. Both are for a task or a command. */
-/* Makes the subject unfinished, and as long as the trace, if it has calls open at the trace's end.
- */
+/* Makes the subject unfinished, and as long as the trace, if it has calls open at the end. */
 void extend_to_open_calls(struct explanation *e);
 must_check struct error *find_open_calls(struct explanation *e);
 

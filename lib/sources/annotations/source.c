@@ -232,8 +232,7 @@ static struct error *take_round(struct annotation_source *s, bool is_last, bool 
 		soft_buffer_lose_uncounted(s->writer.buffer, MIN(due, read_clock(s)), GAP_LEFT_OUT);
 	s->has_unmarked_loss = false;
 	TRY(end_threads(s, is_last ? read_clock(s) : now));
-	/* No round follows to write those ends, which tell a command that exited from one that
-	 * hangs. */
+	/* No round follows to write those ends, which tell an exit from a hang. */
 	if (is_last) {
 		TRY(look(s, &is_busy));
 		TRY(pass_on(s, now, due));
