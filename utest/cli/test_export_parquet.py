@@ -7,6 +7,7 @@ import random
 import re
 import resource
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -263,6 +264,25 @@ def test_a_failed_export_leaves_the_earlier_files(export, tmp_path):
     export(MIXED, status=1,
            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)))
     assert before == {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+
+def test_an_interrupt_does_not_leave_the_tables_of_two_traces(fast_flyrec, export, tmp_path):
+    def contents(folder):
+        return {path.name: path.read_bytes() for path in (tmp_path / folder).iterdir()}
+    export(two_kinds(tmp_path))
+    export(MIXED, to="wanted")
+    assert subprocess.run(
+        ["strace", "-o", "/dev/null", "-e", "inject=/^renameat:signal=TERM:when=3",
+         fast_flyrec.path, "export", "--format", "parquet", "-o", tmp_path / "out", MIXED]
+    ).returncode == -signal.SIGTERM
+    assert contents("out") == contents("wanted")
+
+
+def test_no_file_has_a_name_that_spark_skips(export, tmp_path):
+    trace = Kernel()
+    trace.add({5: trace.add_format("test", "__kmalloc", ["int n"], '""')(1, n=1)})
+    export(trace.write(tmp_path / "a.dat"))
+    assert names(tmp_path / "out") == files_of([*DERIVED, "%5F_kmalloc"])
 
 
 def test_what_is_missing_is_said(flyrec, export, duckdb, tmp_path):

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/random.h>
@@ -36,6 +37,8 @@ struct table_directory {
 	char temp_files_name[sizeof(TEMP_SUFFIX "-0123456789abcdef")];
 	struct string_list tables;
 	_Atomic uint32_t temp_count;
+	bool holds_signals;
+	sigset_t earlier_mask;
 };
 
 struct temp_name {
@@ -179,6 +182,8 @@ void table_directory_close(struct table_directory *directory)
 	fd_leave_scope(&directory->temp_files_fd);
 	fd_leave_scope(&directory->fd);
 	string_list_release(&directory->tables);
+	if (directory->holds_signals)
+		pthread_sigmask(SIG_SETMASK, &directory->earlier_mask, NULL);
 	free(directory);
 }
 
@@ -308,7 +313,18 @@ static struct error *enter_folder_of(const struct table_directory *directory, co
 	return NULL;
 }
 
-static struct error *move_temp(const struct table_directory *directory, uint32_t table)
+/* Ctrl-C among the renames would leave the tables of two traces side by side. */
+static void hold_signals(struct table_directory *directory)
+{
+	sigset_t all;
+
+	if (directory->holds_signals)
+		return;
+	sigfillset(&all);
+	directory->holds_signals = !pthread_sigmask(SIG_BLOCK, &all, &directory->earlier_mask);
+}
+
+static struct error *move_temp(struct table_directory *directory, uint32_t table)
 {
 	const char *whole = directory->tables.names.items[table], *name = basename(whole);
 	auto_close int inner = -1;
@@ -320,6 +336,9 @@ static struct error *move_temp(const struct table_directory *directory, uint32_t
 
 	if (!fstatat(dir, name, &older, AT_SYMLINK_NOFOLLOW) && S_ISREG(older.st_mode))
 		TRY(narrow_temp(directory, table, older.st_mode));
+	/* In a partition, a file replaces only one of the same trace. */
+	if (inner < 0)
+		hold_signals(directory);
 	if (renameat(directory->temp_files_fd, temp_name(table).text, dir, name))
 		return error_os(errno, "cannot put %s in place", whole);
 	return inner < 0 ? NULL : sync_directory(inner, directory->lock_fd);

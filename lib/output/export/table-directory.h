@@ -36,7 +36,10 @@ must_check struct error *table_directory_spill(const struct table_directory *dir
 					       uint32_t table, const char *bytes, size_t len);
 must_check struct error *table_directory_append_spilled(const struct table_directory *directory,
 							uint32_t table);
-/* Each takes its name, and the place of any older file. */
+/*
+ * Each takes its name, and the place of any older file. Once one is at the directory's top, this
+ * thread's signals are blocked until table_directory_close().
+ */
 must_check struct error *table_directory_publish(struct table_directory *directory);
 /* As directory_list() does, of @path within it. */
 must_check struct error *table_directory_list(const struct table_directory *directory,

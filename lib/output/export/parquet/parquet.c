@@ -48,6 +48,16 @@ static struct error *rename_partition_keys(struct arena *arena, struct parquet_f
 	return NULL;
 }
 
+/* Spark takes a file whose name starts with '_' to be hidden, even if it is given that path. */
+static void put_file_name(const char *table, struct buf *out)
+{
+	bool looks_hidden = *table == '_';
+
+	if (looks_hidden)
+		buf_puts(out, "%5F");
+	put_path_word(table + looks_hidden, "", out);
+}
+
 static struct error *start_file(struct parquet_export *self, const struct table *table,
 				struct parquet_file *file)
 {
@@ -57,7 +67,7 @@ static struct error *start_file(struct parquet_export *self, const struct table 
 	if (partition)
 		partition_put_path(partition, table->name, &name);
 	else
-		put_path_word(table->name, "", &name);
+		put_file_name(table->name, &name);
 	buf_puts(&name, PARQUET_SUFFIX);
 	TRY(buf_check(&name));
 	*file = (struct parquet_file){ self->job->directory,
