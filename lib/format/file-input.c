@@ -30,14 +30,39 @@ bool starts_as_trace(const void *head, size_t len)
 	return len && !memcmp(head, TRACE_MAGIC, MIN(len, TRACE_MAGIC_SIZE));
 }
 
+/* Gives nothing of a terminal or of trace_pipe, whose reader would wait, and use their data up. */
+static struct unpacked_block peek_at_file(int fd, struct unpacker **unpacker)
+{
+	struct unpacked_block head = { 0 };
+	struct stat status;
+
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_size)
+		error_free(unpacker_open(fd, unpacker) ?: unpacker_next(*unpacker, &head));
+	return head;
+}
+
 bool file_holds_trace(int fd)
 {
 	scoped(unpacker) struct unpacker *unpacker = NULL;
-	struct unpacked_block head = { 0 };
-	auto_error struct error *err =
-		unpacker_open(fd, &unpacker) ?: unpacker_next(unpacker, &head);
+	struct unpacked_block head = peek_at_file(fd, &unpacker);
 
-	return !err && head.len >= TRACE_MAGIC_SIZE && starts_as_trace(head.data, head.len);
+	return head.len >= TRACE_MAGIC_SIZE && starts_as_trace(head.data, head.len);
+}
+
+struct error *refuse_foreign_or_packed(int fd)
+{
+	scoped(unpacker) struct unpacker *unpacker = NULL;
+	struct unpacked_block head = peek_at_file(fd, &unpacker);
+
+	if (!head.len)
+		return NULL;
+
+	const char *packing = unpacker_packing(unpacker);
+
+	if (starts_foreign(head.data, head.len))
+		return foreign_file_error(head.data, head.len, packing);
+	return packing ? error_new(ERR_DAMAGED, "it is packed with %s; unpack it first", packing)
+		       : NULL;
 }
 
 static bool is_plain_trace(int fd, const struct stat *status)

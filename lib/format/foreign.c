@@ -77,6 +77,8 @@ static const struct pattern {
 	{ &ftrace_text, "-[0-9]+ +(\\([-0-9 ]+\\) +)?\\[[0-9]+\\] .*[0-9]: " },
 	/* function_graph's: " 3)   0.120 us    |  schedule();". */
 	{ &ftrace_text, "^ *[0-9]+\\) .* us +\\| " },
+	/* A latency tracer's: "  <idle>-0       3d.h2.   12us+: ". */
+	{ &ftrace_text, "-[0-9]+ +[0-9]+[.a-z][.a-z0-9]{3,} +[0-9]+us[ +!#*@$]: " },
 };
 
 static const struct foreign_kind *find_by_signature(const uint8_t *head, size_t len)
@@ -137,6 +139,12 @@ static bool is_perfetto(const uint8_t *head, size_t len)
 		at += size;
 	}
 	return is_binary(head, len);
+}
+
+bool starts_foreign(const void *head, size_t len)
+{
+	len = MIN(len, MOST_EXAMINED);
+	return find_by_signature(head, len) || find_by_text(head, len);
 }
 
 struct error *foreign_file_error(const void *head, size_t len, const char *packing)

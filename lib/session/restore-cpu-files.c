@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "format/file-input.h"
 #include "format/file-metadata.h"
 #include "kernel/collect.h"
 #include "kernel/enum-names.h"
@@ -40,6 +41,20 @@ static int compare_files(const void *left, const void *right)
 	return (a->cpu > b->cpu) - (a->cpu < b->cpu);
 }
 
+static struct error *check_holds_pages(const char *path)
+{
+	if (restore_is_recording(path))
+		return error_new(
+			ERR_USAGE,
+			"%s is a trace.dat, not one CPU's pages; restore it alone, or name it with -i",
+			path);
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	return fd < 0 ? error_os(errno, "%s", path)
+		      : error_wrap(refuse_foreign_or_packed(fd), "%s", path);
+}
+
 /* By their names where they can be, since a shell lists cpu10 before cpu2. */
 static struct error *number_files(const char *const *paths, size_t count, struct cpu_file *files)
 {
@@ -56,11 +71,7 @@ static struct error *number_files(const char *const *paths, size_t count, struct
 		if (stat(paths[i], &status))
 			return error_os(errno, "%s", paths[i]);
 		are_empty &= !status.st_size;
-		if (restore_is_recording(paths[i]))
-			return error_new(
-				ERR_USAGE,
-				"%s is a trace.dat, not one CPU's pages; restore it alone, or name it with -i",
-				paths[i]);
+		TRY(check_holds_pages(paths[i]));
 		files[i] = (struct cpu_file){ paths[i], cpu };
 	}
 	qsort(files, count, sizeof(*files), compare_files);
@@ -194,7 +205,8 @@ struct error *restore_cpu_files(const char *const *paths, size_t count,
 			&metadata,
 			"it was put together from the files of a recorder that did not finish"));
 	}
-	TRY(rewrite_begin(&rewrite, &request->target, partial ? partial->fd : -1, &metadata, NULL));
+	TRY(rewrite_begin(&rewrite, &request->target, partial ? trace_file_named_fd(partial) : -1,
+			  &metadata, NULL));
 	for (const struct cpu_file *file = files; file->path; file++)
 		TRY(copy_file(file, &metadata, &rewrite, &is_damaged));
 	TRY(rewrite_finish(&rewrite, is_damaged));

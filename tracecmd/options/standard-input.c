@@ -11,7 +11,7 @@
 #include "base/words.h"
 #include "cli/messages.h"
 #include "format/file-input.h"
-#include "format/trace-dat.h"
+#include "format/foreign.h"
 
 /* Under ssh or a test runner, standard input is a pipe on which nothing will ever come. */
 #define LONGEST_WAIT_MS 3000
@@ -19,16 +19,17 @@
 	"the input is ./" DEFAULT_INPUT ", not the pipe; to read standard input, add -i -"
 
 struct head {
-	char bytes[TRACE_MAGIC_SIZE];
-	ssize_t len; /* 0 at the end of the input; -1 if nothing has come yet */
+	char bytes[UNPACK_HEAD_SIZE];
+	ssize_t len;	    /* 0 at the end of the input; -1 if nothing has come yet */
+	bool is_file_start; /* unlike the rest of a report that a script's loop is reading */
 };
 
 static struct head peek_at_file(void)
 {
-	struct head head;
+	off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
+	struct head head = { .is_file_start = !offset };
 
-	head.len = pread(STDIN_FILENO, head.bytes, sizeof(head.bytes),
-			 lseek(STDIN_FILENO, 0, SEEK_CUR));
+	head.len = pread(STDIN_FILENO, head.bytes, sizeof(head.bytes), offset);
 	return head;
 }
 
@@ -51,7 +52,8 @@ static struct head peek_at_pipe(bool waits)
 static bool may_be_trace(struct head head)
 {
 	return head.len > 0 &&
-	       (starts_as_trace(head.bytes, head.len) || starts_packed(head.bytes, head.len));
+	       (starts_as_trace(head.bytes, head.len) || starts_packed(head.bytes, head.len) ||
+		(head.is_file_start && starts_foreign(head.bytes, head.len)));
 }
 
 static void warn_if_trace_has_come(void)

@@ -233,6 +233,7 @@ def test_a_foreign_file_is_named_packed_or_not(flyrec, report):
             (b"# tracer: nop\n#\n", "but ftrace's text"),
             (b"  sh-12 (   12) [003] d..2.  5.000001: sched_waking: pid=1\n", "but ftrace's text"),
             (b" 3)   0.120 us    |  schedule();\n", "but ftrace's text"),
+            (b"  <idle>-0       3d.h2.   12us+: 0:120:R   + [003] 9: 0:R x\n", "but ftrace's text"),
             (report.encode(), "but ftrace's text"), (perfetto, "but a Perfetto trace"),
             (tar.getvalue(), "tar -xOf"), (zipped.getvalue(), "unzip -p"),
             (bz2.compress(PLAIN), "bzip2 -dc"), (b"\n<!DOCTYPE html>", "but a web page"),
@@ -240,6 +241,29 @@ def test_a_foreign_file_is_named_packed_or_not(flyrec, report):
         assert words in flyrec("report", save("file", data), status=1).stderr
         said = flyrec("summary", "-", input=gzip.compress(data), status=1).stderr
         assert words in said and "packed with gzip" in said
+
+
+def test_trace_dat_does_not_stand_in_for_a_redirected_foreign_file(flyrec, report):
+    shutil.copy(TRACE, "trace.dat")
+    save("perf.data", b"PERFILE2h" + bytes(99))
+    save("text", report.encode())
+    assert "but a perf.data file" in shell(flyrec, "$0 report < perf.data", status=1).stderr
+    assert "but ftrace's text" in shell(flyrec, "$0 report < text", status=1).stderr
+    assert shell(flyrec, "{ read; $0 report; } < text").stdout == report
+
+
+def test_restore_takes_no_foreign_or_packed_file_for_a_cpus_pages(flyrec, report):
+    save("trace.dat", b"kept")
+    for data, words in [(b"PERFILE2h" + bytes(9999), "but a perf.data file"),
+                        (gzip.compress(report.encode()), "but ftrace's text"),
+                        (gzip.compress(bytes(4096)), "packed with gzip; unpack it")]:
+        assert words in flyrec("restore", "-i", TRACE, save("a.cpu0", data), status=1).stderr
+    with open("trace.dat", "rb") as file:
+        assert file.read() == b"kept"
+    controller, terminal = os.openpty()
+    with open(controller), open(terminal):
+        assert "not a regular file" in flyrec("restore", "-i", TRACE, os.ttyname(terminal),
+                                              status=2).stderr
 
 
 def test_the_library_reads_a_packed_pipe(tmp_path):
