@@ -14,12 +14,26 @@ struct loss_sink {
 	uint64_t counted; /* in the gaps so far */
 };
 
+enum loss_kind {
+	GAP,
+	OFF,
+	OVERWRITTEN,
+	DROPPED,
+	DAMAGE,
+	CUT
+};
+
+static const char *const kinds[] = {
+	[GAP] = "gap",	       [OFF] = "off",	    [OVERWRITTEN] = "overwritten",
+	[DROPPED] = "dropped", [DAMAGE] = "damage", [CUT] = "cut",
+};
+
 static const struct column columns[] = {
 	TS_COLUMN(NULLABLE),
 	COLUMN(struct loss_row, dur, FROM_INT64, NULLABLE),
 	CPU_COLUMN(NULLABLE),
 	COLUMN(struct loss_row, count, FROM_INT64, NULLABLE),
-	COLUMN(struct loss_row, kind, FROM_STRING),
+	COLUMN(struct loss_row, kind, FROM_STRING, ONE_OF(kinds)),
 	COLUMN(struct loss_row, instance, FROM_STRING, NULLABLE),
 };
 
@@ -46,7 +60,7 @@ static struct error *add_gap(struct interval_sink *sink, const struct interval *
 							  (int32_t)stream->cpu->number },
 							(int64_t)gap->duration,
 							gap->lost > 0 ? gap->lost : NULL_INT64,
-							is_off ? "off" : "gap",
+							kinds[is_off ? OFF : GAP],
 							stream->source->buffer->info.name });
 }
 
@@ -81,15 +95,17 @@ static struct error *finish(struct table_sink *self)
 	struct row_head last = { (int64_t)self->file->last_ts, stream->source, NULL_INT32 };
 
 	if (rest)
-		TRY(add_loss(self, (struct loss_row){ whenever, NULL_INT64, rest, "overwritten" }));
+		TRY(add_loss(self,
+			     (struct loss_row){ whenever, NULL_INT64, rest, kinds[OVERWRITTEN] }));
 	if (unmarked)
-		TRY(add_loss(self, (struct loss_row){ whenever, NULL_INT64, unmarked, "dropped" }));
+		TRY(add_loss(self,
+			     (struct loss_row){ whenever, NULL_INT64, unmarked, kinds[DROPPED] }));
 	if (trace->file->incomplete)
 		TRY(add_loss(self,
-			     (struct loss_row){ whenever, NULL_INT64, NULL_INT64, "damage" }));
+			     (struct loss_row){ whenever, NULL_INT64, NULL_INT64, kinds[DAMAGE] }));
 	if (!stream_of_missing_end(analysis->scan->timeline, stream->source->trace_index))
 		return NULL;
-	return add_loss(self, (struct loss_row){ last, NULL_INT64, NULL_INT64, "cut" });
+	return add_loss(self, (struct loss_row){ last, NULL_INT64, NULL_INT64, kinds[CUT] });
 }
 
 const struct derived_table loss_table = {

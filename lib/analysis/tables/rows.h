@@ -50,6 +50,7 @@ struct row_head {
 #define COLUMN(row, member, from, ...) \
 	ROW_COLUMN(row, member, #member, TYPE_OF_SOURCE(from), from, __VA_ARGS__)
 #define NULLABLE .is_nullable = true
+#define ONE_OF(array) .words = (array), .word_count = ARRAY_SIZE(array)
 #define TS_COLUMN(...) COLUMN(struct row_head, ts, FROM_INT64, .condition = CONDITION_TS, __VA_ARGS__)
 #define CPU_COLUMN(...) COLUMN(struct row_head, cpu, FROM_INT32, .condition = CONDITION_CPU, __VA_ARGS__)
 #define PID_COLUMN(...) COLUMN(struct row_head, pid, FROM_INT32, .condition = CONDITION_PID, __VA_ARGS__)
@@ -92,6 +93,7 @@ struct tables {
 	ARRAY(struct table *) list;
 	struct strmap by_name; /* in lower case */
 	struct arena arena;
+	bool has_file_column;
 };
 
 /* Gathers the rows of one table in one scan. */
@@ -195,6 +197,16 @@ static inline bool is_chosen(const struct stream_state *stream)
 	return stream->last_is_selected && stream->cpu->is_chosen;
 }
 
+enum cut_reason {
+	CUT_LOSS,
+	CUT_UNSURE,
+	CUT_NO_END,
+	CUT_NO_BEGIN,
+	CUT_OPEN,
+	CUT_REASONS
+};
+
+extern const char *const cut_words[CUT_REASONS];
 /* Why the end or the start of an interval with @flags is not exact; NULL if both are. */
 const char *cut_word(uint32_t flags);
 

@@ -11,6 +11,8 @@ struct sample_row {
 	int32_t tgid;
 };
 
+static const char *const modes[] = { [false] = "user", [true] = "kernel" };
+
 static const struct column columns[] = {
 	TS_COLUMN(),
 	CPU_COLUMN(),
@@ -18,7 +20,7 @@ static const struct column columns[] = {
 	COLUMN(struct sample_row, tgid, FROM_INT32, NULLABLE),
 	COLUMN(struct sample_row, comm, FROM_STRING),
 	COLUMN(struct sample_row, function, FROM_STORED, NULLABLE),
-	COLUMN(struct sample_row, mode, FROM_STRING, NULLABLE),
+	COLUMN(struct sample_row, mode, FROM_STRING, NULLABLE, ONE_OF(modes)),
 	COLUMN(struct sample_row, period, FROM_INT64, NULLABLE),
 	COLUMN(struct sample_row, stack, FROM_STORED_LIST, .is_list = true),
 };
@@ -34,7 +36,7 @@ static void set_frames(struct sample_row *row, struct row_writer *writer,
 	while (sample_frames_next(&frames, &frame)) {
 		row->function = row_store(writer, frame.name, strnlen(frame.name, frame.len));
 		row->stack.len += row->function.len + row_store(writer, "", 1).len;
-		row->mode = frame.is_kernel ? "kernel" : "user";
+		row->mode = modes[frame.is_kernel];
 	}
 }
 

@@ -21,6 +21,13 @@ struct slice_row {
 	char comm[COMM_SIZE + 1];
 };
 
+static const char *const kind_names[INTERVAL_KIND_COUNT] = {
+	[INTERVAL_IRQ] = "irq",		  [INTERVAL_SOFTIRQ] = "softirq",
+	[INTERVAL_SYSCALL] = "syscall",	  [INTERVAL_BLOCK_IO] = "block",
+	[INTERVAL_FUNCTION] = "function", [INTERVAL_SPAN] = "span",
+	[INTERVAL_PYTHON] = "python",
+};
+
 static const struct column columns[] = {
 	TS_COLUMN(),
 	COLUMN(struct slice_row, dur, FROM_INT64, NULLABLE),
@@ -28,7 +35,8 @@ static const struct column columns[] = {
 	PID_COLUMN(NULLABLE),
 	COLUMN(struct slice_row, tgid, FROM_INT32, NULLABLE),
 	COLUMN(struct slice_row, comm, FROM_COMM, NULLABLE),
-	COLUMN(struct slice_row, kind, FROM_STRING, .condition = CONDITION_KIND),
+	COLUMN(struct slice_row, kind, FROM_STRING, ONE_OF(kind_names),
+	       .condition = CONDITION_KIND),
 	COLUMN(struct slice_row, name, FROM_STRING),
 	COLUMN(struct slice_row, depth, FROM_INT32),
 	COLUMN(struct slice_row, id, FROM_INT64),
@@ -38,14 +46,7 @@ static const struct column columns[] = {
 	COLUMN(struct slice_row, bytes, FROM_INT64, NULLABLE),
 	COLUMN(struct slice_row, module, FROM_STRING, NULLABLE),
 	COLUMN(struct slice_row, args, FROM_STORED, NULLABLE),
-	COLUMN(struct slice_row, cut, FROM_STRING, NULLABLE),
-};
-
-static const char *const kind_names[INTERVAL_KIND_COUNT] = {
-	[INTERVAL_IRQ] = "irq",		  [INTERVAL_SOFTIRQ] = "softirq",
-	[INTERVAL_SYSCALL] = "syscall",	  [INTERVAL_BLOCK_IO] = "block",
-	[INTERVAL_FUNCTION] = "function", [INTERVAL_SPAN] = "span",
-	[INTERVAL_PYTHON] = "python",
+	COLUMN(struct slice_row, cut, FROM_STRING, NULLABLE, ONE_OF(cut_words)),
 };
 
 /* What is known of a slice from its begin. */

@@ -176,6 +176,7 @@ struct error *tables_create(struct trace *const *traces, size_t count,
 	*tables = (struct tables){ traces, count, *options, calloc(count, sizeof(*tables->files)) };
 	if (!tables->files)
 		return error_nomem();
+	tables->has_file_column = traces_have_several_files(traces, count);
 	TRY(add_tables(tables));
 	*out = take_ptr(&tables);
 	return NULL;
@@ -217,6 +218,11 @@ struct error *tables_find(const struct tables *tables, const char *name, struct 
 	return nearest_advise(&nearest, error_new(ERR_USAGE, "the trace has no table '%s'", name));
 }
 
+void tables_add_file_column(struct tables *tables)
+{
+	tables->has_file_column = true;
+}
+
 struct error *table_describe(struct tables *tables, struct table *table)
 {
 	const struct derived_table *derived = table->derived;
@@ -233,22 +239,27 @@ struct error *table_describe(struct tables *tables, struct table *table)
 	if (!columns)
 		return error_nomem();
 	memcpy(columns, derived ? derived->columns : of_events, count * sizeof(*columns));
-	if (traces_have_several_files(tables->traces, tables->trace_count))
+	if (tables->has_file_column)
 		columns[count++] = (struct column){ "file", COLUMN_TEXT, .source = FROM_FILE };
 	table->columns = columns;
 	table->column_count = count;
 	return NULL;
 }
 
+const char *const cut_words[CUT_REASONS] = {
+	[CUT_LOSS] = "loss",	     [CUT_UNSURE] = "unsure", [CUT_NO_END] = "no end",
+	[CUT_NO_BEGIN] = "no begin", [CUT_OPEN] = "open",
+};
+
 const char *cut_word(uint32_t flags)
 {
 	if (likely(!flags))
 		return NULL;
 	if (flags & INTERVAL_CROSSES_GAP)
-		return "loss";
+		return cut_words[CUT_LOSS];
 	if (flags & INTERVAL_UNCERTAIN)
-		return "unsure";
+		return cut_words[CUT_UNSURE];
 	if (flags & INTERVAL_NO_END)
-		return "no end";
-	return flags & INTERVAL_NO_BEGIN ? "no begin" : "open";
+		return cut_words[CUT_NO_END];
+	return cut_words[flags & INTERVAL_NO_BEGIN ? CUT_NO_BEGIN : CUT_OPEN];
 }

@@ -37,6 +37,10 @@ struct column {
 	/* Where a row has the value; see rows.h. */
 	uint8_t source;
 	uint16_t offset;
+
+	/* Of a text that is one of a few: those, perhaps with NULLs among them. */
+	int word_count;
+	const char *const *words;
 };
 
 struct table {
@@ -78,5 +82,7 @@ struct table *const *tables_list(const struct tables *tables, size_t *count);
 /* In any case. If there is none, the error suggests the nearest names. */
 must_check struct error *tables_find(const struct tables *tables, const char *name,
 				     struct table **out);
+/* Gives the tables of a single file the column "file" too. None may have been described yet. */
+void tables_add_file_column(struct tables *tables);
 /* Works out the columns, unless it has them. This may load the files' symbols. */
 must_check struct error *table_describe(struct tables *tables, struct table *table);

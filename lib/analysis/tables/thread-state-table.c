@@ -17,6 +17,13 @@ struct state_sink {
 	bool has_priorities; /* a recording without root has switches, but none that tell them */
 };
 
+static const char *const state_names[STATE_COUNT] = {
+	[INTERVAL_RUNNING] = "running",
+	[INTERVAL_RUNNABLE] = "runnable",
+	[INTERVAL_SLEEPING] = "sleeping",
+	[INTERVAL_BLOCKED] = "blocked",
+};
+
 static const struct column columns[] = {
 	TS_COLUMN(),
 	COLUMN(struct state_row, dur, FROM_INT64, NULLABLE),
@@ -24,19 +31,13 @@ static const struct column columns[] = {
 	PID_COLUMN(),
 	COLUMN(struct state_row, tgid, FROM_INT32, NULLABLE),
 	COLUMN(struct state_row, comm, FROM_COMM),
-	COLUMN(struct state_row, state, FROM_STRING, .condition = CONDITION_KIND),
+	COLUMN(struct state_row, state, FROM_STRING, ONE_OF(state_names),
+	       .condition = CONDITION_KIND),
 	COLUMN(struct state_row, priority, FROM_INT32, NULLABLE),
 	COLUMN(struct state_row, waker_pid, FROM_INT32, NULLABLE),
 	COLUMN(struct state_row, waker_comm, FROM_COMM, NULLABLE),
 	COLUMN(struct state_row, waker_irq, FROM_STRING, NULLABLE),
-	COLUMN(struct state_row, cut, FROM_STRING, NULLABLE),
-};
-
-static const char *const state_names[STATE_COUNT] = {
-	[INTERVAL_RUNNING] = "running",
-	[INTERVAL_RUNNABLE] = "runnable",
-	[INTERVAL_SLEEPING] = "sleeping",
-	[INTERVAL_BLOCKED] = "blocked",
+	COLUMN(struct state_row, cut, FROM_STRING, NULLABLE, ONE_OF(cut_words)),
 };
 
 /* The task that an interrupt happened to interrupt woke nobody, so it is left out. */
