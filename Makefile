@@ -43,7 +43,7 @@ ifeq ($(SQLITE),yes)
 PACKAGES += sqlite3
 QUERY_FEATURES := -DHAVE_SQLITE
 else
-LEFT_OUT := $(BUILD)/lib/output/query/% $(BUILD)/utest/unit/test-query-sorter.o
+LEFT_OUT := $(BUILD)/lib/output/query/% $(BUILD)/utest/unit/test-query-%.o
 endif
 # libiberty has no file for pkg-config.
 ifndef LIBIBERTY

@@ -128,6 +128,11 @@ def test_mistakes_are_explained(flyrec):
         "select wakee from sched_waking": "sched_waking has ts, cpu, pid, tgid, comm, field_comm,",
         'select 1 from slice where kind = "span"': "text goes in single quotes, as 'span'",
         "select meedian(dur) from slice": "no such function: meedian; did you mean median?",
+        "select stddev(dur) from slice": "SQLite's own, and median, percentile, histogram and",
+        "select * from switch": "did you mean sched_switch",
+        "show tables": "'flyrec query --tables' lists the tables and their columns",
+        ".tables": "'flyrec query --tables' lists",
+        "select 1; /* now */ DESCRIBE slice": "'flyrec query --tables' lists",
         "select 1;\nselect\n  dur\nfrom task": "line 3: no such column: dur; task has pid,",
         "select percentile(dur, 101) from slice": "from 0 to 100",
         "select percentile(dur, id) from slice": "the same in every row",
@@ -140,12 +145,50 @@ def test_mistakes_are_explained(flyrec):
         assert advice in flyrec("query", sql, MIXED, status=2).stderr
 
 
+def test_a_value_that_can_never_match_is_pointed_out(flyrec):
+    for sql, warning in {
+        "* from thread_state where state='Running'":
+            "state is never 'Running'; did you mean running",
+        "sum(s.kind != 'syscalls') from slice s": "kind is never 'syscalls'; did you mean syscall?",
+        "* from slice where \"KIND\" not in ('irq', 'disk')": "never 'disk'; it is one of '",
+        "case cut when 'open' then 1 when 'lost' then 2 end from slice": "did you mean loss?",
+        "* from loss where 'gaps' = kind": "did you mean gap?",
+        "* from sample where mode is not 'usr'": "did you mean user?",
+        "* from sched_switch where prev_state = 'S'":
+            "prev_state holds numbers, which never match the text 'S'; "
+            "'select distinct prev_state from sched_switch' shows them",
+        "* from slice where dur > '1ms'": "dur holds numbers",
+        "* from block_rq_issue where sector = '0x10'": "write 0x10 without quotes",
+        f"* from block_rq_issue where sector = {2 ** 64 - 2}": "write 0xfffffffffffffffe",
+        "* from slice where parent = NULL": "write 'parent is null'",
+        "* from wakeup": "the table wakeup is empty",
+    }.items():
+        [said] = flyrec("query", "select " + sql, MIXED).stderr.splitlines()
+        assert warning in said
+
+
+def test_a_value_that_may_match_gets_no_warning(flyrec):
+    assert flyrec("query", """
+        select count(*) from thread_state where state = 'Running' collate nocase or state > 'a'
+            or upper(state) = 'RUNNING' or comm || state = 'x' or state = 'run' || 'ning'
+            or state like 'Run%' or cut is null or cut is not null or cut in ('no end', null)
+            or pid = '1' or dur < ' 1.5e3' or comm = 'it''s' or case when cut then 'x' end;
+        select count(*) from slice, loss where loss.kind = 'gap' and slice.kind = 'irq';
+        select count(*) from (select iif(prev_state, 'S', 'R') prev_state from sched_switch)
+            where prev_state = 'S';
+        with s(next_prio) as (select 'rt' from sched_switch limit 1)
+            select * from s where next_prio = 'rt';
+        select count(*) from counter c, json_each('["a"]') j where j.value = 'a';
+        select count(*) from sched_switch where cpu = 7""", MIXED).stderr == ""
+
+
 def test_queries_only_read(flyrec, odd, tmp_path):
     for sql in ["attach 'new.db' as x", "vacuum into 'new.db'", "create table t(a)",
                 "create temp table t as select 1", "insert into odd(ts) values (1)",
                 "update odd set ts = 1", "delete from odd", "drop table odd",
                 "create virtual table t using json_each", "pragma temp_store_directory = '.'",
-                "pragma writable_schema = 1", "delete from sqlite_master",
+                "pragma writable_schema = 1", "delete from sqlite_master", "vacuum", "analyze",
+                "explain attach 'new.db' as x", "pragma journal_mode = wal",
                 "select load_extension('new.so')"]:
         assert "a query only reads" in flyrec("query", sql, odd, status=2, cwd=tmp_path).stderr
     assert not list(tmp_path.iterdir())
@@ -180,6 +223,9 @@ def test_symbols_and_several_files(flyrec, odd, tmp_path):
     assert rows(flyrec, "select file, symbol(0x1000, file) from odd union all "
                 "select file, symbol(0x1000, file) from tick", *files) == [
         (str(odd), "first"), (str(files[3]), "known_symbol")]
+    assert rows(flyrec, "with o as (select * from odd) select file, symbol(0x1000, file) from o",
+                odd) == [(str(odd), "first")]
+    assert "file" not in results(flyrec, "select * from odd", odd)[0][0]
     unclear = flyrec("query", "select symbol(0x1000)", *files, status=2)
     assert "use symbol(ADDRESS, file)" in unclear.stderr
 

@@ -9,16 +9,12 @@ import pytest
 
 from harness.programs import measured
 from harness.queries import results, rows
+from harness.random_sql import VALUES, RandomSql
 from harness.scheduler import Scheduler
 
 SEED = int(os.environ.get("FLYREC_TEST_SEED", 1))
 TEXTS = ["", "a", "A", "a ", "ab", "b", "7", "07", "7.0", "-1", "é", "x" * 90, "x" * 90 + "y"]
 NUMBERS = [-2 ** 63, -257, -256, -1, 0, 1, 2, 7, 255, 256, 2 ** 53 + 1, 2 ** 63 - 1]
-VALUES = ["null", "0", "1", "-1", "2", "7", "1.0", "1.5", "-0.5", "'1'", "'7'", "' 1'", "'1.5'",
-          "'a'", "''", "x'31'", "1e30", "-1e30", "4294967297", "9007199254740993",
-          "9007199254740992.0", "9223372036854775807", "'running'", "'RUNNING'", "150000",
-          "150000.5", "'150000'", "(select 1)", "1 + 1", "cast('7' as integer)",
-          "'a' collate nocase", "'a' collate rtrim", "'a' || char(0)"]
 COLUMNS = ["e.ts", "e.cpu", "e.pid", "e.n", "e.word", "thread_state.ts", "thread_state.cpu",
            "thread_state.state", "thread_state.waker_pid", "counter.value", "counter.cpu"]
 COMPARISONS = ["=", "is", "<", "<=", ">", ">=", "!="]
@@ -115,6 +111,16 @@ select a.ts, b.ts from e a left join e b on a.ts - b.ts = 2000 - 4000
 select a.ts, b.ts from e a left join e b on b.ts - a.n < 9000 where a.ts < 50000
 select a.ts, b.ts from e a left join e b on b.ts - a.word < 9000 and b.ts - a.ts < '1'
 select ts from e where ts - 5000 < 9000.5 or 200000.5 - ts < -90000
+select count(*) from thread_state a left join e b on a.ts + a.dur < 9000
+select count(*) from thread_state a left join task b on (a.ts - 5000 < 9000)
+select count(*) from thread_state a full join task b on ts + dur < 9000 and a.pid = b.pid
+select count(*) from thread_state a right join e b on b.ts - 5000 < 9000 and a.ts + a.dur < 9000
+select count(*) from e a join e c using (pid) left join task b on abs(a.ts - c.ts) < 9000
+select ts from e where word = 'A' collate nocase or word = 'B' collate nocase
+select ts from e where word in (select 'A' collate nocase)
+select ts from e where (word, cpu) in (select 'A' collate nocase, 1)
+select ts from e where ((word, cpu)) in (select n, cpu from e)
+select big from e union all select n from e
 with c as (select count(*) as n from e) select * from c a, c b
 select 'x.ts + x.dur > 1', ts + dur > 9000 /* ts + dur > 1 */ from thread_state where ts + dur > 1e5
 """.replace("\n    ", " ").strip().splitlines()
@@ -129,23 +135,29 @@ def busy(switches, others=True):
         trace.wake(at - 1, cpu, pid, cpu, names=["waking"])
         trace.switch(at, cpu, pid)
         if others:
-            trace.event(at + 0.5, cpu, "test:e", ["s64 n", "__data_loc char[] word"],
-                        n=chance.choice(NUMBERS), word=chance.choice(TEXTS))
+            trace.event(at + 0.5, cpu, "test:e", ["s64 n", "__data_loc char[] word", "u64 big"],
+                        n=chance.choice(NUMBERS), word=chance.choice(TEXTS),
+                        big=chance.choice(NUMBERS) % 2 ** 64)
             trace.marker(at + 0.6, cpu, f"C|{pid}|c|{chance.choice([-2, -1, 0, 1, 7, 2 ** 53])}")
     return trace
 
 
-@pytest.fixture(scope="module")
-def check(flyrec, tmp_path_factory):
-    path = busy(150).write(tmp_path_factory.mktemp("plans") / "t.dat")
+def plain_copy(flyrec, path):
     plain = sqlite3.connect(":memory:")
+    plain.execute("pragma automatic_index = off")
     for table in ("e", "thread_state", "counter", "task"):
         columns, data = results(flyrec, f"pragma table_info({table}); select * from {table}", path)
         assert len(data) > 5
         plain.execute(f"create table {table}"
                       f"({', '.join(one['name'] + ' ' + one['type'] for one in columns)})")
         plain.executemany(f"insert into {table} values ({', '.join('?' * len(columns))})",
-                          [tuple(row.values()) for row in data])
+                          [[value - (value >> 63 << 64) if name == "big" else value
+                            for name, value in row.items()] for row in data])
+    return plain
+
+
+def checker(flyrec, path):
+    plain = plain_copy(flyrec, path)
 
     def check(queries):
         for query, found in zip(queries, results(flyrec, ";\n".join(queries), path), strict=True):
@@ -154,6 +166,16 @@ def check(flyrec, tmp_path_factory):
                 ours, theirs = sorted(ours, key=repr), sorted(theirs, key=repr)
             assert ours == theirs, query
     return check
+
+
+@pytest.fixture(scope="module")
+def check(flyrec, tmp_path_factory):
+    return checker(flyrec, busy(150).write(tmp_path_factory.mktemp("plans") / "t.dat"))
+
+
+def test_random_statements(flyrec, tmp_path):
+    sql = RandomSql(random.Random(SEED))
+    checker(flyrec, busy(16).write(tmp_path / "t.dat"))([sql.statement() for _ in range(400)])
 
 
 def test_queries_of_many_shapes(check):
@@ -185,6 +207,30 @@ def test_joins_of_columns_of_every_type(check):
     check([f"select count(*), total(a.ts - 2 * b.ts) from {left.split('.')[0]} a cross join "
            f"{right.split('.')[0]} b on b.{right.split('.')[1]} {comparison} a.{left.split('.')[1]}"
            for (left, right), comparison in itertools.product(pairs, ["=", "is", ">"])])
+
+
+def test_a_view_keeps_its_collation_and_its_hints(flyrec, tmp_path):
+    path = busy(50).write(tmp_path / "t.dat")
+    for view, query in {
+        "select 'A' collate nocase": "select count(*) from e where word in v",
+        "select x.ts as ts2, y.ts, y.dur as dur2, x.dur from thread_state x, thread_state y "
+        "where x.pid = y.pid and x.ts + y.dur > 50000":
+            "select count(*) from v where ts + dur > 9000",
+    }.items():
+        plain = plain_copy(flyrec, path)
+        plain.execute(f"create view v as {view}")
+        assert rows(flyrec, f";create view v as {view}; {query}", path) == list(
+            plain.execute(query))
+
+
+def test_times_before_zero(flyrec, tmp_path):
+    path = busy(50).write(tmp_path / "t.dat")
+    for table, condition in itertools.product(
+            ["e", "thread_state"], ["ts < 100", "ts between 0 and 9000", "ts > -9000"]):
+        [(found, expected)] = rows(
+            flyrec, f"select (select count(*) from {table} where {condition}), sum({condition}) "
+            f"from {table}", "--ts-offset", "-50000", path)
+        assert found == expected > 0
 
 
 SWITCHES = 40000
@@ -222,6 +268,8 @@ JOINS = {
     "overlap": "select count(*) from thread_state a join thread_state b on a.cpu = b.cpu "
                "and a.ts < b.ts + b.dur and b.ts < a.ts + a.dur "
                "where a.state = 'running' and b.state = 'running'",
+    "mean": "select count(*) from thread_state s join (select pid, avg(dur) as mean from "
+            "thread_state group by pid) using (pid) where state = 'running' and mean > 0",
     "overlap-with": f"with r as ({RUNS}) select count(*) from r a join r b on a.cpu = b.cpu "
                     "and a.ts < b.ts + b.dur and b.ts < a.ts + a.dur",
     "around-view": f"create view r as {RUNS}; create view v as select (select r.ts from r where "

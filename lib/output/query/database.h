@@ -7,10 +7,19 @@
 #include "analysis/tables/table-scan.h"
 #include "output/query/query.h"
 #include "output/query/sorter.h"
+#include "output/query/sql-tokens.h"
 
 /* Declared types with the affinity of an integer, by which a result's column is printed. */
 #define ADDRESS_TYPE "ADDRESS INTEGER"
 #define UNSIGNED_TYPE "UNSIGNED INTEGER"
+
+/* What only the text of a statement tells, and that of the views which it may use. */
+struct sql_traits {
+	int sum_count; /* see hints.h */
+	bool has_collate;
+	bool has_row_in; /* as in "(a, b) IN ..." */
+	bool has_union;
+};
 
 struct database {
 	const struct query_request *request;
@@ -21,7 +30,8 @@ struct database {
 	ARRAY(struct virtual_table) tables; /* by the tables' index */
 	ARRAY(struct plan *) plans;	    /* of the current statement, by idxNum */
 	bool needs_rowids;		    /* the current statement does */
-	int sums_in_views;		    /* see hints.h */
+	struct sql_traits traits;	    /* of the current statement */
+	struct sql_traits view_traits;	    /* of all the views so far */
 };
 
 struct virtual_table {
@@ -69,6 +79,13 @@ must_check struct error *add_virtual_tables(struct database *database);
 
 /* functions.c. Returns SQLite's code. */
 int add_functions(struct database *database);
+
+/* matches.c: false if SQLite surely takes @text for no number. */
+bool may_be_number(const char *text, size_t len);
+
+/* sql-warnings.c: warns of a column that is compared with a literal which it can never hold. */
+void warn_of_literals(const struct database *database, const struct sql_tokens *statement,
+		      const struct sql_tokens *all);
 
 /* sql-errors.c: why the statement at @statement in @sql has just failed. */
 returns_error struct error *explain_sql_failure(struct database *database, const char *sql,

@@ -21,6 +21,7 @@ struct file_rows {
 	struct cpu_set cpus;
 	struct map pids;
 	bool *wanted;
+	bool is_narrowed; /* the scan has conditions */
 
 	struct table_stream *stream; /* NULL if no row can match */
 	struct table_batch *batch;
@@ -107,6 +108,17 @@ static bool passes_tests(struct file_rows *rows)
 	return true;
 }
 
+/* A file describes many events that it does not hold, such as ftrace's "wakeup". */
+static void warn_if_empty(const struct file_rows *rows)
+{
+	const struct table *table = rows->table->table;
+
+	if (!rows->rowid && !rows->is_narrowed && !table->derived)
+		notify(rows->table->database->request->notifier, NOTICE_WARNING,
+		       "the table %s is empty; 'flyrec query --tables' lists those that have rows",
+		       table->name);
+}
+
 struct error *file_rows_next(struct file_rows *rows, bool *has_row)
 {
 	*has_row = false;
@@ -115,13 +127,24 @@ struct error *file_rows_next(struct file_rows *rows, bool *has_row)
 		if (!rows->batch || ++rows->row == rows->batch->count) {
 			TRY(table_stream_next(rows->stream, &rows->batch));
 			rows->row = 0;
-			if (!rows->batch)
+			if (!rows->batch) {
+				warn_if_empty(rows);
 				return NULL;
+			}
 		}
 		rows->rowid++;
 		*has_row = passes_tests(rows);
 	}
 	return NULL;
+}
+
+/* To a scan, a time before zero is a very late one, and no longer in order. */
+static bool may_have_negative_times(const struct query_request *query)
+{
+	for (size_t i = 0; i < query->trace_count; i++)
+		if (query->traces[i]->correction.offset < 0)
+			return true;
+	return false;
 }
 
 static void narrow_window(const struct match_list *list, struct time_window *window)
@@ -158,8 +181,10 @@ static struct error *add_condition(struct file_rows *rows, const struct row_test
 
 	enum column_condition condition = rows->table->table->columns[test->column].condition;
 
+	rows->is_narrowed |= condition != CONDITION_NONE;
 	if (condition == CONDITION_TS) {
-		narrow_window(&test->list, &conditions->ts);
+		if (!may_have_negative_times(rows->table->database->request))
+			narrow_window(&test->list, &conditions->ts);
 	} else if (condition == CONDITION_CPU) {
 		narrow_cpus(&test->list, &rows->cpus, !conditions->cpus);
 		conditions->cpus = &rows->cpus;

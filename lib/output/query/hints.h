@@ -21,8 +21,7 @@ enum hint_kind {
 };
 
 #define HINT_PREFIX "flyrec_hint_"
-/* A table gets a hint as the operator SQLITE_INDEX_CONSTRAINT_FUNCTION plus its number, in a byte.
- */
+/* A table gets a hint in one byte, as SQLITE_INDEX_CONSTRAINT_FUNCTION plus its number. */
 #define MOST_HINTED_SUMS 32
 /* The hints of differences need no pairing, so two numbers serve them all. */
 enum {
@@ -33,9 +32,10 @@ enum {
 
 /* Returns SQLite's code. */
 int define_hints(sqlite3 *db);
-/* Appends @statement with its hints. */
-must_check struct error *add_hints(struct database *database, const char *statement,
-				   struct buf *out);
+/* Appends @statement, which has @tokens, with its hints. Its sums are numbered from *@sum_count on.
+ */
+must_check struct error *add_hints(const struct sql_tokens *tokens, const char *statement,
+				   int *sum_count, struct buf *out);
 /* The module's xFindFunction. */
 int find_hint(sqlite3_vtab *table, int count, const char *name,
 	      void (**function)(sqlite3_context *, int, sqlite3_value **), void **context);

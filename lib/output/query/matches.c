@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Which cells may meet a comparison with one of SQLite's values, by its rules of affinity. */
+#include <ctype.h>
 #include <math.h>
 
 #include "output/query/plan.h"
 
 /* Of a few operations on doubles that stand for 64-bit integers. */
 #define MOST_ROUNDING 4096
+/* Any number of so many digits fits an int64_t. */
+#define MOST_SAFE_DIGITS 18
 
 static struct match match_numbers(enum comparison comparison, int64_t low, int64_t high)
 {
@@ -73,6 +76,41 @@ static struct error *match_text(sqlite3_value *value, struct match *out)
 	return NULL;
 }
 
+bool may_be_number(const char *text, size_t len)
+{
+	bool has_digit = false;
+
+	for (size_t i = 0; i < len && text[i]; i++) {
+		has_digit |= !!isdigit((unsigned char)text[i]);
+		if (!strchr("0123456789+-.eE \t\n\v\f\r", text[i]))
+			return false;
+	}
+	return has_digit;
+}
+
+/*
+ * SQLite's own conversion would change @value, which the statement may use again, and in 3.53 it
+ * crashes on a copy. So only plain integers are converted here.
+ */
+static struct error *match_text_as_number(enum column_type type, enum comparison comparison,
+					  sqlite3_value *value, struct match *out)
+{
+	const char *text = (const char *)sqlite3_value_text(value);
+	size_t len = sqlite3_value_bytes(value);
+
+	if (!text)
+		return error_nomem();
+	if (!may_be_number(text, len))
+		*out = match_number(type, comparison, value);
+	else if (type != COLUMN_REAL && len <= MOST_SAFE_DIGITS &&
+		 strspn(text, "0123456789") == len)
+		*out = match_numbers(comparison, sqlite3_value_int64(value),
+				     sqlite3_value_int64(value));
+	else
+		*out = (struct match){ MATCH_ANY };
+	return NULL;
+}
+
 struct error *match_value(const struct virtual_table *table, const struct term *term,
 			  sqlite3_value *value, struct match *out)
 {
@@ -88,19 +126,9 @@ struct error *match_value(const struct virtual_table *table, const struct term *
 		*out = match_loosely(term->comparison, value);
 		return NULL;
 	}
-	if (sqlite3_value_type(value) != SQLITE_TEXT) {
-		*out = match_number(type, term->comparison, value);
-		return NULL;
-	}
-
-	/* The conversion changes the value, which the statement may use again. */
-	sqlite3_value *copy = sqlite3_value_dup(value);
-
-	if (!copy)
-		return error_nomem();
-	sqlite3_value_numeric_type(copy);
-	*out = match_number(type, term->comparison, copy);
-	sqlite3_value_free(copy);
+	if (sqlite3_value_type(value) == SQLITE_TEXT)
+		return match_text_as_number(type, term->comparison, value, out);
+	*out = match_number(type, term->comparison, value);
 	return NULL;
 }
 

@@ -77,6 +77,20 @@ static bool is_limit(const struct term *term)
 	return term->comparison == COMPARE_AT_LEAST || term->comparison == COMPARE_AT_MOST;
 }
 
+/*
+ * SQLite does not tell the collation of an IN's values. It offers each part of a row's IN as an
+ * equality, which has lost that part's affinity too.
+ */
+static bool compares_bytes(const struct sql_traits *traits, sqlite3_index_info *info, int i,
+			   const struct term *term)
+{
+	if (is_limit(term) || strcasecmp(sqlite3_vtab_collation(info, i), "BINARY"))
+		return false;
+	if (term->comparison == COMPARE_IN)
+		return !traits->has_collate;
+	return term->is_literal || !traits->has_row_in;
+}
+
 static void take_terms(struct plan *plan, sqlite3_index_info *info)
 {
 	for (int i = 0; i < MIN(info->nConstraint, MOST_TERMS); i++) {
@@ -87,13 +101,13 @@ static void take_terms(struct plan *plan, sqlite3_index_info *info)
 		    !(find_comparison(info, i, &term.comparison) ||
 		      read_hint(plan->table, info, i, &term)))
 			continue;
+		term.is_literal = term.comparison != COMPARE_IN &&
+				  sqlite3_vtab_rhs_value(info, i, &value) == SQLITE_OK;
 		if (type_in_sql(plan->table, term.column) == COLUMN_TEXT &&
-		    (is_limit(&term) || strcasecmp(sqlite3_vtab_collation(info, i), "BINARY")))
+		    !compares_bytes(&plan->table->database->traits, info, i, &term))
 			continue;
 		if (term.comparison == COMPARE_IN)
 			sqlite3_vtab_in(info, i, 1);
-		else
-			term.is_literal = sqlite3_vtab_rhs_value(info, i, &value) == SQLITE_OK;
 		term.is_key = !term.is_literal && term.comparison <= COMPARE_IS;
 		plan->terms[plan->term_count++] = term;
 		info->aConstraintUsage[i].argvIndex = plan->term_count;
@@ -165,8 +179,7 @@ static void take_order(struct plan *plan, sqlite3_index_info *info)
 	info->orderByConsumed = true;
 }
 
-/* A list may be long and the same each time, so it is a key only if nothing else narrows the rows.
- */
+/* A list may be long and the same each time, so it is a key only if nothing else is. */
 static void choose_list_key(struct plan *plan)
 {
 	if (has_keys(plan) || plan->range_column >= 0 || plan->order_count)

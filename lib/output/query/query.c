@@ -62,13 +62,16 @@ static struct error *check_for_rowids(struct database *database, const char *sql
 	return NULL;
 }
 
-static enum result_kind kind_of_integers(sqlite3_stmt *statement, int column)
+/* SQLite gives the type of only one part of a UNION, and another part may be signed. */
+static enum result_kind kind_of_integers(const struct database *database, sqlite3_stmt *statement,
+					 int column)
 {
 	const char *type = sqlite3_column_decltype(statement, column) ?: "";
 
 	if (!strcmp(type, ADDRESS_TYPE))
 		return RESULT_ADDRESS;
-	return strcmp(type, UNSIGNED_TYPE) ? RESULT_SIGNED : RESULT_UNSIGNED;
+	return strcmp(type, UNSIGNED_TYPE) || database->traits.has_union ? RESULT_SIGNED
+									 : RESULT_UNSIGNED;
 }
 
 static struct error *get_value(sqlite3_value *value, enum result_kind integers,
@@ -105,7 +108,7 @@ static struct error *print_rows(struct database *database, sqlite3_stmt *typed,
 		return error_nomem();
 	for (int i = 0; i < count; i++) {
 		TRY(printer_add_column(printer, sqlite3_column_name(typed, i) ?: ""));
-		integers[i] = kind_of_integers(typed, i);
+		integers[i] = kind_of_integers(database, typed, i);
 	}
 	while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
 		for (int i = 0; i < count; i++)
@@ -117,42 +120,108 @@ static struct error *print_rows(struct database *database, sqlite3_stmt *typed,
 	return count ? printer_end_result(printer) : NULL;
 }
 
-/* Runs the statement at *@rest in @sql, if there is one, and moves *@rest past it. */
-static struct error *run_statement(struct database *database, const char *sql, const char **rest,
-				   struct row_printer *printer, bool *has_run)
+/* A group in parentheses with a comma of its own. */
+static bool is_row(const struct sql_tokens *tokens, size_t open)
+{
+	const struct sql_token *items = tokens->list.items;
+
+	for (size_t at = open + 1; at < items[open].group_end; at = items[at].group_end + 1)
+		if (sql_token_is(tokens, at, ","))
+			return true;
+	return false;
+}
+
+static void find_traits(const struct sql_tokens *tokens, struct sql_traits *traits)
+{
+	for (size_t i = 0; i < tokens->list.count; i++) {
+		traits->has_collate |= sql_token_is(tokens, i, "collate");
+		traits->has_union |= sql_token_is(tokens, i, "union");
+		if (!sql_token_is(tokens, i, "(") || !is_row(tokens, i))
+			continue;
+
+		size_t after = tokens->list.items[i].group_end + 1;
+
+		for (size_t before = i - 1;
+		     sql_token_is(tokens, before, "(") && sql_token_is(tokens, after, ")");
+		     before--)
+			after++;
+		traits->has_row_in |= sql_token_is(tokens, after, "in");
+	}
+}
+
+/* @typed was planned before its traits were known, so it serves only for its names and types. */
+static struct error *prepare_to_run(struct database *database, sqlite3_stmt *typed,
+				    const struct sql_tokens *all_tokens, sqlite3_stmt **out)
+{
+	auto_tokens struct sql_tokens tokens = { 0 };
+	auto_buf struct buf hinted = { 0 };
+	const char *text = sqlite3_sql(typed);
+
+	TRY(sql_tokens_split(&tokens, text));
+	warn_of_literals(database, &tokens, all_tokens);
+	database->traits = database->view_traits;
+	find_traits(&tokens, &database->traits);
+	TRY(add_hints(&tokens, text, &database->traits.sum_count, &hinted));
+	if (!sqlite3_column_count(typed))
+		database->view_traits = database->traits;
+	/* A column with a keyword's name can spoil the hints, and the statement needs none. */
+	if (sqlite3_prepare_v2(database->db, buf_string(&hinted), -1, out, NULL) &&
+	    sqlite3_prepare_v2(database->db, text, -1, out, NULL))
+		return explain_sql_failure(database, text, NULL);
+	TRY(check_for_rowids(database, sqlite3_sql(*out)));
+	return take_ptr(&database->failure);
+}
+
+struct script {
+	const char *sql, *rest;
+	struct sql_tokens tokens;
+	bool has_run;
+};
+
+/* Runs the next statement, if there is one. */
+static struct error *run_statement(struct database *database, struct script *script,
+				   struct row_printer *printer)
 {
 	auto_statement sqlite3_stmt *typed = NULL;
-	auto_statement sqlite3_stmt *hinted = NULL;
-	auto_buf struct buf text = { 0 };
-	const char *start = *rest;
+	auto_statement sqlite3_stmt *statement = NULL;
+	const char *start = script->rest;
 
 	plans_clear(database);
-	if (sqlite3_prepare_v2(database->db, start, -1, &typed, rest))
-		return explain_sql_failure(database, sql, start);
+	if (sqlite3_prepare_v2(database->db, start, -1, &typed, &script->rest))
+		return explain_sql_failure(database, script->sql, start);
 	if (!typed)
 		return NULL;
-	*has_run = true;
+	script->has_run = true;
 	if (sqlite3_bind_parameter_count(typed))
 		return error_new(ERR_USAGE, "nothing gives the parameter %s a value",
 				 sqlite3_bind_parameter_name(typed, 1) ?: "?");
-	TRY(add_hints(database, sqlite3_sql(typed), &text));
-	/* A column with a keyword's name can spoil the hints, and the statement needs none. */
-	sqlite3_prepare_v2(database->db, buf_string(&text), -1, &hinted, NULL);
-	TRY(check_for_rowids(database, sqlite3_sql(hinted ?: typed)));
-	TRY(take_ptr(&database->failure));
-	return print_rows(database, typed, hinted ?: typed, printer);
+	TRY(prepare_to_run(database, typed, &script->tokens, &statement));
+	return print_rows(database, typed, statement, printer);
+}
+
+/* So a query that was written for several files also runs on one. */
+static void add_file_column_if_named(struct tables *tables, const struct sql_tokens *tokens)
+{
+	for (size_t i = 0; i < tokens->list.count; i++)
+		if (sql_token_is_name(tokens, i, "file"))
+			tables_add_file_column(tables);
 }
 
 static struct error *run_statements(const struct query_request *request, const char *sql)
 {
 	__attribute__((cleanup(database_close))) struct database database = { request };
 	__attribute__((cleanup(printer_release))) struct row_printer printer = { request };
-	bool has_run = false;
+	auto_tokens struct sql_tokens tokens = { 0 };
 
+	TRY(sql_tokens_split(&tokens, sql));
+	add_file_column_if_named(request->tables, &tokens);
 	TRY(database_open(&database));
-	for (const char *rest = sql; *rest;)
-		TRY(run_statement(&database, sql, &rest, &printer, &has_run));
-	if (!has_run)
+
+	struct script script = { sql, sql, tokens };
+
+	while (*script.rest)
+		TRY(run_statement(&database, &script, &printer));
+	if (!script.has_run)
 		return error_new(ERR_USAGE, "the SQL has no statement");
 	return tables_check_whole(request->tables, &database.losses, request->notifier);
 }

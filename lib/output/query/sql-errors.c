@@ -78,7 +78,18 @@ static struct error *advise_function(const struct database *database, const char
 		if (copy && !after(copy, HINT_PREFIX))
 			nearest_offer(&nearest, copy);
 	}
-	return nearest_advise(&nearest, err);
+	return nearest.count ? nearest_advise(&nearest, err)
+			     : error_advise(err, "there are SQLite's own, and median, percentile, "
+						 "histogram and symbol");
+}
+
+/* As other databases and their shells are asked what they hold. */
+static bool asks_for_tables(const char *statement)
+{
+	auto_tokens struct sql_tokens tokens = { 0 };
+	auto_error struct error *err = sql_tokens_split(&tokens, statement);
+
+	return sql_token_is(&tokens, 0, "show describe desc list tables help . \\");
 }
 
 static struct error *advise(const struct database *database, int code, const char *message,
@@ -118,6 +129,9 @@ struct error *explain_sql_failure(struct database *database, const char *sql, co
 	struct error *err = advise(database, code, message, sql);
 	const char *newline = strchr(sql, '\n');
 
+	if (statement && asks_for_tables(statement))
+		err = error_advise(err,
+				   "'flyrec query --tables' lists the tables and their columns");
 	if (!statement || offset < 0 || !newline || !newline[1])
 		return err;
 	for (const char *at = sql; *at && at < statement + offset; at++)

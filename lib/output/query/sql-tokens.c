@@ -20,15 +20,26 @@ static const char *past(const char *at, const char *closer)
 	return found ? found + strlen(closer) : at + strlen(at);
 }
 
-/* A text with a doubled quote in it counts as two. */
+/* A quote that is doubled stands for itself. */
+static const char *past_quoted(const char *at)
+{
+	const char quote[] = { *at, '\0' };
+
+	while (*at == *quote)
+		at = past(at + 1, quote);
+	return at;
+}
+
 static const char *token_end(const char *at)
 {
 	const char *end = at + 1;
 
 	if (is_comment(at))
 		return past(at + 2, *at == '-' ? "\n" : "*/");
-	if (strchr("'\"`[", *at))
-		return past(end, (char[]){ (char)(*at == '[' ? ']' : *at), '\0' });
+	if (*at == '[')
+		return past(end, "]");
+	if (strchr("'\"`", *at))
+		return past_quoted(at);
 	if (has_prefix(at, "->") || strchr("<>=!", *at))
 		return end + strspn(end, "<>=");
 	while (is_word_byte(*at) && is_word_byte(*end))
@@ -97,8 +108,30 @@ bool sql_keyword_is(const struct sql_tokens *tokens, size_t place, const char *w
 		 place >= 2 && !isdigit((unsigned char)*tokens->list.items[place - 2].text));
 }
 
+bool sql_has_keyword(const struct sql_tokens *tokens, struct token_span span, const char *words)
+{
+	for (size_t i = span.first; i < span.end; i++)
+		if (sql_keyword_is(tokens, i, words))
+			return true;
+	return false;
+}
+
+bool sql_token_is_name(const struct sql_tokens *tokens, size_t place, const char *name)
+{
+	if (!sql_token_is_word(tokens, place))
+		return false;
+
+	const struct sql_token *token = &tokens->list.items[place];
+	size_t len = strlen(name), quotes = !is_word_byte(*token->text);
+
+	return token->len == len + 2 * quotes && !strncasecmp(token->text + quotes, name, len);
+}
+
 bool sql_token_is_word(const struct sql_tokens *tokens, size_t place)
 {
+	if (place >= tokens->list.count)
+		return false;
+
 	char first = *tokens->list.items[place].text;
 
 	return is_word_byte(first) || strchr("\"`[", first);
