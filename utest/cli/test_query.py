@@ -130,6 +130,8 @@ def test_mistakes_are_explained(flyrec):
         "select meedian(dur) from slice": "no such function: meedian; did you mean median?",
         "select stddev(dur) from slice": "SQLite's own, and median, percentile, histogram and",
         "select * from switch": "did you mean sched_switch",
+        "select * from sched:sched_switch": "an event's table is named without its system",
+        'select "next_com" from sched_switch': "no such column: next_com; did you mean next_comm",
         "show tables": "'flyrec query --tables' lists the tables and their columns",
         ".tables": "'flyrec query --tables' lists",
         "select 1; /* now */ DESCRIBE slice": "'flyrec query --tables' lists",

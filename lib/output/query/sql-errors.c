@@ -104,10 +104,23 @@ static struct error *advise(const struct database *database, int code, const cha
 		return advise_column(database, name, sql, err);
 	if ((name = after(message, "no such function: ")))
 		return advise_function(database, name, err);
+	if (after(message, "near \":"))
+		return error_advise(err, "an event's table is named without its system");
 	if (code == SQLITE_AUTH || after(message, "not authorized") ||
 	    strstr(message, "may not be modified") || after(message, "too many attached"))
 		return error_advise(err, "a query only reads, though it may create views");
 	return err;
+}
+
+/* A later SQLite adds quotes and a question to a name that was in double quotes. */
+static void keep_only_name(char *message)
+{
+	char *quote = strchr(message, '"'), *question = strstr(message, "\" - should this be");
+
+	if (after(message, "no such column: \"") && question && question != quote) {
+		*question = '\0';
+		memmove(quote, quote + 1, question - quote);
+	}
 }
 
 struct error *explain_sql_failure(struct database *database, const char *sql, const char *statement)
@@ -125,6 +138,8 @@ struct error *explain_sql_failure(struct database *database, const char *sql, co
 			ERR_OS,
 			"SQLite's temporary file: %s; set TMPDIR to a directory with more room",
 			message);
+
+	keep_only_name(message);
 
 	struct error *err = advise(database, code, message, sql);
 	const char *newline = strchr(sql, '\n');
