@@ -24,6 +24,8 @@ static const struct cli_command *const commands[] = {
 	&cmd_diff,
 	&cmd_query,
 	&cmd_export,
+	&cmd_hist,
+	&cmd_mem,
 	&cmd_dump,
 	&cmd_convert,
 	&cmd_split,
@@ -49,7 +51,10 @@ static const struct cli_command *const commands[] = {
 
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
-	"attach", "hist", "mem", "profile", "setup-guest", "sqlhist",
+	"attach",
+	"profile",
+	"setup-guest",
+	"sqlhist",
 };
 
 /* Scripts written for trace-cmd take its version from this line, to choose their flags. */
@@ -75,8 +80,9 @@ static void print_usage(FILE *to)
 static bool only_uses_files(const struct cli_command *command)
 {
 	static const struct cli_command *const those[] = {
-		&cmd_report, &cmd_explain, &cmd_summary, &cmd_export, &cmd_dump, &cmd_convert,
-		&cmd_split,  &cmd_restore, &cmd_keygen,	 &cmd_listen, &cmd_diff, &cmd_query,
+		&cmd_report,  &cmd_explain, &cmd_summary, &cmd_export, &cmd_dump,
+		&cmd_convert, &cmd_split,   &cmd_restore, &cmd_keygen, &cmd_listen,
+		&cmd_diff,    &cmd_query,   &cmd_hist,	  &cmd_mem,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(those); i++)

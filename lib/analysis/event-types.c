@@ -20,6 +20,7 @@ struct role_rule {
 /* The number is "nr" before Linux 4.6. */
 #define NUMBER "__syscall_nr nr"
 #define REQUEST .fields = { "dev", "sector", "nr_sector", "$rwbs", "?error errors" }
+#define ALLOC .fields = { "ptr", "call_site", "bytes_req", "bytes_alloc" }
 #define NOISE(number, name) .fields = { number, name, "duration", "start" }
 #define GRAPH ORIGIN_GRAPH, { "func", [MARK_DEPTH] = "?depth", "?calltime", "?rettime" }
 #define SPAN ORIGIN_ANNOTATION, { "name", [MARK_TOKEN] = "?token", "?$args" }
@@ -59,6 +60,10 @@ static const struct role_rule rules[] = {
 	{ "block",	  "block_rq_issue",	  ROLE_BLOCK_ISSUE, REQUEST },
 	{ "block",	  "block_rq_requeue",	  ROLE_BLOCK_REQUEUE, REQUEST },
 	{ "block",	  "block_rq_complete",	  ROLE_BLOCK_COMPLETE, REQUEST },
+	{ "kmem",	  "kmalloc*",		  ROLE_ALLOC, ALLOC },
+	{ "kmem",	  "kmem_cache_alloc*",	  ROLE_ALLOC, ALLOC },
+	{ "kmem",	  "kfree",		  ROLE_FREE, .fields = { "ptr" } },
+	{ "kmem",	  "kmem_cache_free",	  ROLE_FREE, .fields = { "ptr" } },
 	{ "power",	  "cpu_frequency",	  ROLE_CPU_FREQUENCY,
 	  .fields = { "state", "cpu_id" } },
 	{ "power",	  "cpu_idle",		  ROLE_CPU_IDLE, .fields = { "state", "cpu_id" } },
@@ -78,6 +83,7 @@ static const struct role_rule rules[] = {
 	  .fields = { [NOISE_DURATION] = "max_sample" } },
 	{ "ftrace",	  "hwlat",		  ROLE_NOISE_PERIOD,
 	  .fields = { [NOISE_DURATION] = "duration", [NOISE_OUTER_DURATION] = "outer_duration" } },
+	{ "ftrace",	  "function",		  ROLE_FUNCTION, .fields = { "ip", "parent_ip" } },
 	{ "ftrace",	  "funcgraph_entry",	  ROLE_BEGIN, GRAPH },
 	{ "ftrace",	  "fgraph_retaddr_entry", ROLE_BEGIN, GRAPH },
 	{ "ftrace",	  "funcgraph_exit",	  ROLE_END, GRAPH },

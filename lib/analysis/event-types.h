@@ -55,9 +55,12 @@ enum event_role {
 	ROLE_TASK,    /* the thread's next Python call is the outermost of a task or a greenlet */
 	ROLE_SUSPEND, /* its innermost Python call leaves the stack */
 	ROLE_RESUME,
-	ROLE_MARKER,  /* NOTE_TEXT: a line written to trace_marker */
-	ROLE_TRIGGER, /* NOTE_TEXT: what made a flight recorder save the file */
-	ROLE_NOTE,    /* NOTE_TEXT: any other remark of the recorder's */
+	ROLE_MARKER,   /* NOTE_TEXT: a line written to trace_marker */
+	ROLE_TRIGGER,  /* NOTE_TEXT: what made a flight recorder save the file */
+	ROLE_NOTE,     /* NOTE_TEXT: any other remark of the recorder's */
+	ROLE_FUNCTION, /* FUNCTION_: the function tracer's */
+	ROLE_ALLOC,    /* SLAB_ */
+	ROLE_FREE,     /* SLAB_POINTER */
 	ROLE_KERNEL_STACK,
 	ROLE_USER_STACK,
 	ROLE_SAMPLE, /* SAMPLE_ */
@@ -91,6 +94,8 @@ enum { MARK_NAME, MARK_MODULE, MARK_FILE, MARK_LINE, MARK_UNIT, MARK_NAME_FIELDS
        MARK_TOKEN = MARK_NAME_FIELDS, MARK_ARGS, MARK_PROCESS,		/* a span's, or a key */
        MARK_VALUE = MARK_NAME_FIELDS, MARK_DELTA };			/* a counter's */
 enum { NOTE_TEXT };
+enum { FUNCTION_ADDRESS, FUNCTION_CALLER };
+enum { SLAB_POINTER, SLAB_CALL_SITE, SLAB_REQUESTED, SLAB_ALLOCATED };
 enum { SAMPLE_USER, SAMPLE_KERNEL, SAMPLE_PERIOD };
 enum { LOSS_COUNT };
 /* clang-format on */

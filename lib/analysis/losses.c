@@ -48,3 +48,36 @@ const struct cpu_stream *stream_of_missing_end(const struct timeline *timeline, 
 	}
 	return first && trace_file_option(first->trace->file, ID_CUT) ? first : NULL;
 }
+
+void warn_unless_whole(const struct scan *scan, struct marked_losses losses, const char *effect,
+		       const struct notifier *notifier)
+{
+	uint64_t overwritten = 0;
+
+	for (size_t i = 0; i < timeline_stream_count(scan->timeline); i++)
+		losses.lost = join_losses(losses.lost, timeline_final_loss(scan->timeline, i));
+	for (size_t i = 0; i < scan->trace_count; i++) {
+		const struct trace_file *file = scan->traces[i]->file;
+
+		if (trace_repeats_file(scan->traces[i]))
+			continue;
+		warn_of_unmarked_losses(file, notifier);
+		if (stream_of_missing_end(scan->timeline, i))
+			notify(notifier, NOTICE_WARNING,
+			       "the trace is not whole: the end of %s is missing; %s", file->path,
+			       effect);
+		/* The kernel's count is of the whole recording. */
+		if (!timeline_has_window(scan->timeline))
+			overwritten += count_overwritten(file);
+	}
+
+	unsigned long long lost = MAX((uint64_t)MAX(losses.lost, 0), overwritten);
+
+	if (lost)
+		notify(notifier, NOTICE_WARNING,
+		       "the trace is not whole: events were lost (%s%llu); %s",
+		       losses.lost < 0 ? "at least " : "", lost, effect);
+	else if (losses.lost || losses.gaps)
+		notify(notifier, NOTICE_WARNING, "the trace is not whole: events were lost; %s",
+		       effect);
+}

@@ -10,6 +10,8 @@ extern const struct cli_command cmd_report;
 extern const struct cli_command cmd_session;
 extern const struct cli_command cmd_explain;
 extern const struct cli_command cmd_summary;
+extern const struct cli_command cmd_hist;
+extern const struct cli_command cmd_mem;
 extern const struct cli_command cmd_diff;
 extern const struct cli_command cmd_query;
 extern const struct cli_command cmd_export;

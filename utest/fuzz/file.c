@@ -8,6 +8,7 @@
 
 #include "format/rewrite.h"
 #include "fuzz.h"
+#include "output/counts/counts.h"
 #include "output/diff/diff.h"
 #include "output/dump/dump.h"
 #include "output/explain/explain.h"
@@ -187,6 +188,15 @@ static struct error *summarize(struct job *job)
 	return buf_check(&text);
 }
 
+static struct error *count_events(struct job *job)
+{
+	struct count_job counting = { &job->scan, NULL, job->choices & ALIGN, job->output,
+				      &notifier };
+
+	TRY(merge(job));
+	return job->choices & TICKS ? mem_write(&counting) : hist_write(&counting);
+}
+
 static struct error *export(struct job *job, struct error *(*write)(const struct export_job *))
 {
 	TRY(merge(job));
@@ -221,7 +231,8 @@ static struct error *run(struct job *job, int fd, enum command command)
 	case REPORT:
 		return report(job);
 	case LIST:
-		return list(job);
+		TRY(list(job));
+		return count_events(job);
 	case DUMP:
 		return dump(job);
 	case CONVERT:
