@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from .common import FLYREC, HELPERS, ROOT, hold
+from .common import FLYREC, HELPERS, hold, run_in_guest
 
 HACKBENCH = ["hackbench", "-g", "2", "-l", "300"]
 STORM_CALLS = 4_000_000
@@ -57,11 +57,7 @@ def record_in_guest(recorders: dict[str, str], rounds: int, folder: Path) -> Non
                        "trace.dat", helper, "--workload", *HACKBENCH]
             script.append(f'{shlex.join(command)} >"$out/{name}-{turn}.cost"; '
                           f'mv trace.dat "$out/{name}-{turn}.dat"')
-    subprocess.run([ROOT / "scripts/install-packages", "test", "guest"], check=True)
-    guest = subprocess.run([ROOT / "scripts/guest-run", "-t", "3600", "\n".join(script)],
-                           cwd=folder, capture_output=True, text=True)
-    if guest.returncode:
-        raise SystemExit(f"bench: the guest failed:\n{guest.stdout}{guest.stderr}")
+    run_in_guest(script, folder)
 
 
 def bench_record(rounds: int) -> bool:

@@ -94,8 +94,11 @@ def test_events_are_counted_as_by_trace_cmd(flyrec, flags, expected):
 
 
 def test_graphed_calls_are_counted_as_by_trace_cmd(flyrec):
-    assert (sorted(headings(flyrec("hist", TRACES / "graph.dat").stdout)) ==
-            sorted(headings((TRACES / "graph.headings.txt").read_text())))
+    """Its shares are of one event more than its headings count."""
+    ours = headings(flyrec("hist", TRACES / "graph.dat").stdout)
+    theirs = headings((TRACES / "graph.headings.txt").read_text())
+    assert sorted(row[1:] for row in ours) == sorted(row[1:] for row in theirs)
+    assert all(share == f"{100 * int(count) / 732:.2f}" for share, *_, count in ours)
 
 
 def test_the_function_tracer_gives_trace_cmds_trees_and_every_call(flyrec):

@@ -231,10 +231,10 @@ static struct error *run(struct job *job, int fd, enum command command)
 	case REPORT:
 		return report(job);
 	case LIST:
-		TRY(list(job));
-		return count_events(job);
+		return list(job);
 	case DUMP:
-		return dump(job);
+		TRY(dump(job));
+		return count_events(job);
 	case CONVERT:
 		return convert(job);
 	case SUMMARY:
