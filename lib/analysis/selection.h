@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Which of a timeline's events the user wants to see: -F, -v, -I and -S. */
+/* Which of a timeline's events the user wants to see: -F, -v, -I, -S, --pid and --comm. */
 #pragma once
 
+#include "analysis/task-filter.h"
 #include "timeline/timeline.h"
 
 #define EVERY_TRACE (-1)
@@ -14,11 +15,11 @@ struct filter_request {
 
 struct selection_options {
 	ARRAY(struct filter_request) filters;
+	ARRAY(struct task_request) tasks; /* each adds events, as a filter does */
 	bool hide_hardirq;
 	bool hide_softirq;
 };
 
-struct scan_event;
 struct selection;
 
 /*
@@ -31,6 +32,13 @@ must_check struct error *selection_create(struct trace *const *traces, size_t co
 					  struct selection **out);
 void selection_free(struct selection *selection);
 DEFINE_SCOPED(selection, selection_free);
+
+/* For report -T. @selection may be NULL, as for the next. */
+void selection_describe(const struct selection *selection, struct buf *out);
+/* Once all is read: warns of each name in @options that no event's task had. */
+void selection_warn_of_names(const struct selection *selection,
+			     const struct selection_options *options,
+			     const struct notifier *notifier);
 
 /* Whether every filter follows -v, so that the selection picks nothing out. */
 bool selection_only_hides(const struct selection *selection);

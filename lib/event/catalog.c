@@ -20,6 +20,7 @@ struct catalog {
 	struct signatures *signatures;
 	bool has_read_btf;
 	const char *boot_info;
+	const struct buf *added_symbols;
 };
 
 struct error *catalog_add_format(struct catalog *catalog, const char *system, const char *text,
@@ -126,6 +127,11 @@ void catalog_set_boot(struct catalog *catalog, const char *info)
 	catalog->boot_info = info;
 }
 
+void catalog_add_symbols(struct catalog *catalog, const struct buf *kallsyms)
+{
+	catalog->added_symbols = kallsyms;
+}
+
 void catalog_free(struct catalog *catalog)
 {
 	if (!catalog)
@@ -174,6 +180,11 @@ static struct error *read_text(struct catalog *catalog, enum trace_part part, st
 	return trace_file_flawed(catalog->file, trace_file_read_text(catalog->file, part, out));
 }
 
+static struct error *parse_symbols(struct catalog *catalog, struct buf *kallsyms)
+{
+	return symbols_parse_both(kallsyms, catalog->added_symbols, &catalog->symbols);
+}
+
 /* The strings are placed by means of the symbols, so both are read at once. */
 static struct error *read_previous_boot(struct catalog *catalog)
 {
@@ -190,7 +201,7 @@ static struct error *read_previous_boot(struct catalog *catalog)
 	TRY(trace_file_flawed(catalog->file,
 			      previous_boot_restore(&boot, &kallsyms, &strings, NULL)));
 	if (!catalog->symbols)
-		TRY(symbols_parse(&kallsyms, &catalog->symbols));
+		TRY(parse_symbols(catalog, &kallsyms));
 	return kernel_strings_parse(&strings, &catalog->strings);
 }
 
@@ -202,7 +213,7 @@ struct error *catalog_symbols(struct catalog *catalog, const struct symbols **ou
 		TRY(read_previous_boot(catalog));
 	if (!catalog->symbols) {
 		TRY(read_text(catalog, PART_KALLSYMS, &text));
-		TRY(symbols_parse(&text, &catalog->symbols));
+		TRY(parse_symbols(catalog, &text));
 	}
 	*out = catalog->symbols;
 	return NULL;

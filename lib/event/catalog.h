@@ -29,6 +29,12 @@ must_check struct error *catalog_add_btf(struct catalog *catalog, const struct b
  */
 void catalog_set_boot(struct catalog *catalog, const char *info);
 
+/*
+ * Adds the symbols in @kallsyms, which is borrowed, to the file's. Where both name an address,
+ * these count. Call it before the symbols are asked for.
+ */
+void catalog_add_symbols(struct catalog *catalog, const struct buf *kallsyms);
+
 void catalog_free(struct catalog *catalog);
 DEFINE_SCOPED(catalog, catalog_free);
 

@@ -214,6 +214,12 @@ struct error *raw_fields_create(struct catalog *catalog, const struct event_form
 	return err;
 }
 
+void raw_fields_hide_addresses(struct raw_fields *raw)
+{
+	for (uint32_t i = 0; i < raw->format->field_count; i++)
+		raw->fields[i].is_symbol = false;
+}
+
 void raw_fields_print(const struct raw_fields *raw, const struct record *record, struct buf *out)
 {
 	for (uint32_t i = raw->format->common_count; i < raw->format->field_count; i++) {

@@ -13,6 +13,8 @@ struct raw_fields;
 must_check struct error *raw_fields_create(struct catalog *catalog,
 					   const struct event_format *format,
 					   struct raw_fields **out);
+/* Has a symbol print with no address after it, as in trace-cmd 3.1. */
+void raw_fields_hide_addresses(struct raw_fields *raw);
 void raw_fields_print(const struct raw_fields *raw, const struct record *record, struct buf *out);
 void raw_fields_free(struct raw_fields *raw);
 DEFINE_SCOPED(raw_fields, raw_fields_free);

@@ -441,6 +441,28 @@ struct error *filter_add(struct filter *filter, const char *text, bool negated)
 	return err;
 }
 
+static void describe_rules(const struct event_format *format, const struct filter_rule *newest,
+			   struct buf *out)
+{
+	if (!newest)
+		return;
+	describe_rules(format, newest->next, out);
+	buf_printf(out, "%s '%s: ", newest->negated ? " -v" : "", format->name);
+	if (newest->condition)
+		condition_describe(newest->condition, newest->operands, out);
+	else
+		buf_puts(out, "TRUE");
+	buf_puts(out, "'\n");
+}
+
+void filter_describe(const struct filter *filter, struct buf *out)
+{
+	for (uint32_t id = 0; filter && id <= UINT16_MAX; id++)
+		if (filter->rules[id])
+			describe_rules(catalog_format_by_id(filter->catalog, id), filter->rules[id],
+				       out);
+}
+
 bool filter_shows(struct filter *filter, const struct event_format *format,
 		  const struct record *record, const char *comm)
 {

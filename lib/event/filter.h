@@ -22,6 +22,9 @@ must_check struct error *filter_check(const char *text, struct catalog *const *c
 /* Adds one -F, whatever it matches. With @negated (after -v), its matches are hidden instead. */
 must_check struct error *filter_add(struct filter *filter, const char *text, bool negated);
 
+/* Appends a line for each event of each -F, with the condition as it is for that event. */
+void filter_describe(const struct filter *filter, struct buf *out);
+
 /* @comm is the name of the event's task, for COMM. */
 bool filter_shows(struct filter *filter, const struct event_format *format,
 		  const struct record *record, const char *comm);

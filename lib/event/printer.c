@@ -119,6 +119,8 @@ static struct error *make_raw(struct printers *printers, const struct event_form
 	if (!general)
 		return error_nomem();
 	TRY(raw_fields_create(printers->catalog, format, &general->raw));
+	if (printers->options.hides_addresses)
+		raw_fields_hide_addresses(general->raw);
 	general->printer.print = print_raw;
 	*out = &general->printer;
 	return NULL;

@@ -23,6 +23,7 @@ enum plugin_choice {
 
 struct printer_options {
 	enum plugin_choice plugins;
+	bool hides_addresses; /* of the symbols among bare fields */
 	const struct notifier *notifier;
 };
 

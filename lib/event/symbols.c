@@ -121,6 +121,33 @@ struct error *symbols_parse(struct buf *kallsyms, struct symbols **out)
 	return NULL;
 }
 
+/* Of the names for one address, the last in the text comes first in the list. */
+static void drop_replaced(struct symbols *symbols, const char *first_added)
+{
+	struct symbol *list = symbols->list.items;
+	size_t kept = 0;
+
+	array_for_each(symbol, &symbols->list)
+		if (symbol->name >= first_added || !kept || list[kept - 1].name < first_added ||
+		    list[kept - 1].address != symbol->address)
+			list[kept++] = *symbol;
+	symbols->list.count = kept;
+}
+
+struct error *symbols_parse_both(struct buf *kallsyms, const struct buf *added,
+				 struct symbols **out)
+{
+	size_t own_len = kallsyms->len;
+
+	if (!added)
+		return symbols_parse(kallsyms, out);
+	buf_putc(kallsyms, '\n');
+	buf_append(kallsyms, added->data, added->len);
+	TRY(symbols_parse(kallsyms, out));
+	drop_replaced(*out, (*out)->text.data + own_len);
+	return NULL;
+}
+
 void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)

@@ -19,6 +19,9 @@ struct symbols;
 
 /* Takes the contents of @kallsyms. Lines that are no symbols are skipped. */
 must_check struct error *symbols_parse(struct buf *kallsyms, struct symbols **out);
+/* The same, with those of @added, which may be NULL. They replace any that have their address. */
+must_check struct error *symbols_parse_both(struct buf *kallsyms, const struct buf *added,
+					    struct symbols **out);
 void symbols_free(struct symbols *symbols);
 
 /* The symbol that @address lies in, or NULL. The last one holds only its own address. */

@@ -103,7 +103,32 @@ bool cpu_reader_turn_page(struct cpu_reader *reader)
 				return false;
 		open_page(reader);
 	} while (!page_next(&reader->page, &reader->record));
+	reader->first_of_page = reader->record.data;
 	return true;
+}
+
+struct record_place cpu_reader_place(const struct cpu_reader *reader)
+{
+	const struct chunk_reader *chunks = &reader->chunks;
+	struct trace_abi abi = chunks->file->abi;
+	size_t size = reader->buffer->info.page_size, start = (reader->next_page - 1) / size * size;
+	const uint8_t *page = (const uint8_t *)reader->pages.data + start;
+	const uint8_t *data = reader->record.data;
+	bool is_big = abi_is_big_endian(abi);
+	uint32_t last = load_u32(data - 4, abi.swap), before = load_u32(data - 8, abi.swap);
+	/* A long event's header is of type 0, and has a length after it. */
+	bool is_long = roundup(last, 4) == reader->record.size + 4 &&
+		       !(is_big ? before >> ENTRY_DELTA_BITS : before & 31);
+	uint32_t header = is_long ? before : last;
+	bool is_plain = !reader->supply && !chunks->extent.compressed;
+
+	return (struct record_place){
+		.page_ts = load_u64(page, abi.swap),
+		.page_offset = is_plain ? chunks->next.offset - reader->pages.len + start : 0,
+		.offset = data - page - (is_long ? 8 : 4),
+		.delta = is_big ? header % (UINT32_C(1) << ENTRY_DELTA_BITS) : header >> 5,
+		.is_first = data == reader->first_of_page,
+	};
 }
 
 struct seek {

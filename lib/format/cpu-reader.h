@@ -21,6 +21,7 @@ struct cpu_reader {
 	struct page_supply *supply; /* if set, it takes the place of the chunks */
 	struct buf pages;
 	size_t next_page;
+	const uint8_t *first_of_page; /* the data of the first event there */
 	uint32_t flaws;
 };
 
@@ -33,6 +34,18 @@ void cpu_reader_release(struct cpu_reader *reader);
 /* Before the first event is read: skips most of those that are early, and no others. */
 must_check struct error *cpu_reader_seek(struct cpu_reader *reader, stamp_test *is_early,
 					 void *context);
+
+/* Where an event lies. */
+struct record_place {
+	uint64_t page_ts;     /* as stored */
+	uint64_t page_offset; /* in the file; 0 if the page is compressed, or not from a file */
+	uint32_t offset;      /* of the event's header, in the page */
+	uint32_t delta;	      /* the time in that header */
+	bool is_first;	      /* of its page */
+};
+
+/* Of the event that was read last. */
+struct record_place cpu_reader_place(const struct cpu_reader *reader);
 
 /* With a supply, call it after a false to go on; a loss that had no event yet is kept. */
 bool cpu_reader_turn_page(struct cpu_reader *reader);

@@ -299,6 +299,11 @@ const struct record *timeline_stream_record(const struct timeline *timeline, siz
 	return &timeline->cursors.items[index].reader.record;
 }
 
+void timeline_stream_place(const struct timeline *timeline, size_t index, struct record_place *out)
+{
+	*out = cpu_reader_place(&timeline->cursors.items[index].reader);
+}
+
 int64_t timeline_final_loss(const struct timeline *timeline, size_t index)
 {
 	const struct record *record = timeline_stream_record(timeline, index);

@@ -41,6 +41,7 @@ struct cpu_stream {
 };
 
 struct page_supply;
+struct record_place;
 struct timeline;
 
 /* @traces must outlive the timeline. The start of the window is found by seeking. */
@@ -75,6 +76,8 @@ const struct cpu_stream *timeline_stream(const struct timeline *timeline, size_t
  * not corrected. Once it has no more, all is zero but the count of events lost after its last.
  */
 const struct record *timeline_stream_record(const struct timeline *timeline, size_t index);
+/* Where that event lies. Call it only while the stream is handing one out. */
+void timeline_stream_place(const struct timeline *timeline, size_t index, struct record_place *out);
 /* At the end: what the stream lost after the last event of its file, counted as in a record. */
 int64_t timeline_final_loss(const struct timeline *timeline, size_t index);
 

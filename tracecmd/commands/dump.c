@@ -51,7 +51,7 @@ static const struct cli_option what_options[] = {
 	{ 0, "clock", SHOW(clock), "the trace clock" },
 	{ 0, "strings", SHOW(strings), "the descriptions of the sections" },
 	{ 0, "sections", SHOW(sections), "a line for each section" },
-	{ 0, "all", CLI_ACTION(CLI_NO_VALUE, parse_all), FIELD(show), NULL, "all of these" },
+	{ 'a', "all", CLI_ACTION(CLI_NO_VALUE, parse_all), FIELD(show), NULL, "all of these" },
 	{ 0 },
 };
 

@@ -7,6 +7,7 @@
 #include "cli/messages.h"
 #include "commands/commands.h"
 #include "options/inputs.h"
+#include "options/line-format.h"
 #include "output/report/labels.h"
 #include "output/report/listings.h"
 
@@ -21,6 +22,7 @@ struct report_args {
 
 	bool latency;
 	bool byte_order;
+	bool page_size;
 	bool symbols;
 	bool kernel_strings;
 	bool event_names;
@@ -47,7 +49,18 @@ static struct error *parse_quiet(const char *text, void *verbosity)
 #define FLAG(name) &cli_flag, FIELD(name), NULL
 #define REFUSED &cli_refused, 0, NULL
 
+#define INPUT(function) CLI_ACTION(CLI_VALUE, function), FIELD(input)
+
+static const struct cli_option task_options[] = {
+	{ 0, "pid", INPUT(input_args_parse_pids), "PIDS",
+	  "the events of these tasks, such as 12,34" },
+	{ 0, "comm", INPUT(input_args_parse_names), "NAMES",
+	  "those of the tasks with these names" },
+	{ 0 },
+};
+
 static const struct cli_option text_options[] = {
+	LINE_FORMAT_OPTION(FIELD(text.line_format)),
 	{ 't', NULL, FLAG(text.nanoseconds), "show times to the nanosecond" },
 	{ 'l', NULL, FLAG(text.latency_format), "use the compact latency format" },
 	{ 'w', NULL, FLAG(text.wakeups), "show how long woken tasks waited" },
@@ -59,6 +72,11 @@ static const struct cli_option text_options[] = {
 	{ 'n', NULL, &cli_strings, FIELD(no_plugin_events), "EVENTS", "use no plugin for these" },
 	{ 'L', NULL, FLAG(local_plugins), "use only your own plugins" },
 	{ 'O', NULL, &cli_strings, FIELD(plugin_options), "OPTION", "set [PLUGIN:]NAME[=VALUE]" },
+	{ 0, "kallsyms", INPUT(input_args_parse_kallsyms), "FILE",
+	  "add the kernel symbols in FILE" },
+	{ 'T', "filter-test", FLAG(text.show_filters), "first show how each -F was understood" },
+	{ 0, "boundary", FLAG(text.show_pages), "mark where each page of a buffer starts" },
+	{ 0, "debug", FLAG(text.show_places), "the same, and show where each event lies" },
 	{ 0 },
 };
 
@@ -77,6 +95,7 @@ static const struct cli_option listing_options[] = {
 	{ 'f', NULL, FLAG(symbols), "the kernel's symbols" },
 	{ 'P', NULL, FLAG(kernel_strings), "the trace_printk() formats" },
 	{ 'e', NULL, FLAG(byte_order), "the byte order" },
+	{ 'p', NULL, FLAG(page_size), "the size of a page" },
 	{ 0 },
 };
 
@@ -84,14 +103,8 @@ static const struct cli_option other_options[] = {
 	{ 'q', NULL, CLI_ACTION(CLI_NO_VALUE, parse_quiet), FIELD(verbosity), NULL,
 	  "leave out warnings" },
 	{ 'V', "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
-	{ 'T', NULL, REFUSED, "every -F is checked, and a bad one is an error" },
 	{ 0, "profile", REFUSED, "flyrec makes no profile; -w shows wake-up latencies" },
 	{ 0, "by-comm", REFUSED, "it belongs to --profile" },
-	{ 0, "comm", REFUSED, "filter with -F '.*: COMM == \"NAME\"'" },
-	{ 0, "pid", REFUSED, "filter with -F '.*: common_pid == PID'" },
-	{ 0, "boundary", REFUSED, "page boundaries are not shown" },
-	{ 0, "debug", REFUSED, "page boundaries are not shown" },
-	{ 0, "kallsyms", REFUSED, "symbols come from the trace" },
 	{ 'G', NULL, REFUSED, "it belongs to --profile" },
 	{ 'H', NULL, REFUSED, "it belongs to --profile" },
 	{ 0 },
@@ -107,6 +120,8 @@ static struct error *list_contents(const struct report_args *args, struct trace 
 {
 	if (args->byte_order && !trace_repeats_file(trace))
 		list_byte_order(trace, out);
+	if (args->page_size && !trace_repeats_file(trace))
+		list_page_size(trace, out);
 	if (args->symbols)
 		TRY(list_symbols(trace, out));
 	if (args->kernel_strings)
@@ -142,9 +157,10 @@ static struct error *list_recording(const struct report_args *args, struct trace
 
 static bool wants_listing(const struct report_args *args)
 {
-	return args->byte_order || args->symbols || args->kernel_strings || args->event_names ||
-	       args->formats || args->format_pattern || args->check_events || lists_cpus(args) ||
-	       args->statistics || args->uname || args->version || args->latency;
+	return args->byte_order || args->page_size || args->symbols || args->kernel_strings ||
+	       args->event_names || args->formats || args->format_pattern || args->check_events ||
+	       lists_cpus(args) || args->statistics || args->uname || args->version ||
+	       args->latency;
 }
 
 static struct error *require_latency(const struct inputs *inputs)
@@ -231,6 +247,7 @@ static struct error *run(void *argument, char **operands, int *status)
 	(void)operands;
 	(void)status;
 	args->text.notifier = &notifier;
+	TRY(line_format_settle(&args->text.line_format));
 	TRY(inputs_open(&inputs, &args->input, &notifier));
 
 	auto_error struct error *err =
@@ -239,6 +256,8 @@ static struct error *run(void *argument, char **operands, int *status)
 	/* Where SIGPIPE is ignored, a reader that has seen enough is still no failure. */
 	if (err)
 		return error_errno(err) == EPIPE ? NULL : take_ptr(&err);
+	if (!wants_listing(args))
+		selection_warn_of_names(inputs.scan.selection, &args->input.selection, &notifier);
 	return inputs_check_whole(&inputs);
 }
 
@@ -264,6 +283,7 @@ const struct cli_command cmd_report = {
 	.groups =
 		(const struct cli_group[]){
 			{ "What to read", input_options, FIELD(input) },
+			{ "Only some tasks", task_options },
 			{ "Time", input_time_options, FIELD(input) },
 			{ "How to print", text_options },
 			{ "Instead of the events, print", listing_options },

@@ -145,7 +145,8 @@ static void take_nudge(int number)
 }
 
 struct error *stream_printer_create(struct stream_sink *stream_sink, int fd,
-				    const struct notifier *notifier, struct stream_printer **out)
+				    enum line_format line_format, const struct notifier *notifier,
+				    struct stream_printer **out)
 {
 	auto_close int ended_fd = eventfd(0, EFD_CLOEXEC);
 	struct stat status;
@@ -159,6 +160,7 @@ struct error *stream_printer_create(struct stream_sink *stream_sink, int fd,
 		return error_nomem();
 	*printer = (struct stream_printer){
 		.stream_sink = stream_sink,
+		.options.line_format = line_format,
 		.options.notifier = notifier,
 		.output = text_output_to(fd),
 		/* A pipe may mix a longer write with another process's. */

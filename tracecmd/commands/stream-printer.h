@@ -14,6 +14,7 @@ struct printing_outcome {
 
 /* Prints what comes through @stream_sink on @fd. @stream_sink and @notifier are borrowed. */
 must_check struct error *stream_printer_create(struct stream_sink *stream_sink, int fd,
+					       enum line_format line_format,
 					       const struct notifier *notifier,
 					       struct stream_printer **out);
 /* Readable once it has printed the last event, failed, or lost its reader. */

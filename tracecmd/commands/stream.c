@@ -8,6 +8,7 @@
 #include "commands/commands.h"
 #include "commands/stream-printer.h"
 #include "kernel/tracer.h"
+#include "options/line-format.h"
 #include "process/recorder.h"
 
 /* It is shorter than the watchdog's timeout, since the watchdog cannot say how many lines were
@@ -19,13 +20,15 @@ struct stream_args {
 	struct destination destination;
 	struct recorder recorder;
 	int fd;
+	enum line_format line_format;
 	struct stream_sink *stream_sink;
 	struct stream_printer *printer;
 };
 
 static const struct cli_option output_options[] = {
-	{ 0, "stderr", &cli_flag, offsetof(struct record_args, to_stderr), NULL,
+	{ 0, "stderr", &cli_flag, offsetof(struct stream_args, record.to_stderr), NULL,
 	  "print the events on stderr, so that stdout is the command's alone" },
+	LINE_FORMAT_OPTION(offsetof(struct stream_args, line_format)),
 
 	{ 'o', NULL, &cli_refused, 0, NULL, "a file; use record, or redirect the text" },
 	{ 0, "file-version", &cli_refused, 0, NULL, "a file's version; stream writes no file" },
@@ -53,7 +56,8 @@ static struct error *open_output(struct destination *destination, struct session
 
 	(void)session;
 	TRY(stream_sink_create(&args->stream_sink));
-	TRY(stream_printer_create(args->stream_sink, args->fd, notifier, &args->printer));
+	TRY(stream_printer_create(args->stream_sink, args->fd, args->line_format, notifier,
+				  &args->printer));
 	*out = stream_sink_base(args->stream_sink);
 	return NULL;
 }
@@ -127,6 +131,7 @@ static struct error *stream(void *arguments, char **command, int *status)
 	struct stream_args *args = arguments;
 	const struct ftrace_config *ftrace = &args->record.sources.ftrace;
 
+	TRY(line_format_settle(&args->line_format));
 	TRY(check_tracer(ftrace->top.tracer));
 	array_for_each(instance, &ftrace->instances)
 		TRY(check_tracer(instance->tracer));
@@ -161,7 +166,7 @@ const struct cli_command cmd_stream = {
 	.groups =
 		(const struct cli_group[]){
 			SOURCE_GROUPS(FIELD(record.sources)),
-			{ "The output", output_options, FIELD(record) },
+			{ "The output", output_options },
 			{ "The recorder", recorder_options, FIELD(record) },
 			{ 0 },
 		},

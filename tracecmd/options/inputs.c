@@ -2,6 +2,7 @@
 #include "options/inputs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
@@ -37,14 +38,118 @@ static struct input *current_input(struct input_args *args)
 	return args->current ? &args->files.items[args->current - 1] : &args->defaults;
 }
 
+static int current_index(const struct input_args *args)
+{
+	return args->current ? args->current - 1 : EVERY_TRACE;
+}
+
 static struct error *parse_filter(const char *text, void *field)
 {
 	struct input_args *args = field;
 
-	return array_append(
-		&args->selection.filters,
-		(struct filter_request){ text, args->negate,
-					 args->current ? args->current - 1 : EVERY_TRACE });
+	return array_append(&args->selection.filters,
+			    (struct filter_request){ text, args->negate, current_index(args) });
+}
+
+static struct error *read_pid(const char *text, struct task_request *request)
+{
+	int64_t pid;
+
+	TRY(error_advise(parse_integer(text, 0, INT32_MAX, &pid),
+			 "give pids such as 12,34, or a name with --comm"));
+	request->pid = pid;
+	return NULL;
+}
+
+static struct error *read_name(const char *text, struct task_request *request)
+{
+	const char *name = text + strspn(text, " \t");
+	size_t len = strlen(name);
+
+	while (len && strchr(" \t", name[len - 1]))
+		len--;
+	memcpy(request->name, name, MIN(len, sizeof(request->name) - 1));
+	return len ? NULL : error_new(ERR_USAGE, "a name is empty; give names such as sh,sleep");
+}
+
+static struct error *add_tasks(struct input_args *args, const char *text,
+			       struct error *(*read_one)(const char *, struct task_request *))
+{
+	auto_free char *list = strdup(text);
+
+	if (!list)
+		return error_nomem();
+	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
+		struct task_request request = { .trace_index = current_index(args) };
+
+		TRY(read_one(item, &request));
+		TRY(array_append(&args->selection.tasks, request));
+	}
+	return NULL;
+}
+
+struct error *input_args_parse_pids(const char *text, void *field)
+{
+	return add_tasks(field, text, read_pid);
+}
+
+struct error *input_args_parse_names(const char *text, void *field)
+{
+	return add_tasks(field, text, read_name);
+}
+
+static struct error *read_kallsyms(const char *path, struct buf *out)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "cannot open it");
+	for (ssize_t got = 1; got; out->len += got) {
+		char *at = buf_reserve(out, 64 * KiB);
+
+		if (!at)
+			return error_nomem();
+		if (out->len > MAX_SECTION_SIZE)
+			return error_new(ERR_LIMIT, "it is over the limit of %s",
+					 describe_size(MAX_SECTION_SIZE).text);
+		got = read(fd, at, 64 * KiB);
+		if (got < 0)
+			return error_os(errno, "cannot read it");
+	}
+	return NULL;
+}
+
+static struct error *check_kallsyms(struct buf *text)
+{
+	struct symbols *symbols;
+	size_t count;
+
+	TRY(symbols_parse(text, &symbols));
+
+	const struct symbol *list = symbols_list(symbols, &count);
+	bool has_addresses = count && list[count - 1].address;
+
+	symbols_free(symbols);
+	if (!count)
+		return error_new(ERR_USAGE,
+				 "it has no symbols; give a copy of /proc/kallsyms, or System.map");
+	return has_addresses ? NULL
+			     : error_new(ERR_USAGE,
+					 "all its addresses are 0; read /proc/kallsyms as root");
+}
+
+struct error *input_args_parse_kallsyms(const char *text, void *field)
+{
+	struct buf *symbols = &current_input(field)->symbols;
+	auto_buf struct buf kallsyms = { 0 };
+	const char *path;
+
+	TRY(cli_string.parse(text, (void *)&path));
+	TRY(error_wrap(read_kallsyms(path, &kallsyms), "%s", path));
+	buf_append(symbols, kallsyms.data, kallsyms.len);
+	buf_putc(symbols, '\n');
+	TRY(buf_check(symbols));
+	return error_wrap(check_kallsyms(&kallsyms), "%s", path);
 }
 
 static struct error *parse_offset(const char *text, void *field)
@@ -129,8 +234,12 @@ void input_args_spell_timeline(const struct input_args *args, struct buf *out)
 
 void input_args_release(struct input_args *args)
 {
+	array_for_each(file, &args->files)
+		buf_release(&file->symbols);
+	buf_release(&args->defaults.symbols);
 	free(args->files.items);
 	free(args->selection.filters.items);
+	free(args->selection.tasks.items);
 }
 
 static struct error *open_one(struct inputs *inputs, const struct input_args *args,
@@ -142,8 +251,13 @@ static struct error *open_one(struct inputs *inputs, const struct input_args *ar
 		.offset = file->has_offset ? file->offset : args->defaults.offset,
 		.hertz = file->hertz ? file->hertz : args->defaults.hertz,
 	};
+	const struct buf *symbols = file->symbols.len ? &file->symbols : &args->defaults.symbols;
+	size_t first = inputs->traces.count;
 
-	return trace_list_open(&inputs->traces, file->path, &correction, notifier);
+	TRY(trace_list_open(&inputs->traces, file->path, &correction, notifier));
+	for (size_t i = first; symbols->len && i < inputs->traces.count; i++)
+		catalog_add_symbols(inputs->traces.items[i]->catalog, symbols);
+	return NULL;
 }
 
 struct error *inputs_open(struct inputs *inputs, struct input_args *args,

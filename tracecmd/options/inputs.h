@@ -11,6 +11,7 @@ struct input {
 	int64_t offset;
 	bool has_offset;
 	uint64_t hertz;
+	struct buf symbols; /* the text of each --kallsyms */
 };
 
 struct input_args {
@@ -32,9 +33,16 @@ extern const struct cli_option input_time_options[];
 
 /* For -i, in a command that takes only some of input_options. @field is its struct input_args. */
 must_check struct error *input_args_parse_file(const char *text, void *field);
+/* The same for report's --pid, --comm and --kallsyms. */
+must_check struct error *input_args_parse_pids(const char *text, void *field);
+must_check struct error *input_args_parse_names(const char *text, void *field);
+must_check struct error *input_args_parse_kallsyms(const char *text, void *field);
 /* A file named without -i. */
 must_check struct error *input_args_add_file(struct input_args *args, const char *path);
-/* The same options, for the file at @index alone. Release @out even after a failure. */
+/*
+ * The same options, for the file at @index alone. Release @out even after a failure. It is not for
+ * a command that has those three.
+ */
 must_check struct error *input_args_pick(const struct input_args *args, size_t index,
 					 struct input_args *out);
 /* Appends, for a shell, the options that give the same files on the same clock. */

@@ -211,8 +211,9 @@ def test_a_users_own_plugin(flyrec, tmp_path, path):
     assert bodies(report("-N").stdout) == ["and the format"]
     assert bodies(report("-O", "mine:loud").stdout) == ["AT first/0x0 and the format"]
     assert bodies(report("-O", "loud=1").stdout) == ["AT first/0x0 and the format"]
-    refused = report("-O", "mine:quiet", status=None)
-    assert refused.returncode and "no plugin has the option 'mine:quiet'" in refused.stderr
+    ignored = report("-O", "mine:quiet")
+    assert ignored.stdout == report().stdout
+    assert "no plugin has the option 'mine:quiet', so it is ignored" in ignored.stderr
 
 
 def test_a_format_that_needs_the_kernel_prints_its_fields(flyrec, stock, path):

@@ -170,7 +170,6 @@ def test_formats_are_listed_and_checked(flyrec, tmp_path):
     (["--from", "2", "--to", "1"], "--from 2 is later than --to 1"),
     (["-r", "tock"], "-r: no event of the trace matches 'tock'; did you mean tick?"),
     (["-n", "("], "-n: '(' is not a regular expression"),
-    (["-O", "parnet"], "parnet"),
     (["-O", "parent=maybe"], "-O: parent takes 0 or 1, not 'maybe'"),
     (["--event", "tock"], "matches 'tock'"),
     (["--ts2secs", "0"], "--ts2secs: '0' is not between"),

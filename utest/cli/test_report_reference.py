@@ -61,14 +61,36 @@ def test_two_files(flyrec, shared):
     assert result.stdout.split("\n") == unpacked(kinds / "pair.txt.zst").split("\n")
 
 
-def without_flags(text):
-    """Debian's trace-cmd has that column only with -l."""
-    return re.sub(r"(\[\d{3}\])( \S{5}|-0x\w+)(?= )", r"\1", text).split("\n")
+def without_mistakes(text):
+    """Debian's trace-cmd has wrong letters for three states, and for a lazy reschedule."""
+    text = re.sub(r"(?<=\] )[WXZ](?= ==> )", lambda s: {"W": "I", "X": "Z", "Z": "X"}[s[0]], text)
+    return re.sub(r"(?m)^(.{8}-\d+ +\d+)X", r"\1.", text).split("\n")
+
+
+@pytest.mark.parametrize("name", [
+    *(f"kinds/{name}" for name in KINDS if name != "sched-zlib"),
+    *(f"public/{name}" for name in PUBLIC if "unparsed" not in name)])
+def test_the_older_lines_equal_trace_cmd_3_1s(flyrec, stock, shared, name):
+    path = shared / f"traces/{name}.dat"
+    ours = flyrec("report", path, env={"FLYREC_LINE_FORMAT": "3.1"}).stdout.split("\n")
+    theirs = stock("report", path).stdout
+    # LISA's kernels are old enough for the letters of Debian's trace-cmd to be right.
+    theirs = theirs.split("\n") if "lisa" in name else without_mistakes(theirs)
+    assert len(ours) == len(theirs) > 3
+    for our, their in zip(ours, theirs):
+        if GAVE_UP in their or " timer_start: " in their:
+            assert our.startswith(re.split(r"\[FAILED TO PARSE|flags=", their)[0])
+        else:
+            assert our == their
 
 
 @pytest.mark.parametrize("name, options", [
     ("kinds/function", "-O parent -O offset"),
     ("kinds/function", "--ts-diff"),
+    ("kinds/function_graph", "-l"),
+    ("kinds/function_graph", "-R"),
+    ("kinds/function_graph", "-l -R"),
+    ("kinds/function", "--raw-ts"),
     ("kinds/function_graph", "--ts-diff"),
     ("kinds/function_graph", "-t -O tailprint -O depth"),
     ("kinds/function_graph", "-N"),
@@ -78,6 +100,7 @@ def without_flags(text):
     ("kinds/sched-v6", "--stat"),
     ("kinds/sched-v6", "-f"),
     ("kinds/sched-v6", "-E"),
+    ("kinds/sched-v6", "-p"),
     ("kinds/sched-v6", "--uname"),
     ("public/lisa-arm64-sched-load", "-n sched_switch --align-ts --cpu 1,3"),
     ("public/lisa-arm64-sched-load", "--events"),
@@ -85,9 +108,27 @@ def without_flags(text):
 ])
 def test_options_agree_with_trace_cmd(flyrec, stock, shared, name, options):
     args = ["report", "-i", shared / f"traces/{name}.dat", *options.split()]
-    ours = without_flags(flyrec(*args).stdout)
-    assert len(ours) > 3
-    assert ours == without_flags(stock(*args).stdout)
+    ours = flyrec(*args, "--line-format", "3.1").stdout
+    assert ours.count("\n") > 2 or options == "-p"
+    theirs = stock(*args).stdout
+    assert ours.split("\n") == (without_mistakes(theirs) if options == "-l" else theirs.split("\n"))
+
+
+@pytest.mark.parametrize("name, options", [
+    ("sched-v6", "--pid 0,20 --pid 144"),
+    ("sched-v6", "--comm hackbench"),
+    ("sched-v6", "--comm rcu_preempt,rcuc/1 --pid 144 -F sched/sched_switch"),
+    ("sched-v6", "-v -F sched/sched_switch --pid 20"),
+    ("sched-v6", "--debug"),
+    ("instances", "--boundary"),
+    ("lost", "--boundary"),
+    ("function_graph", "--boundary"),
+])
+def test_options_agree_with_trace_cmd_3_4(flyrec, newest_stock, shared, name, options):
+    args = ["report", *options.split(), shared / f"traces/kinds/{name}.dat"]
+    ours = flyrec(*args).stdout.split("\n")
+    assert len(ours) > 10
+    assert ours == newest_stock(*args).stdout.split("\n")
 
 
 @pytest.mark.parametrize("name", ["rt-hog", "sched-v6"])

@@ -11,9 +11,15 @@ import pytest
     ("-e sched --compression zstd", "stream writes no file"),
     ("-e sched -N host:1", "-N: flyrec does not have"),
     ("-e sched --user nobody", "--user: there is no command"),
+    ("-e sched --line-format 3", "--line-format: '3' is not a line format"),
     ("", "-e"),
 ])
 def test_mistakes_are_named(flyrec, args, words):
     result = flyrec("stream", *args.split(), status=2)
     assert words in result.stderr
     assert result.stdout == ""
+
+
+def test_a_bad_line_format_in_the_environment_is_named(flyrec):
+    result = flyrec("stream", "-p", "wakeup", env={"FLYREC_LINE_FORMAT": "old"}, status=2)
+    assert "FLYREC_LINE_FORMAT: 'old' is not a line format" in result.stderr

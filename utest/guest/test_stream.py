@@ -53,7 +53,10 @@ def test_the_lines_are_those_of_a_report_of_the_same_events(machine, flyrec):
         work='taskset 1 count-calls 1000 500 & taskset 2 count-calls 1000 500
               task-storm children 150; task-storm names "a b"; wait'
         flyrec stream -C mono "${events[@]}" -F -c sh -c "$work" >text
+        FLYREC_LINE_FORMAT=3.1 flyrec stream "${CALLS[@]}" -F count-calls 1 >old
         record -C mono "${events[@]}" -F -c sh -c "$work" """)
+    assert re.fullmatch(r" *count-calls-\d+ +\[\d+\] +[\d.]+: sys_enter_lseek: .*\n",
+                        machine.text("old"))
 
     def without_numbers(text):
         return Counter(re.sub(r"-\d+ +\[\d+\] \S{5,7} +[\d.]+", "", line)

@@ -32,6 +32,7 @@ class Id(enum.IntEnum):
     VERSION = 9
     TRACEID = 11
     TIME_SHIFT = 12
+    GUEST = 13
     TSC2NSEC = 14
     STRINGS = 15
     HEADER_INFO = 16

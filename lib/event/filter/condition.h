@@ -38,6 +38,10 @@ must_check struct error *condition_check_use(const struct condition *condition, 
 					     struct operand operand);
 bool condition_compares_text(const struct condition *condition, size_t slot);
 
+/* Appends it, less the parts that fields which are absent from @operands have decided. */
+void condition_describe(const struct condition *condition, const struct operand *operands,
+			struct buf *out);
+
 struct chosen_format {
 	struct catalog *catalog;
 	const struct event_format *format;

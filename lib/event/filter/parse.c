@@ -56,6 +56,14 @@ static const struct infix {
 	{ "%", NODE_REMAINDER, PRODUCT },
 };
 
+const char *infix_text(enum node_kind kind)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(infixes); i++)
+		if (infixes[i].kind == kind)
+			return infixes[i].text;
+	return "?";
+}
+
 struct filter_parser {
 	struct condition *condition;
 	const char *at;

@@ -61,6 +61,9 @@ struct condition {
 	struct arena arena;
 };
 
+/* parse.c: the operator of a node with two operands. */
+const char *infix_text(enum node_kind kind);
+
 /* evaluate.c */
 bool operand_is_text(struct operand operand);
 bool node_holds(const struct filter_node *node, const struct subject *subject);

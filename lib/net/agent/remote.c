@@ -16,6 +16,7 @@
 #include <sys/eventfd.h>
 
 #include "base/lines.h"
+#include "format/guest-option.h"
 #include "net/agent/remote-internal.h"
 #include "net/transport/sockets.h"
 #include "net/transport/ssh.h"
@@ -250,14 +251,8 @@ static struct error *add_guest_option(const struct remote *remote, struct metada
 {
 	auto_buf struct buf body = { 0 };
 
-	encode_string(&body, remote->config->name);
-	encode_u64(&body, remote->trace_id, false);
-	encode_u32(&body, remote->cpus, false);
-	for (uint32_t cpu = 0; cpu < remote->cpus; cpu++) {
-		encode_u32(&body, cpu, false);
-		/* No task of ours is known to run it. */
-		encode_u32(&body, UINT32_MAX, false);
-	}
+	guest_option_encode(remote->config->name, remote->trace_id, NULL, remote->cpus, false,
+			    &body);
 	TRY(buf_check(&body));
 	return metadata_add_option(metadata, ID_GUEST, body.data, body.len);
 }

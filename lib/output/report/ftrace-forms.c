@@ -102,7 +102,10 @@ struct error *ftrace_form_init(struct ftrace_form *form, struct catalog *catalog
 		.return_address = event_format_field(format, "retaddr"),
 		.callers = event_format_field(format, "caller"),
 	};
-	TRY(argument_reader_init(&form->arguments, catalog, format));
+	if (options->only_names)
+		form->result = form->return_address = NULL;
+	else
+		TRY(argument_reader_init(&form->arguments, catalog, format));
 	return catalog_symbols(catalog, &form->symbols);
 }
 

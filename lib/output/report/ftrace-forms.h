@@ -16,6 +16,7 @@ struct ftrace_form_options {
 	bool no_results;
 	bool decimal_results;
 	bool hex_results;
+	bool only_names; /* as trace-cmd 3.1: no arguments, return values or return addresses */
 };
 
 /* @text is [PLUGIN:]NAME[=VALUE]. It is no error if it names none of these. */

@@ -67,6 +67,7 @@ struct error *line_rules_init(struct line_rules *rules, struct trace *const *tra
 			      const struct report_options *options)
 {
 	*rules = (struct line_rules){ .options = options };
+	rules->ftrace.only_names = options->line_format == LINES_3_1;
 	TRY(error_wrap(add_patterns(&rules->raw, options->raw_events, traces, count), "-r"));
 	return error_wrap(add_patterns(&rules->no_plugin, options->no_plugin_events, traces, count),
 			  "-n");
@@ -78,11 +79,26 @@ void line_rules_release(struct line_rules *rules)
 	release_patterns(&rules->no_plugin);
 }
 
+/* As in trace-cmd, an unknown option is no failure: its plugin may be on another machine only. */
+static struct error *set_plugin_option(struct line_types *line_types, const char *option)
+{
+	auto_error struct error *err = printers_set_option(line_types->printers, option);
+
+	if (err && error_kind(err) != ERR_USAGE)
+		return error_wrap(take_ptr(&err), "-O");
+	if (err && !line_types->trace_index)
+		notify(line_types->rules->options->notifier, NOTICE_WARNING,
+		       "-O: %s, so it is ignored; 'flyrec options' lists the options",
+		       error_message(err));
+	return NULL;
+}
+
 struct error *line_types_init(struct line_types *line_types, struct scan *scan, size_t trace_index,
 			      struct line_rules *rules)
 {
 	const struct report_options *options = rules->options;
 	struct printer_options printing = { .plugins = options->plugins,
+					    .hides_addresses = options->line_format == LINES_3_1,
 					    .notifier = options->notifier };
 
 	*line_types = (struct line_types){ scan, trace_index, rules };
@@ -93,9 +109,7 @@ struct error *line_types_init(struct line_types *line_types, struct scan *scan, 
 
 		TRY(error_wrap(ftrace_form_option_set(&rules->ftrace, option, &is_built_in), "-O"));
 		if (!is_built_in)
-			TRY(error_advise(
-				error_wrap(printers_set_option(line_types->printers, option), "-O"),
-				"the built-in options are parent, indent, offset, tailprint, depth, retval-skip, retval-dec and retval-hex, each =0 or =1"));
+			TRY(set_plugin_option(line_types, option));
 	}
 	return NULL;
 }
@@ -103,6 +117,7 @@ struct error *line_types_init(struct line_types *line_types, struct scan *scan, 
 void line_types_release(struct line_types *line_types)
 {
 	printers_free(line_types->printers);
+	guest_symbols_release(&line_types->guests);
 	arena_release(&line_types->arena);
 	index_map_release(&line_types->by_event);
 }
@@ -223,15 +238,35 @@ struct error *line_rules_teach_names(void *context, const struct event_format *f
 	return NULL;
 }
 
+/* In trace-cmd, it is the kvm plugin that names the guest's functions. */
+static struct error *add_guest_symbols(struct line_types *line_types, struct line_type *type,
+				       const struct event_format *format)
+{
+	const struct scan *scan = line_types->scan;
+
+	type->guest_address = guest_address_field(format);
+	if (!type->guest_address)
+		return NULL;
+	TRY(guest_symbols_load(&line_types->guests, scan->traces[line_types->trace_index],
+			       scan->traces, scan->trace_count));
+	type->guests = &line_types->guests;
+	if (type->guests->by_pid.count)
+		type->form = FORM_GUEST_ADDRESS;
+	return NULL;
+}
+
 static struct error *choose_form(struct line_types *line_types, struct line_type *type,
 				 const struct event_format *format)
 {
 	enum plugin_choice plugins = line_types->rules->options->plugins;
 	const struct trace *trace = line_types->scan->traces[line_types->trace_index];
-	enum line_form form = wanted_form(format, plugins, trace->user_names.list.count);
+	bool is_3_1 = line_types->rules->options->line_format == LINES_3_1;
+	enum line_form form = wanted_form(format, plugins, !is_3_1 && trace->user_names.list.count);
 	enum print_style style;
 
 	TRY(choose_style(line_types->rules, format, &style));
+	if (style == PRINT_USUAL && plugins == PLUGINS_ALL)
+		TRY(add_guest_symbols(line_types, type, format));
 	/* Whatever its own style, an exit's fields serve to fold a leaf. */
 	if (form != FORM_PRINTER)
 		TRY(ftrace_form_init(&type->ftrace, catalog_of(line_types), format,

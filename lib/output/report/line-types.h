@@ -4,6 +4,7 @@
 
 #include "event/event-pattern.h"
 #include "output/report/ftrace-forms.h"
+#include "output/report/guest-symbols.h"
 #include "output/report/report.h"
 
 /* So many bytes can be copied from any type's heading, whatever its length. */
@@ -11,7 +12,8 @@
 
 enum line_form {
 	FORM_PRINTER,
-	FORM_UNKNOWN, /* the file has no format for it */
+	FORM_GUEST_ADDRESS, /* the printer's text, with a guest's symbol in it */
+	FORM_UNKNOWN,	    /* the file has no format for it */
 	FORM_FUNCTION,
 	FORM_FUNCTION_REPEATS,
 	FORM_KERNEL_STACK,
@@ -35,6 +37,8 @@ struct line_type {
 
 	struct ftrace_form ftrace;
 	const struct line_type *graph_exit; /* what closes an entry, if the file has it */
+	const struct event_field *guest_address;
+	const struct guest_symbols *guests;
 	uint32_t id;
 };
 
@@ -64,6 +68,7 @@ struct line_types {
 	size_t trace_index;
 	struct line_rules *rules;
 	struct printers *printers;
+	struct guest_symbols guests;
 	struct arena arena;
 	struct index_map by_event; /* by event type */
 };

@@ -24,6 +24,14 @@ struct error *stream_style_init(struct stream_style *style, const struct cpu_str
 		.trace = stream->trace,
 		.time = { stream->trace->correction.shown_in_seconds, options->nanoseconds },
 	};
+	style->flags_column = options->raw ? FLAGS_NUMBER : FLAGS_LETTERS;
+	style->resched_flags = TRACE_FLAG_NEED_RESCHED_LAZY | TRACE_FLAG_NEED_RESCHED;
+	/* trace-cmd 3.1 has flags only in the latency format, and no letter for a lazy reschedule.
+	 */
+	if (options->line_format == LINES_3_1) {
+		style->flags_column = options->latency_format ? style->flags_column : FLAGS_NONE;
+		style->resched_flags = TRACE_FLAG_NEED_RESCHED;
+	}
 	/* Where a file does not name its clock, trace-cmd's differences are in nanoseconds. */
 	style->delta_unit = style->time.in_seconds && !options->nanoseconds &&
 					    trace_file_option(stream->trace->file, ID_TRACECLOCK)
@@ -92,8 +100,7 @@ static char *put_flags(char *at, const struct report_line *line, struct common_f
 	bool swap = line->stream->trace->swap;
 
 	*at++ = ".d"[common.flags & TRACE_FLAG_IRQS_OFF];
-	*at++ = ".LNN"[(common.flags & (TRACE_FLAG_NEED_RESCHED_LAZY | TRACE_FLAG_NEED_RESCHED)) /
-		       TRACE_FLAG_NEED_RESCHED_LAZY];
+	*at++ = ".LNN"[(common.flags & line->stream->resched_flags) / TRACE_FLAG_NEED_RESCHED_LAZY];
 	*at++ = ".hsH"[(common.flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ)) /
 		       TRACE_FLAG_HARDIRQ];
 	*at++ = ".123456789abcdef"[common.preempt_count & 15];
@@ -140,18 +147,19 @@ static char *put_delta(char *at, const struct report_line *line)
 	return MAX(end, at + DELTA_WIDTH) + 1;
 }
 
-static char *put_prefix(char *at, struct line_writer *writer, const struct report_line *line)
+static always_inline char *put_prefix(char *at, struct line_writer *writer,
+				      const struct report_line *line)
 {
 	const struct report_options *options = writer->options;
 	struct common_fields common = trace_common_fields(line->stream->trace, &line->event.record);
 
 	at = put_kept_task(at, writer, line->task, common.pid);
 	at = put_padded(at, line->stream->cpu, line->stream->cpu_len, STREAM_TEXT_PADDED);
-	if (options->raw) {
-		at = put_hex(put_literal(at, "-0x"), common.flags);
-	} else {
+	if (likely(line->stream->flags_column == FLAGS_LETTERS)) {
 		*at = ' ';
 		at = put_flags(at + !options->latency_format, line, common);
+	} else if (line->stream->flags_column == FLAGS_NUMBER) {
+		at = put_hex(put_literal(at, "-0x"), common.flags);
 	}
 	if (line->stream->time.in_seconds)
 		at = put_seconds(at, writer, line->event.record.ts);
@@ -178,6 +186,25 @@ static void put_unknown(const struct report_line *line, struct buf *out)
 	}
 }
 
+static always_inline void put_printed(const struct report_line *line, struct buf *out)
+{
+	line->type->printer->print(line->type->printer, &line->event.record, out);
+	if (out->len && out->data[out->len - 1] == '\n')
+		out->len--;
+}
+
+static void put_with_guest_symbol(const struct report_line *line, struct buf *out)
+{
+	const struct line_type *type = line->type;
+	size_t start = out->len;
+
+	put_printed(line, out);
+	guest_symbols_annotate(
+		type->guests, line->event.pid,
+		field_bits(type->guest_address, &line->event.record, line->event.type->swap), out,
+		start);
+}
+
 void put_line_body(const struct report_line *line, struct buf *out)
 {
 	const struct line_type *type = line->type;
@@ -185,11 +212,12 @@ void put_line_body(const struct report_line *line, struct buf *out)
 
 	switch (type->form) {
 	case FORM_PRINTER:
-		type->printer->print(type->printer, record, out);
-		if (out->len && out->data[out->len - 1] == '\n')
-			out->len--;
+		put_printed(line, out);
 		if (unlikely(line->has_detail))
 			put_wait(line->detail, out);
+		break;
+	case FORM_GUEST_ADDRESS:
+		put_with_guest_symbol(line, out);
 		break;
 	case FORM_UNKNOWN:
 		put_unknown(line, out);
@@ -271,14 +299,30 @@ static void escape_newlines(struct buf *out, size_t from)
 			buf_putc(out, text.data[i]);
 }
 
-void put_line(struct line_writer *writer, const struct report_line *line, struct buf *out)
+static void put_page_start(const struct report_options *options, uint32_t cpu,
+			   const struct record_place *place, struct buf *out)
+{
+	buf_printf(out, "CPU:%u [SUBBUFFER START]", cpu);
+	if (options->show_places && place->page_offset)
+		buf_printf(out, " [%" PRIu64 ":0x%" PRIx64 "]", place->page_ts, place->page_offset);
+	else if (options->show_places)
+		buf_printf(out, " [%" PRIu64 "]", place->page_ts);
+	buf_putc(out, '\n');
+}
+
+/* What precedes the event's own text. */
+static always_inline void put_label_and_loss(const struct report_line *line, struct buf *out)
 {
 	if (line->stream->label.len)
 		buf_append(out, line->stream->label.data, line->stream->label.len);
 	/* As in trace-cmd, a loss takes the label, and leaves its event with none. */
 	if (unlikely(line->event.record.lost))
 		put_loss(&line->event.record, out);
+}
 
+static always_inline void put_event(struct line_writer *writer, const struct report_line *line,
+				    struct buf *out)
+{
 	char *at = buf_reserve(out, PREFIX_ROOM + line->type->heading_len + HEADING_PADDED);
 
 	if (!at)
@@ -290,5 +334,24 @@ void put_line(struct line_writer *writer, const struct report_line *line, struct
 	put_line_body(line, out);
 	if (unlikely(may_have_newline_in_name(line)))
 		escape_newlines(out, body);
+}
+
+void put_line(struct line_writer *writer, const struct report_line *line, struct buf *out)
+{
+	put_label_and_loss(line, out);
+	put_event(writer, line, out);
+	buf_putc(out, '\n');
+}
+
+void put_placed_line(struct line_writer *writer, const struct report_line *line,
+		     const struct record_place *place, struct buf *out)
+{
+	put_label_and_loss(line, out);
+	if (place->is_first)
+		put_page_start(writer->options, line->event.record.cpu, place, out);
+	put_event(writer, line, out);
+	if (writer->options->show_places)
+		buf_printf(out, " [%u:0x%x:%u]", place->delta, place->offset,
+			   line->event.record.size);
 	buf_putc(out, '\n');
 }

@@ -2,17 +2,26 @@
 /* One line of the report, from an event and from what the events before it decided. */
 #pragma once
 
+#include "format/cpu-reader.h"
 #include "output/report/labels.h"
 #include "output/report/line-types.h"
 
 /* So many bytes can be copied from any stream's text, whatever its length. */
 #define STREAM_TEXT_PADDED 16
 
+enum flags_column {
+	FLAGS_LETTERS,
+	FLAGS_NUMBER, /* -R */
+	FLAGS_NONE,
+};
+
 /* What all the lines of a stream share. */
 struct stream_style {
 	struct buf label;
 	char cpu[STREAM_TEXT_PADDED];
 	uint8_t cpu_len;
+	uint8_t resched_flags; /* those that have a letter */
+	enum flags_column flags_column;
 	struct time_format time;
 	uint64_t delta_unit;
 	const struct trace *trace;
@@ -57,5 +66,8 @@ struct line_writer {
 };
 
 void put_line(struct line_writer *writer, const struct report_line *line, struct buf *out);
+/* The same, for --boundary and --debug. */
+void put_placed_line(struct line_writer *writer, const struct report_line *line,
+		     const struct record_place *place, struct buf *out);
 /* Only what follows the event's name, with no newline. */
 void put_line_body(const struct report_line *line, struct buf *out);

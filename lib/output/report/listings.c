@@ -16,6 +16,12 @@ void list_byte_order(const struct trace *trace, struct buf *out)
 		   HOST_IS_BIG_ENDIAN ? "big" : "little");
 }
 
+void list_page_size(const struct trace *trace, struct buf *out)
+{
+	buf_printf(out, "file page size is %u, and host page size is %ld\n", trace->file->page_size,
+		   sysconf(_SC_PAGESIZE));
+}
+
 struct error *list_symbols(struct trace *trace, struct buf *out)
 {
 	const struct symbols *symbols;

@@ -5,6 +5,7 @@
 #include "timeline/timeline.h"
 
 void list_byte_order(const struct trace *trace, struct buf *out);
+void list_page_size(const struct trace *trace, struct buf *out);
 must_check struct error *list_symbols(struct trace *trace, struct buf *out);
 must_check struct error *list_kernel_strings(struct trace *trace, struct buf *out);
 must_check struct error *list_event_names(const struct trace *trace, struct buf *out);

@@ -36,7 +36,8 @@ struct report {
 	ARRAY(struct line_types) line_types; /* by file */
 	ARRAY(struct report_stream) streams; /* by stream */
 	struct wakeups wakeups;
-	bool notes_times; /* for --ts-diff or --ts-check */
+	bool notes_places; /* for --boundary or --debug */
+	bool notes_more;   /* for those, --ts-diff or --ts-check */
 	bool has_previous;
 	uint64_t previous_ts;
 	uint64_t hidden_losses;
@@ -51,6 +52,7 @@ struct report_batch {
 	struct buf text;
 	struct line_writer writer;
 	struct report_line lines[BATCH_LINES];
+	struct record_place places[BATCH_LINES]; /* only if the report notes them */
 };
 
 /* For -w, which copies trace-cmd's answer and so does not use the analysis. */
@@ -81,16 +83,24 @@ static struct error *note_call(struct report_stream *stream, struct report_line 
 }
 
 /* An entry whose exit comes next in its buffer is a leaf, and the two make one line. */
-static void fold_leaf(struct timeline *timeline, struct report_line *line)
+static void fold_leaf(const struct report *report, struct report_line *line)
 {
+	struct timeline *timeline = report->scan->timeline;
 	const struct line_type *entry = line->type, *exit = entry->graph_exit;
 	const struct cpu_stream *stream = line->event.stream;
 	bool swap = stream->trace->swap;
 	uint64_t function = field_bits(entry->ftrace.function, &line->event.record, swap);
 	struct record next;
+	const struct cpu_stream *following = exit ? timeline_peek(timeline, &next) : NULL;
 
-	/* trace-cmd folds only within one CPU. After a loss, the exit may be another call's. */
-	if (!exit || timeline_peek(timeline, &next) != stream || next.lost)
+	/*
+	 * trace-cmd 3.4 folds only within one CPU. 3.1 also follows a task to another, which is
+	 * wrong for pid 0, since each CPU has its own. After a loss, the exit may be another
+	 * call's.
+	 */
+	if (!following || next.lost ||
+	    (following != stream &&
+	     !(report->options->line_format == LINES_3_1 && line->event.pid)))
 		return;
 
 	struct common_fields common = trace_common_fields(stream->trace, &next);
@@ -144,13 +154,17 @@ static struct error *add_line(struct report *report, struct report_batch *batch,
 	line->task = find_task(report, stream, &line->event);
 	line->has_detail = false;
 	line->detail = 0;
-	if (unlikely(report->notes_times))
+	if (unlikely(report->notes_more)) {
 		note_time(report, stream, line);
+		if (report->notes_places)
+			timeline_stream_place(report->scan->timeline, line->event.stream->index,
+					      &batch->places[batch->count]);
+	}
 	batch->count++;
 	if (line->type->form == FORM_FUNCTION)
 		return note_call(stream, line);
 	if (line->type->form == FORM_GRAPH_ENTRY)
-		fold_leaf(report->scan->timeline, line);
+		fold_leaf(report, line);
 	return unlikely(report->options->wakeups) ? measure_wait(&report->wakeups, line) : NULL;
 }
 
@@ -184,14 +198,18 @@ static struct error *fill_batch(void *context, void *argument, bool *last)
 }
 
 /* Returns whether that was all of them. */
-static bool put_lines(struct report_batch *batch, struct buf *text)
+static always_inline bool put_lines(struct report_batch *batch, bool are_placed, struct buf *text)
 {
 	while (batch->written < batch->count && text->len < BATCH_TEXT_SIZE) {
 		struct report_line *line = &batch->lines[batch->written++];
 
 		line->event.record.data = (const uint8_t *)batch->data.data + batch->data_written;
 		batch->data_written += line->event.record.size;
-		put_line(&batch->writer, line, text);
+		if (are_placed)
+			put_placed_line(&batch->writer, line, &batch->places[batch->written - 1],
+					text);
+		else
+			put_line(&batch->writer, line, text);
 	}
 	return batch->written == batch->count;
 }
@@ -201,7 +219,8 @@ static void format_batch(void *context, void *argument, bool *done)
 	const struct report *report = context;
 	struct report_batch *batch = argument;
 
-	*done = put_lines(batch, &batch->text);
+	*done = report->notes_places ? put_lines(batch, true, &batch->text)
+				     : put_lines(batch, false, &batch->text);
 	text_output_escape(report->output, &batch->text);
 }
 
@@ -226,7 +245,9 @@ static struct error *prepare(struct report *report, const struct labels *labels)
 	struct scan *scan = report->scan;
 
 	TRY(line_rules_init(&report->rules, scan->traces, scan->trace_count, report->options));
-	report->notes_times = report->options->show_deltas || report->options->check_order;
+	report->notes_places = report->options->show_pages || report->options->show_places;
+	report->notes_more = report->notes_places || report->options->show_deltas ||
+			     report->options->check_order;
 	scan->learns_names_from = line_rules_teach_names;
 	scan->context = &report->rules;
 	for (size_t i = 0; i < scan->trace_count; i++) {
@@ -272,6 +293,11 @@ struct error *report_events(struct scan *scan, const struct report_options *opti
 	auto_buf struct buf text = { 0 };
 
 	TRY(prepare(&report, &labels));
+	if (options->show_filters)
+		selection_describe(scan->selection, &text);
+	for (size_t i = 0; options->show_places && i < scan->trace_count; i++)
+		if (!trace_repeats_file(scan->traces[i]))
+			buf_printf(&text, "version = %d\n", scan->traces[i]->file->version);
 	for (size_t i = 0; i < scan->trace_count; i++)
 		put_cpu_count(&labels, scan->traces[i], &text);
 	TRY(text_output_flush(output, &text));
@@ -328,7 +354,7 @@ struct error *live_report_next(struct live_report *live, struct buf *text, bool 
 		live->batch_is_last = false;
 		TRY(fill_batch(&live->report, &live->batch, &live->batch_is_last));
 	}
-	*has_run_out = put_lines(&live->batch, text) && live->batch_is_last;
+	*has_run_out = put_lines(&live->batch, false, text) && live->batch_is_last;
 	return buf_check(text);
 }
 

@@ -11,13 +11,24 @@ struct option_words {
 	size_t count;
 };
 
+/* Whose lines to print: a version of trace-cmd's. */
+enum line_format {
+	LINES_DEFAULT, /* the same as 3.4 */
+	LINES_3_1,
+	LINES_3_4,
+};
+
 struct report_options {
+	enum line_format line_format;
 	bool nanoseconds;    /* -t */
 	bool latency_format; /* -l */
 	bool raw;	     /* -R */
 	bool wakeups;	     /* -w */
 	bool show_deltas;    /* --ts-diff */
 	bool check_order;    /* --ts-check */
+	bool show_pages;     /* --boundary */
+	bool show_places;    /* --debug */
+	bool show_filters;   /* -T */
 	enum plugin_choice plugins;
 	struct option_words raw_events;	      /* -r */
 	struct option_words no_plugin_events; /* -n */
