@@ -4,6 +4,7 @@
  * and the architecture's own. An exit closes the handler with its number, and any above it have
  * lost their exits. Softirqs do not nest, so one at most is open, in its task or on its CPU.
  */
+#include "analysis/softirq-names.h"
 #include "analysis/trackers.h"
 #include "base/words.h"
 
@@ -52,14 +53,8 @@ static void name_vector(const struct scan_event *event, struct buf *out)
 
 static void name_softirq(const struct scan_event *event, struct buf *out)
 {
-	static const char *const names[] = { "HI",	 "TIMER",   "NET_TX", "NET_RX",	 "BLOCK",
-					     "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU" };
-	uint32_t number = event_int(event, IRQ_NUMBER);
-
-	if (number < ARRAY_SIZE(names))
-		buf_printf(out, "softirq %s", names[number]);
-	else
-		buf_printf(out, "softirq %u", number);
+	buf_puts(out, "softirq ");
+	put_softirq_name(event_int(event, IRQ_NUMBER), out);
 }
 
 /* Whether @open is for another instance to close, so that this stream's event only repeats it. */

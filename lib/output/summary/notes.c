@@ -2,6 +2,7 @@
 /* The totals, and the sentences that say whether the trace is whole and what was left out. */
 #include "analysis/losses.h"
 #include "output/summary/section.h"
+#include "output/wholeness.h"
 #include "output/words.h"
 
 /* A quiet instance says nothing about its CPU, so a CPU goes by all its buffers together. */
@@ -32,71 +33,16 @@ static struct error *narrow_common_window(struct summary *summary, const struct 
 	return NULL;
 }
 
-static void put_losses(struct summary *summary, struct buf *note)
-{
-	uint64_t unmarked = 0, overwritten = 0;
-	bool is_exact = true;
-
-	for (size_t i = 0; i < summary->scan->trace_count; i++) {
-		const struct trace *trace = summary->scan->traces[i];
-
-		if (trace_repeats_file(trace))
-			continue;
-		unmarked += count_unmarked_losses(trace->file);
-		overwritten += count_overwritten(trace->file);
-	}
-	for (const struct stream_state *stream = summary->analysis->streams;
-	     stream < summary->analysis->streams + summary->analysis->stream_count; stream++)
-		is_exact &= !stream->has_uncounted_loss;
-	if (lacks_only_its_end(summary->analysis))
-		buf_puts(
-			note,
-			" Tracing was switched off before the recording ended; no event was lost until then.");
-	else if (summary->gaps && summary->lost)
-		buf_printf(note, " %s%s lost, in %s.", is_exact ? "" : "Over ",
-			   counted(summary->lost, "event was", "events were").text,
-			   counted(summary->gaps, "gap", "gaps").text);
-	else if (summary->gaps)
-		buf_printf(note, " Events were lost, in %s.",
-			   counted(summary->gaps, "gap", "gaps").text);
-	if (unmarked)
-		buf_printf(note,
-			   " The kernel dropped %s without marking where, so figures may be off.",
-			   counted(unmarked, "event", "events").text);
-	else if (!is_exact && overwritten > summary->lost)
-		buf_printf(note, " The kernel counted %s in the whole recording.",
-			   count_words(overwritten).text);
-	if (summary->analysis->across_gaps)
-		buf_printf(note, " %s left out.",
-			   counted(summary->analysis->across_gaps, "interval that crosses a gap is",
-				   "intervals that cross a gap are")
-				   .text);
-}
-
 static struct error *say_whether_whole(struct summary *summary)
 {
 	auto_buf struct buf faults = { 0 };
 
-	for (size_t i = 0; i < summary->scan->trace_count; i++) {
-		const struct trace_file *file = summary->scan->traces[i]->file;
-		const char *cut = trace_file_cut_reason(file);
-		const struct trace_option *unrecorded = trace_file_option(file, ID_UNRECORDED);
-
-		if (file->incomplete)
-			buf_printf(&faults, " %s is cut short or damaged.", file->path);
-		if (cut)
-			buf_printf(&faults, " The end of %s is missing: %.1000s.", file->path, cut);
-		if (unrecorded)
-			buf_printf(&faults, " The recorder warned: %.1100s.",
-				   (const char *)unrecorded->data);
-	}
-	put_losses(summary, &faults);
+	put_trace_faults(summary->analysis, summary->analysis->across_gaps, &faults);
 	TRY(buf_check(&faults));
 	summary->is_whole = !faults.len;
 	if (summary->is_whole)
 		return add_note(summary, "The trace is whole: no event was lost.");
-	return add_note(summary,
-			summary_text(summary, "THE TRACE IS NOT WHOLE.%s", buf_string(&faults)));
+	return add_note(summary, summary_text(summary, NOT_WHOLE "%s", buf_string(&faults)));
 }
 
 /*
