@@ -33,6 +33,7 @@ static const struct cli_command *const commands[] = {
 	&cmd_extract,
 	&cmd_check_events,
 	&cmd_stream,
+	&cmd_profile,
 	&cmd_start,
 	&cmd_set,
 	&cmd_stop,
@@ -52,7 +53,6 @@ static const struct cli_command *const commands[] = {
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
 	"attach",
-	"profile",
 	"setup-guest",
 	"sqlhist",
 };

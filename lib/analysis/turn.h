@@ -36,3 +36,19 @@ static always_inline must_check struct error *analysis_take_turn(struct analysis
 	}
 	return NULL;
 }
+
+/*
+ * After a live timeline has been extended, which may have brought a loss up next in any stream.
+ * False if that has ended the scan.
+ */
+static inline must_check bool analysis_resume(struct analysis *analysis)
+{
+	analysis->latest = NULL;
+	for (size_t i = 0; i < analysis->stream_count; i++) {
+		struct stream_state *stream = &analysis->streams[i];
+
+		if (!stream->coverage.open_gaps && gap_follows(stream) && !gap_begin(stream))
+			return false;
+	}
+	return true;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/cpu-set.h"
+#include "event/hook.h"
 #include "kernel/probes/spec.h"
 #include "session/source.h"
 #include "sources/ftrace/event-sets.h"
@@ -26,6 +27,8 @@ struct ftrace_buffer_config {
 	/* The presets' bits of enum event_set. The events add to those, or take some back. */
 	unsigned int event_sets;
 	ARRAY(struct ftrace_event_config) events;
+	bool is_profiled;	  /* until ftrace_config_expand_profile() */
+	struct event_hooks hooks; /* that adds their events */
 	const char *tracer;
 	struct ftrace_words options; /* as trace_options takes them: NAME or noNAME */
 	struct ftrace_words functions;
@@ -87,6 +90,7 @@ struct ftrace_config {
 
 	unsigned int *found_sets; /* optional; the setup adds each event set that has an event on */
 
+	bool profiles_only_named; /* a profile adds no event and no tracer */
 	bool only_workload;
 	bool follow_children;
 	bool record_recorder; /* do not filter out the recorder's own threads */
@@ -131,8 +135,10 @@ bool ftrace_config_records(const struct ftrace_config *config);
 bool ftrace_config_awaits_events(const struct ftrace_config *config);
 /* Whether the other sources can read its clock. */
 bool ftrace_config_can_share_clock(const struct ftrace_config *config);
-/* Whether it has a probe, or an -e that does more than take events back. */
+/* Whether it has a probe, a profile, a hook, or an -e that does more than take events back. */
 bool ftrace_buffer_chooses_events(const struct ftrace_buffer_config *buffer);
+/* Once all options are in: adds the events and the tracer of its profiles and hooks. */
+must_check struct error *ftrace_config_expand_profile(struct ftrace_config *config);
 void ftrace_config_release(struct ftrace_config *config);
 
 /* Fails, with the reason, if this process may not trace. */

@@ -77,6 +77,7 @@ struct error *sources_validate(struct source_configs *configs, const char *progr
 	struct ftrace_config *ftrace = &configs->ftrace;
 
 	TRY(presets_apply(configs, program));
+	TRY(ftrace_config_expand_profile(ftrace));
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		if (types[i]->validate)
 			TRY(types[i]->validate(configs, program));

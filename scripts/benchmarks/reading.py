@@ -20,6 +20,7 @@ ANSWERS = {"summary": (["summary"], 30),
 # It makes two summaries.
 DIFF_RATIO = 2.2
 EXPLAIN_RATIO = 3
+PROFILE_RATIO = 15
 PARQUET_RATIO = 12
 PARQUET_MB = 20
 # Both read it alike. It keeps one CPU's share of the tasks' events.
@@ -88,6 +89,18 @@ def bench_answers(traces: list[Path], rounds: int) -> bool:
         met &= hold(f"  {'explain, to summary':<18}{cell(explain)}",
                     explain.seconds / summary.seconds, EXPLAIN_RATIO)
         met &= explain.mib <= ANSWER_MIB or hold("  its memory, in MiB", explain.mib, ANSWER_MIB)
+    return met
+
+
+def bench_profile(traces: list[Path], rounds: int) -> bool:
+    met = True
+    for trace in traces:
+        words = ["report", "--profile", "-i", str(trace)]
+        stock, ours = compare([[str(ROOT / "scripts/trace-cmd-3.4"), *words], [FLYREC, *words]],
+                              rounds)
+        print(f"{trace.name:<20}{cell(stock)} for trace-cmd 3.4's report --profile")
+        met &= reach(f"  {'profile':<18}{cell(ours)}", stock.seconds / ours.seconds, PROFILE_RATIO)
+        met &= ours.mib <= ANSWER_MIB or hold("  its memory, in MiB", ours.mib, ANSWER_MIB)
     return met
 
 

@@ -20,6 +20,7 @@ extern const struct cli_command cmd_convert;
 extern const struct cli_command cmd_split;
 extern const struct cli_command cmd_restore;
 extern const struct cli_command cmd_stream;
+extern const struct cli_command cmd_profile;
 extern const struct cli_command cmd_start;
 extern const struct cli_command cmd_set;
 extern const struct cli_command cmd_stop;

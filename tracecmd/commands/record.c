@@ -4,6 +4,7 @@
 #include "options/agents.h"
 #include "options/file.h"
 #include "options/listener.h"
+#include "options/profile.h"
 #include "process/recorder.h"
 #include "recording/to-file.h"
 
@@ -138,6 +139,7 @@ const struct cli_command cmd_record = {
 	.groups =
 		(const struct cli_group[]){
 			SOURCE_GROUPS(FIELD(record.sources)),
+			{ "Accepted for trace-cmd's sake", unused_layout_options },
 			{ "The file", file_options, FIELD(output) },
 			{ "How it is written", saving_options },
 			{ "Sessions", session_options, FIELD(record) },

@@ -8,6 +8,7 @@
 #include "commands/commands.h"
 #include "options/inputs.h"
 #include "options/line-format.h"
+#include "options/profile.h"
 #include "output/report/labels.h"
 #include "output/report/listings.h"
 
@@ -35,6 +36,7 @@ struct report_args {
 	bool uname;
 	bool version;
 
+	struct report_profile_args profile;
 	struct verbosity verbosity;
 };
 
@@ -47,7 +49,6 @@ static struct error *parse_quiet(const char *text, void *verbosity)
 
 #define FIELD(name) offsetof(struct report_args, name)
 #define FLAG(name) &cli_flag, FIELD(name), NULL
-#define REFUSED &cli_refused, 0, NULL
 
 #define INPUT(function) CLI_ACTION(CLI_VALUE, function), FIELD(input)
 
@@ -103,10 +104,6 @@ static const struct cli_option other_options[] = {
 	{ 'q', NULL, CLI_ACTION(CLI_NO_VALUE, parse_quiet), FIELD(verbosity), NULL,
 	  "leave out warnings" },
 	{ 'V', "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
-	{ 0, "profile", REFUSED, "flyrec makes no profile; -w shows wake-up latencies" },
-	{ 0, "by-comm", REFUSED, "it belongs to --profile" },
-	{ 'G', NULL, REFUSED, "it belongs to --profile" },
-	{ 'H', NULL, REFUSED, "it belongs to --profile" },
 	{ 0 },
 };
 
@@ -237,6 +234,18 @@ static struct error *print_events(struct report_args *args, struct inputs *input
 	return report_events(&inputs->scan, &args->text, output);
 }
 
+static struct error *print(struct report_args *args, struct inputs *inputs,
+			   const struct text_output *output)
+{
+	if (wants_listing(args))
+		return print_listings(args, inputs, output);
+	if (!args->profile.is_wanted)
+		return print_events(args, inputs, output);
+	args->profile.options.notifier = args->text.notifier;
+	args->profile.options.nanoseconds = args->text.nanoseconds;
+	return report_profile(&args->profile, inputs, &args->input, output);
+}
+
 static struct error *run(void *argument, char **operands, int *status)
 {
 	struct report_args *args = argument;
@@ -248,10 +257,10 @@ static struct error *run(void *argument, char **operands, int *status)
 	(void)status;
 	args->text.notifier = &notifier;
 	TRY(line_format_settle(&args->text.line_format));
+	TRY(report_profile_check(&args->profile));
 	TRY(inputs_open(&inputs, &args->input, &notifier));
 
-	auto_error struct error *err =
-		(wants_listing(args) ? print_listings : print_events)(args, &inputs, &output);
+	auto_error struct error *err = print(args, &inputs, &output);
 
 	/* Where SIGPIPE is ignored, a reader that has seen enough is still no failure. */
 	if (err)
@@ -271,6 +280,7 @@ static void release(void *argument)
 	struct report_args *args = argument;
 
 	input_args_release(&args->input);
+	event_hooks_release(&args->profile.hooks);
 	free((void *)args->raw_events.list.items);
 	free((void *)args->no_plugin_events.list.items);
 	free((void *)args->plugin_options.list.items);
@@ -287,6 +297,7 @@ const struct cli_command cmd_report = {
 			{ "Time", input_time_options, FIELD(input) },
 			{ "How to print", text_options },
 			{ "Instead of the events, print", listing_options },
+			{ "A profile", report_profile_options, FIELD(profile) },
 			{ "Other", other_options },
 			{ 0 },
 		},

@@ -5,6 +5,7 @@
 #include "cli/messages.h"
 #include "commands/commands.h"
 #include "options/ftrace.h"
+#include "options/profile.h"
 #include "session/workload.h"
 
 struct start_args {
@@ -37,8 +38,6 @@ static const struct cli_option other_options[] = {
 	{ 's', NULL, REFUSED, "nothing is read; it is for record" },
 	{ 'r', NULL, REFUSED, "nothing is read; it is for record" },
 	{ 0, "poll", REFUSED, "nothing is read; it is for record" },
-	{ 0, "profile", REFUSED, "profiling" },
-	{ 'H', NULL, REFUSED, "event hooks for profiling" },
 	{ 0 },
 };
 
@@ -63,6 +62,7 @@ static struct error *apply_and_run(struct start_args *args, struct workload *wor
 	struct notifier notifier = stderr_notifier(&args->verbosity);
 	const struct ftrace_config *config = &args->ftrace;
 
+	TRY(ftrace_config_expand_profile(&args->ftrace));
 	if (*command)
 		TRY(workload_hold(workload, &(struct workload_request){ command, args->user }));
 	TRY(apply_unbroken(config, workload->pid, &notifier));
@@ -113,6 +113,7 @@ static void release(void *arguments)
 static const struct cli_group groups[] = {
 	FTRACE_SETUP_GROUPS(FIELD(ftrace)),
 	{ "Other", other_options },
+	{ "Accepted for trace-cmd's sake", unused_layout_options },
 	{ 0 },
 };
 

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "commands/commands.h"
 #include "commands/stream-printer.h"
-#include "kernel/tracer.h"
 #include "options/line-format.h"
 #include "process/recorder.h"
 
@@ -40,6 +39,8 @@ static const struct cli_option output_options[] = {
 	{ 't', NULL, &cli_refused, 0, NULL, "a listener; use record" },
 	{ 'A', NULL, &cli_refused, 0, NULL, "an agent; use record" },
 	{ 0, "name", &cli_refused, 0, NULL, "an agent's name; use record" },
+	{ 'G', NULL, &cli_refused, 0, NULL, "a profile's layout; use profile" },
+	{ 0, "by-comm", &cli_refused, 0, NULL, "a profile's layout; use profile" },
 	{ 0, "tsync-interval", &cli_refused, 0, NULL, "an agent's clock; use record" },
 	{ 0 },
 };
@@ -116,25 +117,12 @@ static struct error *deliver(struct destination *destination)
 			 outcome.lines_abandoned);
 }
 
-static struct error *check_tracer(const char *tracer)
-{
-	if (!tracer || !tracer_is_latency(tracer))
-		return NULL;
-	return error_new(ERR_USAGE,
-			 "-p %s: a latency tracer keeps one worst case, not a stream of events; "
-			 "use 'flyrec record -p %s'",
-			 tracer, tracer);
-}
-
 static struct error *stream(void *arguments, char **command, int *status)
 {
 	struct stream_args *args = arguments;
-	const struct ftrace_config *ftrace = &args->record.sources.ftrace;
 
 	TRY(line_format_settle(&args->line_format));
-	TRY(check_tracer(ftrace->top.tracer));
-	array_for_each(instance, &ftrace->instances)
-		TRY(check_tracer(instance->tracer));
+	TRY(record_args_refuse_latency_tracers(&args->record));
 	args->fd = args->record.to_stderr ? STDERR_FILENO : STDOUT_FILENO;
 	/* Whichever the events take, stdout has nothing else of ours. */
 	args->record.to_stderr = true;

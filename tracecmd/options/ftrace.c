@@ -158,6 +158,18 @@ static struct error *add_stack_traces(const char *text, void *config)
 	return add_option("stacktrace", config);
 }
 
+static struct error *add_profile(const char *text, void *config)
+{
+	(void)text;
+	current_buffer(config)->is_profiled = true;
+	return NULL;
+}
+
+static struct error *add_hook(const char *text, void *config)
+{
+	return event_hooks_add(&current_buffer(config)->hooks, text);
+}
+
 static struct error *add_graph_function(const char *text, void *words)
 {
 	return add_function_to(words, text);
@@ -304,6 +316,12 @@ const struct cli_option ftrace_event_options[] = {
 	  "ignore events that this kernel lacks", REMOTE_SAFE },
 	{ 'T', NULL, NO_VALUE(add_stack_traces), 0, NULL, "add a kernel stack trace to each event",
 	  REMOTE_SAFE },
+	{ 0, "profile", NO_VALUE(add_profile), 0, NULL,
+	  "record the events, stacks and calls of a profile", REMOTE_SAFE | TRACE_CMD_HAS },
+	{ 'S', NULL, &cli_flag, FIELD(profiles_only_named), NULL,
+	  "profile only what -e, -H and -p name", REMOTE_SAFE },
+	{ 'H', NULL, VALUE(add_hook), 0, "START/END",
+	  "record two events, to time from START,FIELD/END,FIELD", REMOTE_SAFE },
 	{ 0 },
 };
 

@@ -3,6 +3,7 @@
 #include "options/record.h"
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "kernel/tracer.h"
 #include "session/control/protocol.h"
 
 #define MAX_PRIORITY 99
@@ -66,11 +67,6 @@ const struct cli_option recorder_options[] = {
 	  REMOTE_SAFE | REMOTE_ALL_HOSTS | TRACE_CMD_IGNORES },
 
 	{ 0, "proxy", &cli_refused, 0, NULL, "reaching an agent through a proxy" },
-	{ 0, "profile", &cli_refused, 0, NULL, "profiling" },
-	{ 0, "by-comm", &cli_refused, 0, NULL, "merging a profile by task name" },
-	{ 'H', NULL, &cli_refused, 0, NULL, "event hooks for profiling" },
-	{ 'G', NULL, &cli_refused, 0, NULL, "profiling interrupts by CPU" },
-	{ 'S', NULL, &cli_refused, 0, NULL, "choosing the events of a profile" },
 	{ 0, "fork", &cli_refused, 0, NULL, "leaving the command running" },
 	{ 0, "debug", &cli_refused, 0, NULL, "debugging output; use --verbose=debug" },
 	{ 0 },
@@ -92,6 +88,23 @@ const struct cli_option session_options[] = {
 void record_args_init(struct record_args *args)
 {
 	args->recording.session.readers.pause_ns = NSEC_PER_MSEC;
+}
+
+static struct error *check_tracer(const char *tracer)
+{
+	if (!tracer || !tracer_is_latency(tracer))
+		return NULL;
+	return error_new(ERR_USAGE,
+			 "-p %s: a latency tracer keeps one worst case, not a stream of events; "
+			 "use 'flyrec record -p %s'",
+			 tracer, tracer);
+}
+
+struct error *record_args_refuse_latency_tracers(const struct record_args *args)
+{
+	array_for_each(instance, &args->sources.ftrace.instances)
+		TRY(check_tracer(instance->tracer));
+	return check_tracer(args->sources.ftrace.top.tracer);
 }
 
 void record_args_release(struct record_args *args)

@@ -26,6 +26,8 @@ struct record_args {
 extern const struct cli_option recorder_options[];
 extern const struct cli_option session_options[];
 void record_args_init(struct record_args *args);
+/* For a command that reads the events as they come. */
+must_check struct error *record_args_refuse_latency_tracers(const struct record_args *args);
 void record_args_release(struct record_args *args);
 
 /* Rows of a command's groups, for the struct source_configs at @offset. */

@@ -47,11 +47,16 @@ static struct error *write_stream(struct result_writer writer, int fd, const cha
 	return err && error_errno(err) == EPIPE ? NULL : take_ptr(&err);
 }
 
-static bool holds_trace(const char *path)
+/* As after "--html *.dat". */
+static struct error *refuse_trace(const char *path)
 {
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
-	return fd >= 0 && file_holds_trace(fd);
+	if (fd < 0 || !file_holds_trace(fd))
+		return NULL;
+	return error_new(ERR_USAGE,
+			 "%s is a trace, and would be overwritten; give the output another name",
+			 path);
 }
 
 static struct error *write_file(const char *path, const struct inputs *inputs,
@@ -61,12 +66,7 @@ static struct error *write_file(const char *path, const struct inputs *inputs,
 	struct file_args args = { path };
 	int fd;
 
-	/* As after "--html *.dat". */
-	if (holds_trace(path))
-		return error_new(
-			ERR_USAGE,
-			"%s is a trace, and would be overwritten; give the output another name",
-			path);
+	TRY(refuse_trace(path));
 	TRY(file_args_validate(&args));
 
 	struct rewrite_target target = prepare_rewrite(&args, notifier);
@@ -85,18 +85,36 @@ static struct error *write_file(const char *path, const struct inputs *inputs,
 	return err;
 }
 
-struct error *write_result(const char *path, const struct inputs *inputs,
-			   const struct notifier *notifier, struct result_writer writer)
+/* A device or a pipe is written in place. */
+static bool is_replaced(const char *path)
 {
 	struct stat status;
 
+	return stat(path, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+}
+
+struct error *check_result_path(const char *path, const struct notifier *notifier)
+{
+	scoped(output_file) struct output_file *file = NULL;
+	int fd;
+
+	if (is_standard_output(path) || !is_replaced(path))
+		return NULL;
+	TRY(refuse_trace(path));
+	TRY(output_file_open_to_export(path, (struct file_owner){ 0 }, notifier, -1, false, &file));
+	return output_file_create_temp(file, &fd);
+}
+
+struct error *write_result(const char *path, const struct inputs *inputs,
+			   const struct notifier *notifier, struct result_writer writer)
+{
 	if (is_standard_output(path))
 		return write_stream(writer, STDOUT_FILENO, "the output");
 	array_for_each(trace, &inputs->traces)
 		if (names_open_file(AT_FDCWD, path, trace_file_named_fd((*trace)->file)))
 			return error_new(ERR_USAGE, "%s is the input; give the output another name",
 					 path);
-	if (stat(path, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
+	if (is_replaced(path))
 		return write_file(path, inputs, notifier, writer);
 
 	auto_close int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);

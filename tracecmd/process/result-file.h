@@ -20,6 +20,9 @@ must_check struct error *write_buffer(void *buf, int fd, const char *name);
 must_check struct error *write_result(const char *path, const struct inputs *inputs,
 				      const struct notifier *notifier, struct result_writer writer);
 
+/* For a result that takes long to make: fails now if write_result() could not write to @path. */
+must_check struct error *check_result_path(const char *path, const struct notifier *notifier);
+
 /* Whether every user can read all of @traces. What is made of any other trace is private. */
 bool traces_are_public(struct trace *const *traces, size_t count);
 

@@ -39,13 +39,12 @@ def test_help_fits_a_terminal(flyrec, command):
 
 @pytest.mark.parametrize("args, words", [
     (["reprot"], "unknown command 'reprot'; did you mean report"),
-    (["profile"], "does not have trace-cmd's 'profile'"),
+    (["setup-guest"], "does not have trace-cmd's 'setup-guest'"),
     (["report", "--form", "1"], "unknown option --form; did you mean --from?"),
     (["report", "-Z"], "unknown option -Z; see 'flyrec report --help'"),
     (["report", "-i"], "-i: needs a value, FILE"),
     (["report", "-i", ""], "-i: the value is empty"),
     (["report", "--stat=1"], "--stat: takes no value"),
-    (["report", "--profile"], "--profile: flyrec does not have this trace-cmd option"),
     (["report", "--cpu", "a"], "--cpu: 'a' is not a whole number; write a CPU list like 0,2-4"),
     (["report", "--verbose=loud"], "--verbose: 'loud' is not a level"),
     (["\033[2J"], r"unknown command '\x1b[2J'"),

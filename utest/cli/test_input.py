@@ -59,7 +59,7 @@ def shell(flyrec, script, **keywords):
 
 @pytest.mark.parametrize("command", [
     ["report"], ["report", "--check-events"], ["dump", "--all"], ["dump", "-v"], ["summary"],
-    ["hist"], ["mem"],
+    ["hist"], ["mem"], ["report", "--profile"],
     ["explain", "--task", "hackbench"], ["export", "--format", "jsonl"],
     ["query", "select count(*) from sched_switch"], ["diff", OTHER]], ids=lambda c: str(c[0]))
 def test_each_command_reads_a_packed_pipe_as_it_reads_the_file(flyrec, command):

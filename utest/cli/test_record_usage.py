@@ -39,8 +39,7 @@ def test_mistakes_with_a_flight_recorder(refused, options, words):
     assert words in refused(*options, "true")
 
 
-@pytest.mark.parametrize("option", [
-    "-H hook", "-G", "-S", "--profile", "--by-comm", "--proxy 3:1", "--fork"])
+@pytest.mark.parametrize("option", ["--proxy 3:1", "--fork"])
 def test_trace_cmd_flags_that_we_lack(refused, option):
     assert f"{option.split()[0]}: flyrec does not have" in refused(*option.split(), "true")
 

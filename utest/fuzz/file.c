@@ -13,6 +13,7 @@
 #include "output/dump/dump.h"
 #include "output/explain/explain.h"
 #include "output/export/export.h"
+#include "output/profile/profile.h"
 #include "output/report/listings.h"
 #include "output/report/report.h"
 #include "output/summary/summary.h"
@@ -197,6 +198,19 @@ static struct error *count_events(struct job *job)
 	return job->choices & TICKS ? mem_write(&counting) : hist_write(&counting);
 }
 
+static struct error *make_profile(struct job *job)
+{
+	scoped(task_profile) struct task_profile *profile = NULL;
+	const struct task_profile_options options = { job->choices & WAKEUPS, job->choices & DELTAS,
+						      .notifier = &notifier };
+
+	TRY(merge(job));
+	TRY(task_profile_create(&job->scan, &options, &profile));
+	TRY(task_profile_read(profile));
+	TRY(task_profile_finish(profile));
+	return task_profile_write(profile, &job->output);
+}
+
 static struct error *export(struct job *job, struct error *(*write)(const struct export_job *))
 {
 	TRY(merge(job));
@@ -215,6 +229,7 @@ enum command {
 	FOLDED,
 	EXPLAIN,
 	PPROF,
+	PROFILE,
 	COMMAND_COUNT
 };
 
@@ -241,6 +256,8 @@ static struct error *run(struct job *job, int fd, enum command command)
 		return summarize(job);
 	case EXPLAIN:
 		return explain(job);
+	case PROFILE:
+		return make_profile(job);
 	case PERFETTO:
 		return export(job, export_perfetto);
 	case JSONL:

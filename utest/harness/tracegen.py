@@ -27,6 +27,7 @@ class Id(enum.IntEnum):
     BUFFER = 3
     TRACECLOCK = 4
     UNAME = 5
+    HOOK = 6
     OFFSET = 7
     CPUCOUNT = 8
     VERSION = 9

@@ -34,6 +34,7 @@ struct error *ftrace_collect_events(struct ftrace_source *ftrace)
 			return err;
 		error_free(err);
 	}
+	TRY(ftrace_collect_hooks(ftrace));
 	return enum_names_resolve(metadata, ftrace->context.notifier);
 }
 

@@ -12,6 +12,7 @@ static void release_buffer(struct ftrace_buffer_config *buffer)
 		free((void *)event->triggers.list.items);
 	}
 	free(buffer->events.items);
+	event_hooks_release(&buffer->hooks);
 	free((void *)buffer->options.list.items);
 	free((void *)buffer->functions.list.items);
 	free((void *)buffer->excluded_functions.list.items);
@@ -48,7 +49,8 @@ bool ftrace_config_scales_tsc(const struct ftrace_config *config)
 
 bool ftrace_buffer_records(const struct ftrace_buffer_config *buffer)
 {
-	return buffer->events.count || buffer->event_sets || buffer->tracer;
+	return buffer->events.count || buffer->event_sets || buffer->tracer ||
+	       buffer->is_profiled || buffer->hooks.list.count;
 }
 
 bool ftrace_buffer_chooses_events(const struct ftrace_buffer_config *buffer)
@@ -57,7 +59,7 @@ bool ftrace_buffer_chooses_events(const struct ftrace_buffer_config *buffer)
 		if (!event->excluded || event->probe || event->filters.list.count ||
 		    event->triggers.list.count)
 			return true;
-	return false;
+	return buffer->is_profiled || buffer->hooks.list.count;
 }
 
 bool ftrace_config_awaits_events(const struct ftrace_config *config)

@@ -51,6 +51,10 @@ static const struct set_row {
 	{ EVENTS_OWN_SYSCALLS, "the program's system calls", SYSCALLS },
 	{ EVENTS_ALL_SYSCALLS, "all tasks' system calls", SYSCALLS },
 	{ EVENTS_NOISE, "noise", "osnoise:*_noise osnoise:sample_threshold " },
+	{ EVENTS_PROFILE, "a profile's events",
+	  "sched:sched_switch sched:sched_wakeup sched:sched_process_exec "
+	  "exceptions:page_fault_user irq:irq_handler_entry irq:irq_handler_exit "
+	  "irq:softirq_raise irq:softirq_entry irq:softirq_exit " SYSCALLS },
 };
 
 void event_sets_describe(unsigned int sets, struct buf *out)
@@ -152,7 +156,7 @@ void ftrace_drop_named_syscalls(const struct ftrace_source *ftrace, struct ftrac
 
 bool ftrace_needs_every_task(const struct ftrace_source *ftrace, const struct ftrace_buffer *buffer)
 {
-	const unsigned int floods = EVENTS_PREEMPTION | EVENTS_ALL_SYSCALLS;
+	const unsigned int floods = EVENTS_PREEMPTION | EVENTS_ALL_SYSCALLS | EVENTS_PROFILE;
 	unsigned int sets = 0;
 
 	for (size_t i = 0; i < ftrace->events.events.count; i++) {

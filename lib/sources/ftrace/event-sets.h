@@ -16,7 +16,8 @@ enum event_set {
 	EVENTS_WAITING_CALLS = 1 << 8,
 	EVENTS_OWN_SYSCALLS = 1 << 9,
 	EVENTS_ALL_SYSCALLS = 1 << 10,
-	EVENTS_NOISE = 1 << 11, /* comes with timerlat and osnoise */
+	EVENTS_NOISE = 1 << 11,	  /* comes with timerlat and osnoise */
+	EVENTS_PROFILE = 1 << 12, /* those of trace-cmd's --profile */
 };
 
 /* These are recorded only for the command, or for the processes of -P. */

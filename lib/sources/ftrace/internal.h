@@ -323,6 +323,12 @@ void ftrace_split_latency(struct ftrace_latency *latency,
 must_check struct error *ftrace_checkpoint_latency(struct ftrace_source *ftrace, bool *changed);
 must_check struct error *ftrace_finish_latency(struct ftrace_source *ftrace);
 
+/* profile.c */
+must_check struct error *ftrace_set_profile_stacks(struct ftrace_source *ftrace,
+						   struct ftrace_buffer *buffer);
+/* After the formats. */
+must_check struct error *ftrace_collect_hooks(struct ftrace_source *ftrace);
+
 /* collect.c */
 must_check struct error *ftrace_collect_kernel(struct ftrace_source *ftrace);
 must_check struct error *ftrace_collect_events(struct ftrace_source *ftrace);

@@ -232,6 +232,7 @@ struct error *ftrace_set_triggers(struct ftrace_source *ftrace, struct ftrace_bu
 	array_for_each(request, &buffer->config->events)
 		if (request->triggers.list.count)
 			TRY(set_triggers_of(ftrace, buffer, request));
+	TRY(ftrace_set_profile_stacks(ftrace, buffer));
 	return ftrace_set_wait_stacks(ftrace, buffer);
 }
 

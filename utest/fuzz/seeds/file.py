@@ -7,7 +7,8 @@ import struct
 from harness.btfgen import SIGNED, Btf, Kind
 from harness.tracegen import UNCOUNTED, Id, Trace, Version6, Version7, string
 
-REPORT, LIST, DUMP, CONVERT, SUMMARY, PERFETTO, JSONL, CSV, FOLDED, EXPLAIN, PPROF = range(11)
+(REPORT, LIST, DUMP, CONVERT, SUMMARY, PERFETTO, JSONL, CSV, FOLDED, EXPLAIN, PPROF,
+ PROFILE) = range(12)
 WINDOW = 2
 # Between them, they have each option of file.c on and off.
 CHOICES = [0, 0x5b00, 0x0012, 0x2085, 0x0468, 0x0900]
@@ -196,7 +197,7 @@ def seeds():
     choices = itertools.cycle(CHOICES)
     layouts = itertools.cycle([{}, {"version": 6}, {"big_endian": True, "long_size": 4}])
     for story in (scheduling, lives, intervals, functions, stacks, annotations, counters):
-        for kind in (REPORT, REPORT, SUMMARY, SUMMARY, PERFETTO, PERFETTO, JSONL):
+        for kind in (REPORT, REPORT, SUMMARY, SUMMARY, PERFETTO, PERFETTO, JSONL, PROFILE):
             yield command(bytes_of(make(story, **next(layouts))), kind, next(choices))
     for kind in FOLDED, EXPLAIN, PPROF:
         yield command(bytes_of(make(stacks)), kind, 0)

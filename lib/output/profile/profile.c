@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+/* Reads a scan's events into a profile. Each type of event gets a plan when it is first met. */
+#include "analysis/turn.h"
+#include "output/profile/profile-internal.h"
+#include "output/words.h"
+
+static void plan_counting(struct task_profile *profile, const struct event_type *type,
+			  struct type_plan *plan)
+{
+	const struct event_format *format = type->format;
+	bool is_call = type->role == ROLE_FUNCTION;
+
+	plan->is_counted = type->role != ROLE_KERNEL_STACK && type->role != ROLE_LOSS;
+	plan->kind = row_kind_of(profile, format, is_call ? FORM_FUNCTION : FORM_HEX, false);
+	plan->other_kind = row_kind_of(profile, format, FORM_OTHER, false);
+	/* An event with no format goes by its id, which all events start with. */
+	if (!format)
+		plan->key = (struct event_field){ .size = sizeof(uint16_t) };
+	else if (format->field_count > format->common_count)
+		plan->key = format->fields[format->common_count];
+}
+
+static never_inline struct error *
+make_plan(struct file_profile *file, const struct event_type *type, const struct type_plan **out)
+{
+	struct task_profile *profile = file->profile;
+	struct type_plan *plan = arena_alloc(&profile->arena, sizeof(*plan));
+
+	if (!plan)
+		return error_nomem();
+	plan->use = type->role == ROLE_KERNEL_STACK ? USE_STACK : USE_NONE;
+	plan_counting(profile, type, plan);
+	timings_plan(file, type, plan);
+	TRY(hooks_plan(file, type, plan));
+	*out = plan;
+	return index_map_put(&profile->plans, type->index, plan);
+}
+
+static always_inline struct error *count_event(struct task_profile *profile, struct lane *lane,
+					       const struct type_plan *plan,
+					       const struct scan_event *event)
+{
+	struct block *block;
+
+	TRY(lane_block(lane, event->pid, &block));
+	TRY(find_row(profile, block, &plan->kind,
+		     field_bits(&plan->key, &event->record, event->type->swap), &lane->counted));
+	if (unlikely(!lane->counted)) {
+		profile->has_other_rows = true;
+		TRY(find_row(profile, block, &plan->other_kind, 0, &lane->counted));
+	}
+	if (likely(lane->counted))
+		lane->counted->timing.count++;
+	return NULL;
+}
+
+/* The kernel records an event's stack straight after it, on the same CPU and in the same task. */
+static never_inline struct error *take_stack(struct lane *lane, const struct stream_state *stream,
+					     const struct scan_event *event)
+{
+	struct start_stack stack = { NULL, event->record.ts, lane->ts };
+
+	if (!lane->plan || lane->pid != event->pid || event->record.lost)
+		return NULL;
+	TRY(intern_chain(lane->file, event, &stack.chain));
+	if (!stack.chain)
+		return NULL;
+	if (lane->plan->starts)
+		hooks_keep_stack(lane, stream, &stack);
+	if (lane->counted)
+		TRY(row_add_stack(lane->file->profile, lane->counted, stack.chain,
+				  &(struct timing){ 1 }));
+	return timings_keep_stack(lane, stream, &stack);
+}
+
+static always_inline struct error *feed(struct task_profile *profile, struct lane *lane,
+					const struct stream_state *stream,
+					const struct scan_event *event)
+{
+	enum event_use use = lane->plan->use;
+
+	if (unlikely(use == USE_FORK))
+		timings_note_fork(lane->file, event);
+	TRY(analysis_feed(profile->analysis, event));
+	if (use == USE_WAKEUP)
+		lane->woken_pid = event_int(event, WAKEUP_PID);
+	else
+		lane->interval_id = profile->analysis->last_id;
+	return use == USE_SWITCH ? timings_note_switch(lane, stream, event) : NULL;
+}
+
+static always_inline struct error *take_event(struct task_profile *profile,
+					      const struct scan_event *event)
+{
+	const struct type_plan *plan = index_map_get(&profile->plans, event->type->index);
+	struct stream_state *stream = profile->analysis->latest;
+	struct lane *lane = &profile->lanes[event->stream->index];
+	bool is_duplicate = false;
+
+	if (unlikely(!plan))
+		TRY(make_plan(lane->file, event->type, &plan));
+	if (unlikely(stream->file->drops_duplicates))
+		TRY(analysis_prepare_feed(stream, event, &is_duplicate));
+	if (unlikely(plan->use == USE_STACK || is_duplicate)) {
+		struct error *err = is_duplicate ? NULL : take_stack(lane, stream, event);
+
+		lane->plan = NULL;
+		return err;
+	}
+	lane->plan = plan;
+	lane->ts = event->record.ts;
+	lane->pid = event->pid;
+	lane->counted = NULL;
+	if (plan->is_fed)
+		TRY(feed(profile, lane, stream, event));
+	if (unlikely(plan->starts))
+		TRY(hooks_follow(lane, stream, event));
+	if (plan->is_counted && event->is_selected && stream->cpu->is_chosen)
+		return count_event(profile, lane, plan, event);
+	return NULL;
+}
+
+/* As analysis_take_turn(), but that feeds the analysis every event. */
+static struct error *take_turn(void *context, void *batch, bool *last)
+{
+	struct task_profile *profile = context;
+	struct scan_event event;
+	struct error *err = NULL;
+
+	(void)batch;
+	profile->event = &event;
+	for (int i = 0; !err && i < EVENTS_PER_TURN; i++) {
+		if (!analysis_next(profile->analysis, &event)) {
+			*last = true;
+			break;
+		}
+		err = take_event(profile, &event);
+	}
+	profile->event = NULL;
+	return err;
+}
+
+struct error *task_profile_read(struct task_profile *profile)
+{
+	return scan_run(profile->analysis->scan, &(struct scan_ops){ .fill = take_turn }, profile);
+}
+
+struct error *task_profile_read_more(struct task_profile *profile)
+{
+	for (bool has_run_out = !analysis_resume(profile->analysis); !has_run_out;)
+		TRY(take_turn(profile, NULL, &has_run_out));
+	return scan_check(profile->analysis->scan);
+}
+
+static struct error *start_file(struct task_profile *profile, size_t index)
+{
+	struct file_profile *file = &profile->files[index];
+
+	file->profile = profile;
+	file->state = &profile->analysis->files[index];
+	file->cpus =
+		arena_alloc(&profile->arena, (file->state->cpu_count + 1) * sizeof(*file->cpus));
+	return file->cpus ? timings_start(file) : error_nomem();
+}
+
+struct error *task_profile_create(struct scan *scan, const struct task_profile_options *options,
+				  struct task_profile **out)
+{
+	scoped(task_profile) struct task_profile *profile = calloc(1, sizeof(*profile));
+	struct analysis_options choices = { .cpus = options->cpus, .skips_own_times = true };
+
+	if (!profile)
+		return error_nomem();
+	profile->options = *options;
+	TRY(analysis_create(scan, &choices, &profile->analysis));
+
+	const struct analysis *analysis = profile->analysis;
+
+	profile->files = arena_alloc(&profile->arena, scan->trace_count * sizeof(*profile->files));
+	profile->lanes = arena_alloc(&profile->arena,
+				     (analysis->stream_count + 1) * sizeof(*profile->lanes));
+	if (!profile->files || !profile->lanes)
+		return error_nomem();
+	for (size_t i = 0; i < scan->trace_count; i++)
+		TRY(start_file(profile, i));
+	for (size_t i = 0; i < analysis->stream_count; i++)
+		profile->lanes[i].file = &profile->files[analysis->streams[i].source->trace_index];
+	TRY(hooks_start(profile));
+	*out = take_ptr(&profile);
+	return NULL;
+}
+
+static void warn_of_omissions(const struct task_profile *profile)
+{
+	const struct notifier *notifier = profile->options.notifier;
+	const struct analysis *analysis = profile->analysis;
+	uint64_t over_limits = profile->over_limits + analysis->over_limits, doubted = 0;
+
+	for (size_t i = 0; i < analysis->scan->trace_count; i++)
+		doubted += analysis->files[i].doubted_calls;
+	if (doubted)
+		notify(notifier, NOTICE_WARNING,
+		       "%s left out, since the task may have run meanwhile on a CPU that was not "
+		       "recorded",
+		       counted(doubted, "call is", "calls are").text);
+	if (analysis->duplicates)
+		notify(notifier, NOTICE_WARNING,
+		       "instances recorded the same kinds of event; only the first is profiled, "
+		       "which leaves out %s",
+		       counted(analysis->duplicates, "event", "events").text);
+	if (profile->has_other_rows)
+		notify(notifier, NOTICE_WARNING,
+		       "the profile has over %s rows, so further values are counted as (other)",
+		       count_words(MAX_COUNTED_ROWS).text);
+	if (profile->lacks_stacks)
+		notify(notifier, NOTICE_WARNING,
+		       "for the limits in flyrec-profile(1), some stacks are left out");
+	if (over_limits)
+		notify(notifier, NOTICE_WARNING, "for the limits in flyrec-profile(1), %s left out",
+		       counted(over_limits, "measurement is", "measurements are").text);
+}
+
+struct error *task_profile_finish(struct task_profile *profile)
+{
+	TRY(analysis_finish(profile->analysis));
+	for (size_t i = 0; i < profile->analysis->scan->trace_count; i++) {
+		timings_finish(&profile->files[i]);
+		TRY(blocks_arrange(&profile->files[i]));
+	}
+	warn_of_omissions(profile);
+	return NULL;
+}
+
+void task_profile_free(struct task_profile *profile)
+{
+	if (!profile)
+		return;
+	for (size_t i = 0; profile->files && i < profile->analysis->scan->trace_count; i++) {
+		struct file_profile *file = &profile->files[i];
+
+		timings_release(file);
+		free((void *)file->blocks.items);
+		map_release(&file->tasks);
+		strmap_release(&file->chains);
+	}
+	hooks_release(profile);
+	analysis_free(profile->analysis);
+	index_map_release(&profile->plans);
+	strmap_release(&profile->rows);
+	map_release(&profile->row_stacks);
+	arena_release(&profile->arena);
+	free(profile);
+}
