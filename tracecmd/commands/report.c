@@ -265,7 +265,7 @@ static struct error *run(void *argument, char **operands, int *status)
 	/* Where SIGPIPE is ignored, a reader that has seen enough is still no failure. */
 	if (err)
 		return error_errno(err) == EPIPE ? NULL : take_ptr(&err);
-	if (!wants_listing(args))
+	if (!wants_listing(args) && !args->profile.is_wanted)
 		selection_warn_of_names(inputs.scan.selection, &args->input.selection, &notifier);
 	return inputs_check_whole(&inputs);
 }

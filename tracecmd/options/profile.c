@@ -52,14 +52,20 @@ struct error *report_profile(struct report_profile_args *args, struct inputs *in
 {
 	struct task_profile_options *options = &args->options;
 	scoped(task_profile) struct task_profile *profile = NULL;
+	struct input_args all_tasks = *input;
 	struct progress_meter meter;
 
 	options->hooks = &args->hooks;
 	options->cpus = cpu_set_count(&input->cpus) ? &input->cpus : NULL;
+	/* As filters, --pid and --comm would leave other tasks with the few waits that they share.
+	 */
+	options->tasks = input->selection.tasks.items;
+	options->task_count = input->selection.tasks.count;
+	all_tasks.selection.tasks.count = 0;
 	inputs->reads_every_cpu = true;
 	TRY(inputs_need_events(inputs, options->notifier));
 	inputs->progress = progress_meter_start(&meter, "profile");
-	TRY(inputs_merge(inputs, input, options->nanoseconds));
+	TRY(inputs_merge(inputs, &all_tasks, options->nanoseconds));
 	TRY(task_profile_create(&inputs->scan, options, &profile));
 	TRY(task_profile_read(profile));
 	progress_meter_end();

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """report --profile, against trace-cmd 3.4 where that is right, and the usage of `profile`."""
 import re
+import struct
 
 import pytest
 
@@ -256,6 +257,29 @@ def test_filters_and_cpus_choose_what_counts(profile):
     assert {block for block, _ in rows_of(profile(with_every_row(), "--cpu", "1").stdout)} == {2}
     assert times_of(profile(with_every_row(), "-F", "tick").stdout) == {
         (1, "tick:0xfffffffffffffffb"): 3}
+
+
+@pytest.mark.parametrize("options, pids", [(["--pid", "3"], {3}), (["--comm", "one"], {1, 3})])
+def test_chosen_tasks_are_printed_whole_and_alone(profile, options, pids):
+    every = rows_of(profile(with_every_row()).stdout)
+    chosen = profile(with_every_row(), *options)
+    assert rows_of(chosen.stdout) == {key: row for key, row in every.items() if key[0] in pids}
+    assert chosen.stderr == ""
+    absent = profile(with_every_row(), options[0], "77")
+    assert absent.stdout == "cpus=2\n" and "the profile has no task" in absent.stderr
+
+
+def test_keys_past_the_limit_of_rows_are_counted_together(fast_flyrec, tmp_path):
+    trace = Kernel()
+    tick = trace.add_format("test", "tick", ["int n"], '""')
+    count, per_page, head = 1_000_000 + 10, 250, struct.pack("<I", 3) + tick(1)[:8]
+    for first in range(0, count, per_page):
+        events = b"".join(head + n.to_bytes(4, "little")
+                          for n in range(first, min(first + per_page, count)))
+        trace.top.cpu(0).raw_pages((struct.pack("<QQ", first, len(events)) + events).ljust(4096))
+    result = fast_flyrec("report", "--profile", trace.write(tmp_path / "a.dat"))
+    assert result.stdout.endswith("  Event: tick:0xf423f (1)\n  Event: tick:(other) (10)\n")
+    assert "further values are counted as (other)" in result.stderr
 
 
 def test_each_file_has_its_own_tasks(flyrec, tmp_path):

@@ -136,16 +136,16 @@ static struct error *waiting_row(struct file_profile *file, const struct file_ho
 				 const struct scan_event *event, const struct event_field *field,
 				 int32_t pid, struct row **out)
 {
-	struct block *block;
+	struct row_key key = { NULL, &hook->kind,
+			       field_bits(field, &event->record, event->type->swap) };
 
 	if (!hook->bound.is_global)
-		TRY(task_block(file, pid, &block));
+		TRY(task_block(file, pid, &key.block));
 	else if (hook->bound.is_pinned)
-		TRY(cpu_block(file, event->stream->cpu, &block));
+		TRY(cpu_block(file, event->stream->cpu, &key.block));
 	else
-		TRY(global_block(file, &block));
-	return find_row(file->profile, block, &hook->kind,
-			field_bits(field, &event->record, event->type->swap), out);
+		TRY(global_block(file, &key.block));
+	return find_row(file->profile, key, out);
 }
 
 static void remove_start(struct task_profile *profile, struct open_starts *open,
@@ -155,26 +155,35 @@ static void remove_start(struct task_profile *profile, struct open_starts *open,
 	profile->open_starts--;
 }
 
+/* NULL if no start has come for @row, which may be NULL too. */
+static struct open_starts *starts_of(const struct row *row)
+{
+	return row && row->extras ? row->extras->open : NULL;
+}
+
 static struct error *push_start(struct task_profile *profile, struct row *row, size_t deepest,
 				const struct open_start *start)
 {
-	if (!row->open) {
-		row->open = arena_alloc(&profile->arena, sizeof(*row->open));
-		if (!row->open)
+	struct open_starts *open = starts_of(row);
+
+	if (!open) {
+		TRY(row_need_extras(profile, row));
+		open = arena_alloc(&profile->arena, sizeof(*open));
+		if (!open)
 			return error_nomem();
-		row->open->older = profile->newest_open;
-		profile->newest_open = row->open;
+		open->older = profile->newest_open;
+		row->extras->open = profile->newest_open = open;
 	}
-	if (row->open->list.count == deepest) {
-		remove_start(profile, row->open, row->open->list.items);
-		row->open->dropped += deepest > 1;
+	if (open->list.count == deepest) {
+		remove_start(profile, open, open->list.items);
+		open->dropped += deepest > 1;
 	}
 	if (profile->open_starts == MAX_OPEN_STARTS) {
-		row->open->dropped++;
+		open->dropped++;
 		return NULL;
 	}
 	profile->open_starts++;
-	return array_append(&row->open->list, *start);
+	return array_append(&open->list, *start);
 }
 
 static struct error *follow_start(struct file_profile *file, const struct file_hook *hook,
@@ -200,12 +209,12 @@ static struct error *follow_start(struct file_profile *file, const struct file_h
 			  &start);
 }
 
-/* The latest start in @row that is on @cpu, or with NULL, on any. NULL if there is none. */
-static struct open_start *latest_start(const struct row *row, const struct cpu_state *cpu)
+/* The latest of @open, which may be NULL, that is on @cpu; or with no @cpu, on any. */
+static struct open_start *latest_start(const struct open_starts *open, const struct cpu_state *cpu)
 {
-	for (size_t i = row && row->open ? row->open->list.count : 0; i--;)
-		if (!cpu || row->open->list.items[i].cpu == cpu)
-			return &row->open->list.items[i];
+	for (size_t i = open ? open->list.count : 0; i--;)
+		if (!cpu || open->list.items[i].cpu == cpu)
+			return &open->list.items[i];
 	return NULL;
 }
 
@@ -220,11 +229,12 @@ static struct error *follow_end(struct file_profile *file, const struct file_hoo
 
 	TRY(waiting_row(file, hook, event, hook->bound.end_field, event->pid, &row));
 
-	struct open_start *found = latest_start(row, is_pinned ? stream->cpu : NULL);
+	struct open_starts *starts = starts_of(row);
+	struct open_start *found = latest_start(starts, is_pinned ? stream->cpu : NULL);
 
 	if (!found) {
-		if (row && row->open && row->open->dropped) {
-			row->open->dropped--;
+		if (starts && starts->dropped) {
+			starts->dropped--;
 			profile->over_limits++;
 		}
 		return NULL;
@@ -233,7 +243,7 @@ static struct error *follow_end(struct file_profile *file, const struct file_hoo
 	struct open_start open = *found;
 	struct row_key key = row->key;
 
-	remove_start(profile, row->open, found);
+	remove_start(profile, starts, found);
 	if (open.start.is_selected + event->is_selected < stream->cpu->selected_ends_needed ||
 	    event->record.ts < open.start.ts)
 		return NULL;
@@ -271,7 +281,7 @@ void hooks_keep_stack(const struct lane *lane, const struct stream_state *stream
 		      const struct start_stack *stack)
 {
 	for (size_t i = 0; i < lane->plan->starts->count; i++) {
-		struct open_start *open = latest_start(lane->hooked[i], stream->cpu);
+		struct open_start *open = latest_start(starts_of(lane->hooked[i]), stream->cpu);
 
 		if (open && open->start.ts == stack->event_ts)
 			open->stack = *stack;

@@ -18,7 +18,6 @@
 /* Past the first, an event that is only counted gets no row for a new value. */
 #define MAX_COUNTED_ROWS 1000000
 #define MAX_ROWS 1500000
-#define RECENT_ROW_BITS 13
 /* With the one that times from softirq_raise. */
 #define MAX_FILE_HOOKS (2 * MAX_HOOKS + 1)
 
@@ -90,18 +89,31 @@ struct row_stack {
 	struct timing timing;
 };
 
+/* A row with no count is not printed. */
 struct row {
 	struct row_key {
 		struct block *block;
 		const struct row_kind *kind;
 		uint64_t value;
 	} key;
-	struct timing timing; /* a row with no count is not printed */
+	struct row_extras *extras; /* NULL for most */
 	struct row *next;
+	/* Rows that are only counted may be very many, so they end after the count. */
+	struct timing timing;
+};
+
+#define COUNTED_ROW_SIZE offsetof(struct row, timing.total)
+
+struct row_extras {
+	uint32_t index;
 	struct row_stack *stacks;
 	struct open_starts *open; /* of a hook; NULL before the first */
-	uint32_t index;
 };
+
+static inline const struct row_stack *stacks_of(const struct row *row)
+{
+	return row->extras ? row->extras->stacks : NULL;
+}
 
 enum block_type {
 	BLOCK_GLOBAL,
@@ -208,12 +220,13 @@ struct task_profile {
 	struct lane *lanes;		/* by stream */
 	struct index_map plans;		/* by type */
 	const struct scan_event *event; /* that the analysis is being fed */
+	bool *tasks_found;		/* by place in options.tasks */
 	uint32_t serials;
 
-	struct strmap rows;    /* by struct row_key */
-	struct map row_stacks; /* by the indexes of the row and the chain */
+	struct map rows;       /* by row_hash(); or after a collision, by the next free number */
+	struct map row_stacks; /* by the indexes of the row's extras and the chain */
 	size_t chains_size;
-	uint32_t chain_count;
+	uint32_t chain_count, extras_count;
 	size_t open_starts;
 	struct open_starts *newest_open; /* all are linked, to be freed */
 	struct arena arena;
@@ -221,8 +234,6 @@ struct task_profile {
 	uint64_t across_gaps; /* apart from the analysis's own */
 	uint64_t over_limits;
 	bool lacks_stacks, has_other_rows; /* for want of room */
-
-	struct row *recent_rows[1 << RECENT_ROW_BITS]; /* by a hash of the key */
 };
 
 /* rows.c */
@@ -254,28 +265,36 @@ must_check struct error *global_block(struct file_profile *file, struct block **
 void task_block_take_listed_name(const struct file_profile *file, struct block *block);
 /* Its pid goes to a new task. */
 void task_block_retire(struct file_profile *file, struct block *block);
-/* Adds up the tasks by name, if that was asked for, and sorts the blocks. */
+/* Empties the tasks that are not wanted, makes any groups, and sorts the blocks. */
 must_check struct error *blocks_arrange(struct file_profile *file);
 
+/* The keys of one block and kind never collide, and a file cannot foresee those addresses. */
+static always_inline uint64_t row_hash(struct row_key key)
+{
+	return key.value +
+	       ((uintptr_t)key.block * GOLDEN_RATIO + (uintptr_t)key.kind) * GOLDEN_RATIO;
+}
+
+static always_inline bool row_has_key(const struct row *row, struct row_key key)
+{
+	return row->key.block == key.block && row->key.kind == key.kind &&
+	       row->key.value == key.value;
+}
+
 /* For find_row(). */
-must_check struct error *look_up_row(struct task_profile *profile, const struct row_key *key,
+must_check struct error *look_up_row(struct task_profile *profile, struct row_key key,
 				     struct row **out);
 
-/* Makes it if it is new. *@out is NULL past MAX_ROWS, which is counted. */
+/* Makes it if it is new. *@out is NULL past a limit. */
 static always_inline must_check struct error *find_row(struct task_profile *profile,
-						       struct block *block,
-						       const struct row_kind *kind, uint64_t value,
-						       struct row **out)
+						       struct row_key key, struct row **out)
 {
-	uint64_t hash = (value + ((uintptr_t)block << 20) + (uintptr_t)kind) * GOLDEN_RATIO;
-	struct row **recent = &profile->recent_rows[hash >> (64 - RECENT_ROW_BITS)];
-
-	if (unlikely(!*recent || (*recent)->key.value != value || (*recent)->key.block != block ||
-		     (*recent)->key.kind != kind))
-		TRY(look_up_row(profile, &(struct row_key){ block, kind, value }, recent));
-	*out = *recent;
-	return NULL;
+	*out = map_get(&profile->rows, row_hash(key));
+	return likely(*out && row_has_key(*out, key)) ? NULL : look_up_row(profile, key, out);
 }
+
+/* Makes row->extras, unless it has them. */
+must_check struct error *row_need_extras(struct task_profile *profile, struct row *row);
 
 /* The stack in @event. *@out is NULL if it is empty, or if there is no room for it. */
 must_check struct error *intern_chain(struct file_profile *file, const struct scan_event *event,
@@ -292,7 +311,7 @@ static always_inline must_check struct error *add_time(struct task_profile *prof
 	uint64_t time = end - MIN(start, end);
 	struct row *row;
 
-	TRY(find_row(profile, key.block, key.kind, key.value, &row));
+	TRY(find_row(profile, key, &row));
 	if (unlikely(!row))
 		return NULL;
 	timing_add(&row->timing, time, end);

@@ -40,14 +40,15 @@ static always_inline struct error *count_event(struct task_profile *profile, str
 					       const struct type_plan *plan,
 					       const struct scan_event *event)
 {
-	struct block *block;
+	struct row_key key = { NULL, &plan->kind,
+			       field_bits(&plan->key, &event->record, event->type->swap) };
 
-	TRY(lane_block(lane, event->pid, &block));
-	TRY(find_row(profile, block, &plan->kind,
-		     field_bits(&plan->key, &event->record, event->type->swap), &lane->counted));
+	TRY(lane_block(lane, event->pid, &key.block));
+	TRY(find_row(profile, key, &lane->counted));
 	if (unlikely(!lane->counted)) {
 		profile->has_other_rows = true;
-		TRY(find_row(profile, block, &plan->other_kind, 0, &lane->counted));
+		TRY(find_row(profile, (struct row_key){ key.block, &plan->other_kind },
+			     &lane->counted));
 	}
 	if (likely(lane->counted))
 		lane->counted->timing.count++;
@@ -179,7 +180,8 @@ struct error *task_profile_create(struct scan *scan, const struct task_profile_o
 	profile->files = arena_alloc(&profile->arena, scan->trace_count * sizeof(*profile->files));
 	profile->lanes = arena_alloc(&profile->arena,
 				     (analysis->stream_count + 1) * sizeof(*profile->lanes));
-	if (!profile->files || !profile->lanes)
+	profile->tasks_found = arena_alloc(&profile->arena, options->task_count + 1);
+	if (!profile->files || !profile->lanes || !profile->tasks_found)
 		return error_nomem();
 	for (size_t i = 0; i < scan->trace_count; i++)
 		TRY(start_file(profile, i));
@@ -220,6 +222,23 @@ static void warn_of_omissions(const struct task_profile *profile)
 		       counted(over_limits, "measurement is", "measurements are").text);
 }
 
+static void warn_of_absent_tasks(const struct task_profile *profile)
+{
+	for (size_t i = 0; i < profile->options.task_count; i++) {
+		const struct task_request *request = &profile->options.tasks[i];
+
+		if (profile->tasks_found[i])
+			continue;
+		if (*request->name)
+			notify(profile->options.notifier, NOTICE_WARNING,
+			       "--comm: the profile has no task whose last name is '%s'",
+			       request->name);
+		else
+			notify(profile->options.notifier, NOTICE_WARNING,
+			       "--pid: the profile has no task %d", request->pid);
+	}
+}
+
 struct error *task_profile_finish(struct task_profile *profile)
 {
 	TRY(analysis_finish(profile->analysis));
@@ -228,6 +247,7 @@ struct error *task_profile_finish(struct task_profile *profile)
 		TRY(blocks_arrange(&profile->files[i]));
 	}
 	warn_of_omissions(profile);
+	warn_of_absent_tasks(profile);
 	return NULL;
 }
 
@@ -246,7 +266,7 @@ void task_profile_free(struct task_profile *profile)
 	hooks_release(profile);
 	analysis_free(profile->analysis);
 	index_map_release(&profile->plans);
-	strmap_release(&profile->rows);
+	map_release(&profile->rows);
 	map_release(&profile->row_stacks);
 	arena_release(&profile->arena);
 	free(profile);

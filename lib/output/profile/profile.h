@@ -15,6 +15,9 @@ struct task_profile_options {
 	bool nanoseconds;		 /* in timestamps */
 	const struct event_hooks *hooks; /* besides those that the files hold; or NULL */
 	const struct cpu_set *cpus;	 /* or NULL; the scan must read the others too */
+	/* If there are any, only these tasks are printed, each with all its rows. */
+	const struct task_request *tasks;
+	size_t task_count;
 	const struct notifier *notifier;
 };
 

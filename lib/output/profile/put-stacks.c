@@ -133,7 +133,7 @@ struct error *put_row_stacks(struct profile_printer *printer, const struct row *
 	const struct symbols *symbols;
 
 	TRY(catalog_symbols(printer->trace->catalog, &symbols));
-	for (const struct row_stack *stack = row->stacks; stack; stack = stack->next)
+	for (const struct row_stack *stack = stacks_of(row); stack; stack = stack->next)
 		TRY(add_stack(&tree, symbols, stack));
 	printer->has_cut_stacks |= tree.tree.is_cut;
 	TRY(stack_tree_sort(&tree.tree, compare_weights));

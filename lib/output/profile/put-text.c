@@ -119,7 +119,7 @@ static struct error *put_row(struct profile_printer *printer, const struct file_
 		put_extreme(printer, " Min:", timing->min, timing->min_ts);
 	}
 	buf_putc(out, '\n');
-	if (row->stacks)
+	if (stacks_of(row))
 		TRY(put_row_stacks(printer, row));
 	return printer_drain(printer);
 }

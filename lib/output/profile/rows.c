@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A profile's blocks, rows and stacks. */
 #include "analysis/callers.h"
+#include "analysis/task-option.h"
 #include "output/profile/profile-internal.h"
 
 #define MAX_CHAINS_SIZE (64 * MiB)
@@ -69,28 +70,54 @@ struct error *global_block(struct file_profile *file, struct block **out)
 	return NULL;
 }
 
-static struct error *add_row(struct task_profile *profile, const struct row_key *key,
+/* The row with @key, or NULL. *@hash is its key in the table, or the one that it would get. */
+static struct row *probe_rows(const struct task_profile *profile, struct row_key key,
+			      uint64_t *hash)
+{
+	for (*hash = row_hash(key);; ++*hash) {
+		struct row *row = map_get(&profile->rows, *hash);
+
+		if (!row || row_has_key(row, key))
+			return row;
+	}
+}
+
+static struct error *add_row(struct task_profile *profile, struct row_key key, uint64_t hash,
 			     struct row **out)
 {
-	struct row *row = arena_alloc(&profile->arena, sizeof(*row));
+	struct row *row =
+		arena_alloc(&profile->arena, key.kind->is_timed ? sizeof(*row) : COUNTED_ROW_SIZE);
 
 	if (!row)
 		return error_nomem();
-	*row = (struct row){ *key, .next = key->block->rows, .index = profile->rows.count };
-	*out = key->block->rows = row;
-	return strmap_add(&profile->rows, &row->key, sizeof(row->key), row);
+	row->key = key;
+	row->next = key.block->rows;
+	*out = key.block->rows = row;
+	return map_put(&profile->rows, hash, row);
 }
 
-struct error *look_up_row(struct task_profile *profile, const struct row_key *key, struct row **out)
+struct error *look_up_row(struct task_profile *profile, struct row_key key, struct row **out)
 {
-	bool has_own_value = !key->kind->is_timed && key->kind->form != FORM_OTHER;
+	bool has_own_value = !key.kind->is_timed && key.kind->form != FORM_OTHER;
+	uint64_t hash;
 
-	*out = strmap_get(&profile->rows, key, sizeof(*key));
+	*out = probe_rows(profile, key, &hash);
 	if (*out)
 		return NULL;
 	if (profile->rows.count < (has_own_value ? MAX_COUNTED_ROWS : MAX_ROWS))
-		return add_row(profile, key, out);
+		return add_row(profile, key, hash, out);
 	profile->over_limits += !has_own_value;
+	return NULL;
+}
+
+struct error *row_need_extras(struct task_profile *profile, struct row *row)
+{
+	if (row->extras)
+		return NULL;
+	row->extras = arena_alloc(&profile->arena, sizeof(*row->extras));
+	if (!row->extras)
+		return error_nomem();
+	row->extras->index = profile->extras_count++;
 	return NULL;
 }
 
@@ -134,7 +161,9 @@ struct error *intern_chain(struct file_profile *file, const struct scan_event *e
 struct error *row_add_stack(struct task_profile *profile, struct row *row,
 			    const struct call_chain *chain, const struct timing *timing)
 {
-	uint64_t key = (uint64_t)row->index << 32 | chain->index;
+	TRY(row_need_extras(profile, row));
+
+	uint64_t key = (uint64_t)row->extras->index << 32 | chain->index;
 	struct row_stack *stack = map_get(&profile->row_stacks, key);
 
 	if (!stack) {
@@ -146,8 +175,8 @@ struct error *row_add_stack(struct task_profile *profile, struct row *row,
 		stack = arena_alloc(&profile->arena, sizeof(*stack));
 		if (!stack)
 			return error_nomem();
-		*stack = (struct row_stack){ row->stacks, chain };
-		row->stacks = stack;
+		*stack = (struct row_stack){ row->extras->stacks, chain };
+		row->extras->stacks = stack;
 		TRY(map_put(&profile->row_stacks, key, stack));
 	}
 	timing_merge(&stack->timing, timing);
@@ -165,13 +194,17 @@ static struct error *add_to_group(struct task_profile *profile, struct block *gr
 
 		struct row_key key = { group, kind,
 				       kind->form == FORM_OWN_PID ? 0 : row->key.value };
-		struct row *sum = strmap_get(&profile->rows, &key, sizeof(key));
+		uint64_t hash;
+		struct row *sum = probe_rows(profile, key, &hash);
 
 		/* No limit applies, since a group has no more rows than its tasks. */
 		if (!sum)
-			TRY(add_row(profile, &key, &sum));
-		timing_merge(&sum->timing, &row->timing);
-		for (const struct row_stack *stack = row->stacks; stack; stack = stack->next)
+			TRY(add_row(profile, key, hash, &sum));
+		if (kind->is_timed)
+			timing_merge(&sum->timing, &row->timing);
+		else
+			sum->timing.count += row->timing.count;
+		for (const struct row_stack *stack = stacks_of(row); stack; stack = stack->next)
 			TRY(row_add_stack(profile, sum, stack->chain, &stack->timing));
 	}
 	return NULL;
@@ -214,8 +247,30 @@ static int compare_blocks(const void *left, const void *right)
 	return COMPARE(a->type, b->type) ?: COMPARE(a->number, b->number) ?: COMPARE(a->serial, b->serial);
 }
 
+static bool is_wanted(struct file_profile *file, const struct block *task)
+{
+	struct task_profile *profile = file->profile;
+	int index = (int)(file - profile->files);
+	bool has_requests = false, is_wanted = false;
+
+	for (size_t i = 0; i < profile->options.task_count; i++) {
+		const struct task_request *request = &profile->options.tasks[i];
+
+		if (request->trace_index != EVERY_TRACE && request->trace_index != index)
+			continue;
+		has_requests = true;
+		if (*request->name ? task_option_fits_name(request->name, task->name)
+				   : request->pid == task->number)
+			is_wanted = profile->tasks_found[i] = true;
+	}
+	return is_wanted || !has_requests;
+}
+
 struct error *blocks_arrange(struct file_profile *file)
 {
+	array_for_each(block, &file->blocks)
+		if ((*block)->type == BLOCK_TASK && !is_wanted(file, *block))
+			(*block)->rows = NULL;
 	if (file->profile->options.by_name)
 		TRY(group_tasks(file));
 	if (file->blocks.count)
