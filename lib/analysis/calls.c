@@ -213,13 +213,19 @@ static always_inline struct error *begin(const struct stream_state *stream,
 
 	struct call_frame *frame = &stack->frames.items[depth];
 
-	*frame = (struct call_frame){
-		start_anywhere(stream), mark->name,	      ++stream->file->analysis->last_id,
-		.token = mark->token,	.depth = mark->depth, .starts_task = stack->next_starts_task
-	};
+	/* Field by field, since gcc clears a whole frame with `rep stos`, which is slow to start.
+	 */
+	frame->start = start_anywhere(stream);
+	frame->name = mark->name;
+	frame->id = ++stream->file->analysis->last_id;
+	frame->children = frame->recursive = 0;
+	frame->outer = depth ? frame[-1].outer | bit_of(frame[-1].name) : 0;
+	frame->token = mark->token;
+	frame->depth = mark->depth;
+	frame->starts_task = stack->next_starts_task;
+	frame->awaits_callee = false;
+	frame->suspended = NULL;
 	stack->next_starts_task = false;
-	if (depth)
-		frame->outer = frame[-1].outer | bit_of(frame[-1].name);
 	EMIT_BEGIN(stream, stack->kind, .task = task, .name = frame->name, .id = frame->id,
 		   .depth = depth, .starts_task = frame->starts_task,
 		   .caller = caller_id(stack, frame));
