@@ -29,6 +29,7 @@ static const struct cli_command *const commands[] = {
 	&cmd_dump,
 	&cmd_convert,
 	&cmd_split,
+	&cmd_attach,
 	&cmd_restore,
 	&cmd_extract,
 	&cmd_check_events,
@@ -52,7 +53,6 @@ static const struct cli_command *const commands[] = {
 
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
-	"attach",
 	"setup-guest",
 	"sqlhist",
 };
@@ -80,9 +80,9 @@ static void print_usage(FILE *to)
 static bool only_uses_files(const struct cli_command *command)
 {
 	static const struct cli_command *const those[] = {
-		&cmd_report,  &cmd_explain, &cmd_summary, &cmd_export, &cmd_dump,
-		&cmd_convert, &cmd_split,   &cmd_restore, &cmd_keygen, &cmd_listen,
-		&cmd_diff,    &cmd_query,   &cmd_hist,	  &cmd_mem,
+		&cmd_report,  &cmd_explain, &cmd_summary, &cmd_export,	&cmd_dump,
+		&cmd_convert, &cmd_attach,  &cmd_split,	  &cmd_restore, &cmd_keygen,
+		&cmd_listen,  &cmd_diff,    &cmd_query,	  &cmd_hist,	&cmd_mem,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(those); i++)

@@ -233,19 +233,28 @@ static void bisect(const struct chunk_search *search, const struct chunk_positio
 	}
 }
 
+uint64_t time_index_offset(struct trace_file *file)
+{
+	struct scanner s = { file, file->size - TIME_INDEX_TRAILER_SIZE };
+	uint64_t section = scan_uint(&s, 8, "the time index");
+	char magic[TIME_INDEX_MAGIC_SIZE];
+
+	scan_bytes(&s, magic, sizeof(magic), "the time index");
+	return succeeded(scan_check(&s)) && !memcmp(magic, TIME_INDEX_MAGIC, sizeof(magic))
+		       ? section
+		       : 0;
+}
+
 /* Tells each CPU where its entries in our index are. */
 static struct error *read_index(struct trace_file *file)
 {
 	const char *what = "the time index";
-	uint64_t end = file->size - TIME_INDEX_MAGIC_SIZE - sizeof(uint64_t);
-	struct scanner s = { file, end };
-	uint64_t section = scan_uint(&s, 8, what);
-	char magic[TIME_INDEX_MAGIC_SIZE];
+	uint64_t section = time_index_offset(file), end = file->size - TIME_INDEX_TRAILER_SIZE;
+	struct scanner s = { file };
 
 	file->has_read_index = true;
-	scan_bytes(&s, magic, sizeof(magic), what);
-	if (memcmp(magic, TIME_INDEX_MAGIC, sizeof(magic)))
-		return scan_check(&s);
+	if (!section)
+		return NULL;
 	for (s.pos = section + SECTION_HEADER_SIZE; s.pos < end;) {
 		struct cpu_data *cpu = map_get(&file->cpus_by_offset, scan_uint(&s, 8, what));
 		uint32_t count = scan_uint(&s, 4, what);

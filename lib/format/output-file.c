@@ -446,7 +446,7 @@ struct error *output_file_check_name(const struct output_file *file)
 /* The older file's owner and rights stay, unless they would show a private input to others. */
 static void inherit_rights(const struct output_file *file)
 {
-	struct stat older, input;
+	struct stat older, input, temp;
 
 	if (fstatat(file->dir_fd, file->name, &older, AT_SYMLINK_NOFOLLOW) ||
 	    !S_ISREG(older.st_mode))
@@ -457,6 +457,10 @@ static void inherit_rights(const struct output_file *file)
 	bool keeps_owner =
 		keeps_all || (!fstat(file->input_fd, &input) && input.st_uid == older.st_uid);
 
+	/* Where the writer has set them already, doing so again would clear the special bits. */
+	if (keeps_all && !fstat(file->temp_fd, &temp) && temp.st_mode == older.st_mode &&
+	    temp.st_uid == older.st_uid && temp.st_gid == older.st_gid)
+		return;
 	/* Only root can give a file away, and not every file system has rights. */
 	if ((keeps_owner && fchown(file->temp_fd, older.st_uid, older.st_gid)) |
 	    fchmod(file->temp_fd, older.st_mode & (keeps_all ? ACCESSPERMS : PRIVATE_MODE)))

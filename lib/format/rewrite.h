@@ -14,6 +14,7 @@
  */
 struct temp_watch {
 	struct output_file *_Atomic output;
+	struct output_file *_Atomic second; /* for a command that replaces two files */
 };
 
 struct rewrite_target {

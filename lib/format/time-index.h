@@ -22,3 +22,9 @@
 #define TIME_INDEX_MAGIC "flyindex"
 #define TIME_INDEX_MAGIC_SIZE 8
 #define TIME_INDEX_ENTRY_SIZE 20
+#define TIME_INDEX_TRAILER_SIZE (sizeof(uint64_t) + TIME_INDEX_MAGIC_SIZE)
+
+struct trace_file;
+
+/* Where the end of @file says that the section's header is, which is not checked; or 0. */
+uint64_t time_index_offset(struct trace_file *file);

@@ -105,13 +105,18 @@ static bool clock_is_among(const struct trace_file *file, const char *names)
 		      : words_have(names, "local");
 }
 
+bool trace_file_counts_tsc(const struct trace_file *file)
+{
+	return clock_is_among(file, "x86-tsc tsc2nsec");
+}
+
 static uint64_t ticks_to_nanoseconds(uint64_t ticks, uint64_t hertz)
 {
 	return ticks / hertz * NSEC_PER_SEC +
 	       (uint64_t)((double)(ticks % hertz) * NSEC_PER_SEC / hertz);
 }
 
-static uint64_t sum_of_offsets(const struct trace_file *file, const struct correction_options *user)
+uint64_t correction_offset(const struct trace_file *file, const struct correction_options *user)
 {
 	uint64_t distance = user->offset < 0 ? -(uint64_t)user->offset : (uint64_t)user->offset;
 	uint64_t sum = user->hertz ? ticks_to_nanoseconds(distance, user->hertz) : distance;
@@ -152,7 +157,7 @@ struct error *correction_init(struct correction *correction, struct trace_file *
 	correction->hertz = options->hertz;
 	correction->in_seconds |= tsc || options->hertz;
 	correction->shown_in_seconds |= tsc || options->hertz;
-	correction->offset = sum_of_offsets(file, options);
+	correction->offset = correction_offset(file, options);
 	return load_time_shift(correction, file);
 }
 
@@ -178,9 +183,9 @@ bool correction_reads_as_seconds(const struct correction *correction, const char
 const struct cpu_shift *correction_shift(const struct correction *correction, bool is_top,
 					 uint32_t cpu)
 {
-	if (correction->shifts_all)
+	if (correction->shifts_all && correction->shifts.count == 1)
 		cpu = 0;
-	else if (!is_top)
+	else if (!is_top && !correction->shifts_all)
 		return NULL;
 	if (cpu >= correction->shifts.count || !correction->shifts.items[cpu].samples.count)
 		return NULL;

@@ -26,7 +26,7 @@ struct cpu_shift {
 
 struct correction {
 	ARRAY(struct cpu_shift) shifts; /* TIME_SHIFT, by CPU */
-	bool shifts_all;		/* the first is for every CPU of every buffer */
+	bool shifts_all; /* they are for every buffer, and a lone one for every CPU */
 	bool interpolate;
 	uint32_t multiplier; /* TSC2NSEC, unless 0 */
 	uint32_t shift;
@@ -39,6 +39,11 @@ struct correction {
 must_check struct error *correction_init(struct correction *correction, struct trace_file *file,
 					 const struct correction_options *options);
 void correction_release(struct correction *correction);
+
+/* Whether the times that @file stores are ticks of x86's time-stamp counter. */
+bool trace_file_counts_tsc(const struct trace_file *file);
+/* What is added last: the offsets of @file, and the one that the @user asks for. */
+uint64_t correction_offset(const struct trace_file *file, const struct correction_options *user);
 
 /* Whether the @time that a user gave, if it has no unit, is in seconds or is a plain count. */
 bool correction_reads_as_seconds(const struct correction *correction, const char *time);

@@ -16,6 +16,7 @@ extern const struct cli_command cmd_diff;
 extern const struct cli_command cmd_query;
 extern const struct cli_command cmd_export;
 extern const struct cli_command cmd_dump;
+extern const struct cli_command cmd_attach;
 extern const struct cli_command cmd_convert;
 extern const struct cli_command cmd_split;
 extern const struct cli_command cmd_restore;

@@ -5,6 +5,8 @@
 #include "options/file.h"
 #include "output/export/table-directory.h"
 
+/* From here on, a signal that ends us removes the temporary files that the result holds. */
+struct temp_watch *watch_temp_files(void);
 /*
  * The target that settled @args name. From here on, a signal that ends us removes its temporary
  * file.
