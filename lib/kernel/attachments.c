@@ -67,6 +67,29 @@ bool dynamic_event_removal(const char *line, struct buf *command)
 	return true;
 }
 
+/* A uprobe differs from a kprobe only in its place, which is a path: "p:uprobes/x /bin/sh:0x10". */
+enum dynamic_kind dynamic_event_kind(const char *line)
+{
+	const char *place = line + strcspn(line, " \t");
+
+	place += strspn(place, " \t");
+
+	bool is_in_file = place[strcspn(place, " \t/")] == '/';
+
+	switch (*line) {
+	case 'p':
+		return is_in_file ? DYNAMIC_UPROBE : DYNAMIC_KPROBE;
+	case 'r':
+		return is_in_file ? DYNAMIC_URETPROBE : DYNAMIC_KRETPROBE;
+	case 'e':
+		return DYNAMIC_EPROBE;
+	case 's':
+		return DYNAMIC_SYNTHETIC;
+	default:
+		return DYNAMIC_OTHER;
+	}
+}
+
 /* "traceoff:count=3 if pid == 1" is written "traceoff:3 if pid == 1". */
 bool attachment_restoration(const char *line, struct buf *command)
 {
@@ -147,14 +170,35 @@ static struct error *remove_triggers(int dir, const char *file, size_t *left)
 	return NULL;
 }
 
+/* set_event lists every event that has a trigger, even a disabled one. */
+static struct error *list_trigger_candidates(const struct instance *instance,
+					     struct event_list *list)
+{
+	auto_buf struct buf text = { 0 };
+
+	TRY(setting_read_optional(instance->dir, "set_event", &text));
+	return event_list_parse(list, &text);
+}
+
+struct error *attachments_exist(const struct instance *instance, bool *exist)
+{
+	__attribute__((cleanup(event_list_release))) struct event_list list = { 0 };
+	auto_string_list struct string_list found = { 0 };
+
+	TRY(list_commands(instance->dir, "set_ftrace_filter", function_command_removal, &found));
+	TRY(list_trigger_candidates(instance, &list));
+	array_for_each(event, &list.events)
+		TRY(list_commands(instance->dir, event_file(event, "trigger").text, trigger_removal,
+				  &found));
+	*exist = found.names.count;
+	return NULL;
+}
+
 struct error *triggers_remove_all(const struct instance *instance)
 {
 	__attribute__((cleanup(event_list_release))) struct event_list list = { 0 };
-	auto_buf struct buf text = { 0 };
 
-	/* It lists an event that has a trigger, even a disabled one. */
-	TRY(setting_read_optional(instance->dir, "set_event", &text));
-	TRY(event_list_parse(&list, &text));
+	TRY(list_trigger_candidates(instance, &list));
 	/* A histogram cannot go while another uses its variables. */
 	for (size_t left_before = SIZE_MAX;;) {
 		struct short_text stuck = { "" };
@@ -193,12 +237,24 @@ struct error *function_commands_remove_all(const struct instance *instance)
 	return NULL;
 }
 
-static struct error *remove_dynamic_events(const struct tracing *tracing, const char *file)
+static struct error *remove_dynamic_events(const struct tracing *tracing, const char *file,
+					   unsigned int kept_kinds)
 {
 	auto_string_list struct string_list commands = { 0 };
+	auto_buf struct buf text = { 0 };
+	auto_buf struct buf removal = { 0 };
 	struct error *first = NULL;
 
-	TRY(list_commands(tracing->dir, file, dynamic_event_removal, &commands));
+	TRY(setting_read_optional(tracing->dir, file, &text));
+
+	struct lines lines = lines_of(&text);
+
+	for (const char *line; (line = lines_next(&lines));)
+		if (!(dynamic_event_kind(line) & kept_kinds) &&
+		    dynamic_event_removal(line, &removal) &&
+		    !string_list_has(&commands, buf_string(&removal)))
+			TRY(string_list_add(&commands, buf_string(&removal)));
+	TRY(buf_check(&removal));
 	/* Emptying the file removes none if one is busy. A later one may rest on an earlier one. */
 	for (size_t i = commands.names.count; i--;) {
 		const char *command = commands.names.items[i];
@@ -215,10 +271,10 @@ static struct error *remove_dynamic_events(const struct tracing *tracing, const 
 	return first;
 }
 
-struct error *dynamic_events_remove_all(const struct tracing *tracing)
+struct error *dynamic_events_remove_all(const struct tracing *tracing, unsigned int kept_kinds)
 {
 	if (setting_exists(tracing->dir, "dynamic_events"))
-		return remove_dynamic_events(tracing, "dynamic_events");
-	TRY(remove_dynamic_events(tracing, "kprobe_events"));
-	return remove_dynamic_events(tracing, "uprobe_events");
+		return remove_dynamic_events(tracing, "dynamic_events", kept_kinds);
+	TRY(remove_dynamic_events(tracing, "kprobe_events", kept_kinds));
+	return remove_dynamic_events(tracing, "uprobe_events", kept_kinds);
 }

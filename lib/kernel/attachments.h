@@ -7,11 +7,31 @@
 
 #include "kernel/instance.h"
 
+/* Whether any event has a trigger, or any function a command. */
+must_check struct error *attachments_exist(const struct instance *instance, bool *exist);
+
 must_check struct error *triggers_remove_all(const struct instance *instance);
 /* Those such as "schedule:traceoff", which emptying set_ftrace_filter leaves in place. */
 must_check struct error *function_commands_remove_all(const struct instance *instance);
-/* Probes and synthetic events. Those that are in use stay, with a warning. */
-must_check struct error *dynamic_events_remove_all(const struct tracing *tracing);
+
+enum dynamic_kind {
+	DYNAMIC_KPROBE = 1 << 0,
+	DYNAMIC_KRETPROBE = 1 << 1,
+	DYNAMIC_UPROBE = 1 << 2,
+	DYNAMIC_URETPROBE = 1 << 3,
+	DYNAMIC_EPROBE = 1 << 4,
+	DYNAMIC_SYNTHETIC = 1 << 5,
+	DYNAMIC_OTHER = 1 << 6, /* such as function and tracepoint probes */
+	DYNAMIC_ALL = (1 << 7) - 1,
+};
+
+/* Of the event that a @line of dynamic_events lists. */
+enum dynamic_kind dynamic_event_kind(const char *line);
+/*
+ * Probes and synthetic events, but for the @kept_kinds. Those that are in use stay, with a warning.
+ */
+must_check struct error *dynamic_events_remove_all(const struct tracing *tracing,
+						   unsigned int kept_kinds);
 
 /*
  * Each replaces @command with the one that removes what @line lists, or is false if it lists none.

@@ -8,11 +8,13 @@
 #include <sys/file.h>
 
 #include "base/io.h"
+#include "base/words.h"
 #include "kernel/attachments.h"
 #include "kernel/cpu-buffer.h"
 #include "kernel/other-readers.h"
 #include "kernel/persistent.h"
 #include "kernel/setting.h"
+#include "kernel/tracer.h"
 
 #define PAGE_SIZE_FILE "buffer_subbuf_size_kb"
 /* What comes before it in error_log may itself end in "error". */
@@ -53,12 +55,18 @@ struct error *instance_open(struct instance *instance, struct tracing *tracing, 
 	return instance->dir < 0 ? error_os(errno, "open %s", path.text) : NULL;
 }
 
-struct error *instance_pause(struct instance *instance)
+struct error *instance_open_switch(struct instance *instance)
 {
 	TRY(instance_save(instance, "tracing_on"));
 	instance->switch_fd = openat(instance->dir, "tracing_on", O_RDWR | O_CLOEXEC);
 	if (instance->switch_fd < 0)
 		return error_os(errno, "open %s", instance_path(instance, "tracing_on").text);
+	return NULL;
+}
+
+struct error *instance_pause(struct instance *instance)
+{
+	TRY(instance_open_switch(instance));
 	return instance_switch(instance, false);
 }
 
@@ -157,9 +165,45 @@ struct error *instance_empty(struct instance *instance)
 	return written ? instance_clear(instance) : instance_note_this_boot(instance);
 }
 
+/*
+ * Whether its trace is stopped, and has nothing left to read, as after `stop` and `extract`. A
+ * trigger may be waiting to start it again, and the other tracers keep results outside the buffer.
+ */
+static struct error *has_finished_trace(const struct instance *instance, bool *is_finished)
+{
+	auto_buf struct buf tracer = { 0 };
+	struct cpu_stats total;
+	bool has_attachments;
+
+	*is_finished = false;
+	TRY(setting_read(instance->dir, "current_tracer", &tracer));
+	if (!setting_is(instance->dir, "tracing_on", "0") ||
+	    !words_have("nop function function_graph", tracer.data))
+		return NULL;
+	TRY(instance_sum_stats(instance, &total));
+	TRY(attachments_exist(instance, &has_attachments));
+	*is_finished = !total.unread && !has_attachments;
+	return NULL;
+}
+
+/* Takes the tracer and the events off, until the journal is undone. */
+static struct error *set_trace_aside(struct instance *instance)
+{
+	auto_buf struct buf events = { 0 };
+
+	if (!setting_is(instance->dir, "current_tracer", "nop"))
+		TRY(tracer_set(instance, "nop"));
+	TRY(read_file(instance->dir, "set_event", &events));
+	if (!events.len)
+		return NULL;
+	TRY(journal_note_commands(instance->tracing->journal,
+				  instance_path(instance, "set_event").text, buf_string(&events)));
+	return setting_write(instance->dir, "set_event", "");
+}
+
 struct error *instance_claim(struct instance *instance, enum instance_use *use)
 {
-	bool is_held;
+	bool is_held, is_finished = false;
 
 	*use = INSTANCE_HELD;
 	TRY(instance_lock(instance, &is_held));
@@ -167,6 +211,10 @@ struct error *instance_claim(struct instance *instance, enum instance_use *use)
 		return NULL;
 	TRY(instance_check_reusable(instance));
 	TRY(instance_find_use(instance, use));
+	if (*use != INSTANCE_FREE)
+		TRY(has_finished_trace(instance, &is_finished));
+	if (is_finished)
+		*use = INSTANCE_FREE;
 	if (tracing_has_unsaved_events(instance->tracing, instance->name))
 		*use = INSTANCE_HAS_UNSAVED;
 	if (*use == INSTANCE_FREE && instance_has_reader(instance))
@@ -176,6 +224,8 @@ struct error *instance_claim(struct instance *instance, enum instance_use *use)
 		return NULL;
 	}
 	TRY(instance_pause(instance));
+	if (is_finished)
+		TRY(set_trace_aside(instance));
 	return instance_empty(instance);
 }
 

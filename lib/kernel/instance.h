@@ -43,13 +43,18 @@ must_check struct error *instance_open(struct instance *instance, struct tracing
 				       const char *name);
 /* Keeps other flyrecs out of the open buffer, unless one *@is_held it already. */
 must_check struct error *instance_lock(struct instance *instance, bool *is_held);
-/* Switches tracing off until the journal is undone, and readies instance_switch(). */
+/* Readies instance_switch(), and has the journal restore tracing_on. */
+must_check struct error *instance_open_switch(struct instance *instance);
+/* The same, and switches tracing off. */
 must_check struct error *instance_pause(struct instance *instance);
 /* Discards the events and the counts of every CPU, online or not. */
 must_check struct error *instance_clear(const struct instance *instance);
 /* The same, if there are any, in a buffer that is about to be used. */
 must_check struct error *instance_empty(struct instance *instance);
-/* Sets *@use. If it is free, keeps other flyrecs out of the open buffer, stops and empties it. */
+/*
+ * Sets *@use. If it is free, keeps other flyrecs out of the open buffer, stops and empties it. A
+ * trace that is stopped and has been read to its end leaves it free: the journal keeps its setup.
+ */
 must_check struct error *instance_claim(struct instance *instance, enum instance_use *use);
 must_check struct error *instance_find_use(const struct instance *instance, enum instance_use *use);
 /* Whether tracing is on, and an event or a tracer is enabled. */

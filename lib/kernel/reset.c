@@ -21,6 +21,7 @@
 
 struct reset {
 	struct tracing *tracing;
+	unsigned int kept_kinds;
 	struct error *first_failure;
 	/* What goes on in any buffer, once the targets' tracers are off. */
 	bool has_recording;
@@ -252,8 +253,8 @@ static struct error *remove_dynamic_events(const struct reset *reset)
 {
 	auto_buf struct buf text = { 0 };
 
-	if (!reset->has_recording)
-		return dynamic_events_remove_all(reset->tracing);
+	if (!reset->has_recording || reset->kept_kinds == DYNAMIC_ALL)
+		return dynamic_events_remove_all(reset->tracing, reset->kept_kinds);
 	/* The kernel empties every buffer in which a removed event was ever enabled. */
 	TRY(setting_read_optional(reset->tracing->dir, "dynamic_events", &text));
 	if (text.len)
@@ -280,9 +281,9 @@ static struct error *lift_limits(const struct tracing *tracing)
 }
 
 struct error *reset_buffers(struct tracing *tracing, const struct reset_target *targets,
-			    size_t count)
+			    size_t count, unsigned int kept_kinds)
 {
-	struct reset reset = { .tracing = tracing };
+	struct reset reset = { .tracing = tracing, .kept_kinds = kept_kinds };
 
 	for (size_t i = 0; i < count; i++)
 		TRY(buffer_exclude_recordings(targets[i].instance,

@@ -13,7 +13,7 @@ struct reset_target {
 
 /*
  * Changes nothing if one of them is being recorded. After that it does all that it can: the first
- * failure is returned, and the others are warnings.
+ * failure is returned, and the others are warnings. @kept_kinds are of enum dynamic_kind.
  */
 must_check struct error *reset_buffers(struct tracing *tracing, const struct reset_target *targets,
-				       size_t count);
+				       size_t count, unsigned int kept_kinds);

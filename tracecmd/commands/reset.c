@@ -3,6 +3,7 @@
 #include "kernel/reset.h"
 #include "commands/commands.h"
 #include "commands/control.h"
+#include "kernel/attachments.h"
 #include "kernel/kept-events.h"
 
 /* A -B, -a or -t, with the -b and -d that follow it. */
@@ -15,6 +16,7 @@ struct clause {
 struct reset_args {
 	struct buffer_choice buffers;
 	ARRAY(struct clause) clauses;
+	unsigned int kept_kinds;
 };
 
 static struct error *add_clause(struct reset_args *args, const char *name)
@@ -81,6 +83,30 @@ static struct error *set_remove(const char *text, void *context)
 	return NULL;
 }
 
+static struct error *keep_kind(const char *text, void *context)
+{
+	static const struct {
+		const char *name;
+		enum dynamic_kind kind;
+	} kinds[] = {
+		{ "kprobe", DYNAMIC_KPROBE }, { "kretprobe", DYNAMIC_KRETPROBE },
+		{ "uprobe", DYNAMIC_UPROBE }, { "uretprobe", DYNAMIC_URETPROBE },
+		{ "eprobe", DYNAMIC_EPROBE }, { "synth", DYNAMIC_SYNTHETIC },
+		{ "all", DYNAMIC_ALL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (strcasecmp(text, kinds[i].name) != 0)
+			continue;
+		((struct reset_args *)context)->kept_kinds |= kinds[i].kind;
+		return NULL;
+	}
+	return error_new(ERR_USAGE,
+			 "'%s' is not a kind of dynamic event; use kprobe, kretprobe, uprobe, "
+			 "uretprobe, eprobe, synth or all",
+			 text);
+}
+
 static const struct cli_option options[] = {
 	{ 'B', NULL, CLI_ACTION(CLI_VALUE, choose_instance), 0, "NAME",
 	  "this instance, not the top buffer; may be repeated" },
@@ -92,6 +118,8 @@ static const struct cli_option options[] = {
 	  "resize what was chosen last, for each CPU (KiB if bare)" },
 	{ 'd', NULL, CLI_ACTION(CLI_NO_VALUE, set_remove), 0, NULL,
 	  "remove the instances that were chosen last" },
+	{ 'k', NULL, CLI_ACTION(CLI_VALUE, keep_kind), 0, "KIND",
+	  "keep dynamic events of this kind, such as kprobe, synth or all" },
 	{ 0 },
 };
 
@@ -126,7 +154,7 @@ static struct error *run(void *context, char **operands, int *status)
 		return error_nomem();
 	for (size_t i = 0; i < count; i++)
 		targets[i] = plan(args, &control.buffers.list.items[i]);
-	TRY(reset_buffers(&control.tracing, targets, count));
+	TRY(reset_buffers(&control.tracing, targets, count, args->kept_kinds));
 	return args->buffers.all_instances ? kept_events_discard(&control.notifier) : NULL;
 }
 

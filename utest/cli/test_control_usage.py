@@ -15,6 +15,7 @@ import pytest
     ("reset -a -t -d", "-d: the top buffer cannot be removed"),
     ("reset -b 0", "-b: '0' is not from 1 KiB to 1 TiB"),
     ("reset -b lots", "-b: 'lots'"),
+    ("reset -k probe", "-k: 'probe' is not a kind of dynamic event"),
     ("show -p -s", "give -p or -s, not both"),
     ("show -c one", "-c: 'one' is not a whole number"),
     ("show -c 0 -c 1", "-c: give one CPU"),
