@@ -38,6 +38,7 @@ struct list_args {
 	bool wanted[PART_LIMIT];
 	struct event_query events;
 	const char *functions;
+	bool with_prototypes;
 	const char *kprobes;
 	const char *binary;
 	const char *usdt_binary;
@@ -53,13 +54,15 @@ static struct error *list_events(const struct tracing *tracing, const struct lis
 static struct error *list_functions(const struct tracing *tracing, const struct list_args *args,
 				    struct buf *out)
 {
+	if (args->with_prototypes)
+		return probe_functions_list(tracing, args->functions, false, out);
 	return inventory_functions(tracing, args->functions, out);
 }
 
 static struct error *list_kprobes(const struct tracing *tracing, const struct list_args *args,
 				  struct buf *out)
 {
-	return probe_functions_list(tracing, args->kprobes, out);
+	return probe_functions_list(tracing, args->kprobes, true, out);
 }
 
 static struct error *list_options(const struct tracing *tracing, struct buf *out)
@@ -178,6 +181,8 @@ static const struct cli_option options[] = {
 	{ 'o', NULL, WANT(PART_OPTIONS), "trace options, as NAME or noNAME" },
 	{ 'f', NULL, CLI_ACTION(CLI_OPTIONAL_VALUE, want_functions), 0, " REGEX",
 	  "functions that can be traced: all, or those that match" },
+	{ 0, "proto", &cli_flag, FIELD(with_prototypes), NULL,
+	  "add the parameters of -f's functions" },
 	{ 0, "kprobes", CLI_ACTION(CLI_OPTIONAL_VALUE, want_kprobes), 0, " REGEX",
 	  "functions for record --kprobe, with their prototypes" },
 	{ 0, "uprobes", &cli_string, FIELD(binary), "FILE",
@@ -194,7 +199,7 @@ static const struct cli_option options[] = {
 	{ 0, "sys", WANT(PART_SYSTEM_COUNTERS),
 	  "the system counters of record --sys, with their units" },
 	{ 0, "presets", WANT(PART_PRESETS), "what each record --preset records" },
-	{ 0, "debug", &cli_refused, 0, NULL, "debugging output" },
+	{ 0, "debug", &cli_ignored_flag },
 	{ 0 },
 };
 
@@ -241,6 +246,8 @@ static struct error *run(void *context, char **operands, int *status)
 		return error_new(
 			ERR_USAGE,
 			"-F, --full, -l and -R show more of events; choose those with -e REGEX");
+	if (args->with_prototypes && !args->wanted[PART_FUNCTIONS])
+		print_message("--proto has no effect without -f");
 	for (enum part part = 0; part < PART_LIMIT; part++)
 		if (args->wanted[part])
 			TRY(print_part(&control, args, "", part));

@@ -64,7 +64,7 @@ struct error *probe_functions_explain(const struct tracing *tracing, const struc
 }
 
 struct error *probe_functions_list(const struct tracing *tracing, const char *pattern,
-				   struct buf *out)
+				   bool with_results, struct buf *out)
 {
 	__attribute__((cleanup(prototypes_release))) struct prototypes prototypes = { 0 };
 	auto_buf struct buf text = { 0 };
@@ -86,7 +86,7 @@ struct error *probe_functions_list(const struct tracing *tracing, const char *pa
 		if (strstr(name, "__ftrace_invalid_address__"))
 			continue;
 		if (prototype)
-			prototype_print(prototype, out);
+			prototype_print(prototype, with_results, out);
 		else
 			buf_puts(out, name);
 		if (*module)

@@ -11,4 +11,4 @@ must_check struct error *probe_functions_explain(const struct tracing *tracing,
 						 const struct probe_spec *spec);
 /* Appends those whose names match @pattern, a regular expression or NULL, with their prototypes. */
 must_check struct error *probe_functions_list(const struct tracing *tracing, const char *pattern,
-					      struct buf *out);
+					      bool with_results, struct buf *out);

@@ -129,11 +129,12 @@ static void print_type(const struct btf *btf, uint32_t id, struct buf *out)
 	}
 }
 
-void prototype_print(const struct prototype *prototype, struct buf *out)
+void prototype_print(const struct prototype *prototype, bool with_result, struct buf *out)
 {
 	const struct btf_param *parameters = btf_params(prototype->type);
 
-	print_type(prototype->btf, prototype->type->type, out);
+	if (with_result)
+		print_type(prototype->btf, prototype->type->type, out);
 	buf_printf(out, "%s(", prototype->name);
 	for (uint32_t i = 0; i < btf_vlen(prototype->type); i++) {
 		buf_puts(out, i ? ", " : "");
@@ -355,7 +356,7 @@ static struct error *show_prototype(const struct prototype *prototype, struct er
 	auto_buf struct buf text = { 0 };
 
 	if (err)
-		prototype_print(prototype, &text);
+		prototype_print(prototype, true, &text);
 	return error_advise(err, "the function is %s", buf_string(&text));
 }
 
@@ -402,9 +403,9 @@ struct error *prototypes_find(struct prototypes *prototypes, const char *module,
 
 /* There is never a prototype to call these with. */
 
-void prototype_print(const struct prototype *prototype, struct buf *out)
+void prototype_print(const struct prototype *prototype, bool with_result, struct buf *out)
 {
-	(void)prototype, (void)out;
+	(void)prototype, (void)with_result, (void)out;
 }
 
 const char *prototype_parameter(const struct prototype *prototype, size_t index)

@@ -41,7 +41,7 @@ must_check struct error *prototypes_find(struct prototypes *prototypes, const ch
 void prototypes_release(struct prototypes *prototypes);
 
 /* Appends it as C has it. */
-void prototype_print(const struct prototype *prototype, struct buf *out);
+void prototype_print(const struct prototype *prototype, bool with_result, struct buf *out);
 /* From 0. NULL after the last, and "" for one with no name. */
 const char *prototype_parameter(const struct prototype *prototype, size_t index);
 /*
