@@ -114,6 +114,7 @@ struct ftrace_config {
 	enum ftrace_top_use top_use;
 	bool ignore_missing_events;
 	bool is_private;	 /* use instances of our own, and change nothing machine-wide */
+	bool continues;		 /* take the buffers over with their settings and events */
 	bool keep;		 /* leave the settings in place afterwards */
 	bool show_symbols;	 /* lift kernel.kptr_restrict while kallsyms is read */
 	bool omits_syscall_data; /* what system calls' pointers point to */
@@ -129,7 +130,7 @@ struct ftrace_config {
 	bool is_excluding;     /* -v was given for that buffer */
 };
 
-/* Whether any buffer has an event or a tracer. */
+/* Whether any buffer has an event or a tracer, or is to be continued. */
 bool ftrace_config_records(const struct ftrace_config *config);
 /* Whether an event or a stop of tracing is to start, save or end the recording. */
 bool ftrace_config_awaits_events(const struct ftrace_config *config);

@@ -103,7 +103,7 @@ static bool is_anything_chosen(const struct source_configs *configs)
 	const struct ftrace_buffer_config *top = &ftrace->top;
 
 	return sources_want_soft(configs) || ftrace_buffer_chooses_events(top) || top->tracer ||
-	       ftrace->instances.count || top->functions.list.count ||
+	       ftrace->continues || ftrace->instances.count || top->functions.list.count ||
 	       top->excluded_functions.list.count || top->module ||
 	       ftrace->graph_functions.list.count || ftrace->function_stacks;
 }
@@ -126,7 +126,7 @@ static bool insists_on_ftrace(struct ftrace_config *ftrace)
 		if (buffer_at(ftrace, i)->tracer ||
 		    ftrace_buffer_chooses_events(buffer_at(ftrace, i)))
 			return true;
-	return ftrace_config_awaits_events(ftrace);
+	return ftrace->continues || ftrace_config_awaits_events(ftrace);
 }
 
 static bool names_processes(struct ftrace_config *ftrace)

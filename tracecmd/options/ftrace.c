@@ -184,6 +184,16 @@ static struct error *disable_ftrace(const char *text, void *field)
 	return NULL;
 }
 
+/* The buffers may hold events that are no longer enabled, so every format is needed. */
+static struct error *continue_trace(const char *text, void *field)
+{
+	struct ftrace_config *config = field;
+
+	(void)text;
+	config->continues = config->keep = config->all_formats = true;
+	return NULL;
+}
+
 static struct error *choose_buffer(const char *text, void *field)
 {
 	struct ftrace_config *config = field;
@@ -409,6 +419,8 @@ const struct cli_option ftrace_record_options[] = {
 	  "use an instance, and change nothing machine-wide", REMOTE_SAFE },
 	{ 'k', NULL, &cli_flag, FIELD(keep), NULL, "keep the kernel's settings afterwards",
 	  REMOTE_TRUSTED },
+	{ 'K', NULL, NO_VALUE(continue_trace), 0, NULL,
+	  "go on with the buffers' events and settings; implies -k", REMOTE_TRUSTED },
 	{ 'a', NULL, &cli_flag, FIELD(all_formats), NULL, "save the formats of all events",
 	  REMOTE_SAFE },
 	{ 0, "date", &cli_flag, FIELD(date), NULL, "have reports show the time since 1970",

@@ -47,6 +47,8 @@ static struct error *acquire(struct ftrace_source *ftrace, struct ftrace_buffer 
 	instance->replaces_commands = true;
 	if (starts_afresh(ftrace, buffer))
 		return NULL;
+	if (ftrace->config->continues)
+		TRY(instance_open_switch(instance));
 	TRY(instance_note_this_boot(instance));
 	return setting_read(instance->dir, "current_tracer", &buffer->old_tracer);
 }
@@ -123,12 +125,12 @@ static struct error *end_tracer(struct instance *instance)
 }
 
 /* A filter is empty for a moment when it is replaced, and every function would get a stack. */
-static struct error *replace_functions(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+struct error *ftrace_replace_functions(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	const struct ftrace_buffer_config *config = buffer->config;
 	struct instance *instance = &buffer->instance;
 
-	if (!(config->functions.list.count || config->module) ||
+	if (ftrace_needs_defaults(ftrace) || !(config->functions.list.count || config->module) ||
 	    !setting_is(instance->dir, FUNCTION_STACKS, "1"))
 		return ftrace_set_functions(ftrace, buffer);
 	TRY(instance_set(instance, FUNCTION_STACKS, "0"));
@@ -184,7 +186,7 @@ static struct error *choose_tasks(struct ftrace_source *ftrace, struct ftrace_bu
 }
 
 /* Only the differences, so that the journal can take back exactly those. */
-static struct error *switch_events(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+struct error *ftrace_switch_events(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	const struct event_list *list = &ftrace->events;
 	struct instance *instance = &buffer->instance;
@@ -193,7 +195,7 @@ static struct error *switch_events(struct ftrace_source *ftrace, struct ftrace_b
 
 	if (!unwanted)
 		return error_nomem();
-	if (!afresh && !buffer->config->events.count)
+	if (!afresh && !buffer->config->events.count && !buffer->config->event_sets)
 		return NULL;
 	TRY(events_find_enabled(instance, list, unwanted));
 	for (size_t i = 0; i < list->events.count; i++) {
@@ -234,14 +236,14 @@ static struct error *configure(struct ftrace_source *ftrace)
 			TRY(end_tracer(&buffer->instance));
 	TRY(ftrace_set_machine_wide(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
-		TRY(replace_functions(ftrace, buffer));
+		TRY(ftrace_replace_functions(ftrace, buffer));
 		TRY(ftrace_set_options(ftrace, buffer));
 	}
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_shape_buffer(ftrace, buffer));
 		if (ftrace->config->clock)
 			TRY(ftrace_set_clock(ftrace, buffer));
-		TRY(switch_events(ftrace, buffer));
+		TRY(ftrace_switch_events(ftrace, buffer));
 	}
 	array_for_each(buffer, &ftrace->buffers) {
 		if (starts_afresh(ftrace, buffer))
@@ -272,9 +274,10 @@ static struct error *apply(struct ftrace_source *ftrace)
 	TRY(ftrace_check_tracers(ftrace));
 	if (ftrace->config->clock)
 		TRY(ftrace_choose_clock(ftrace));
+	TRY(ftrace_check_continuity(ftrace));
 	TRY(configure(ftrace));
 	TRY(remove_instances(ftrace));
-	/* The buffers that were paused, and new instances, which the kernel makes switched on. */
+	/* Those that were paused or are continued, and new instances, which the kernel makes on. */
 	array_for_each(buffer, &ftrace->buffers)
 		if (buffer->instance.switch_fd >= 0)
 			TRY(instance_switch(&buffer->instance, true));

@@ -74,6 +74,7 @@ static bool concerns_top(const struct ftrace_source *ftrace)
 	const struct ftrace_config *config = ftrace->config;
 
 	return ftrace_buffer_records(&config->top) ||
+	       (config->continues && !config->instances.count) ||
 	       (!ftrace_is_recording(ftrace) &&
 		(ftrace_buffer_has_settings(&config->top) || !config->instances.count));
 }
@@ -136,8 +137,7 @@ static void redirect_markers(struct instance *instance, enum instance_use use)
 	       has_printk ? "" : "trace_printk()");
 }
 
-/* To follow "because". */
-static struct short_text explain_use(const struct instance *instance, enum instance_use use)
+struct short_text ftrace_explain_use(const struct instance *instance, enum instance_use use)
 {
 	static const char *const texts[] = {
 		[INSTANCE_HAS_TRACER] = "it has a tracer running",
@@ -170,6 +170,8 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct ftrace_buf
 	struct instance *instance = &buffer->instance;
 	enum instance_use use;
 
+	if (ftrace->config->continues)
+		return ftrace_take_over(ftrace, buffer, "");
 	if (ftrace->config->is_private || ftrace->config->top_use == FTRACE_TOP_NEVER)
 		return ftrace_create_instance(ftrace, instance, "");
 	TRY(claim(ftrace, buffer, "", &use));
@@ -180,7 +182,7 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct ftrace_buf
 	if (use == INSTANCE_FREE)
 		return NULL;
 
-	struct short_text reason = explain_use(instance, use);
+	struct short_text reason = ftrace_explain_use(instance, use);
 
 	if (ftrace->config->top_use == FTRACE_TOP_ALWAYS)
 		return error_new(ERR_USAGE, "--top: the top buffer is busy, because %s; %s",
@@ -205,6 +207,8 @@ static struct error *acquire_named(struct ftrace_source *ftrace, struct ftrace_b
 
 	if (!instance_exists(&ftrace->tracing, name))
 		return instance_create(instance, &ftrace->tracing, name);
+	if (ftrace->config->continues)
+		return ftrace_take_over(ftrace, buffer, name);
 	if (ftrace->config->is_private && !buffer_is_held(&ftrace->tracing, name))
 		return error_new(ERR_USAGE,
 				 "the instance %s exists, and --private uses only its own; give -B "
@@ -217,7 +221,7 @@ static struct error *acquire_named(struct ftrace_source *ftrace, struct ftrace_b
 	if (use != INSTANCE_FREE)
 		return error_new(ERR_USAGE,
 				 "the instance %s is busy, because %s; give -B another name", name,
-				 explain_use(instance, use).text);
+				 ftrace_explain_use(instance, use).text);
 	return NULL;
 }
 
@@ -239,7 +243,7 @@ struct error *ftrace_acquire_buffers(struct ftrace_source *ftrace)
 	return NULL;
 }
 
-static struct error *set_cpus(struct ftrace_buffer *buffer, bool is_recording)
+static struct error *set_cpus(struct ftrace_buffer *buffer, bool needs_defaults)
 {
 	const struct ftrace_buffer_config *config = buffer->config;
 	const struct tracing *tracing = buffer->instance.tracing;
@@ -247,7 +251,7 @@ static struct error *set_cpus(struct ftrace_buffer *buffer, bool is_recording)
 	/*
 	 * An earlier user's mask would leave CPUs out of a recording, with nothing to show for it.
 	 */
-	if (config->all_cpus || (is_recording && !cpu_set_count(&config->cpus)))
+	if (config->all_cpus || (needs_defaults && !cpu_set_count(&config->cpus)))
 		return instance_set_cpus(&buffer->instance, &tracing->cpus);
 	if (!cpu_set_count(&config->cpus))
 		return NULL;
@@ -277,7 +281,7 @@ struct error *ftrace_shape_buffer(const struct ftrace_source *ftrace, struct ftr
 			       "--subbuf-size"));
 	if (config->size)
 		TRY(error_wrap(resize(instance, config->size), "-b"));
-	return error_wrap(set_cpus(buffer, ftrace_is_recording(ftrace)), "-M");
+	return error_wrap(set_cpus(buffer, ftrace_needs_defaults(ftrace)), "-M");
 }
 
 static struct error *enlarge_to_hold(struct ftrace_source *ftrace, struct instance *instance)
@@ -326,10 +330,12 @@ struct error *ftrace_follow_tasks(struct ftrace_source *ftrace, struct ftrace_bu
 {
 	struct instance *instance = &buffer->instance;
 	/* New threads come only together with children, which a recording can filter out. */
-	bool inherit = ftrace->config->follow_children || ftrace_is_recording(ftrace);
+	bool inherit = ftrace->config->follow_children || ftrace_needs_defaults(ftrace);
 
+	if (ftrace->config->continues && !buffer->followed.list.count)
+		return NULL;
 	TRY(pid_filter_follow(instance, PID_FILTER_EVENTS, &buffer->followed, inherit));
-	if (!ftrace_buffer_traces_functions(buffer->config) ||
+	if (!tracer_traces_functions(ftrace_tracer_of(buffer)) ||
 	    !setting_exists(instance->dir, "set_ftrace_pid"))
 		return NULL;
 	return pid_filter_follow(instance, PID_FILTER_FUNCTIONS, &buffer->followed, inherit);

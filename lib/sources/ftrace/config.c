@@ -81,7 +81,7 @@ bool ftrace_config_records(const struct ftrace_config *config)
 	array_for_each(instance, &config->instances)
 		if (ftrace_buffer_records(instance))
 			return true;
-	return ftrace_buffer_records(&config->top);
+	return ftrace_buffer_records(&config->top) || config->continues;
 }
 
 bool ftrace_buffer_has_settings(const struct ftrace_buffer_config *buffer)
@@ -178,6 +178,7 @@ static struct error *check_private(const struct ftrace_config *config)
 		const char *flag;
 	} machine_wide[] = {
 		{ config->top_use == FTRACE_TOP_ALWAYS, "the buffer of --top" },
+		{ config->continues, "the trace that -K continues" },
 		{ config->graph_functions.list.count, "the list of -g" },
 		{ config->max_graph_depth.value, "--max-graph-depth" },
 		{ config->timings[TIMING_THRESHOLD].is_given, "--threshold" },
@@ -222,6 +223,10 @@ struct error *ftrace_config_check(const struct ftrace_config *config)
 	if (latency_tracers > 1 && config->purpose == FTRACE_RECORD)
 		return error_new(ERR_USAGE, "a file holds the worst case of one latency tracer; "
 					    "run a second flyrec for the other");
+	if (config->continues && config->start_on.event)
+		return error_new(ERR_USAGE,
+				 "-K goes on with a trace that has begun, and --start-on "
+				 "waits to begin one; leave out one of the two");
 	if (config->follow_children && !follows)
 		return error_new(ERR_USAGE, "-c follows the children of -F or -P; add one of them");
 	if (config->tsc2nsec && config->clock && strcmp(config->clock, "x86-tsc") &&

@@ -27,7 +27,7 @@ struct ftrace_buffer {
 	bool *filtered;
 	unsigned int *sets;    /* the buffer's event sets that it is in */
 	struct buf histograms; /* as they were at the stop */
-	struct buf old_tracer; /* that `set` found running, and leaves so */
+	struct buf old_tracer; /* that `set` or -K found running, and leaves so */
 	bool was_stopped;      /* by something other than us */
 };
 
@@ -119,6 +119,12 @@ static inline bool ftrace_is_recording(const struct ftrace_source *ftrace)
 	return ftrace->config->purpose == FTRACE_RECORD;
 }
 
+/* Whether settings that an earlier user left are set aside, since they would spoil a recording. */
+static inline bool ftrace_needs_defaults(const struct ftrace_source *ftrace)
+{
+	return ftrace_is_recording(ftrace) && !ftrace->config->continues;
+}
+
 static inline bool ftrace_has_command_syscalls(const struct ftrace_source *ftrace,
 					       const struct ftrace_buffer *buffer)
 {
@@ -170,6 +176,27 @@ must_check struct error *ftrace_set_clock(struct ftrace_source *ftrace,
 					  struct ftrace_buffer *buffer);
 void ftrace_note_idle_top(struct ftrace_source *ftrace);
 void ftrace_warn_of_missed_markers(struct ftrace_source *ftrace);
+
+/* To follow "because". */
+struct short_text ftrace_explain_use(const struct instance *instance, enum instance_use use);
+
+/* continue.c: for -K */
+/* Claims the buffer @name for a recording, and leaves it running. */
+must_check struct error *ftrace_take_over(struct ftrace_source *ftrace,
+					  struct ftrace_buffer *buffer, const char *name);
+/* Once the clock is chosen: refuses the settings for which the kernel would empty a buffer. */
+must_check struct error *ftrace_check_continuity(struct ftrace_source *ftrace);
+/* Applies -e, and then flags every event that the buffer records as enabled. */
+must_check struct error *ftrace_continue_events(struct ftrace_source *ftrace,
+						struct ftrace_buffer *buffer);
+
+/* apply.c */
+/* As ftrace_set_functions(), in a buffer whose tracer may be running. */
+must_check struct error *ftrace_replace_functions(struct ftrace_source *ftrace,
+						  struct ftrace_buffer *buffer);
+/* Changes only the events that are not as the request wants them. */
+must_check struct error *ftrace_switch_events(struct ftrace_source *ftrace,
+					      struct ftrace_buffer *buffer);
 
 /* select.c */
 must_check struct error *ftrace_select_events(struct ftrace_source *ftrace,

@@ -47,7 +47,7 @@ static struct error *select_one(struct ftrace_source *ftrace, struct ftrace_buff
 struct error *ftrace_select_events(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	size_t count = ftrace->events.events.count;
-	bool is_idle = !buffer->config->tracer && ftrace_is_recording(ftrace);
+	bool is_idle = !buffer->config->tracer && ftrace_needs_defaults(ftrace);
 
 	buffer->named = calloc(count + 1, sizeof(*buffer->named));
 	buffer->enabled = calloc(count + 1, sizeof(*buffer->enabled));
@@ -149,7 +149,7 @@ struct error *ftrace_set_filters(struct ftrace_source *ftrace, struct ftrace_buf
 	for (size_t i = config->events.count; i--;)
 		if (config->events.items[i].filters.list.count)
 			TRY(set_filter_of(ftrace, buffer, &config->events.items[i]));
-	if (ftrace->config->purpose == FTRACE_SET)
+	if (ftrace->config->purpose == FTRACE_SET || ftrace->config->continues)
 		return NULL;
 	/* An earlier user of the buffer may have left a filter on. */
 	for (size_t i = 0; i < ftrace->events.events.count; i++)

@@ -62,7 +62,7 @@ static struct error *watch_tasks(struct ftrace_source *ftrace)
 			TRY(pid_list_add(&only, *pid));
 	}
 	/* Where events are printed as they come, a waker's name cannot wait for a checkpoint. */
-	names->follows_all = follows_all || ftrace->context.is_watched;
+	names->follows_all = follows_all || ftrace->context.is_watched || ftrace->config->continues;
 	ftrace->watch_begin = journal_mark(journal);
 	TRY(error_wrap(task_watch_open(&ftrace->watch, &ftrace->tracing,
 				       ftrace->context.metadata->abi, buf_string(&ftrace->clock),
@@ -98,10 +98,11 @@ static struct error *configure(struct ftrace_source *ftrace)
 {
 	TRY(ftrace_check_tracers(ftrace));
 	TRY(ftrace_choose_clock(ftrace));
+	TRY(ftrace_check_continuity(ftrace));
 	TRY(ftrace_set_machine_wide(ftrace));
 	array_for_each(buffer, &ftrace->buffers) {
 		TRY(ftrace_set_filters(ftrace, buffer));
-		TRY(ftrace_set_functions(ftrace, buffer));
+		TRY(ftrace_replace_functions(ftrace, buffer));
 		TRY(ftrace_shape_buffer(ftrace, buffer));
 		TRY(ftrace_set_keeping(ftrace, buffer));
 		TRY(ftrace_follow_tasks(ftrace, buffer));
@@ -123,7 +124,9 @@ static struct error *configure(struct ftrace_source *ftrace)
 	TRY(ftrace_collect_time(ftrace));
 	TRY(prepare_symbols(ftrace));
 	array_for_each(buffer, &ftrace->buffers)
-		TRY(events_enable(&buffer->instance, &ftrace->events, buffer->enabled));
+		TRY(ftrace->config->continues
+			    ? ftrace_continue_events(ftrace, buffer)
+			    : events_enable(&buffer->instance, &ftrace->events, buffer->enabled));
 	array_for_each(buffer, &ftrace->buffers)
 		TRY(ftrace_start_tracer(ftrace, buffer));
 	warn_if_failed(ftrace->context.notifier, ftrace_collect_arguments(ftrace));
@@ -161,7 +164,7 @@ static struct error *open_streams(struct ftrace_source *ftrace, struct ftrace_bu
 
 	if (is_latency && ftrace->buffers.count > 1)
 		return NULL;
-	if (leaves_children_out(ftrace, buffer)) {
+	if (leaves_children_out(ftrace, buffer) && !ftrace->config->continues) {
 		array_for_each(pid, &buffer->followed.list)
 			TRY(pid_list_add(&buffer->followed_kernel_ids,
 					 pid_map_event_id(ftrace->context.pid_map, *pid)));
@@ -250,7 +253,7 @@ static struct error *ftrace_exclude_threads(struct source *source, const pid_t *
 			continue;
 		if (!ftrace_needs_every_task(ftrace, buffer))
 			TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_EVENTS, &ours));
-		if (ftrace_buffer_traces_functions(buffer->config))
+		if (tracer_traces_functions(ftrace_tracer_of(buffer)))
 			TRY(pid_filter_exclude(&buffer->instance, PID_FILTER_FUNCTIONS, &ours));
 	}
 	return NULL;
@@ -503,7 +506,9 @@ static struct error *ftrace_destroy(struct source *source)
 	free(source->trigger_fds.items);
 	array_for_each(buffer, &ftrace->buffers) {
 		buffer_watch_free(buffer->watch);
-		if (buffer->instance.switch_fd >= 0)
+		/* A trace that was to be continued runs on if the setup has failed. */
+		if (buffer->instance.switch_fd >= 0 &&
+		    (ftrace->has_started || !ftrace->config->continues))
 			error_free(instance_switch(&buffer->instance, false));
 		instance_unpin(&buffer->instance);
 	}

@@ -102,7 +102,7 @@ static struct error *set_graph_settings(struct ftrace_source *ftrace)
 {
 	const struct ftrace_config *config = ftrace->config;
 	/* What `start` finds in these may have been put there for it. */
-	bool needs_defaults = ftrace_is_recording(ftrace);
+	bool needs_defaults = ftrace_needs_defaults(ftrace);
 	uint64_t depth = config->max_graph_depth.value;
 
 	if (config->graph_functions.list.count)
@@ -160,6 +160,7 @@ static void warn_of_idle_flags(struct ftrace_source *ftrace)
 	const struct notifier *notifier = ftrace->context.notifier;
 
 	if (!starts_tracer(ftrace, "function_graph") && config->purpose != FTRACE_SET &&
+	    !config->continues &&
 	    (config->graph_functions.list.count || config->max_graph_depth.value))
 		notify(notifier, NOTICE_WARNING,
 		       "-g and --max-graph-depth have no effect without -p function_graph");
@@ -216,7 +217,7 @@ struct error *ftrace_set_machine_wide(struct ftrace_source *ftrace)
 		TRY(need_default(ftrace, FTRACE_ENABLED, "1"));
 	if (has_function)
 		TRY(clear_function_stacks(ftrace));
-	if (has_graph || !ftrace_is_recording(ftrace))
+	if (has_graph || !ftrace_needs_defaults(ftrace))
 		TRY(set_graph_settings(ftrace));
 	return ftrace_set_timings(ftrace);
 }
@@ -239,12 +240,13 @@ struct error *ftrace_set_functions(struct ftrace_source *ftrace, struct ftrace_b
 	bool has_lists = config->functions.list.count || config->excluded_functions.list.count;
 	bool has_filter = config->functions.list.count || (config->module && !has_lists);
 	/* A hardened kernel refuses these files, so events alone must not need them. */
-	bool needs_defaults = ftrace_is_recording(ftrace) &&
+	bool needs_defaults = ftrace_needs_defaults(ftrace) &&
 			      ftrace_buffer_traces_functions(config) &&
 			      setting_exists(buffer->instance.dir, "set_ftrace_filter");
 
 	if ((has_lists || config->module) && ftrace->config->purpose != FTRACE_SET &&
-	    !ftrace_buffer_traces_functions(config) && !ftrace_buffer_mentions(config, ":"))
+	    !tracer_traces_functions(ftrace_tracer_of(buffer)) &&
+	    !ftrace_buffer_mentions(config, ":"))
 		notify(ftrace->context.notifier, NOTICE_WARNING,
 		       "-l, -n and --module have no effect without -p function or function_graph");
 	if (has_filter || needs_defaults)
@@ -289,7 +291,7 @@ static struct error *set_option(struct ftrace_source *ftrace, struct instance *i
 	struct trace_option_request option;
 
 	TRY(trace_option_find(instance, word, &option));
-	if (!strcmp(word, "func_stack_trace") && !ftrace_is_recording(ftrace))
+	if (!strcmp(word, "func_stack_trace") && !ftrace_needs_defaults(ftrace))
 		TRY(check_function_stacks(instance));
 	if (!strcmp(word, basename(PRINTK_OPTION)))
 		TRY(ftrace_check_printk_move(ftrace));
