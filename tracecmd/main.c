@@ -7,6 +7,7 @@
 
 #include "base/nearest.h"
 #include "base/version.h"
+#include "cli/dialect.h"
 #include "cli/messages.h"
 #include "commands/commands.h"
 #include "session/control/client.h"
@@ -57,23 +58,20 @@ static const char *const missing_commands[] = {
 	"sqlhist",
 };
 
-/* Scripts written for trace-cmd take its version from this line, to choose their flags. */
-static void print_version_as_trace_cmd(FILE *to)
-{
-	if (!strcmp(program_invocation_short_name, "trace-cmd"))
-		fputs("trace-cmd version 3.3.3 (flyrec " FLYREC_VERSION ")\n", to);
-}
-
 static void print_usage(FILE *to)
 {
-	print_version_as_trace_cmd(to);
-	fputs("flyrec - record and read Linux kernel traces\n\n"
-	      "usage: flyrec COMMAND [OPTION]...\n"
-	      "       flyrec --version\n\n",
+	bool is_trace_cmds = dialect()->has_trace_cmd_help;
+
+	fputs(dialect()->banner, to);
+	fputs(is_trace_cmds ? "usage:\n  trace-cmd [COMMAND] ...\n\n  commands:\n"
+			    : "flyrec - record and read Linux kernel traces\n\n"
+			      "usage: flyrec COMMAND [OPTION]...\n"
+			      "       flyrec --version\n\n",
 	      to);
 	for (const struct cli_command *const *command = commands; *command; command++)
-		fprintf(to, "  %-14s%s\n", (*command)->name, (*command)->summary);
-	fputs("\n'flyrec COMMAND --help' lists a command's options.\n", to);
+		fprintf(to, is_trace_cmds ? "     %s - %s\n" : "  %-14s%s\n", (*command)->name,
+			(*command)->summary);
+	fprintf(to, "\n'%s COMMAND --help' lists a command's options.\n", dialect()->name);
 }
 
 /* These leave tracefs and /run alone, even after a kill. */
@@ -131,7 +129,7 @@ static struct error *run_command(int argc, char **argv, int *status)
 static struct error *run(int argc, char **argv, int *status)
 {
 	if (argc < 1) {
-		print_usage(stderr);
+		print_usage(dialect()->has_trace_cmd_help ? stdout : stderr);
 		*status = EXIT_USAGE;
 	} else if (!strcmp(argv[0], "help") && argc > 1) {
 		return run_command(2, (char *[]){ argv[1], "--help", NULL }, status);
@@ -139,7 +137,7 @@ static struct error *run(int argc, char **argv, int *status)
 		   !strcmp(argv[0], "-h")) {
 		print_usage(stdout);
 	} else if (!strcmp(argv[0], "--version")) {
-		print_version_as_trace_cmd(stdout);
+		fputs(dialect()->banner, stdout);
 		puts("flyrec " FLYREC_VERSION);
 	} else {
 		return run_command(argc, argv, status);

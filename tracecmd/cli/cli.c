@@ -4,16 +4,21 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "base/arena.h"
 #include "base/buf.h"
 #include "base/nearest.h"
+#include "base/words.h"
 #include "cli/config.h"
+#include "cli/help.h"
 
-#define HELP_COLUMN 28
 /* getopt_long() returns this plus the row's number for a long option. */
 #define FIRST_LONG_CODE 256
 #define OPERAND_CODE 1
-
-static const struct cli_option help_option = { 'h', "help", &cli_flag, 0, NULL, "show this help" };
+#define BLANKS " \t\r\n"
+/* The values, as --help calls them, of which a blank at either end may be a part. */
+#define VERBATIM_VALUES                                                                          \
+	"FILE DIR DIRECTORY BASE PROGRAM FILE:FUNCTION FILE:PROVIDER:NAME NAME=PATH REGEX ROWS " \
+	"NAMES SPAN NAME|PID"
 
 struct option_row {
 	const struct cli_option *option;
@@ -91,7 +96,7 @@ struct error *cli_explain_unknown(const struct cli_command *command, const char 
 
 	for (const struct cli_group *group = command->groups; group->options; group++)
 		for (const struct cli_option *option = group->options; option->type; option++)
-			if (option->name && option->type != &cli_refused)
+			if (option->name && help_lists(option))
 				nearest_offer(&nearest, option->name);
 	nearest_offer(&nearest, help_option.name);
 	if (name[1] == '-' && nearest.count && strcmp(nearest.best[0].name, name + 2))
@@ -118,37 +123,6 @@ static struct error *explain_failure(const struct parser *parser, const char *wo
 	return blame(error_new(ERR_USAGE, "needs a value, %s", row->option->value), row, optopt);
 }
 
-static void print_option(const struct cli_option *option)
-{
-	int width = printf("  ");
-
-	if (option->letter)
-		width += printf("-%c%s", option->letter, option->name ? ", " : "");
-	if (option->name)
-		width += printf("--%s", option->name);
-	if (option->type->arity == CLI_VALUE)
-		width += printf(" %s", option->value);
-	if (option->type->arity == CLI_OPTIONAL_VALUE)
-		width += printf(option->name ? "[=%s]" : "[%s]", option->value);
-	printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", option->help);
-}
-
-static void print_help(const struct cli_command *command)
-{
-	printf("flyrec %s - %s\n\nusage: flyrec %s [OPTION]... %s\n", command->name,
-	       command->summary, command->name, command->operands);
-	for (const struct cli_group *group = command->groups; group->options; group++) {
-		printf("\n%s:\n", group->title);
-		for (const struct cli_option *option = group->options; option->type; option++)
-			if (option->type != &cli_refused)
-				print_option(option);
-	}
-	print_option(&help_option);
-	if (command->epilogue)
-		printf("\n%s", command->epilogue);
-	printf("\nSee flyrec-%s(1).\n", command->name);
-}
-
 bool cli_has_option(const struct cli_command *command, const struct cli_option *option)
 {
 	for (const struct cli_group *group = command->groups; group->options; group++)
@@ -169,6 +143,26 @@ struct error *cli_apply(const struct cli_command *command, const struct cli_opti
 	if (command->intercept)
 		TRY(command->intercept(args, option, text, &is_taken));
 	return is_taken ? NULL : option->type->parse(text, (char *)args + offset);
+}
+
+/* A wrapper may pass "-p function " as one word. */
+static struct error *trim_value(const struct cli_option *option, const char **text)
+{
+	/* Like argv, the copies last as long as the program. */
+	static struct arena copies;
+
+	if (!*text || !option->value ||
+	    words_have(VERBATIM_VALUES, option->value + strspn(option->value, " ")))
+		return NULL;
+	*text += strspn(*text, BLANKS);
+
+	size_t len = strlen(*text);
+
+	while (len && strchr(BLANKS, (*text)[len - 1]))
+		len--;
+	if ((*text)[len])
+		*text = arena_string(&copies, *text, len);
+	return *text ? NULL : error_nomem();
 }
 
 static int next_code(struct parser *parser, int argc, char **argv)
@@ -222,10 +216,13 @@ static struct error *parse_and_run(struct parser *parser, int argc, char **argv,
 		} else if (!row) {
 			return explain_failure(parser, argv[optind - 1]);
 		} else if (row->option == &help_option) {
-			print_help(command);
+			help_print(command);
 			return NULL;
 		} else if (row->option->type != &cli_config) {
-			TRY(blame(cli_apply(command, row->option, optarg, args, row->offset), row,
+			const char *text = optarg;
+
+			TRY(trim_value(row->option, &text));
+			TRY(blame(cli_apply(command, row->option, text, args, row->offset), row,
 				  code));
 		}
 	}

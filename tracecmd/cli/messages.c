@@ -152,7 +152,14 @@ static struct error *parse_verbosity(const char *text, void *field)
 		text);
 }
 
+static struct error *parse_debug(const char *text, void *field)
+{
+	(void)text;
+	return parse_verbosity("debug", field);
+}
+
 const struct cli_type cli_verbosity = { CLI_OPTIONAL_VALUE, parse_verbosity };
+const struct cli_type cli_debug = { CLI_NO_VALUE, parse_debug };
 
 static bool verbosity_shows(const struct verbosity *verbosity, enum notice_level level)
 {

@@ -42,6 +42,8 @@ struct verbosity {
 
 /* --verbose[=LEVEL], into a struct verbosity. */
 extern const struct cli_type cli_verbosity;
+/* trace-cmd's --debug, which is --verbose=debug. */
+extern const struct cli_type cli_debug;
 
 /* Prints the library's notices that @verbosity shows, which it borrows. */
 struct notifier stderr_notifier(struct verbosity *verbosity);

@@ -6,7 +6,7 @@
 static const struct cli_option options[] = {
 	{ 'B', NULL, &cli_instance, 0, "NAME",
 	  "this instance, not the top buffer; may be repeated" },
-	{ 'a', NULL, &cli_flag, offsetof(struct buffer_choice, all_instances), NULL,
+	{ 'a', "all", &cli_flag, offsetof(struct buffer_choice, all_instances), NULL,
 	  "every instance, and the top buffer too" },
 	{ 't', NULL, &cli_flag, offsetof(struct buffer_choice, top), NULL,
 	  "the top buffer as well, with -B" },

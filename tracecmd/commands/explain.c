@@ -19,7 +19,7 @@ struct explain_args {
 #define FIELD(name) offsetof(struct explain_args, name)
 
 static const struct cli_option subject_options[] = {
-	{ 0, "span", &cli_string, FIELD(span), "NAME",
+	{ 0, "span", &cli_string, FIELD(span), "SPAN",
 	  "the slowest span, Python call, system call or function of that name" },
 	{ 0, "task", &cli_string, FIELD(task), "NAME|PID", "a thread or a process" },
 	{ 0, "from", &cli_string, FIELD(input.from), "TIME", "only from this timestamp" },

@@ -89,7 +89,8 @@ static void name_beside(const char *output, const char *kept, struct buf *path)
 	buf_printf(path, ".killed-%s", basename(kept));
 }
 
-static struct error *save_one(const char *kept, const struct rewrite_target *target, bool is_quiet)
+static struct error *save_one(const char *kept, const struct rewrite_target *target, int fd,
+			      bool is_quiet)
 {
 	scoped(trace_file) struct trace_file *file = NULL;
 	auto_buf struct buf line = { 0 };
@@ -100,12 +101,12 @@ static struct error *save_one(const char *kept, const struct rewrite_target *tar
 		return error_os(errno, "remove it");
 	buf_printf(&line, "%s: %s", target->path, trace_file_cut_reason(file) ?: "saved");
 	if (!is_quiet)
-		print_line(STDOUT_FILENO, buf_string(&line));
+		print_line(fd, buf_string(&line));
 	return NULL;
 }
 
 struct error *kept_save(const struct kept_choice *choice, const struct file_args *output,
-			const struct notifier *notifier, bool is_quiet)
+			const struct notifier *notifier, int fd, bool is_quiet)
 {
 	bool is_name_free = !choice->takes_buffers;
 	struct error *first = NULL;
@@ -130,7 +131,7 @@ struct error *kept_save(const struct kept_choice *choice, const struct file_args
 		};
 		/* A name that the user did not choose is always told. */
 		struct error *err =
-			buf_check(&path) ?: save_one(kept, &target, is_quiet && takes_name);
+			buf_check(&path) ?: save_one(kept, &target, fd, is_quiet && takes_name);
 
 		first = error_first(first, error_advise(err, "the events are still in %s", kept));
 	}

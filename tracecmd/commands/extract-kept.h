@@ -18,4 +18,4 @@ must_check struct error *kept_choose(struct tracing *tracing, const struct extra
 				     struct kept_choice *out);
 /* Each goes to a file of its own, and is removed once that is on disk. */
 must_check struct error *kept_save(const struct kept_choice *choice, const struct file_args *output,
-				   const struct notifier *notifier, bool is_quiet);
+				   const struct notifier *notifier, int fd, bool is_quiet);

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/quantity.h"
+#include "cli/dialect.h"
 #include "cli/messages.h"
 #include "commands/commands.h"
 #include "commands/control.h"
@@ -31,6 +32,7 @@ struct extract_args {
 	struct session_config session;
 	struct verbosity verbosity;
 	bool quiet;
+	bool to_stderr;
 };
 
 struct extraction {
@@ -44,6 +46,8 @@ struct extraction {
 };
 
 #define FIELD(name) offsetof(struct extract_args, name)
+#define REFUSED_CHOICE &cli_refused, 0, NULL, "choosing what is traced; give it to start"
+#define REFUSED_RECORDING &cli_refused, 0, NULL, "extract only saves what the buffers hold"
 
 static const struct cli_option options[] = {
 	{ 's', NULL, &cli_flag, FIELD(source.snapshot), NULL,
@@ -62,6 +66,44 @@ static const struct cli_option options[] = {
 	{ 'k', NULL, &cli_ignored_flag, 0, NULL, "not needed: the settings always stay" },
 	{ 'q', "quiet", &cli_flag, FIELD(quiet), NULL, "say nothing unless something is wrong" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL", "how much to say on stderr" },
+	{ 0, "stderr", &cli_flag, FIELD(to_stderr), NULL, "print the closing line on stderr" },
+	{ 0, "debug", &cli_debug, FIELD(verbosity) },
+
+	/* trace-cmd's extract takes these options of record, and they change nothing in the file.
+	 */
+	{ 'b', NULL, &cli_ignored_value, 0, "SIZE" },
+	{ 'i', NULL, &cli_ignored_flag },
+	{ 'r', NULL, &cli_ignored_value, 0, "PRIORITY" },
+	{ 'T', NULL, &cli_ignored_flag },
+	{ 0, "cmdlines-size", &cli_ignored_value, 0, "COUNT" },
+	{ 0, "func-stack", &cli_ignored_flag },
+	{ 0, "max-graph-depth", &cli_ignored_value, 0, "DEPTH" },
+	{ 0, "no-filter", &cli_ignored_flag },
+	{ 0, "nofifos", &cli_ignored_flag },
+	{ 0, "nosplice", &cli_ignored_flag },
+	{ 0, "notimeout", &cli_ignored_flag },
+	{ 0, "poll", &cli_ignored_flag },
+	{ 0, "subbuf-size", &cli_ignored_value, 0, "SIZE" },
+	{ 0, "tsync-interval", &cli_ignored_value, 0, "TIME" },
+
+	{ 'c', NULL, REFUSED_CHOICE },
+	{ 'f', NULL, REFUSED_CHOICE },
+	{ 'F', NULL, REFUSED_CHOICE },
+	{ 'g', NULL, REFUSED_CHOICE },
+	{ 'l', NULL, REFUSED_CHOICE },
+	{ 'n', NULL, REFUSED_CHOICE },
+	{ 'P', NULL, REFUSED_CHOICE },
+	{ 0, "module", REFUSED_CHOICE },
+	{ 'N', NULL, REFUSED_RECORDING },
+	{ 0, "by-comm", REFUSED_RECORDING },
+	{ 0, "daemonize", REFUSED_RECORDING },
+	{ 0, "fork", REFUSED_RECORDING },
+	{ 0, "name", REFUSED_RECORDING },
+	{ 0, "proc-map", REFUSED_RECORDING },
+	{ 0, "profile", REFUSED_RECORDING },
+	{ 0, "proxy", REFUSED_RECORDING },
+	{ 0, "tsc2nsec", REFUSED_RECORDING },
+	{ 0, "user", REFUSED_RECORDING },
 	{ 0 },
 };
 
@@ -155,6 +197,11 @@ static void print_losses(const struct recording_stats *stats)
 			      "'flyrec start -b 64M'");
 }
 
+static int closing_line_fd(const struct extract_args *args)
+{
+	return args->to_stderr || dialect()->reports_on_stderr ? STDERR_FILENO : STDOUT_FILENO;
+}
+
 static void print_closing_line(const struct extraction *x)
 {
 	auto_buf struct buf line = { 0 };
@@ -162,7 +209,7 @@ static void print_closing_line(const struct extraction *x)
 	stats_print_closing_line(&x->stats, x->args->file.path,
 				 x->findings.is_previous_boot ? " of the previous boot" : "",
 				 &line);
-	print_line(STDOUT_FILENO, buf_string(&line));
+	print_line(closing_line_fd(x->args), buf_string(&line));
 }
 
 static struct error *extract_buffers(struct extraction *x)
@@ -191,7 +238,7 @@ static struct error *extract(struct extraction *x)
 	if (x->kept.paths.names.count && (args->source.date || args->session.ts_offset))
 		print_message(
 			"--date and --ts-offset do not apply to the events of a killed recording");
-	return kept_save(&x->kept, &args->output, &x->notifier, args->quiet);
+	return kept_save(&x->kept, &args->output, &x->notifier, closing_line_fd(args), args->quiet);
 }
 
 /* Once events are taken, they exist only here: the file is finished whatever signal comes. */

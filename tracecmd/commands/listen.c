@@ -21,8 +21,8 @@ struct listen_args {
 
 static const struct cli_option listen_options[] = {
 	{ 'd', NULL, &cli_string, FIELD(directory), "DIR", "write the files in DIR" },
-	{ 'o', NULL, &cli_output_path, FIELD(stem), "NAME",
-	  "call them NAME.HOST:PORT.dat, not trace.HOST:PORT.dat" },
+	{ 'o', NULL, &cli_output_path, FIELD(stem), "BASE",
+	  "call them BASE.HOST:PORT.dat, not trace.HOST:PORT.dat" },
 	{ 'V', NULL, &cli_flag, FIELD(uses_vsock), NULL, "listen on vsock, not on TCP" },
 	{ 0 },
 };

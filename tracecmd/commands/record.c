@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* flyrec record: a recording that goes to a file or to a listener. */
+#include "cli/dialect.h"
 #include "commands/commands.h"
 #include "options/agents.h"
 #include "options/file.h"
@@ -19,6 +20,13 @@ struct file_recording {
 	struct agent_choices agents;
 };
 
+static struct error *forgo_splice(const char *text, void *splice)
+{
+	(void)text;
+	*(bool *)splice = false;
+	return NULL;
+}
+
 #define FIELD(f) offsetof(struct file_recording, f)
 
 static const struct cli_option saving_options[] = {
@@ -26,6 +34,8 @@ static const struct cli_option saving_options[] = {
 	  "keep only the newest SIZE (KiB) of each CPU's data" },
 	{ 0, "splice", &cli_flag, FIELD(file.splice), NULL,
 	  "splice pages to spool files, and compress only at the end" },
+	{ 0, "nosplice", CLI_ACTION(CLI_NO_VALUE, forgo_splice), FIELD(file.splice), NULL,
+	  "read and write pages, as by default" },
 	{ 0, "temp", &cli_string, FIELD(file.temp_directory), "DIR", "put spool files in DIR" },
 	{ 0, "stderr", &cli_flag, FIELD(record.to_stderr), NULL,
 	  "print the closing line on stderr" },
@@ -84,6 +94,9 @@ static struct error *record(void *arguments, char **command, int *status)
 	} else {
 		TRY(validate_flight(args, &flight));
 		file_destination_init(&args->destination, &args->file, flight);
+		if (dialect()->has_cpu_files && !args->listener.address)
+			args->record.cpu_files =
+				(struct cpu_files){ args->file.path, args->file.temp_directory };
 	}
 	if (session->is_armed && !args->record.name)
 		return error_new(ERR_USAGE,

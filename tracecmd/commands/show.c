@@ -44,6 +44,7 @@ DEFINE_SETTING(set_ftrace_pid)
 DEFINE_SETTING(set_graph_function)
 DEFINE_SETTING(set_graph_notrace)
 DEFINE_SETTING(tracing_cpumask)
+DEFINE_SETTING(tracing_max_latency)
 DEFINE_SETTING(hist)
 DEFINE_SETTING(trigger)
 
@@ -75,6 +76,8 @@ static const struct cli_option setting_options[] = {
 	{ 0, "graph_function", SETTING(set_graph_function), "the functions to graph" },
 	{ 0, "graph_notrace", SETTING(set_graph_notrace), "the functions not to graph" },
 	{ 0, "cpumask", SETTING(tracing_cpumask), "the CPUs that are traced" },
+	{ 0, "max_latency", SETTING(tracing_max_latency),
+	  "the worst latency so far, in microseconds" },
 	{ 0, "hist", EVENT_SETTING(hist), "that event's histograms" },
 	{ 0, "trigger", EVENT_SETTING(trigger), "that event's triggers" },
 	{ 0 },

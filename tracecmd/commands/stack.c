@@ -19,7 +19,7 @@ static const struct cli_option options[] = {
 	{ 0, "reset", &cli_flag, FIELD(reset), NULL, "forget how deep the deepest stack was" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
 	  "none, critical, error, warning, info, debug or all" },
-	{ 0, "debug", &cli_refused, 0, NULL, "debugging output; use --verbose=debug" },
+	{ 0, "debug", &cli_debug, FIELD(verbosity) },
 	{ 0 },
 };
 

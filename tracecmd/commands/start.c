@@ -2,6 +2,7 @@
 /* flyrec start and flyrec set */
 #include <signal.h>
 
+#include "cli/dialect.h"
 #include "cli/messages.h"
 #include "commands/commands.h"
 #include "options/ftrace.h"
@@ -13,6 +14,7 @@ struct start_args {
 	struct verbosity verbosity;
 	const char *user;
 	bool forks;
+	bool continues;
 };
 
 #define FIELD(name) offsetof(struct start_args, name)
@@ -20,24 +22,43 @@ struct start_args {
 #define REFUSED &cli_refused, 0, NULL
 
 static const struct cli_option other_options[] = {
+	{ 'K', NULL, &cli_flag, FIELD(continues), NULL,
+	  "keep the buffers' events and settings, as set does" },
 	{ 0, "user", &cli_string, FIELD(user), "USER", "run the command as USER" },
 	{ 0, "fork", &cli_flag, FIELD(forks), NULL, "do not wait for the command to end" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
 	  "none, critical, error, warning, info, debug or all" },
+	{ 0, "debug", &cli_debug, FIELD(verbosity) },
 	{ 'q', "quiet", IGNORED, "no effect: only errors and warnings are printed" },
 	{ 0, "stderr", IGNORED, "no effect: they go to stderr" },
 	{ 'k', NULL, IGNORED, "no effect: the settings are always kept" },
 
+	/* These concern only reading and saving. A script may give start the options of record. */
+	{ 'a', NULL, &cli_ignored_flag },
+	{ 'r', NULL, &cli_ignored_value, 0, "PRIORITY" },
+	{ 's', NULL, &cli_ignored_value, 0, "TIME" },
+	{ 't', NULL, &cli_ignored_flag },
+	{ 0, "date", &cli_ignored_flag },
+	{ 0, "nofifos", &cli_ignored_flag },
+	{ 0, "nosplice", &cli_ignored_flag },
+	{ 0, "notimeout", &cli_ignored_flag },
+	{ 0, "poll", &cli_ignored_flag },
+	{ 0, "proc-map", &cli_ignored_flag },
+	{ 0, "temp", &cli_ignored_value, 0, "DIR" },
+	{ 0, "ts-offset", &cli_ignored_value, 0, "OFFSET" },
+	{ 0, "tsc2nsec", &cli_ignored_flag },
+	{ 0, "tsync-interval", &cli_ignored_value, 0, "TIME" },
+
 	{ 'o', NULL, REFUSED, "no file is written; give it to extract" },
-	{ 'a', NULL, REFUSED, "no file is written; extract saves every format" },
-	{ 0, "date", REFUSED, "no file is written; give it to extract" },
 	{ 0, "file-version", REFUSED, "no file is written; give it to extract" },
 	{ 0, "compression", REFUSED, "no file is written; give it to extract" },
-	{ 0, "tsc2nsec", REFUSED, "no file is written; use -C x86-tsc" },
 	{ 'm', NULL, REFUSED, "no file is written; -b sizes the kernel's buffer" },
-	{ 's', NULL, REFUSED, "nothing is read; it is for record" },
-	{ 'r', NULL, REFUSED, "nothing is read; it is for record" },
-	{ 0, "poll", REFUSED, "nothing is read; it is for record" },
+	{ 'N', NULL, REFUSED, "a listener; use record" },
+	{ 'V', NULL, REFUSED, "a listener; use record" },
+	{ 'A', NULL, REFUSED, "an agent; use record" },
+	{ 0, "name", REFUSED, "an agent's name; use record" },
+	{ 0, "proxy", REFUSED, "reaching an agent through a proxy" },
+	{ 0, "daemonize", REFUSED, "a daemon; --fork returns once the command runs" },
 	{ 0 },
 };
 
@@ -56,6 +77,19 @@ static struct error *apply_unbroken(const struct ftrace_config *config, pid_t wo
 	return err;
 }
 
+static struct error *hold_command(const struct start_args *args, struct workload *workload,
+				  char **command)
+{
+	auto_error struct error *err =
+		workload_hold(workload, &(struct workload_request){ command, args->user });
+
+	if (!err || !workload->failed_to_run || args->ftrace.only_workload || args->user ||
+	    !dialect()->starts_without_command)
+		return take_ptr(&err);
+	print_message(error_message(err));
+	return NULL;
+}
+
 static struct error *apply_and_run(struct start_args *args, struct workload *workload,
 				   char **command)
 {
@@ -64,9 +98,9 @@ static struct error *apply_and_run(struct start_args *args, struct workload *wor
 
 	TRY(ftrace_config_expand_profile(&args->ftrace));
 	if (*command)
-		TRY(workload_hold(workload, &(struct workload_request){ command, args->user }));
+		TRY(hold_command(args, workload, command));
 	TRY(apply_unbroken(config, workload->pid, &notifier));
-	if (!*command)
+	if (!workload->pid)
 		return NULL;
 	if (config->only_workload && !config->follow_children)
 		notify(&notifier, NOTICE_WARNING,
@@ -84,11 +118,15 @@ static struct error *run(void *arguments, char **command, int *status)
 
 	if (args->user && !*command)
 		return error_new(ERR_USAGE, "--user: there is no command to run as %s", args->user);
+	if (args->continues && args->ftrace.purpose == FTRACE_START) {
+		args->ftrace.purpose = FTRACE_SET;
+		args->ftrace.continues = true;
+	}
 
 	auto_error struct error *err = apply_and_run(args, &workload, command);
 
 	workload_cancel(&workload);
-	*status = workload.status;
+	*status = err || dialect()->exits_with_command_status ? workload.status : 0;
 	if (!err || !workload.failed_to_run)
 		return take_ptr(&err);
 	print_message(error_message(err));

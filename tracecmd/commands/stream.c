@@ -28,6 +28,9 @@ static const struct cli_option output_options[] = {
 	{ 0, "stderr", &cli_flag, offsetof(struct stream_args, record.to_stderr), NULL,
 	  "print the events on stderr, so that stdout is the command's alone" },
 	LINE_FORMAT_OPTION(offsetof(struct stream_args, line_format)),
+	{ 0, "nosplice", &cli_ignored_flag },
+	{ 0, "nofifos", &cli_ignored_flag },
+	{ 0, "notimeout", &cli_ignored_flag },
 
 	{ 'o', NULL, &cli_refused, 0, NULL, "a file; use record, or redirect the text" },
 	{ 0, "file-version", &cli_refused, 0, NULL, "a file's version; stream writes no file" },
@@ -42,6 +45,7 @@ static const struct cli_option output_options[] = {
 	{ 'G', NULL, &cli_refused, 0, NULL, "a profile's layout; use profile" },
 	{ 0, "by-comm", &cli_refused, 0, NULL, "a profile's layout; use profile" },
 	{ 0, "tsync-interval", &cli_refused, 0, NULL, "an agent's clock; use record" },
+	{ 0, "daemonize", &cli_refused, 0, NULL, "a daemon, which has no output; use record" },
 	{ 0 },
 };
 
@@ -124,8 +128,7 @@ static struct error *stream(void *arguments, char **command, int *status)
 	TRY(line_format_settle(&args->line_format));
 	TRY(record_args_refuse_latency_tracers(&args->record));
 	args->fd = args->record.to_stderr ? STDERR_FILENO : STDOUT_FILENO;
-	/* Whichever the events take, stdout has nothing else of ours. */
-	args->record.to_stderr = true;
+	args->record.prints_events = true;
 	args->destination = (struct destination){ open_output, output_has_ended, deliver };
 	*status = recorder_run(&args->recorder, &args->record, &args->destination, command);
 	return NULL;

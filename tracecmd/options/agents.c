@@ -81,6 +81,7 @@ const struct cli_option agent_options[] = {
 	{ 0, "tsync-interval", VALUE(parse_sync_period), 0, "TIME",
 	  "compare clocks this often (ms); 0 only twice, -1 never" },
 	{ 0, "no-fifos", &cli_ignored_flag, 0, NULL, "has no effect: flyrec never uses FIFOs" },
+	{ 0, "nofifos", &cli_ignored_flag },
 	{ 0 },
 };
 

@@ -65,10 +65,11 @@ const struct cli_option recorder_options[] = {
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
 	  "none, critical, error, warning, info, debug or all",
 	  REMOTE_SAFE | REMOTE_ALL_HOSTS | TRACE_CMD_IGNORES },
+	{ 0, "debug", &cli_debug, FIELD(verbosity),
+	  .remote = REMOTE_SAFE | REMOTE_ALL_HOSTS | TRACE_CMD_IGNORES },
 
 	{ 0, "proxy", &cli_refused, 0, NULL, "reaching an agent through a proxy" },
 	{ 0, "fork", &cli_refused, 0, NULL, "leaving the command running" },
-	{ 0, "debug", &cli_refused, 0, NULL, "debugging output; use --verbose=debug" },
 	{ 0 },
 };
 

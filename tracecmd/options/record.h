@@ -5,6 +5,7 @@
 #include "cli/messages.h"
 #include "net/transport/timeout.h"
 #include "options/ftrace.h"
+#include "process/cpu-files.h"
 #include "recording/agents.h"
 #include "sources/types.h"
 
@@ -15,6 +16,8 @@ struct record_args {
 	const char *name; /* of the session */
 	bool quiet;
 	bool to_stderr;
+	bool prints_events; /* on stdout, unless .to_stderr; so its other lines go to stderr */
+	struct cpu_files cpu_files;
 
 	/* Each of these may be NULL. */
 	struct agents *agents;

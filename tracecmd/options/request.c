@@ -11,6 +11,8 @@ static const struct cli_option clients_options[] = {
 	{ 0, "compression", IGNORED(value) },
 	{ 0, "tsync-interval", IGNORED(value) },
 	{ 0, "no-fifos", IGNORED(flag) },
+	{ 0, "nofifos", IGNORED(flag) },
+	{ 0, "nosplice", IGNORED(flag) },
 	{ 0, "notimeout", IGNORED(flag) },
 	{ 0, "stderr", IGNORED(flag) },
 	{ 'm', NULL, &cli_kibibytes, offsetof(struct request_args, cpu_cap), "SIZE",

@@ -128,6 +128,7 @@ static bool remove_temp_files(struct rescue *rescue)
 	const char *output = rescue->recorder->destination->name;
 
 	visit_descriptors(OWN_DESCRIPTORS, close_if_channel, NULL);
+	cpu_files_remove(&rescue->recorder->args->cpu_files);
 	if (output && !has_temp_name(output))
 		visit_descriptors(OWN_DESCRIPTORS, remove_if_temp, NULL);
 	return true;

@@ -17,7 +17,8 @@
 #define FIELD(name) offsetof(struct server_args, name)
 
 const struct cli_option server_options[] = {
-	{ 'p', NULL, &cli_string, FIELD(port), "PORT", "listen on this port; 0 takes a free one" },
+	{ 'p', "port", &cli_string, FIELD(port), "PORT",
+	  "listen on this port; 0 takes a free one" },
 	{ 0, "bind", &cli_strings, FIELD(binds), "ADDRESS",
 	  "listen on ADDRESS, not on loopback; :: is all" },
 	{ 0, "allow-anyone", &cli_flag, FIELD(admits_anyone), NULL,
@@ -26,6 +27,7 @@ const struct cli_option server_options[] = {
 	{ 'l', NULL, &cli_string, FIELD(log_path), "FILE", "append all messages to FILE" },
 	{ 0, "verbose", &cli_verbosity, FIELD(verbosity), "LEVEL",
 	  "none, critical, error, warning, info, debug or all" },
+	{ 0, "debug", &cli_debug, FIELD(verbosity) },
 	{ 0 },
 };
 

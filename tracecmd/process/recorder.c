@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/lines.h"
+#include "cli/dialect.h"
 #include "cli/progress.h"
 #include "recording/control-socket.h"
 
@@ -13,9 +14,10 @@
 static void say(struct recording_observer *observer, const char *line, bool tells_of_loss)
 {
 	const struct record_args *args = container_of(observer, struct recorder, observer)->args;
+	bool to_stderr = args->to_stderr || args->prints_events || dialect()->reports_on_stderr;
 
 	if (!args->quiet)
-		print_line(args->to_stderr ? STDERR_FILENO : STDOUT_FILENO, line);
+		print_line(to_stderr ? STDERR_FILENO : STDOUT_FILENO, line);
 	else if (tells_of_loss)
 		print_message(line);
 }
@@ -89,11 +91,22 @@ static void announce(struct recorder *r)
 	else if (command->is_detached)
 		line = strf("Send SIGINT to pid %d to stop recording", getpid());
 	else if (!*command->argv && !(args->agents && agents_run_command(args->agents)))
-		line = strf("Recording; press Ctrl-C to stop.");
-	if (*line.text)
+		line = strf("%s", dialect()->stop_prompt);
+	if (*line.text && dialect()->always_prompts)
+		print_line(args->to_stderr ? STDERR_FILENO : STDOUT_FILENO, line.text);
+	else if (*line.text)
 		say(&r->observer, line.text, false);
 	if (command->is_detached)
 		daemon_detach(&r->daemon);
+}
+
+static struct error *create_cpu_files(struct recorder *r)
+{
+	if (!r->args->cpu_files.output)
+		return NULL;
+	TRY(session_count(recording_session(r->recording), &r->stats));
+	cpu_files_create(&r->args->cpu_files, &r->stats, &r->notifier);
+	return NULL;
 }
 
 static struct error *step(struct controller *controller, struct recording *recording,
@@ -107,7 +120,7 @@ static struct error *step(struct controller *controller, struct recording *recor
 		r->next_progress = clock_now_ns() + PROGRESS_PERIOD;
 		if (r->args->recording.duration_ns)
 			watchdog_expect_end(&r->watchdog, status->deadline);
-		break;
+		return create_cpu_files(r);
 	case STEP_READY:
 		if (!r->args->client)
 			announce(r);
@@ -229,11 +242,15 @@ static int record_and_close(struct recorder *r, struct error *err)
 
 	int status = recording_close(r->recording, err);
 
+	cpu_files_remove(&r->args->cpu_files);
 	daemon_release(&r->daemon);
 	await_command(r);
 	if (interrupt)
 		return STATUS_SIGNALLED + interrupt;
-	return status ?: recording_command(r->recording)->status;
+	/* An agent tells its client, whatever its own name is. */
+	if (status || !(dialect()->exits_with_command_status || r->args->client))
+		return status;
+	return recording_command(r->recording)->status;
 }
 
 int recorder_run(struct recorder *r, struct record_args *args, struct destination *destination,

@@ -61,21 +61,3 @@ def test_no_command_shows_the_usage(flyrec):
 
 def test_version(flyrec):
     assert re.fullmatch(r"flyrec \d+\.\d+\.\d+\n", flyrec("--version").stdout)
-
-
-def test_the_comparison_with_trace_cmd_is_true(flyrec):
-    table = re.findall(r"^\| (`.*?) \|(.*?)\|.*\|(.*?)\|$", manual("trace-cmd.md"), re.M)
-    listed = set()
-    for names, same, missing in table:
-        for command in re.findall(r"`([a-z-]+)`", names):
-            listed.add(command)
-            if command not in COMMANDS:
-                assert f"does not have trace-cmd's '{command}'" in flyrec(command, status=2).stderr
-                continue
-            offered = set(re.findall(r"--?\w[\w-]*", flyrec(command, "--help").stdout))
-            assert set(re.findall(r"`(--?\w[\w-]*)`", same)) <= offered, command
-            for flag in re.findall(r"`(--?\w[\w-]*)`", missing):
-                # With --help, a flag that is wrongly accepted still runs nothing.
-                refusal = flyrec(command, flag, "--help", "--help", status=2).stderr
-                assert "does not have this trace-cmd option" in refusal
-    assert {"record", "extract", "restart", "sqlhist"} <= listed

@@ -142,5 +142,5 @@ def test_as_trace_cmd_it_names_the_version_that_it_follows(tmp_path):
     shutil.copy(ROOT / "Documentation/sample.dat", tmp_path / "trace.dat")
     (tmp_path / "trace-cmd").symlink_to(BUILD / "flyrec")
     link = Program(tmp_path / "trace-cmd")
-    assert link("--version").stdout.startswith("trace-cmd version 3.3.3 (flyrec ")
+    assert link("--version").stdout.startswith("\ntrace-cmd version 3.4.0 (flyrec ")
     assert "sched_switch" in link("report", cwd=tmp_path).stdout

@@ -89,8 +89,9 @@ static struct error *open_buffers(struct extract_source *extract)
 	auto_string_list struct string_list chosen = { 0 };
 
 	TRY(extract_list_buffers(extract->tracing, &extract->config->buffers, &chosen));
+	/* With no instance, "all" means the top buffer. */
 	if (!chosen.names.count)
-		return error_new(ERR_USAGE, "-a: there is no instance; -t takes the top buffer");
+		TRY(string_list_add(&chosen, ""));
 	array_for_each(name, &chosen.names) {
 		struct extract_buffer *buffer = array_push(&extract->buffers);
 
