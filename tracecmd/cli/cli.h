@@ -6,7 +6,7 @@
 
 /* Options that fill one struct. Commands that take the same options share a table. */
 struct cli_group {
-	const char *title;
+	const char *title;		  /* NULL if --help lists none of them */
 	const struct cli_option *options; /* ended by { 0 } */
 	size_t offset;			  /* of that struct, within the command's arguments */
 };

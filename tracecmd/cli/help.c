@@ -67,7 +67,8 @@ void help_print(const struct cli_command *command)
 	printf("%s%s %s - %s\n\nusage: %s %s [OPTION]... %s\n", as->banner, as->name, command->name,
 	       command->summary, as->name, command->name, command->operands);
 	for (const struct cli_group *group = command->groups; group->options; group++) {
-		printf("\n%s:\n", group->title);
+		if (group->title)
+			printf("\n%s:\n", group->title);
 		for (const struct cli_option *option = group->options; option->type; option++)
 			if (help_lists(option))
 				print(option);

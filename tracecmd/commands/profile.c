@@ -179,7 +179,8 @@ static struct error *run(void *arguments, char **command, int *status)
 
 	TRY(record_args_refuse_latency_tracers(&args->record));
 	TRY(check_result_path(args->path, &notifier));
-	args->record.to_stderr = true;
+	args->record.to_stderr = args->to_stderr;
+	args->record.prints_result = true;
 	args->destination = (struct destination){ start_reader, reader_has_failed, deliver };
 	*status = recorder_run(&recorder, &args->record, &args->destination, command);
 	join_reader(args);
@@ -218,6 +219,7 @@ const struct cli_command cmd_profile = {
 			{ "The output", output_options },
 			SOURCE_GROUPS(FIELD(record.sources)),
 			{ "The recorder", recorder_options, FIELD(record) },
+			{ NULL, fileless_options },
 			{ 0 },
 		},
 	.args_size = sizeof(struct profile_args),

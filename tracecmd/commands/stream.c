@@ -28,24 +28,10 @@ static const struct cli_option output_options[] = {
 	{ 0, "stderr", &cli_flag, offsetof(struct stream_args, record.to_stderr), NULL,
 	  "print the events on stderr, so that stdout is the command's alone" },
 	LINE_FORMAT_OPTION(offsetof(struct stream_args, line_format)),
-	{ 0, "nosplice", &cli_ignored_flag },
-	{ 0, "nofifos", &cli_ignored_flag },
-	{ 0, "notimeout", &cli_ignored_flag },
 
 	{ 'o', NULL, &cli_refused, 0, NULL, "a file; use record, or redirect the text" },
-	{ 0, "file-version", &cli_refused, 0, NULL, "a file's version; stream writes no file" },
-	{ 0, "compression", &cli_refused, 0, NULL, "a file's compression; stream writes no file" },
-	{ 'm', NULL, &cli_refused, 0, NULL, "a file's size; stream writes no file" },
-	{ 0, "temp", &cli_refused, 0, NULL, "a place for spool files; stream needs none" },
-	{ 'N', NULL, &cli_refused, 0, NULL, "a listener; use record" },
-	{ 'V', NULL, &cli_refused, 0, NULL, "a listener; use record" },
-	{ 't', NULL, &cli_refused, 0, NULL, "a listener; use record" },
-	{ 'A', NULL, &cli_refused, 0, NULL, "an agent; use record" },
-	{ 0, "name", &cli_refused, 0, NULL, "an agent's name; use record" },
 	{ 'G', NULL, &cli_refused, 0, NULL, "a profile's layout; use profile" },
 	{ 0, "by-comm", &cli_refused, 0, NULL, "a profile's layout; use profile" },
-	{ 0, "tsync-interval", &cli_refused, 0, NULL, "an agent's clock; use record" },
-	{ 0, "daemonize", &cli_refused, 0, NULL, "a daemon, which has no output; use record" },
 	{ 0 },
 };
 
@@ -128,7 +114,7 @@ static struct error *stream(void *arguments, char **command, int *status)
 	TRY(line_format_settle(&args->line_format));
 	TRY(record_args_refuse_latency_tracers(&args->record));
 	args->fd = args->record.to_stderr ? STDERR_FILENO : STDOUT_FILENO;
-	args->record.prints_events = true;
+	args->record.prints_result = true;
 	args->destination = (struct destination){ open_output, output_has_ended, deliver };
 	*status = recorder_run(&args->recorder, &args->record, &args->destination, command);
 	return NULL;
@@ -159,6 +145,7 @@ const struct cli_command cmd_stream = {
 			SOURCE_GROUPS(FIELD(record.sources)),
 			{ "The output", output_options },
 			{ "The recorder", recorder_options, FIELD(record) },
+			{ NULL, fileless_options },
 			{ 0 },
 		},
 	.args_size = sizeof(struct stream_args),

@@ -73,6 +73,27 @@ const struct cli_option recorder_options[] = {
 	{ 0 },
 };
 
+const struct cli_option fileless_options[] = {
+	{ 0, "nosplice", &cli_ignored_flag },
+	{ 0, "nofifos", &cli_ignored_flag },
+	{ 0, "notimeout", &cli_ignored_flag },
+
+	{ 0, "file-version", &cli_refused, 0, NULL,
+	  "a file's version; this command writes no trace" },
+	{ 0, "compression", &cli_refused, 0, NULL,
+	  "a file's compression; this command writes no trace" },
+	{ 'm', NULL, &cli_refused, 0, NULL, "a file's size; this command writes no trace" },
+	{ 0, "temp", &cli_refused, 0, NULL, "a place for spool files; this command needs none" },
+	{ 'N', NULL, &cli_refused, 0, NULL, "a listener; use record" },
+	{ 'V', NULL, &cli_refused, 0, NULL, "a listener; use record" },
+	{ 't', NULL, &cli_refused, 0, NULL, "a listener; use record" },
+	{ 'A', NULL, &cli_refused, 0, NULL, "an agent; use record" },
+	{ 0, "name", &cli_refused, 0, NULL, "an agent's name; use record" },
+	{ 0, "tsync-interval", &cli_refused, 0, NULL, "an agent's clock; use record" },
+	{ 0, "daemonize", &cli_refused, 0, NULL, "a daemon, which has no output; use record" },
+	{ 0 },
+};
+
 const struct cli_option session_options[] = {
 	{ 0, "config", &cli_config, 0, "FILE", "read options from FILE, one on each line" },
 	{ 0, "session", VALUE(parse_name), 0, "NAME",

@@ -16,7 +16,7 @@ struct record_args {
 	const char *name; /* of the session */
 	bool quiet;
 	bool to_stderr;
-	bool prints_events; /* on stdout, unless .to_stderr; so its other lines go to stderr */
+	bool prints_result; /* on stdout, unless .to_stderr; so its other lines go to stderr */
 	struct cpu_files cpu_files;
 
 	/* Each of these may be NULL. */
@@ -28,6 +28,8 @@ struct record_args {
 /* All but the destination's. These fill a struct record_args. */
 extern const struct cli_option recorder_options[];
 extern const struct cli_option session_options[];
+/* The rest of trace-cmd's, for a command that stores no trace. They fill nothing. */
+extern const struct cli_option fileless_options[];
 void record_args_init(struct record_args *args);
 /* For a command that reads the events as they come. */
 must_check struct error *record_args_refuse_latency_tracers(const struct record_args *args);

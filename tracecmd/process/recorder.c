@@ -14,7 +14,7 @@
 static void say(struct recording_observer *observer, const char *line, bool tells_of_loss)
 {
 	const struct record_args *args = container_of(observer, struct recorder, observer)->args;
-	bool to_stderr = args->to_stderr || args->prints_events || dialect()->reports_on_stderr;
+	bool to_stderr = args->to_stderr || args->prints_result || dialect()->reports_on_stderr;
 
 	if (!args->quiet)
 		print_line(to_stderr ? STDERR_FILENO : STDOUT_FILENO, line);
