@@ -70,7 +70,7 @@ static struct error *number_files(const char *const *paths, size_t count, struct
 			return error_new(ERR_LIMIT, "%s: the limit is %u CPUs", paths[i], MAX_CPUS);
 		if (stat(paths[i], &status))
 			return error_os(errno, "%s", paths[i]);
-		are_empty &= !status.st_size;
+		are_empty &= S_ISREG(status.st_mode) && !status.st_size;
 		TRY(check_holds_pages(paths[i]));
 		files[i] = (struct cpu_file){ paths[i], cpu };
 	}
