@@ -122,6 +122,14 @@ def pytest_generate_tests(metafunc):
             for name in kernels_for(metafunc.definition)], indirect=True)
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """xdist cannot send a report that quotes bytes which are not UTF-8, and would end the run."""
+    report = (yield).get_result()
+    if report.failed:
+        report.longrepr = report.longreprtext.encode(errors="backslashreplace").decode()
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter and not hasattr(config, "workerinput"):

@@ -44,8 +44,10 @@ def test_convert_keeps_them_where_both_versions_of_stock_read_on(tmp_path, flyre
         assert (BTF in path.read_bytes()) or not flags
         for reader in (flyrec, stock, newest_stock):
             assert numbers(reader("report", "-i", path)) == list(range(20))
-    assert (flyrec("dump", "--modules", path).stdout ==
-            newest_stock("dump", "--modules", "-i", path).stdout)
+    # trace-cmd does not end the list with a NUL, so stray bytes of its heap may follow it.
+    before, after = flyrec("dump", "--modules", path).stdout.split(MODULES)
+    theirs = newest_stock("dump", "--modules", "-i", path).stdout
+    assert theirs.startswith(before + MODULES) and theirs.endswith(after)
 
 
 @pytest.mark.parametrize("flags, buffer", [((), "mem"), (("-B", "mem", "-t"), "")], ids=str)

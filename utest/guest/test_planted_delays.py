@@ -58,7 +58,8 @@ def test_the_default_recording_tells_each_cause(machine, explain):
     check(found["deadline"], "throttled", "victim")
     check(found["work"], "throttled", "victim")
     assert "was stopped" in " ".join(check(found["stop"], "sleeping", "debugger"))
-    assert "in write on block device nullb0 (write)" in " ".join(check(found["disk"], "blocked", "victim"))
+    on_disk = " ".join(check(found["disk"], "blocked", "victim"))
+    assert "in write on block device nullb0 (write)" in on_disk
     assert explain("trace.dat")["subject"]["type"] == "command"
     # The interrupts that hit the recorder's own threads are recorded too.
     assert any(event.name == "hrtimer_expire_entry" and event.comm.startswith("flyrec")

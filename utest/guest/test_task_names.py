@@ -96,7 +96,7 @@ def test_tasks_keep_their_names_and_processes_when_pids_are_reused(machine, flyr
 # The child takes the pid of one that is not freed yet, and waits until the kernel has dropped it.
 DROP = """
     cat >drop.sh <<'END'
-    listed() { cat /sys/kernel/tracing/set_event_pid /sys/kernel/tracing/instances/*/set_event_pid; }
+    listed() { (cd /sys/kernel/tracing && cat set_event_pid instances/*/set_event_pid); }
     for try in $(seq 100); do
         (:) & wait $!
         echo $(($! - 1)) >/proc/sys/kernel/ns_last_pid
