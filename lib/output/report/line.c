@@ -147,8 +147,7 @@ static char *put_delta(char *at, const struct report_line *line)
 	return MAX(end, at + DELTA_WIDTH) + 1;
 }
 
-static always_inline char *put_prefix(char *at, struct line_writer *writer,
-				      const struct report_line *line)
+static char *put_prefix(char *at, struct line_writer *writer, const struct report_line *line)
 {
 	const struct report_options *options = writer->options;
 	struct common_fields common = trace_common_fields(line->stream->trace, &line->event.record);
@@ -193,7 +192,7 @@ static always_inline void put_printed(const struct report_line *line, struct buf
 		out->len--;
 }
 
-static void put_with_guest_symbol(const struct report_line *line, struct buf *out)
+static never_inline void put_with_guest_symbol(const struct report_line *line, struct buf *out)
 {
 	const struct line_type *type = line->type;
 	size_t start = out->len;
@@ -310,7 +309,6 @@ static void put_page_start(const struct report_options *options, uint32_t cpu,
 	buf_putc(out, '\n');
 }
 
-/* What precedes the event's own text. */
 static always_inline void put_label_and_loss(const struct report_line *line, struct buf *out)
 {
 	if (line->stream->label.len)
@@ -320,9 +318,10 @@ static always_inline void put_label_and_loss(const struct report_line *line, str
 		put_loss(&line->event.record, out);
 }
 
-static always_inline void put_event(struct line_writer *writer, const struct report_line *line,
-				    struct buf *out)
+void put_line(struct line_writer *writer, const struct report_line *line, struct buf *out)
 {
+	put_label_and_loss(line, out);
+
 	char *at = buf_reserve(out, PREFIX_ROOM + line->type->heading_len + HEADING_PADDED);
 
 	if (!at)
@@ -334,24 +333,25 @@ static always_inline void put_event(struct line_writer *writer, const struct rep
 	put_line_body(line, out);
 	if (unlikely(may_have_newline_in_name(line)))
 		escape_newlines(out, body);
-}
-
-void put_line(struct line_writer *writer, const struct report_line *line, struct buf *out)
-{
-	put_label_and_loss(line, out);
-	put_event(writer, line, out);
 	buf_putc(out, '\n');
 }
 
+/* It wraps put_line(), whose parts are inlined only while that is their one caller. */
 void put_placed_line(struct line_writer *writer, const struct report_line *line,
 		     const struct record_place *place, struct buf *out)
 {
+	struct stream_style unlabelled = *line->stream;
+	struct report_line rest = *line;
+
 	put_label_and_loss(line, out);
 	if (place->is_first)
 		put_page_start(writer->options, line->event.record.cpu, place, out);
-	put_event(writer, line, out);
-	if (writer->options->show_places)
-		buf_printf(out, " [%u:0x%x:%u]", place->delta, place->offset,
-			   line->event.record.size);
-	buf_putc(out, '\n');
+	unlabelled.label.len = 0;
+	rest.stream = &unlabelled;
+	rest.event.record.lost = 0;
+	put_line(writer, &rest, out);
+	if (!writer->options->show_places || out->failed)
+		return;
+	out->len--;
+	buf_printf(out, " [%u:0x%x:%u]\n", place->delta, place->offset, line->event.record.size);
 }
