@@ -83,9 +83,7 @@ def test_files_are_linked_and_keep_all_else(pair, flyrec, newest_stock, layout):
     assert pair.report().count("default_idle+0x10") == 4
     for path in (pair.host, pair.guest):
         assert flyrec("dump", "-v", path).stderr == ""
-    # trace-cmd does not swap the bytes of these options.
-    if "be" not in layout:
-        assert pair.report(newest_stock) == pair.report()
+    assert pair.report(newest_stock) == pair.report()
 
 
 def test_the_byte_orders_may_differ(pair):
