@@ -74,6 +74,9 @@ def with_every_row():
     trace.call(840, 1, 4)
     trace.syscall(841, 0, "read")
     trace.syscall(842, 0, "read", "exit")
+    trace.switch(900, 0, 3, state=RUNNABLE)
+    trace.wakeup(903, 1, 1)
+    trace.switch(910, 0, 1, state=RUNNABLE)
     return trace
 
 
@@ -253,6 +256,29 @@ def test_calls_with_and_without_entries(profile, layout):
     assert times_of(profile(trace).stdout) == {(1, "func: f()"): (1, 5)}
 
 
+def test_a_stack_is_its_events_though_the_calls_that_took_it_were_traced(profile):
+    """As function_graph has it on Linux 5.10."""
+    trace = Events()
+    graph = ["unsigned long func", "int depth"]
+    function = ["unsigned long ip", "unsigned long parent_ip"]
+    trace.plain(10, 0, "tick", 1)
+    trace.event(11, 0, "ftrace:funcgraph_entry", graph, func=0x7000)
+    trace.event(12, 0, "ftrace:funcgraph_exit", graph, func=0x7000)
+    trace.stack(13, 0, "a")
+    trace.plain(20, 0, "tick", 2)
+    trace.event(21, 0, "ftrace:function", function, ip=0x7000, parent_ip=0x8004)
+    trace.stack(22, 0, "b")
+    trace.plain(30, 0, "tick", 3)
+    trace.event(31, 0, "ftrace:function", function, ip=0x3000, parent_ip=0x4004)
+    trace.stack(32, 0, "cd")
+    trace.plain(40, 0, "tick", 3)
+    trace.event(41, 0, "ftrace:funcgraph_entry", graph, func=0x5000)
+    trace.stack(42, 0, "e")
+    trace.event(43, 0, "ftrace:funcgraph_exit", graph, func=0x5000)
+    assert {key: row.tree[1].split()[1] for (_, key), row in rows_of(profile(trace).stdout).items()
+            if row.tree} == {"tick:0x1": "a", "tick:0x2": "b", "func: c()": "c", "func: e()": "e"}
+
+
 def test_filters_and_cpus_choose_what_counts(profile):
     assert {block for block, _ in rows_of(profile(with_every_row(), "--cpu", "1").stdout)} == {2}
     assert times_of(profile(with_every_row(), "-F", "tick").stdout) == {
@@ -294,15 +320,17 @@ def test_names_stay_on_their_lines(profile):
     assert "group: a\\x0ab\n" in text and "\x1b" not in text
 
 
-def wake_up_times(report):
-    """By row: from each task's latest wake-up until it runs, unless it was running already."""
-    woken, times = {}, {}
-    for seconds, ns, wakee, prev, following in re.findall(
-            r" (\d+)\.(\d{9}): sched_(?:wakeup: .*?:(\d+) \[|switch: .*?:(\d+) \[.*?:(\d+) \[)",
-            report):
+def wake_up_times(raw_report):
+    """By row: from a task's latest wake-up until it runs, unless it was running or in state R."""
+    woken, states, times = {}, {}, {}
+    for seconds, ns, wakee, prev, state, following in re.findall(
+            r" (\d+)\.(\d{9}): sched_(?:wakeup: .* pid=(\d+)|"
+            r"switch: .*prev_pid=(\d+) .*prev_state=(\w+) .*next_pid=(\d+))", raw_report):
         woken.pop(prev, None)
+        states[prev] = state and int(state, 0)
         if wakee:
-            woken[wakee] = int(seconds + ns)
+            if states.get(wakee) != 0:
+                woken[wakee] = int(seconds + ns)
         elif following in woken:
             times.setdefault((int(following), f"sched_wakeup:{int(following):#x}"), []).append(
                 int(seconds + ns) - woken.pop(following))
@@ -324,7 +352,7 @@ def test_real_recordings_agree_with_trace_cmd(flyrec, newest_stock, shared, name
         elif not key.startswith("sched_wakeup:") and (block, key) != (0, "sched_switch:R"):
             assert ours[block, key] == row, (block, key)
     assert {key: row[:4] for key, row in ours.items() if key[1].startswith("sched_wakeup:")} == (
-        wake_up_times(newest_stock("report", "-t", path).stdout))
+        wake_up_times(newest_stock("report", "-t", "-R", path).stdout))
     assert {key.split(":")[0] for _, key in ours.keys() - theirs.keys()} <= {
         "sched_wakeup", "sys_enter"}
 

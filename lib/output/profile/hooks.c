@@ -259,10 +259,10 @@ static struct error *follow_end(struct file_profile *file, const struct file_hoo
 	return add_time(profile, key, open.start.ts, event->record.ts, &open.stack);
 }
 
-struct error *hooks_follow(struct lane *lane, const struct stream_state *stream,
-			   const struct scan_event *event)
+struct error *hooks_follow(struct lane *lane, const struct type_plan *plan,
+			   const struct stream_state *stream, const struct scan_event *event)
 {
-	const struct hook_list *starts = lane->plan->starts, *ends = lane->plan->ends;
+	const struct hook_list *starts = plan->starts, *ends = plan->ends;
 
 	if (!lane->hooked)
 		lane->hooked = (struct row **)arena_alloc(
@@ -277,10 +277,10 @@ struct error *hooks_follow(struct lane *lane, const struct stream_state *stream,
 	return NULL;
 }
 
-void hooks_keep_stack(const struct lane *lane, const struct stream_state *stream,
-		      const struct start_stack *stack)
+void hooks_keep_stack(const struct lane *lane, const struct type_plan *plan,
+		      const struct stream_state *stream, const struct start_stack *stack)
 {
-	for (size_t i = 0; i < lane->plan->starts->count; i++) {
+	for (size_t i = 0; i < plan->starts->count; i++) {
 		struct open_start *open = latest_start(starts_of(lane->hooked[i]), stream->cpu);
 
 		if (open && open->start.ts == stack->event_ts)

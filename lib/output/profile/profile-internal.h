@@ -147,7 +147,8 @@ enum event_use {
 	USE_WAKEUP,
 	USE_FORK,
 	USE_SYSCALL_ENTRY,
-	USE_ENTRY, /* of an interval that has an id */
+	USE_ENTRY,    /* of an interval that has an id */
+	USE_FUNCTION, /* a call in the function tracer */
 	USE_STACK,
 };
 
@@ -162,25 +163,32 @@ struct type_plan {
 	enum event_use use;
 	bool is_fed; /* to the analysis */
 	bool is_counted;
+	bool is_call;			  /* a function tracer wrote it */
 	struct row_kind kind, other_kind; /* of its counts */
 	struct event_field key;		  /* they are counted by its value */
 	struct hook_list *starts, *ends;  /* both NULL if it has no hook */
 };
 
-/* One CPU of one buffer. */
-struct lane {
-	struct file_profile *file;
-	struct block *task; /* of its latest event; or NULL */
-	/* The latest event, to which a stack that follows belongs. */
+/* An event that a stack may yet follow. */
+struct noted_event {
 	const struct type_plan *plan; /* NULL if there is none */
 	uint64_t ts;
 	int32_t pid;
 	union {
 		int32_t woken_pid;    /* for USE_WAKEUP */
 		uint64_t interval_id; /* for USE_ENTRY */
+		uint64_t caller;      /* for USE_FUNCTION */
 	};
 	struct row *counted; /* or NULL */
-	struct row **hooked; /* by place in plan->starts; NULL until a hook needs it */
+};
+
+/* One CPU of one buffer. */
+struct lane {
+	struct file_profile *file;
+	struct block *task;	  /* of its latest event; or NULL */
+	struct noted_event event; /* the latest, apart from the function tracers' */
+	struct noted_event call;  /* the latest of those, if it came after that */
+	struct row **hooked; /* by place in the latest plan->starts; NULL until a hook needs it */
 };
 
 struct cpu_profile {
@@ -330,8 +338,10 @@ must_check struct error *timings_note_switch(struct lane *lane, const struct str
 					     const struct scan_event *event);
 /* Before that. */
 void timings_note_fork(struct file_profile *file, const struct scan_event *event);
-/* For @stack, which follows the latest event of @lane. */
-must_check struct error *timings_keep_stack(struct lane *lane, const struct stream_state *stream,
+/* @stack is that of @owner. */
+must_check struct error *timings_keep_stack(struct file_profile *file,
+					    const struct stream_state *stream,
+					    const struct noted_event *owner,
 					    const struct start_stack *stack);
 /* After analysis_finish(). */
 void timings_finish(struct file_profile *file);
@@ -341,10 +351,11 @@ void timings_release(struct file_profile *file);
 must_check struct error *hooks_start(struct task_profile *profile);
 must_check struct error *hooks_plan(struct file_profile *file, const struct event_type *type,
 				    struct type_plan *plan);
-must_check struct error *hooks_follow(struct lane *lane, const struct stream_state *stream,
+must_check struct error *hooks_follow(struct lane *lane, const struct type_plan *plan,
+				      const struct stream_state *stream,
 				      const struct scan_event *event);
-void hooks_keep_stack(const struct lane *lane, const struct stream_state *stream,
-		      const struct start_stack *stack);
+void hooks_keep_stack(const struct lane *lane, const struct type_plan *plan,
+		      const struct stream_state *stream, const struct start_stack *stack);
 void hooks_release(struct task_profile *profile);
 
 /* put-text.c and put-stacks.c */

@@ -29,6 +29,11 @@ make_plan(struct file_profile *file, const struct event_type *type, const struct
 	if (!plan)
 		return error_nomem();
 	plan->use = type->role == ROLE_KERNEL_STACK ? USE_STACK : USE_NONE;
+	if (type->role == ROLE_FUNCTION)
+		plan->use = USE_FUNCTION;
+	plan->is_call = type->role == ROLE_FUNCTION ||
+			((type->role == ROLE_BEGIN || type->role == ROLE_END) &&
+			 type->origin == ORIGIN_GRAPH);
 	plan_counting(profile, type, plan);
 	timings_plan(file, type, plan);
 	TRY(hooks_plan(file, type, plan));
@@ -37,57 +42,85 @@ make_plan(struct file_profile *file, const struct event_type *type, const struct
 }
 
 static always_inline struct error *count_event(struct task_profile *profile, struct lane *lane,
-					       const struct type_plan *plan,
+					       struct noted_event *noted,
 					       const struct scan_event *event)
 {
+	const struct type_plan *plan = noted->plan;
 	struct row_key key = { NULL, &plan->kind,
 			       field_bits(&plan->key, &event->record, event->type->swap) };
 
 	TRY(lane_block(lane, event->pid, &key.block));
-	TRY(find_row(profile, key, &lane->counted));
-	if (unlikely(!lane->counted)) {
+	TRY(find_row(profile, key, &noted->counted));
+	if (unlikely(!noted->counted)) {
 		profile->has_other_rows = true;
 		TRY(find_row(profile, (struct row_key){ key.block, &plan->other_kind },
-			     &lane->counted));
+			     &noted->counted));
 	}
-	if (likely(lane->counted))
-		lane->counted->timing.count++;
+	if (likely(noted->counted))
+		noted->counted->timing.count++;
 	return NULL;
 }
 
-/* The kernel records an event's stack straight after it, on the same CPU and in the same task. */
+static bool chain_has(const struct call_chain *chain, uint64_t address)
+{
+	for (uint32_t i = 0; i < chain->depth; i++)
+		if (chain->addresses[i] == address)
+			return true;
+	return false;
+}
+
+/*
+ * The kernel records an event's stack straight after it, on the same CPU. But a function tracer may
+ * record the calls that take the stack, in between. Those have returned, and are not on it.
+ */
+static const struct noted_event *owner_of(const struct lane *lane, const struct call_chain *chain)
+{
+	const struct noted_event *call = &lane->call;
+
+	if (!call->plan)
+		return &lane->event;
+	if (call->plan->use == USE_FUNCTION)
+		return !lane->event.plan || chain_has(chain, call->caller) ? call : &lane->event;
+	return call->plan->use == USE_ENTRY ? call : &lane->event;
+}
+
 static never_inline struct error *take_stack(struct lane *lane, const struct stream_state *stream,
 					     const struct scan_event *event)
 {
-	struct start_stack stack = { NULL, event->record.ts, lane->ts };
+	const struct call_chain *chain;
 
-	if (!lane->plan || lane->pid != event->pid || event->record.lost)
+	TRY(intern_chain(lane->file, event, &chain));
+	if (!chain)
 		return NULL;
-	TRY(intern_chain(lane->file, event, &stack.chain));
-	if (!stack.chain)
+
+	const struct noted_event *owner = owner_of(lane, chain);
+	struct start_stack stack = { chain, event->record.ts, owner->ts };
+
+	if (!owner->plan || owner->pid != event->pid || event->record.lost ||
+	    !is_whole_since(&stream->coverage, owner->ts))
 		return NULL;
-	if (lane->plan->starts)
-		hooks_keep_stack(lane, stream, &stack);
-	if (lane->counted)
-		TRY(row_add_stack(lane->file->profile, lane->counted, stack.chain,
+	if (owner->plan->starts)
+		hooks_keep_stack(lane, owner->plan, stream, &stack);
+	if (owner->counted)
+		TRY(row_add_stack(lane->file->profile, owner->counted, chain,
 				  &(struct timing){ 1 }));
-	return timings_keep_stack(lane, stream, &stack);
+	return timings_keep_stack(lane->file, stream, owner, &stack);
 }
 
 static always_inline struct error *feed(struct task_profile *profile, struct lane *lane,
-					const struct stream_state *stream,
-					const struct scan_event *event)
+					struct noted_event *noted, const struct scan_event *event)
 {
-	enum event_use use = lane->plan->use;
+	enum event_use use = noted->plan->use;
 
 	if (unlikely(use == USE_FORK))
 		timings_note_fork(lane->file, event);
 	TRY(analysis_feed(profile->analysis, event));
 	if (use == USE_WAKEUP)
-		lane->woken_pid = event_int(event, WAKEUP_PID);
+		noted->woken_pid = event_int(event, WAKEUP_PID);
 	else
-		lane->interval_id = profile->analysis->last_id;
-	return use == USE_SWITCH ? timings_note_switch(lane, stream, event) : NULL;
+		noted->interval_id = profile->analysis->last_id;
+	return use == USE_SWITCH ? timings_note_switch(lane, profile->analysis->latest, event)
+				 : NULL;
 }
 
 static always_inline struct error *take_event(struct task_profile *profile,
@@ -105,19 +138,22 @@ static always_inline struct error *take_event(struct task_profile *profile,
 	if (unlikely(plan->use == USE_STACK || is_duplicate)) {
 		struct error *err = is_duplicate ? NULL : take_stack(lane, stream, event);
 
-		lane->plan = NULL;
+		lane->event.plan = lane->call.plan = NULL;
 		return err;
 	}
-	lane->plan = plan;
-	lane->ts = event->record.ts;
-	lane->pid = event->pid;
-	lane->counted = NULL;
+
+	struct noted_event *noted = plan->is_call ? &lane->call : &lane->event;
+
+	lane->call.plan = NULL;
+	*noted = (struct noted_event){ plan, event->record.ts, event->pid };
 	if (plan->is_fed)
-		TRY(feed(profile, lane, stream, event));
+		TRY(feed(profile, lane, noted, event));
+	else if (plan->use == USE_FUNCTION)
+		noted->caller = event_bits(event, FUNCTION_CALLER);
 	if (unlikely(plan->starts))
-		TRY(hooks_follow(lane, stream, event));
+		TRY(hooks_follow(lane, plan, stream, event));
 	if (plan->is_counted && event->is_selected && stream->cpu->is_chosen)
-		return count_event(profile, lane, plan, event);
+		return count_event(profile, lane, noted, event);
 	return NULL;
 }
 

@@ -60,22 +60,29 @@ static struct error *add_sleep(struct file_profile *file, const struct interval 
 			sleep->end, &block->left);
 }
 
-/* A task that was preempted on its way to sleep may be woken while it waits, and then has both. */
+/*
+ * A task that was preempted on its way to sleep may be woken while it waits, and then has both
+ * rows. One that left in state R had no need of a wake-up.
+ */
 static struct error *add_wait(struct file_profile *file, const struct interval *wait)
 {
 	const struct task *task = wait->task;
+	bool is_runnable = task->left.coverage && task->leave_reason == LEFT_PREEMPTED;
 	struct block *block;
 
 	TRY(task_block(file, task->info.pid, &block));
-	if (task->left.coverage && task->leave_reason == LEFT_PREEMPTED)
+
+	uint64_t woken = is_runnable && !block->left_state ? 0 : wait->queued;
+
+	if (is_runnable)
 		TRY(add_time(file->profile,
 			     (struct row_key){ block, &file->switches, block->left_state },
-			     wait->start, wait->queued ?: wait->end, &block->left));
-	if (!wait->queued)
+			     wait->start, woken ?: wait->end, &block->left));
+	if (!woken)
 		return NULL;
 	return add_time(file->profile,
-			(struct row_key){ block, &file->wakeups, (uint32_t)task->info.pid },
-			wait->queued, wait->end, &block->woken);
+			(struct row_key){ block, &file->wakeups, (uint32_t)task->info.pid }, woken,
+			wait->end, &block->woken);
 }
 
 static struct lane *lane_of(const struct file_profile *file, const struct interval *interval)
@@ -238,22 +245,21 @@ static struct error *keep_entry_stack(struct file_profile *file, uint64_t id,
 	return err;
 }
 
-struct error *timings_keep_stack(struct lane *lane, const struct stream_state *stream,
-				 const struct start_stack *stack)
+struct error *timings_keep_stack(struct file_profile *file, const struct stream_state *stream,
+				 const struct noted_event *owner, const struct start_stack *stack)
 {
-	struct file_profile *file = lane->file;
-	enum event_use use = lane->plan->use;
+	enum event_use use = owner->plan->use;
 	struct block *block;
 
 	if (use == USE_ENTRY)
-		return keep_entry_stack(file, lane->interval_id, stack);
-	TRY(task_block(file, use == USE_WAKEUP ? lane->woken_pid : lane->pid, &block));
+		return keep_entry_stack(file, owner->interval_id, stack);
+	TRY(task_block(file, use == USE_WAKEUP ? owner->woken_pid : owner->pid, &block));
 	if (use == USE_WAKEUP)
 		block->woken = *stack;
 	else if (use == USE_SYSCALL_ENTRY)
 		block->syscall = *stack;
 	else if (use == USE_SWITCH)
-		*(lane->pid ? &block->left : &file->cpus[stream->cpu->number].idle_stack) = *stack;
+		*(owner->pid ? &block->left : &file->cpus[stream->cpu->number].idle_stack) = *stack;
 	return NULL;
 }
 
