@@ -25,9 +25,9 @@ def reach(name: str, figure: float, least: float) -> bool:
     return figure >= least
 
 
-def run_in_guest(script: list[str], folder: Path) -> None:
+def run_in_guest(script: list[str], folder: Path, cpus: int = 2) -> None:
     subprocess.run([ROOT / "scripts/install-packages", "test", "guest"], check=True)
-    guest = subprocess.run([ROOT / "scripts/guest-run", "-t", "3600", "\n".join(script)],
-                           cwd=folder, capture_output=True, text=True)
+    guest = subprocess.run([ROOT / "scripts/guest-run", "-t", "3600", "-c", str(cpus),
+                            "\n".join(script)], cwd=folder, capture_output=True, text=True)
     if guest.returncode:
         raise SystemExit(f"bench: the guest failed:\n{guest.stdout}{guest.stderr}")

@@ -16,7 +16,7 @@ SMALL_TRACE = str(ROOT / "utest/traces/counts/kmem.dat")
 
 def time_in_guest(traces: list[Path], rounds: int, folder: Path) -> None:
     """A small file fills the guest's caches, and each trace is read from its memory."""
-    script = ["set -e; out=$PWD; cd /var/tmp; TIMEFORMAT='%U %S'"]
+    script = ["set -e; out=$PWD; cd /var/tmp; TIMEFORMAT=%R"]
     script += [f"{shlex.join([program, 'hist', SMALL_TRACE])} &>/dev/null"
                for program in PROGRAMS.values()]
     for index, trace in enumerate(traces):
@@ -25,12 +25,12 @@ def time_in_guest(traces: list[Path], rounds: int, folder: Path) -> None:
                    f'2>>"$out/{index}-{command}-{name}"'
                    for _ in range(rounds) for command in COMMANDS
                    for name, program in PROGRAMS.items()]
-    run_in_guest(script, folder)
+    # The emulator runs CPUs in turn, so a second would gain nothing.
+    run_in_guest(script, folder, cpus=1)
 
 
-def cpu_seconds(path: Path) -> float:
-    return statistics.median(sum(map(float, line.split()))
-                             for line in path.read_text().splitlines())
+def seconds(path: Path) -> float:
+    return statistics.median(map(float, path.read_text().split()))
 
 
 def bench_counts(traces: list[Path], rounds: int) -> bool:
@@ -41,8 +41,8 @@ def bench_counts(traces: list[Path], rounds: int) -> bool:
         time_in_guest(traces, rounds, Path(folder))
         for index, trace in enumerate(traces):
             for command in COMMANDS:
-                stock, ours = (cpu_seconds(Path(folder, f"{index}-{command}-{name}"))
+                stock, ours = (seconds(Path(folder, f"{index}-{command}-{name}"))
                                for name in PROGRAMS)
-                met &= reach(f"{command} {trace.name}: {stock:.1f} s of CPU to {ours:.2f}",
+                met &= reach(f"{command} {trace.name}: {stock:.1f} s against {ours:.2f} s",
                              stock / ours, COUNT_RATIO)
     return met

@@ -2,11 +2,12 @@
 /*
  * Prints hist's trees. They run from callee to callers, while the counted ones run the other way,
  * and turning those over would multiply their size. So a branch is a run in an array of stacks:
- * each stack moves out to its caller, and sorting by that caller splits the run into branches.
+ * each stack moves out to its caller, and grouping by that caller splits the run into branches.
  */
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/digits.h"
 #include "output/counts/hist.h"
 #include "output/words.h"
 
@@ -40,18 +41,14 @@ struct hist_printer {
 	struct buf bars; /* what starts a line of the current branch */
 	ARRAY(struct counted_stack) stacks;
 	struct branches headings;
+	/* For split(). */
+	ARRAY(struct counted_stack) unsorted;
+	ARRAY(size_t) branch_of_name; /* by its index: 1 + that of the branch, or 0 */
 };
 
 static void branches_release(struct branches *branches)
 {
 	free(branches->list.items);
-}
-
-static int compare_frames(const void *left, const void *right)
-{
-	const struct counted_stack *a = left, *b = right;
-
-	return (int)a->frame->name->index - (int)b->frame->name->index;
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -65,24 +62,39 @@ static int compare_branches(const void *left, const void *right)
 	return strcmp(a->name->text, b->name->text) ?: a->stacks < b->stacks ? -1 : 1;
 }
 
-/* Adds a branch for each name among the frames of @stacks. */
-static struct error *split(struct counted_stack *stacks, size_t size, const struct hist_task *task,
-			   struct branches *out)
+/* Adds a branch for each name among the frames of @stacks, and puts each one's stacks together. */
+static struct error *split(struct hist_printer *printer, struct counted_stack *stacks, size_t size,
+			   const struct hist_task *task, struct branches *out)
 {
-	struct branch *branch = NULL;
+	size_t first = out->list.count;
 
-	if (size > 1)
-		qsort(stacks, size, sizeof(*stacks), compare_frames);
+	TRY(array_grow_to(&printer->unsorted, size));
 	for (size_t i = 0; i < size; i++) {
-		if (!branch || branch->name != stacks[i].frame->name) {
-			branch = array_push(&out->list);
-			if (!branch)
-				return error_nomem();
-			*branch = (struct branch){ task, stacks[i].frame->name, &stacks[i] };
+		const struct frame_name *name = stacks[i].frame->name;
+
+		TRY(array_grow_to(&printer->branch_of_name, name->index + 1));
+
+		size_t *number = &printer->branch_of_name.items[name->index];
+
+		if (!*number) {
+			TRY(array_append(&out->list, (struct branch){ task, name }));
+			*number = out->list.count;
 		}
-		branch->size++;
-		branch->count += stacks[i].count;
+		out->list.items[*number - 1].size++;
+		out->list.items[*number - 1].count += stacks[i].count;
+		printer->unsorted.items[i] = stacks[i];
 	}
+	/* Each branch is filled from its end. */
+	for (size_t i = first; i < out->list.count; i++)
+		out->list.items[i].stacks = stacks += out->list.items[i].size;
+	for (size_t i = 0; i < size; i++) {
+		struct counted_stack stack = printer->unsorted.items[i];
+		size_t number = printer->branch_of_name.items[stack.frame->name->index];
+
+		*--out->list.items[number - 1].stacks = stack;
+	}
+	for (size_t i = first; i < out->list.count; i++)
+		printer->branch_of_name.items[out->list.items[i].name->index] = 0;
 	return NULL;
 }
 
@@ -111,7 +123,7 @@ static bool move_outwards(struct branch *branch)
 	return is_one;
 }
 
-static void put_line_start(struct hist_printer *printer, const char *text)
+static always_inline void put_line_start(struct hist_printer *printer, const char *text)
 {
 	buf_append(&printer->text, printer->bars.data, printer->bars.len);
 	buf_puts(&printer->text, text);
@@ -135,9 +147,37 @@ static struct error *flush_if_full(struct hist_printer *printer)
 					      : text_output_flush(printer->output, &printer->text);
 }
 
-static double percent(uint64_t part, uint64_t whole)
+static void put_count(struct buf *text, uint64_t count)
 {
-	return 100.0 * (double)part / (double)whole;
+	char *at = buf_reserve(text, DIGITS_ROOM);
+
+	if (at)
+		buf_commit(text, put_decimal(at, count));
+}
+
+/* "%12.34". Like printf(), which would be the largest cost of a tree, it rounds a half to even. */
+static void put_share(struct buf *text, uint64_t part, uint64_t whole)
+{
+	uint64_t hundredths = part * 10000 / whole, rest = part * 10000 % whole;
+
+	hundredths += 2 * rest + hundredths % 2 > whole;
+	buf_putc(text, '%');
+	put_count(text, hundredths / 100);
+	buf_append(text, (char[]){ '.', '0' + hundredths / 10 % 10, '0' + hundredths % 10 }, 3);
+}
+
+static void put_fork(struct hist_printer *printer, const struct branch *fork, uint64_t whole)
+{
+	struct buf *text = &printer->text;
+
+	put_line_start(printer, BAR_INDENT "|\n");
+	put_line_start(printer, BAR_INDENT "|--");
+	put_share(text, fork->count, whole);
+	buf_puts(text, "-- ");
+	buf_append(text, fork->name->text, fork->name->len);
+	buf_puts(text, "  # ");
+	put_count(text, fork->count);
+	buf_putc(text, '\n');
 }
 
 /* Prints a fork for each name among the present frames of @parent. */
@@ -146,15 +186,12 @@ static struct error *put_forks(struct hist_printer *printer, const struct branch
 	__attribute__((cleanup(branches_release))) struct branches forks = { 0 };
 	size_t bars_len = printer->bars.len;
 
-	TRY(split(parent->stacks, parent->size, NULL, &forks));
+	TRY(split(printer, parent->stacks, parent->size, NULL, &forks));
 	sort_branches(&forks);
 	array_for_each(fork, &forks.list) {
 		bool is_last = fork + 1 == forks.list.items + forks.list.count;
 
-		put_line_start(printer, BAR_INDENT "|\n");
-		put_line_start(printer, BAR_INDENT "|--%");
-		buf_printf(&printer->text, "%.2f-- %s  # %" PRIu64 "\n",
-			   percent(fork->count, parent->count), fork->name->text, fork->count);
+		put_fork(printer, fork, parent->count);
 		buf_puts(&printer->bars, is_last ? BAR_INDENT " " : BAR_INDENT "|");
 		TRY(buf_check(&printer->bars));
 		put_shared_callers(printer, fork);
@@ -174,12 +211,13 @@ static struct error *put_heading(struct hist_printer *printer, struct branch *he
 
 	if (heading != printer->headings.list.items)
 		buf_putc(text, '\n');
-	buf_printf(text, "  %%%.2f ", percent(heading->count, total));
+	buf_puts(text, "  ");
+	put_share(text, heading->count, total);
 	if (heading->task->name) {
-		buf_printf(text, " (%d) ", heading->task->pid);
+		buf_printf(text, "  (%d) ", heading->task->pid);
 		put_name(heading->task->name, text);
 	} else {
-		buf_puts(text, "<all pids>");
+		buf_puts(text, " <all pids>");
 	}
 	buf_printf(text, " %*.*s #%" PRIu64 "\n         |\n         --- %s\n", NAME_WIDTH,
 		   (int)name->len - 2 * stars, name->text + stars, heading->count, name->text);
@@ -215,8 +253,8 @@ static struct error *find_headings(struct hist_printer *printer, struct hist_tas
 	}
 	/* Only now do the stacks stay where they are. */
 	for (size_t i = 0; i < count && printer->stacks.count; i++)
-		TRY(split(printer->stacks.items + starts[i], starts[i + 1] - starts[i], tasks[i],
-			  &printer->headings));
+		TRY(split(printer, printer->stacks.items + starts[i], starts[i + 1] - starts[i],
+			  tasks[i], &printer->headings));
 	sort_branches(&printer->headings);
 	return NULL;
 }
@@ -226,6 +264,8 @@ static void printer_release(struct hist_printer *printer)
 	buf_release(&printer->text);
 	buf_release(&printer->bars);
 	free(printer->stacks.items);
+	free(printer->unsorted.items);
+	free(printer->branch_of_name.items);
 	branches_release(&printer->headings);
 }
 

@@ -15,6 +15,8 @@
 /* The kernel puts this in a stack in the place of an ftrace trampoline's address. */
 #define TRAMPOLINE_MARKER 0x7fffffff
 
+#define RECENT_NODE_BITS 12
+
 enum context {
 	IN_TASK,
 	IN_SOFTIRQ,
@@ -54,8 +56,9 @@ struct hist {
 	struct map live_tasks; /* by file and pid */
 	struct map threads;    /* by buffer and pid */
 	ARRAY(struct hist_stream) streams;
-	ARRAY(struct map) function_names; /* for each file, by address */
-	struct index_map event_names;	  /* by type */
+	ARRAY(struct map) function_names;			/* for each file, by address */
+	struct index_map event_names;				/* by type */
+	struct stack_node *recent_nodes[1 << RECENT_NODE_BITS]; /* by their parents and names */
 	struct marked_losses losses;
 	struct arena arena;
 };
@@ -200,9 +203,9 @@ static never_inline struct error *switch_thread(struct hist *hist, struct hist_s
 	return NULL;
 }
 
-/* Moves *@node to its child @name. If the tree is full, it becomes a node that has no callers. */
-static always_inline struct error *step(struct hist *hist, struct hist_task *task,
-					struct stack_node **node, const struct frame_name *name)
+static never_inline struct error *step_in_tree(struct hist *hist, struct hist_task *task,
+					       struct stack_node **node,
+					       const struct frame_name *name)
 {
 	const struct stack_node *caller = *node;
 
@@ -212,7 +215,22 @@ static always_inline struct error *step(struct hist *hist, struct hist_task *tas
 		return NULL;
 	*node = &task->without_callers;
 	TRY(stack_tree_step(&hist->without_callers, node, name));
-	return likely((*node)->name) ? NULL : too_many_rows();
+	return (*node)->name ? NULL : too_many_rows();
+}
+
+/* Moves *@node to its child @name. If the tree is full, it becomes a node that has no callers. */
+static always_inline struct error *step(struct hist *hist, struct hist_task *task,
+					struct stack_node **node, const struct frame_name *name)
+{
+	uint64_t hash = ((uintptr_t)*node * 31 + (uintptr_t)name) * GOLDEN_RATIO;
+	struct stack_node **recent = &hist->recent_nodes[hash >> (64 - RECENT_NODE_BITS)];
+
+	if (unlikely(!*recent || (*recent)->parent != *node || (*recent)->name != name)) {
+		TRY(step_in_tree(hist, task, node, name));
+		*recent = *node;
+	}
+	*node = *recent;
+	return NULL;
 }
 
 static always_inline struct error *enter_function(struct hist *hist, struct thread *thread,

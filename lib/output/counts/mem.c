@@ -158,6 +158,25 @@ static struct error *add_events(void *context, void *batch, bool *last)
 	return NULL;
 }
 
+/* A file with no format for an allocation need not be read. */
+static bool may_have_allocations(const struct scan *scan)
+{
+	for (size_t i = 0; i < scan->trace_count; i++) {
+		size_t count;
+		const struct event_format *const *formats =
+			catalog_formats(scan->traces[i]->catalog, &count);
+
+		for (size_t j = 0; j < count; j++) {
+			struct event_type type = { .format = formats[j] };
+
+			event_type_classify(&type);
+			if (type.role == ROLE_ALLOC)
+				return true;
+		}
+	}
+	return false;
+}
+
 static int compare_allocators(const void *left, const void *right)
 {
 	const struct allocator *a = *(struct allocator *const *)left;
@@ -219,7 +238,8 @@ struct error *mem_write(const struct count_job *job)
 	__attribute__((cleanup(release))) struct mem mem = { job };
 
 	TRY(array_grow_to(&mem.files, job->scan->trace_count));
-	TRY(scan_run(job->scan, &(struct scan_ops){ .fill = add_events }, &mem));
+	if (may_have_allocations(job->scan))
+		TRY(scan_run(job->scan, &(struct scan_ops){ .fill = add_events }, &mem));
 	if (job->on_counted)
 		job->on_counted();
 	TRY(print(&mem));
