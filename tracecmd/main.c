@@ -47,6 +47,7 @@ static const struct cli_command *const commands[] = {
 	&cmd_stat,
 	&cmd_list,
 	&cmd_stack,
+	&cmd_sqlhist,
 	&cmd_options,
 	NULL,
 	/* clang-format on */
@@ -55,7 +56,6 @@ static const struct cli_command *const commands[] = {
 /* trace-cmd's, refused by name. */
 static const char *const missing_commands[] = {
 	"setup-guest",
-	"sqlhist",
 };
 
 static void print_usage(FILE *to)

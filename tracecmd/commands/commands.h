@@ -33,6 +33,7 @@ extern const struct cli_command cmd_snapshot;
 extern const struct cli_command cmd_stat;
 extern const struct cli_command cmd_list;
 extern const struct cli_command cmd_stack;
+extern const struct cli_command cmd_sqlhist;
 extern const struct cli_command cmd_options;
 extern const struct cli_command cmd_listen;
 extern const struct cli_command cmd_agent;

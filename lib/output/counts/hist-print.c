@@ -279,6 +279,6 @@ struct error *hist_print(struct hist_task *const *tasks, size_t count,
 	array_for_each(heading, &printer.headings.list)
 		total += heading->count;
 	array_for_each(heading, &printer.headings.list)
-		TRY(put_heading(&printer, heading, total));
+		TRY(put_heading(&printer, heading, MAX(total, 1)));
 	return text_output_flush(output, &printer.text);
 }
