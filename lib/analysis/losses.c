@@ -58,6 +58,7 @@ void warn_unless_whole(const struct scan *scan, struct marked_losses losses, con
 		losses.lost = join_losses(losses.lost, timeline_final_loss(scan->timeline, i));
 	for (size_t i = 0; i < scan->trace_count; i++) {
 		const struct trace_file *file = scan->traces[i]->file;
+		const struct trace_option *unrecorded = trace_file_option(file, ID_UNRECORDED);
 
 		if (trace_repeats_file(scan->traces[i]))
 			continue;
@@ -66,6 +67,10 @@ void warn_unless_whole(const struct scan *scan, struct marked_losses losses, con
 			notify(notifier, NOTICE_WARNING,
 			       "the trace is not whole: the end of %s is missing; %s", file->path,
 			       effect);
+		if (unrecorded)
+			notify(notifier, NOTICE_WARNING,
+			       "the trace is not whole: the recorder warned: %.1100s",
+			       (const char *)unrecorded->data);
 		/* The kernel's count is of the whole recording. */
 		if (!timeline_has_window(scan->timeline))
 			overwritten += count_overwritten(file);

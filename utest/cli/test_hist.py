@@ -11,7 +11,7 @@ from harness.programs import ROOT
 from harness.tracegen import Trace
 
 TRACES = ROOT / "utest/traces/counts"
-HARDIRQ, EARLIER_TASKS = 0x08, 0xf10b
+HARDIRQ, EARLIER_TASKS, UNRECORDED = 0x08, 0xf10b, 0xf10f
 FUNCTIONS = "abcdefgh"
 
 
@@ -193,6 +193,13 @@ def test_a_loss_is_told_and_no_caller_is_guessed_across_it(flyrec, tmp_path):
     path = trace.write(tmp_path / "a")
     assert chains(flyrec, path) == {"(1) one a": 1, "(1) one b": 1}
     assert "the trace is not whole: events were lost (7)" in flyrec("hist", path).stderr
+
+
+def test_what_the_recorder_missed_is_told(flyrec, tmp_path):
+    trace = Kernel()
+    trace.add_option(UNRECORDED, "a subinterpreter ran")
+    result = flyrec("hist", write_in_order(trace, [trace.tick(1)], tmp_path / "a"))
+    assert "not whole: the recorder warned: a subinterpreter ran" in result.stderr
 
 
 def test_instances_count_together_and_keep_their_own_calls(flyrec, tmp_path):
