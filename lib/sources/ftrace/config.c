@@ -223,6 +223,11 @@ struct error *ftrace_config_check(const struct ftrace_config *config)
 	if (latency_tracers > 1 && config->purpose == FTRACE_RECORD)
 		return error_new(ERR_USAGE, "a file holds the worst case of one latency tracer; "
 					    "run a second flyrec for the other");
+	if (config->continues && config->keeping != KEEP_FLOWING)
+		return error_new(
+			ERR_USAGE,
+			"-K saves what the buffers hold already, and a flight recorder or "
+			"--one-shot only what follows its start; leave out one of the two");
 	if (config->continues && config->start_on.event)
 		return error_new(ERR_USAGE,
 				 "-K goes on with a trace that has begun, and --start-on "
