@@ -23,6 +23,7 @@ static const struct dialect trace_cmd = {
 	.reports_on_stderr = true,
 	.has_cpu_files = true,
 	.starts_without_command = true,
+	.skips_missing_instances = true,
 };
 
 const struct dialect *dialect(void)

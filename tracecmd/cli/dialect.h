@@ -16,7 +16,8 @@ struct dialect {
 	bool has_cpu_files;	/* see process/cpu-files.h */
 
 	bool exits_with_command_status;
-	bool starts_without_command; /* `start` and `set` go on if the command cannot be run */
+	bool starts_without_command;  /* `start` and `set` go on if the command cannot be run */
+	bool skips_missing_instances; /* `reset`, `stop` and `restart` only warn of them */
 };
 
 /* By the name under which the program was run. */

@@ -5,18 +5,45 @@
 #include <fcntl.h>
 
 #include "base/quantity.h"
+#include "cli/dialect.h"
 #include "output/text-output.h"
 
 #define READ_SIZE (64 * KiB)
+
+static struct error *open_buffers(struct control *control, int access,
+				  const struct buffer_choice *choice)
+{
+	TRY(buffers_open(&control->tracing, choice, &control->buffers));
+	return access == W_OK ? buffers_spare_crash_logs(&control->buffers, choice) : NULL;
+}
 
 struct error *control_open(struct control *control, int access, const struct buffer_choice *choice)
 {
 	control->notifier = stderr_notifier(&control->verbosity);
 	TRY(tracing_open_unjournaled(&control->tracing, &control->notifier, access));
-	if (!choice)
+	return choice ? open_buffers(control, access, choice) : NULL;
+}
+
+struct error *control_open_present(struct control *control, struct buffer_choice *choice)
+{
+	size_t named = choice->names.count;
+
+	if (!dialect()->skips_missing_instances || !named)
+		return control_open(control, W_OK, choice);
+	TRY(control_open(control, W_OK, NULL));
+	choice->names.count = 0;
+	for (size_t i = 0; i < named; i++) {
+		const char *name = choice->names.items[i];
+		struct error *err = buffer_check_exists(&control->tracing, name);
+
+		if (!err)
+			choice->names.items[choice->names.count++] = name;
+		warn_if_failed(&control->notifier, err);
+	}
+	/* An empty choice would mean the top buffer. */
+	if (!choice->names.count && !choice->top && !choice->all_instances)
 		return NULL;
-	TRY(buffers_open(&control->tracing, choice, &control->buffers));
-	return access == W_OK ? buffers_spare_crash_logs(&control->buffers, choice) : NULL;
+	return open_buffers(control, W_OK, choice);
 }
 
 struct error *control_spare_killed(const struct control *control,

@@ -22,6 +22,10 @@ struct control {
 /* @access is R_OK or W_OK. With a NULL @choice it opens no buffer. */
 must_check struct error *control_open(struct control *control, int access,
 				      const struct buffer_choice *choice);
+/* The same, for writing. Where the dialect allows, drops from @choice the instances that are gone.
+ */
+must_check struct error *control_open_present(struct control *control,
+					      struct buffer_choice *choice);
 void control_close(struct control *control);
 #define auto_control __attribute__((cleanup(control_close)))
 

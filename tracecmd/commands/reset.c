@@ -140,11 +140,11 @@ static struct reset_target plan(const struct reset_args *args, struct instance *
 static struct error *run(void *context, char **operands, int *status)
 {
 	auto_control struct control control = CONTROL_CLOSED;
-	const struct reset_args *args = context;
+	struct reset_args *args = context;
 
 	(void)operands;
 	(void)status;
-	TRY(control_open(&control, W_OK, &args->buffers));
+	TRY(control_open_present(&control, &args->buffers));
 	TRY(control_spare_killed(&control, &args->buffers));
 
 	size_t count = control.buffers.list.count;

@@ -3,11 +3,11 @@
 #include "commands/commands.h"
 #include "commands/control.h"
 
-static struct error *switch_buffers(const struct buffer_choice *choice, bool on)
+static struct error *switch_buffers(struct buffer_choice *choice, bool on)
 {
 	auto_control struct control control = CONTROL_CLOSED;
 
-	TRY(control_open(&control, W_OK, choice));
+	TRY(control_open_present(&control, choice));
 	return buffers_switch(&control.buffers, on);
 }
 

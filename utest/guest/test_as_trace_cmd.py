@@ -59,6 +59,16 @@ def test_only_the_status_of_the_command_is_dropped(machine):
     assert machine.text("stdout") == "" and "trace.dat: " in result.stderr
 
 
+def test_a_missing_instance_does_not_stop_a_clean_up(guest):
+    result = guest.run(LINK + f"""
+        trace-cmd start {EXEC} -B here {EXEC}
+        trace-cmd stop -B gone; trace-cmd reset -B gone -d; trace-cmd reset -B gone -B here -d
+        cat $T/tracing_on $T/set_event
+        flyrec reset -B gone || echo $?; trace-cmd reset""")
+    assert result.stdout.split() == ["1", "sched:sched_process_exec", "2"]
+    assert result.stderr.count("there is no instance 'gone'") == 4
+
+
 def test_the_files_of_the_cpus_last_while_it_records(machine):
     result = machine.run(LINK + f"""
         echo mine >t.dat.cpu1; mkdir temp
@@ -80,6 +90,7 @@ def test_a_boot_tracer_keeps_what_is_being_traced(machine):
         trace-cmd start -C mono {EXEC} -f 'filename ~ "*echo"' -e sched_process_fork
         /bin/echo early; trace-cmd set -v -e sched_process_fork
         trace-cmd record -K -C global true 2>refusal || true
+        trace-cmd record -K --last 1s true 2>>refusal || true
         trace-cmd start -K -p function 2>>refusal || true
         /bin/echo refused
         trace-cmd stop; trace-cmd start -K -e sys_enter_getppid; /bin/echo restarted
@@ -89,6 +100,7 @@ def test_a_boot_tracer_keeps_what_is_being_traced(machine):
         cat $T/tracing_on $T/set_event >left; trace-cmd reset""")
     assert machine.text("log") == PROMPT
     assert re.findall(r"to change its (\w+)", machine.text("refusal")) == ["clock", "tracer"]
+    assert "a flight recorder" in machine.text("refusal")
     execs = [event for event in machine.events() if event.name == "sched_process_exec"]
     assert [(event.comm, event.text.split()[0]) for event in execs] \
         == [("echo", "filename=/bin/echo")] * 4
