@@ -40,7 +40,10 @@ static uint64_t end_of_pages(struct trace_file *file, uint64_t offset, uint64_t 
 	return end;
 }
 
-/* An idle CPU has no data, so its number is passed over. The statistics say which those are. */
+/*
+ * An idle CPU has no data, so its number is passed over. The statistics say which those are.
+ * trace-cmd's record takes them after reading, and its extract before.
+ */
 static void find_idle_cpus(const struct trace_file *file, struct cpu_set *idle)
 {
 	array_for_each(option, &file->options) {
@@ -48,7 +51,9 @@ static void find_idle_cpus(const struct trace_file *file, struct cpu_set *idle)
 			continue;
 		if (strstr(option->data, "Buffer: "))
 			break;
-		if (!strncmp(option->data, "CPU: ", 5) && strstr(option->data, "read events: 0\n"))
+		if (!strncmp(option->data, "CPU: ", 5) &&
+		    strstr(option->data, "read events: 0\n") &&
+		    strstr(option->data, "\nentries: 0\n"))
 			cpu_set_add(idle, strtoul(option->data + 5, NULL, 10) % MAX_CPUS);
 	}
 }

@@ -141,9 +141,10 @@ def test_a_window_is_a_part_of_the_whole(flyrec, shared, name):
     assert window.splitlines()[1:] == part
 
 
-def test_a_cut_file_of_trace_cmds_keeps_its_cpus(flyrec, shared, tmp_path):
+@pytest.mark.parametrize("name", ["rt-hog", "sched"], ids=["recorded", "extracted"])
+def test_a_cut_file_of_trace_cmds_keeps_its_cpus(flyrec, shared, tmp_path, name):
     """The cut takes the table of CPUs, and the end of the last one's data."""
-    path = shared / "traces/kinds/rt-hog.dat"
+    path = shared / f"traces/kinds/{name}.dat"
     (tmp_path / "cut.dat").write_bytes(path.read_bytes()[:-20000])
     result = flyrec("report", "-N", tmp_path / "cut.dat", status=1)
     assert "CPU numbers are inferred" in result.stderr
