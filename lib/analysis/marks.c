@@ -2,12 +2,12 @@
 #include "analysis/marks.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "analysis/probe-spans.h"
 #include "base/index-map.h"
+#include "base/real.h"
 #include "base/strmap.h"
 #include "base/words.h"
 #include "format/soft-names.h"
@@ -43,7 +43,6 @@ struct marks {
 	uint32_t name_count;
 	size_t text_size;
 	const struct interned_name *others[ORIGIN_COUNT];
-	locale_t c_locale;
 
 	/* By a hash of the address. A look here is nearly always a hit, which the CPU predicts. */
 	struct recent_function {
@@ -57,7 +56,7 @@ struct error *marks_create(struct marks **out)
 {
 	scoped(marks) struct marks *marks = calloc(1, sizeof(*marks));
 
-	if (!marks || !(marks->c_locale = newlocale(LC_ALL_MASK, "C", NULL)))
+	if (!marks)
 		return error_nomem();
 	*out = take_ptr(&marks);
 	return NULL;
@@ -70,8 +69,6 @@ void marks_free(struct marks *marks)
 	array_for_each(decoder, &marks->decoders.values)
 		if (*decoder)
 			map_release(&((struct mark_decoder *)*decoder)->aliases);
-	if (marks->c_locale)
-		freelocale(marks->c_locale);
 	index_map_release(&marks->decoders);
 	strmap_release(&marks->names);
 	buf_release(&marks->key);
@@ -249,17 +246,13 @@ static never_inline struct error *find_name(struct marks *marks, struct mark_dec
 }
 
 /* Whether all of @text is a finite number. */
-static bool read_number(const struct marks *marks, const char *text, size_t len,
-			struct decoded_mark *mark)
+static bool read_number(const char *text, size_t len, struct decoded_mark *mark)
 {
-	char digits[64], *end;
+	char digits[LONGEST_REAL + 1], *end;
 
-	if (!len || len >= sizeof(digits))
+	if (!read_real(text, len, &mark->real))
 		return false;
 	*(char *)mempcpy(digits, text, len) = '\0';
-	mark->real = strtod_l(digits, &end, marks->c_locale);
-	if (*end || !isfinite(mark->real))
-		return false;
 	mark->value = strtoll(digits, &end, 10);
 	mark->is_real = *end || mark->real > 0x1p63 || mark->real < -0x1p63;
 	return true;
@@ -290,7 +283,7 @@ static never_inline struct error *read_marker(struct marks *marks, struct field_
 		const char *bar = memchr(at, '|', end - at);
 		const char *stop = bar ? memchr(bar + 1, '|', end - bar - 1) : NULL;
 
-		if (!bar || !read_number(marks, bar + 1, (stop ? stop : end) - bar - 1, mark))
+		if (!bar || !read_number(bar + 1, (stop ? stop : end) - bar - 1, mark))
 			return NULL;
 		end = bar;
 		mark->type = MARK_COUNTER;
@@ -318,13 +311,12 @@ struct error *mark_learn_process(struct tasks *tasks, const struct decoded_mark 
 	return tasks_set_process(tasks, mark->pid, tasks_process(tasks, mark->process));
 }
 
-static never_inline void read_counter(const struct marks *marks, const struct scan_event *event,
-				      struct decoded_mark *mark)
+static never_inline void read_counter(const struct scan_event *event, struct decoded_mark *mark)
 {
 	if (event->type->fields[MARK_VALUE].is_text) {
 		struct field_bytes text = event_text(event, MARK_VALUE);
 
-		if (!read_number(marks, (const char *)text.data, text.len, mark))
+		if (!read_number((const char *)text.data, text.len, mark))
 			mark->type = MARK_NONE;
 		mark->is_real = true;
 		return;
@@ -398,10 +390,14 @@ static void read_graph(const struct mark_decoder *decoder, const struct scan_eve
 	mark->depth = event_int(event, MARK_DEPTH);
 	if (has_arguments(&decoder->arguments, &event->record))
 		mark->arguments = &decoder->arguments;
-	if (mark->type == MARK_END && event_has(event, MARK_CALL_TIME) &&
-	    event_has(event, MARK_RETURN_TIME))
-		mark->duration =
-			event_bits(event, MARK_RETURN_TIME) - event_bits(event, MARK_CALL_TIME);
+	if (mark->type != MARK_END || !event_has(event, MARK_CALL_TIME) ||
+	    !event_has(event, MARK_RETURN_TIME))
+		return;
+
+	int64_t duration = event_bits(event, MARK_RETURN_TIME) - event_bits(event, MARK_CALL_TIME);
+
+	/* Each CPU has its own clock, so a call that migrated can seem to end before it began. */
+	mark->duration = MAX(duration, 0);
 }
 
 static never_inline struct error *read_probe(struct marks *marks, struct mark_decoder *decoder,
@@ -451,7 +447,7 @@ struct error *marks_decode(struct marks *marks, const struct scan_event *event,
 		return read_probe(marks, decoder, event, out);
 	TRY(look_up_name(marks, decoder, event, out));
 	if (type->role == ROLE_COUNTER) {
-		read_counter(marks, event, out);
+		read_counter(event, out);
 		find_series(event->stream->trace, out);
 	} else if (unlikely(type->role == ROLE_SUSPEND || type->role == ROLE_RESUME ||
 			    type->role == ROLE_TASK)) {

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/json.h"
+#include "base/real.h"
 
 struct error *span_values_copy(struct field_bytes values, char **out)
 {
@@ -62,12 +63,11 @@ static const char *read_word(const char *at, char *to, struct span_value *out)
 		out->integer = *to == 't';
 		return at + len;
 	}
-	if (!is_json_number(to, len))
+	if (!is_json_number(to, len) || !read_real(to, len, &out->real))
 		return NULL;
 	errno = 0;
 	out->integer = strtoll(to, &end, 10);
 	out->type = *end || errno ? SPAN_VALUE_REAL : SPAN_VALUE_INTEGER;
-	out->real = strtod(to, NULL);
 	return at + len;
 }
 

@@ -4,9 +4,9 @@
  * block is one tight loop.
  */
 #include <assert.h>
-#include <locale.h>
 
 #include "analysis/tables/rows.h"
+#include "base/real.h"
 #include "base/utf8.h"
 
 #define BLOCK_ROWS 512
@@ -291,24 +291,17 @@ static void gather_number_field(const struct block *shared, const struct typed_f
 
 static void gather_real_field(const struct block *block, const struct typed_field *field)
 {
-	locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
 	double *out = add_numbers(block, block->count);
 
-	block->vector->values.failed |= !c_locale;
-	for (uint32_t i = 0; out && c_locale && i < block->count; i++) {
+	for (uint32_t i = 0; out && i < block->count; i++) {
 		struct record record = record_at(block, i);
 		struct typed_value value = typed_value_of(field, &record, block->scratch);
-		char digits[64], *end;
 
-		*(char *)mempcpy(digits, value.text, MIN(value.len, sizeof(digits) - 1)) = '\0';
-		out[i] = strtod_l(digits, &end, c_locale);
-		if (end == digits || *end || !isfinite(out[i])) {
+		if (!read_real(value.text, value.len, &out[i])) {
 			out[i] = 0;
 			block->is_null[i] = true;
 		}
 	}
-	if (c_locale)
-		freelocale(c_locale);
 }
 
 static void put_typed_text(const struct block *block, const struct typed_field *field,
