@@ -57,12 +57,17 @@ static struct error *add_task(struct selection *selection, struct trace *const *
 	return NULL;
 }
 
+bool selection_may_hide(const struct selection_options *options)
+{
+	return options->filters.count || options->tasks.count || options->hide_hardirq ||
+	       options->hide_softirq;
+}
+
 struct error *selection_create(struct trace *const *traces, size_t count, struct timeline *timeline,
 			       const struct selection_options *options, struct selection **out)
 {
 	*out = NULL;
-	if (!options->filters.count && !options->tasks.count && !options->hide_hardirq &&
-	    !options->hide_softirq)
+	if (!selection_may_hide(options))
 		return NULL;
 
 	scoped(selection) struct selection *selection = calloc(1, sizeof(*selection));

@@ -20,6 +20,8 @@ struct selection_options {
 	bool hide_softirq;
 };
 
+bool selection_may_hide(const struct selection_options *options);
+
 struct selection;
 
 /*

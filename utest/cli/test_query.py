@@ -164,9 +164,23 @@ def test_a_value_that_can_never_match_is_pointed_out(flyrec):
         f"* from block_rq_issue where sector = {2 ** 64 - 2}": "write 0xfffffffffffffffe",
         "* from slice where parent = NULL": "write 'parent is null'",
         "* from wakeup": "the table wakeup is empty",
+        "* from sched_switch where ts between 8.5 and 8.6": "for 8.5 seconds, write 8.5e9",
+        "count(*) from slice s where s.dur > 0.25": "dur is in nanoseconds",
     }.items():
         [said] = flyrec("query", "select " + sql, MIXED).stderr.splitlines()
         assert warning in said
+
+
+def test_an_empty_table_comes_with_its_cause(flyrec, tmp_path):
+    trace, tick = ticking()
+    trace.top.cpu(0).event(1000, tick(1))
+    path = trace.write(tmp_path / "a.dat")
+    said = flyrec("query", "select * from thread_state", path).stderr
+    assert "it needs a recording with sched_switch" in said
+    assert flyrec("query", "select * from loss", path).stderr == ""
+    for options in (("--from", 8500000000), ("-F", "sched_waking")):
+        assert "that the options select" in flyrec(
+            "query", *options, "select * from sched_switch", MIXED).stderr
 
 
 def test_a_value_that_may_match_gets_no_warning(flyrec):
@@ -174,6 +188,7 @@ def test_a_value_that_may_match_gets_no_warning(flyrec):
         select count(*) from thread_state where state = 'Running' collate nocase or state > 'a'
             or upper(state) = 'RUNNING' or comm || state = 'x' or state = 'run' || 'ning'
             or state like 'Run%' or cut is null or cut is not null or cut in ('no end', null)
+            or ts > 1.5e9 or dur > 0.5 * 1e9 or dur / 1e9 > 0.5
             or pid = '1' or dur < ' 1.5e3' or comm = 'it''s' or case when cut then 'x' end;
         select count(*) from slice, loss where loss.kind = 'gap' and slice.kind = 'irq';
         select count(*) from (select iif(prev_state, 'S', 'R') prev_state from sched_switch)

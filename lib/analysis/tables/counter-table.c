@@ -53,6 +53,7 @@ const struct derived_table counter_table = {
 	"counter",
 	"a reading of a counter",
 	COLUMNS(columns),
+	.source = "--sys or --counter",
 	.row_size = sizeof(struct counter_row),
 	.sink = { .mark_types = MARK_BIT(MARK_COUNTER), .mark = add_reading },
 };

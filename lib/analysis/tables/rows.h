@@ -215,6 +215,7 @@ struct derived_table {
 	const struct column *columns;
 	uint32_t column_count;
 	size_t row_size, state_size;
+	const char *source; /* see struct table */
 	struct interval_sink sink;
 	/* Optional, as are the rest. Called before the sink is added, which it may change. */
 	void (*start)(struct table_sink *self, const struct table_conditions *conditions);

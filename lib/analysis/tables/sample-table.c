@@ -65,6 +65,7 @@ const struct derived_table sample_table = {
 	"sample",
 	"a sample of what a CPU was running",
 	COLUMNS(columns),
+	.source = "--sample",
 	.row_size = sizeof(struct sample_row),
 	.sink = { .roles = ROLE_BIT(ROLE_SAMPLE), .event = add_sample },
 };

@@ -223,6 +223,7 @@ const struct derived_table slice_table = {
 	"slice",
 	"a system call, an interrupt, a block request, a function's call or a span",
 	COLUMNS(columns),
+	.source = "system calls, interrupts, block requests, function_graph or spans",
 	.row_size = sizeof(struct slice_row),
 	.state_size = sizeof(struct slices),
 	.sink = { SLICE_KINDS | STATE_KINDS, INTERVAL_ANY_FLAGS, end_slice, begin_call,

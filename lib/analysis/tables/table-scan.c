@@ -353,7 +353,8 @@ static bool can_skip_events(const struct tables *tables, const struct table_requ
 {
 	const struct selection_options *filters = tables->options.filters;
 
-	return request->table && !request->table->derived && !(filters && filters->filters.count) &&
+	return request->table && !request->table->derived &&
+	       !(filters && (filters->filters.count || filters->tasks.count)) &&
 	       (request->conditions.ts.from || request->conditions.cpus ||
 		cpu_set_count(&tables->options.cpus));
 }

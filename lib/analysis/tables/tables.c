@@ -146,10 +146,10 @@ static struct error *add_tables(struct tables *tables)
 		const struct derived_table *derived = derived_tables[i];
 
 		TRY(note_use(tables, &uses, derived->name, NULL));
-		TRY(add_table(
-			tables,
-			(struct table){ derived->name, NULL, derived->about, .derived = derived },
-			&table));
+		TRY(add_table(tables,
+			      (struct table){ derived->name, NULL, derived->about, derived->source,
+					      .derived = derived },
+			      &table));
 	}
 	TRY(unknown_event_format(&tables->arena, catalog_abi(tables->traces[0]->catalog),
 				 &unknown));
@@ -180,6 +180,15 @@ struct error *tables_create(struct trace *const *traces, size_t count,
 	TRY(add_tables(tables));
 	*out = take_ptr(&tables);
 	return NULL;
+}
+
+bool tables_are_narrowed(const struct tables *tables)
+{
+	const struct tables_options *options = &tables->options;
+
+	return options->window.from || options->window.to != UINT64_MAX ||
+	       cpu_set_count(&options->cpus) ||
+	       (options->filters && selection_may_hide(options->filters));
 }
 
 void tables_free(struct tables *tables)

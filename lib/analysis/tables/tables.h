@@ -47,6 +47,7 @@ struct table {
 	const char *name;   /* as for a column */
 	const char *system; /* of its events; NULL for a derived table */
 	const char *about;  /* of a derived table: what one row is */
+	const char *source; /* of a derived table: what to record for it to have rows; or NULL */
 	uint32_t index;	    /* in the list of tables */
 
 	/* Set by table_describe(), and then never changed. */
@@ -74,6 +75,8 @@ struct tables;
  */
 must_check struct error *tables_create(struct trace *const *traces, size_t count,
 				       const struct tables_options *options, struct tables **out);
+/* Whether the options leave out some of the traces' events. */
+bool tables_are_narrowed(const struct tables *tables);
 void tables_free(struct tables *tables);
 DEFINE_SCOPED(tables, tables_free);
 

@@ -114,6 +114,7 @@ const struct derived_table thread_state_table = {
 	"thread_state",
 	"a time in which a thread was running, runnable, sleeping or blocked",
 	COLUMNS(columns),
+	.source = "sched_switch",
 	.row_size = sizeof(struct state_row),
 	.state_size = sizeof(struct state_sink),
 	.sink = { STATE_KINDS, INTERVAL_ANY_FLAGS & ~INTERVAL_HIDDEN, add_state },

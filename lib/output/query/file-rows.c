@@ -112,9 +112,20 @@ static bool passes_tests(struct file_rows *rows)
 static void warn_if_empty(const struct file_rows *rows)
 {
 	const struct table *table = rows->table->table;
+	const struct query_request *request = rows->table->database->request;
 
-	if (!rows->rowid && !rows->is_narrowed && !table->derived)
-		notify(rows->table->database->request->notifier, NOTICE_WARNING,
+	if (rows->rowid || rows->is_narrowed || (table->derived && !table->source))
+		return;
+	if (tables_are_narrowed(request->tables))
+		notify(request->notifier, NOTICE_WARNING,
+		       "the table %s has no rows among the events that the options select",
+		       table->name);
+	else if (table->source)
+		notify(request->notifier, NOTICE_WARNING,
+		       "the table %s is empty; it needs a recording with %s", table->name,
+		       table->source);
+	else
+		notify(request->notifier, NOTICE_WARNING,
 		       "the table %s is empty; 'flyrec query --tables' lists those that have rows",
 		       table->name);
 }

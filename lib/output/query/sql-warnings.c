@@ -57,8 +57,7 @@ static bool read_literal(const struct sql_tokens *tokens, size_t place, struct l
 	return out->kind != LITERAL_INTEGER || strspn(out->text, "0123456789") == token->len;
 }
 
-/* SQLite reads such a literal as a real, and the column has the negative number of the same bits.
- */
+/* SQLite reads such a literal as a real, but the column has a negative number of the same bits. */
 static bool is_past_signed(const struct literal *literal, unsigned long long *out)
 {
 	errno = 0;
@@ -203,6 +202,26 @@ static void check_group(const struct checker *self, size_t name, size_t open,
 			check_literal(self, name, at + 1, false);
 }
 
+/* A time with a fraction, as in "ts > 8.5", is in seconds, as report prints it. */
+static void check_seconds(const struct checker *self, size_t name, size_t place)
+{
+	const struct sql_tokens *tokens = self->tokens;
+
+	if (!sql_token_is(tokens, name, "ts dur") || !sql_token_is(tokens, place + 1, ".") ||
+	    place + 2 >= tokens->list.count || !is_operand(tokens, place, place + 2))
+		return;
+
+	const struct sql_token *items = tokens->list.items;
+	const char *column = sql_token_is(tokens, name, "ts") ? "ts" : "dur";
+	int len = items[place + 2].text + items[place + 2].len - items[place].text;
+
+	if (strspn(items[place].text, "0123456789.") == (size_t)len &&
+	    !may_be_alias(self->all, column))
+		notify(self->database->request->notifier, NOTICE_WARNING,
+		       "%s is in nanoseconds; for %.*s seconds, write %.*se9", column, len,
+		       items[place].text, len, items[place].text);
+}
+
 static void check_sign(const struct checker *self, size_t name, size_t sign, size_t place)
 {
 	const struct sql_tokens *tokens = self->tokens;
@@ -220,6 +239,8 @@ static void check_operand(const struct checker *self, size_t first, size_t name)
 
 	check_sign(self, name, next, next + 1 + sql_token_is(tokens, next + 1, "not"));
 	check_sign(self, name, first - 1, first - 2);
+	if (sql_token_is(tokens, next, COMPARISONS " between"))
+		check_seconds(self, name, next + 1);
 	if (sql_token_is(tokens, next, "in") && sql_token_is(tokens, next + 1, "(") &&
 	    !sql_token_is(tokens, next + 2, "select with values"))
 		check_group(self, name, next + 1, "( ,");
