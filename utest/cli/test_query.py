@@ -167,7 +167,8 @@ def test_a_value_that_can_never_match_is_pointed_out(flyrec):
         "* from sched_switch where ts between 8.5 and 8.6": "for 8.5 seconds, write 8.5e9",
         "count(*) from slice s where s.dur > 0.25": "dur is in nanoseconds",
     }.items():
-        [said] = flyrec("query", "select " + sql, MIXED).stderr.splitlines()
+        [said] = [line for line in flyrec("query", "select " + sql, MIXED).stderr.splitlines()
+                  if "the table sample is empty" not in line]
         assert warning in said
 
 

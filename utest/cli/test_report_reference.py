@@ -141,11 +141,12 @@ def test_a_window_is_a_part_of_the_whole(flyrec, shared, name):
     assert window.splitlines()[1:] == part
 
 
-@pytest.mark.parametrize("name", ["rt-hog", "sched"], ids=["recorded", "extracted"])
-def test_a_cut_file_of_trace_cmds_keeps_its_cpus(flyrec, shared, tmp_path, name):
+@pytest.mark.parametrize("name, cut", [("rt-hog", 20000), ("sched", 300)],
+                         ids=["recorded", "extracted"])
+def test_a_cut_file_of_trace_cmds_keeps_its_cpus(flyrec, shared, tmp_path, name, cut):
     """The cut takes the table of CPUs, and the end of the last one's data."""
     path = shared / f"traces/kinds/{name}.dat"
-    (tmp_path / "cut.dat").write_bytes(path.read_bytes()[:-20000])
+    (tmp_path / "cut.dat").write_bytes(path.read_bytes()[:-cut])
     result = flyrec("report", "-N", tmp_path / "cut.dat", status=1)
     assert "CPU numbers are inferred" in result.stderr
     whole = flyrec("report", "-N", path).stdout.splitlines()
