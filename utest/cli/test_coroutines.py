@@ -178,9 +178,12 @@ def test_explain_follows_the_task_that_ended_last(app):
         async def forgets():
             task = create_task(quick())
             await go()
+        async def spans():
+            with flyrec.span("outermost"):
+                await gather(slow())
         async def late(): await gather(rival())
         asyncio.run(run(gathers(), waits(), limits(), joins(), groups(), wrapped(), nests(),
-                        forgets(), late(), late(), late()))""", *OWN)
+                        forgets(), spans(), late(), late(), late()))""", *OWN)
     retime(app)
 
     def awaited(subject):
@@ -190,7 +193,7 @@ def test_explain_follows_the_task_that_ended_last(app):
                    for call in awaits["calls"])
         return [call["name"].removeprefix("__main__.") for call in awaits["calls"]]
 
-    for subject in "gathers", "waits", "limits", "joins", "groups":
+    for subject in "gathers", "waits", "limits", "joins", "groups", "outermost":
         assert awaited(subject) == ["slow", "query"], subject
     assert awaited("decorated") == ["wrapped", "slow", "query"]
     assert awaited("nests") == ["joins", "slow", "query"]

@@ -131,12 +131,23 @@ static struct error *pass_time(struct awaits *self, uint64_t ts, uint64_t *id)
 	return NULL;
 }
 
+/* A call is back on the stack only after its mark, so this comes at the next mark or end. */
+static struct error *take_last_resume(struct awaits *self, uint64_t ts)
+{
+	uint64_t resumed_at = self->last_ts, id;
+
+	if (self->last_mark != MARK_RESUME)
+		return NULL;
+	self->last_mark = MARK_END;
+	TRY(pass_time(self, ts, &id));
+	return resume_in_task(&self->tasks, id, resumed_at);
+}
+
 static struct error *take_mark(struct interval_sink *sink, const struct stream_state *stream,
 			       const struct decoded_mark *mark)
 {
 	struct awaits *self = container_of(sink, struct awaits, sink);
-	uint64_t resumed_at = self->last_ts, id;
-	bool has_resumed = self->last_mark == MARK_RESUME;
+	uint64_t id;
 
 	if (mark->origin != ORIGIN_PYTHON || !is_of_thread(self, mark->pid))
 		return NULL;
@@ -144,13 +155,11 @@ static struct error *take_mark(struct interval_sink *sink, const struct stream_s
 		self->next_task = mark->type == MARK_TASK ? mark->key : 0;
 	if (!self->has_begun || mark->type == MARK_TASK)
 		return NULL;
+	TRY(take_last_resume(self, stream->last_ts));
 	TRY(pass_time(self, stream->last_ts, &id));
 	self->is_suspended |= mark->type == MARK_SUSPEND && map_get(&self->nodes, id);
 	self->takes_next &= mark->type == MARK_BEGIN;
 	self->last_mark = mark->type;
-	/* A call is back on the stack only after its mark. */
-	if (has_resumed)
-		TRY(resume_in_task(&self->tasks, id, resumed_at));
 	if (mark->type == MARK_SUSPEND)
 		TRY(suspend_in_task(&self->tasks, id, map_get(&self->nodes, id), stream->last_ts));
 	return NULL;
@@ -161,10 +170,14 @@ static struct error *end_call(struct interval_sink *sink, const struct interval 
 	struct awaits *self = container_of(sink, struct awaits, sink);
 	struct stack_node *node = map_get(&self->nodes, call->id);
 
-	/* No mark follows the last stretch of a hang, and its calls now leave the stack. */
-	if (self->has_begun && is_open_call(call) && call->kind == INTERVAL_PYTHON &&
-	    is_of_thread(self, call->task->info.pid))
-		TRY(pass_time(self, MIN(call->end, self->e->subject.window.to), &(uint64_t){ 0 }));
+	if (self->has_begun && is_of_thread(self, call->task->info.pid)) {
+		uint64_t end = MIN(call->end, self->e->subject.window.to);
+
+		TRY(take_last_resume(self, end));
+		/* No mark follows the last stretch of a hang, and its calls now leave the stack. */
+		if (is_open_call(call) && call->kind == INTERVAL_PYTHON)
+			TRY(pass_time(self, end, &(uint64_t){ 0 }));
+	}
 	end_in_task(&self->tasks, call);
 	if (!node)
 		return NULL;
