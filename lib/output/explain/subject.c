@@ -161,10 +161,12 @@ static struct error *note_span(struct interval_sink *sink, const struct interval
 {
 	struct survey *survey = sink_owner(sink);
 	struct explanation *e = survey->e;
+	uint64_t end = is_open_call(span) ? MIN(span->end, e->options.window.to) : span->end;
 
-	if (span->duration <= survey->longest_span || !is_in_window(e, span->end))
+	if ((span->flags && !is_open_call(span)) || end <= span->start + survey->longest_span ||
+	    !is_in_window(e, end))
 		return NULL;
-	survey->longest_span = span->duration;
+	survey->longest_span = end - span->start;
 	e->slowest_span = arena_string(&e->arena, span->name->text, span->name->len);
 	return e->slowest_span ? NULL : error_nomem();
 }
@@ -178,7 +180,8 @@ static struct error *feed_first_history(void *context, const struct scan_event *
 
 static struct error *take_survey(struct survey *survey)
 {
-	const struct interval_sink sink = { KIND_BIT(INTERVAL_SPAN), 0, note_span };
+	const struct interval_sink sink = { KIND_BIT(INTERVAL_SPAN), INTERVAL_UNFINISHED,
+					    note_span };
 	struct explanation *e = survey->e;
 
 	TRY(start_history(e, e->options.window, UINT64_MAX, FIRST_HISTORY_ENTRIES));
