@@ -115,8 +115,10 @@ struct error *recording_start(struct recording *r)
 	if (r->config->duration_ns)
 		r->status.deadline = clock_now_ns() + r->config->duration_ns;
 	TRY(take_step(r, STEP_STARTED));
-	if (r->has_command)
+	if (r->has_command) {
+		session_note_command_time(r->session, COMMAND_STARTED);
 		TRY(workload_release(&r->command));
+	}
 	if (r->saves.flight)
 		TRY(flight_note_start(r->saves.flight));
 	/* The output is replaced last, so that a command that cannot be run costs no older file. */
@@ -164,13 +166,23 @@ static bool is_work_done(struct recording *r, bool has_command_ended)
 			      : session_has_ended(r->session) || saves_are_spent(r);
 }
 
+static bool reap_command(struct recording *r)
+{
+	bool was_running = r->command.pid;
+	bool has_ended = r->has_command && workload_has_ended(&r->command);
+
+	if (has_ended && was_running && r->status.has_started)
+		session_note_command_time(r->session, COMMAND_ENDED);
+	return has_ended;
+}
+
 static struct error *serve_until_stopped(struct recording *r)
 {
 	TRY(take_step(r, STEP_READY));
 	while (!r->status.stop_reasons) {
 		TRY(wait_and_dispatch(r));
 
-		bool has_command_ended = r->has_command && workload_has_ended(&r->command);
+		bool has_command_ended = reap_command(r);
 
 		/* A command's last act may be the very event that a trigger waits for. */
 		TRY(saves_dispatch(r, has_command_ended || r->status.stop_reasons));

@@ -165,3 +165,12 @@ void session_note_command_cpus(struct session *session, const struct cpu_set *cp
 	warn_if_failed(session->config->notifier,
 		       task_survey_store_command_cpus(&session->metadata, cpus));
 }
+
+void session_note_command_time(struct session *session, enum command_time which)
+{
+	uint64_t now = 0;
+
+	error_free(session_read_clock(session, &now));
+	warn_if_failed(session->config->notifier,
+		       command_time_store(&session->metadata, which, now));
+}

@@ -8,6 +8,7 @@
 
 #include <poll.h>
 
+#include "format/command-times.h"
 #include "session/live-save.h"
 #include "session/readers.h"
 
@@ -92,6 +93,8 @@ must_check struct error *session_relate_clock(struct session *session, clockid_t
 must_check struct error *session_catch_up(struct session *session, uint64_t ts);
 /* Brings the metadata up to date for a sink that reads on demand. */
 void session_describe(struct session *session);
+/* Stores the present as that time of the command's, if the clock can be read. */
+void session_note_command_time(struct session *session, enum command_time which);
 /* Stores the affinity that the command had in the end. */
 void session_note_command_cpus(struct session *session, const struct cpu_set *cpus);
 /*

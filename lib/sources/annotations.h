@@ -25,6 +25,9 @@ struct annotation_config {
 	struct python_config python;
 	struct invitation invitation;
 	ARRAY(char *) environment; /* NAME=VALUE for the command, and then NULL */
+	/* Optional, and for any thread: whether a signal has been sent to end the recording. */
+	bool (*is_interrupted)(void *context);
+	void *context;
 };
 
 /* @list has patterns of modules' names, with commas between. */

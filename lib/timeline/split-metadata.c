@@ -3,6 +3,7 @@
 
 #include "base/nearest.h"
 #include "base/words.h"
+#include "format/command-times.h"
 #include "format/file-metadata.h"
 
 /* An instance's statistics begin with this, its name and an empty line. */
@@ -110,6 +111,8 @@ static struct error *choose_buffers(struct split_metadata *out, const struct tra
 	TRY(sample_rate_store(metadata, info->sample_hz));
 	TRY(recording_info_store(metadata, info->recorder_pid, info->command_pid,
 				 *info->command ? info->command : NULL));
+	for (enum command_time which = 0; which < COMMAND_TIME_COUNT; which++)
+		TRY(command_time_store(metadata, which, command_time_read(file, which)));
 	array_for_each(wanted, &options->buffers) {
 		keeps_top |= !*wanted->name;
 		if (!*wanted->new_name)

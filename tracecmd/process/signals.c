@@ -40,6 +40,11 @@ static bool is_interrupted(void *recorder)
 	return r->watchdog.interrupt;
 }
 
+static bool was_interrupted(void *watchdog)
+{
+	return watchdog_was_interrupted(watchdog);
+}
+
 static void list_interrupts(const struct recorder *r, sigset_t *set)
 {
 	static const int fatal_unless_ignored[] = { SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
@@ -82,6 +87,8 @@ struct error *recorder_catch_signals(struct recorder *r)
 		r->args->timeout->is_interrupted = is_interrupted;
 		r->args->timeout->context = r;
 	}
+	r->args->sources.annotations.is_interrupted = was_interrupted;
+	r->args->sources.annotations.context = &r->watchdog;
 	return watchdog_start(&r->watchdog, &set, &ops, r);
 }
 

@@ -34,11 +34,36 @@ static void take_interrupt(struct watchdog *watchdog, const struct signalfd_sigi
 	}
 }
 
+static bool read_signal(struct watchdog *watchdog, struct signalfd_siginfo *info)
+{
+	pthread_mutex_lock(&watchdog->lock);
+
+	bool is_read = read(watchdog->signal_fd, info, sizeof(*info)) == sizeof(*info);
+
+	watchdog->has_read_interrupt |= is_read && info->ssi_signo != CONTROL_WAKE_SIGNAL;
+	pthread_mutex_unlock(&watchdog->lock);
+	return is_read;
+}
+
+bool watchdog_was_interrupted(struct watchdog *watchdog)
+{
+	sigset_t pending;
+
+	pthread_mutex_lock(&watchdog->lock);
+	sigpending(&pending);
+
+	bool was_interrupted = watchdog->has_read_interrupt;
+
+	pthread_mutex_unlock(&watchdog->lock);
+	sigandset(&pending, &pending, &watchdog->interrupts);
+	return was_interrupted || !sigisemptyset(&pending);
+}
+
 static void take_signals(struct watchdog *watchdog)
 {
 	struct signalfd_siginfo info;
 
-	while (read(watchdog->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+	while (read_signal(watchdog, &info)) {
 		if (info.ssi_signo == CONTROL_WAKE_SIGNAL)
 			watchdog->is_waking = true;
 		else
@@ -93,7 +118,11 @@ struct error *watchdog_start(struct watchdog *watchdog, const sigset_t *interrup
 
 	if (signal_fd < 0 || timer_fd < 0)
 		return error_os(errno, "cannot wait for signals");
-	*watchdog = (struct watchdog){ .ops = ops, .context = context, .deadline = UINT64_MAX };
+	*watchdog = (struct watchdog){ .ops = ops,
+				       .context = context,
+				       .interrupts = *interrupts,
+				       .lock = PTHREAD_MUTEX_INITIALIZER,
+				       .deadline = UINT64_MAX };
 	watchdog->main_thread = pthread_self();
 	pthread_getcpuclockid(watchdog->main_thread, &watchdog->main_clock);
 	TRY(worker_create(&watchdog->worker, "flyrec-watchdog", watch));

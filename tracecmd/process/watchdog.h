@@ -29,6 +29,10 @@ struct watchdog {
 	clockid_t main_clock;
 	int signal_fd;
 	int timer_fd;
+	sigset_t interrupts;
+	pthread_mutex_t
+		lock; /* an interrupt leaves the queue and sets the flag below in one step */
+	bool has_read_interrupt;
 	struct signalfd_siginfo first;
 	uint64_t first_at;
 	_Atomic uint64_t deadline;
@@ -39,6 +43,8 @@ struct watchdog {
 must_check struct error *watchdog_start(struct watchdog *watchdog, const sigset_t *interrupts,
 					const struct watchdog_ops *ops, void *context);
 void watchdog_stop(struct watchdog *watchdog);
+/* For any thread. Unlike the field, it counts an interrupt that is still pending. */
+bool watchdog_was_interrupted(struct watchdog *watchdog);
 
 /* From @deadline on, by clock_now_ns(), progress is expected as after an interrupt. */
 void watchdog_expect_end(struct watchdog *watchdog, uint64_t deadline);

@@ -18,7 +18,8 @@ END_STRANGER = "rm /run/nap; wait $! || true"
 def description(flyrec, path):
     text = flyrec("dump", "--options", path).stdout
     return [dict(line.split(" ", 1) for line in option.splitlines())
-            for option in re.findall(r"(?s)Option RECORDING, \d+ bytes\]\n(.*?)\n\n", text)]
+            for option in re.findall(r"(?s)Option RECORDING, \d+ bytes\]\n(.*?)\n\n", text)
+            if not option.startswith("command-")]
 
 
 @pytest.mark.kernels("5.10", "6.1")

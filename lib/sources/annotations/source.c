@@ -13,6 +13,7 @@
 
 #include "annotate/socket.h"
 #include "base/clock.h"
+#include "format/command-times.h"
 #include "session/soft/polled-source.h"
 #include "sources/annotations.h"
 #include "sources/annotations/application.h"
@@ -32,6 +33,8 @@
 /* The units in a ring that make it worth the shorter pause. */
 #define BUSY_UNITS 256
 #define LIFE_CHECK_PERIOD (200 * NSEC_PER_MSEC)
+/* A signal to a process group reaches one process after another, within this time. */
+#define SIGNAL_SPREAD NSEC_PER_MSEC
 
 struct annotation_source {
 	struct polled_source polled;
@@ -52,6 +55,7 @@ struct annotation_source {
 	bool has_met_any, has_told_of_limit;
 	bool has_unmarked_loss; /* of a process or thread that was left out, or found late */
 	uint64_t next_life_check;
+	uint64_t uninterrupted_at; /* 0 if no application ran then */
 	struct unhooked_search unhooked;
 	struct unrecorded unrecorded;
 	struct ring_reading reading;
@@ -210,6 +214,23 @@ static void forget_the_spent(struct annotation_source *s)
 	s->applications.count = kept;
 }
 
+static bool is_command_interrupted(const struct annotation_source *s)
+{
+	return s->context.workload && s->config->is_interrupted &&
+	       s->config->is_interrupted(s->config->context);
+}
+
+/*
+ * A program may unwind its calls, and even exit, before the recorder gets to act on Ctrl-C. A
+ * signal has no timestamp, so the last round that found none tells where the program's own work
+ * ends.
+ */
+static void look_for_interrupt(struct annotation_source *s, uint64_t now)
+{
+	if (!is_command_interrupted(s))
+		s->uninterrupted_at = s->applications.count ? now - MIN(SIGNAL_SPREAD, now) : 0;
+}
+
 /* A save cannot wait to learn which of the calls under way are long, so it keeps them all. */
 static struct error *take_round(struct annotation_source *s, bool is_last, bool is_for_save)
 {
@@ -224,6 +245,8 @@ static struct error *take_round(struct annotation_source *s, bool is_last, bool 
 		array_for_each(app, &s->applications)
 			application_switch_off(app);
 		s->next_life_check = 0;
+	} else {
+		look_for_interrupt(s, now);
 	}
 	unrecorded_read_launches(&s->unrecorded);
 	TRY(look(s, &is_busy));
@@ -364,6 +387,9 @@ static struct error *annotations_finish(struct source *source)
 
 	if (!s->has_started)
 		return NULL;
+	if (is_command_interrupted(s))
+		TRY(command_time_store(s->context.metadata, COMMAND_INTERRUPTED,
+				       s->uninterrupted_at));
 	python_targets_report(&s->targets, &s->unrecorded.notifier);
 	if (s->targets.list.count && !s->reading.has_met_python)
 		return error_new(ERR_UNSUPPORTED, "--python: no interpreter took the hook");
