@@ -3,10 +3,13 @@
 import json
 import os
 import re
+import signal
+import time
 
 import pytest
 
 from harness.perfetto import export
+from harness.programs import BUILD, ROOT
 
 PYTHON = "--python", "--python-include", "__main__", "/usr/bin/python3", "-c"
 # After its last event, it prints how long that call has lasted.
@@ -136,7 +139,8 @@ def test_bare_explain_says_where_each_thread_and_task_hangs(record, flyrec):
 
     summary = json.loads(flyrec("summary", "--json", path).stdout)
     assert summary["window"]["to"] == found["subject"]["to"]
-    length = re.match(r"python3 had not ended after (\S+ \w+)\.", found["sentence"])[1]
+    since_first_event = flyrec("explain", "--from", f"{summary['window']['from']}ns", path).stdout
+    length = re.match(r"python3 had not ended after (\S+ \w+)\.", since_first_event)[1]
     assert f" events over {length}\n" in flyrec("summary", path).stdout
 
 
@@ -164,6 +168,55 @@ started.wait(), last()""")
     found = json.loads(flyrec("explain", "--json", record.folder / "trace.dat").stdout)
     assert "unfinished" not in found["subject"] and (False, 1, "idles") in open_calls(found)
     assert ("It ended in __main__.last, after" in found["sentence"]) == says_where
+
+
+def test_the_file_has_the_commands_start_and_end(record, flyrec):
+    source = f"""if True:
+        import sys, time
+        sys.path[:0] = "{ROOT}/lib/python", "{BUILD}/python"
+        import flyrec
+        with flyrec.span("load"): pass
+        time.sleep(0.2), print(flush=True), input()"""
+    name = f"quiet-{os.getpid()}"
+    with record.start("--session", name, "--preset", "spans", PYTHON[3], "-Bc", source) as ran:
+        ran.stdout.readline()
+        flyrec("session", "save", name, "-o", record.folder / "saved.dat")
+        ran.communicate("\n")
+    for file, words in ("saved.dat", "had not ended after"), ("trace.dat", "took"):
+        found = json.loads(flyrec("explain", "--json", record.folder / file).stdout)
+        assert re.match(rf"python3 {words} \d", found["sentence"])
+        assert found["subject"]["total"] >= 200000000
+
+
+def state_of(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        return stat.read().rpartition(") ")[2][0]
+
+
+def test_ctrl_c_is_explained_though_python_exits_before_the_recorder_acts(record, flyrec):
+    source = """if True:
+        import os, signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def stuck():
+            time.sleep(0.1), print(os.getpid(), flush=True)
+            while True: time.sleep(0.01)
+        stuck()"""
+    name = f"interrupted-{os.getpid()}"
+    with record.start("--session", name, *PYTHON, source, start_new_session=True) as recorder:
+        python = int(recorder.stdout.readline())
+        # A save has the recorder look for a signal.
+        flyrec("session", "save", name, "-o", record.folder / "saved.dat")
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+        os.killpg(recorder.pid, signal.SIGINT)
+        while state_of(python) != "Z":
+            time.sleep(0.01)
+        recorder.send_signal(signal.SIGCONT)
+        recorder.communicate()
+    path = record.folder / "trace.dat"
+    assert "unfinished" not in python_rows(flyrec, path)["stuck"]
+    found = json.loads(flyrec("explain", "--json", path).stdout)
+    assert ", when it was interrupted. It had been in __main__.stuck for " in found["sentence"]
 
 
 def test_a_command_without_events_is_explained_by_the_python_that_it_ran(record, flyrec):

@@ -195,7 +195,7 @@ static struct error *follow_threads(struct explanation *e)
 
 	for (int i = 0; has_passed; i++) {
 		if (is_about_task(e))
-			extend_to_open_calls(e);
+			settle_task_window(e);
 		path_release(&e->path);
 		e->path = (struct path){ .keeps_runs = history_has(e->history, ROLE_SAMPLE) };
 		TRY(path_find(e->history, e->thread, e->subject.window, &e->spike, &e->path));
@@ -269,25 +269,20 @@ static bool is_about_latency_text(struct explanation *e)
 	return false;
 }
 
-struct error *explanation_make(struct trace *const *traces, size_t count,
-			       const struct explain_options *options, struct explanation **out)
+static struct error *explain(struct explanation *e, bool stops_at_interrupt)
 {
-	scoped(explanation) struct explanation *e = calloc(1, sizeof(*e));
-
-	if (!e)
-		return error_nomem();
-	*e = (struct explanation){ *options, traces, count };
-	TRY(is_about_latency_text(e) ? read_latency_text(e) : explain_events(e));
+	if (is_about_latency_text(e)) {
+		TRY(read_latency_text(e));
+	} else {
+		TRY(find_command_life(e, stops_at_interrupt));
+		TRY(explain_events(e));
+	}
 	TRY(find_span_values(e));
-	TRY(add_explanation_notes(e));
-	*out = take_ptr(&e);
-	return NULL;
+	return add_explanation_notes(e);
 }
 
-void explanation_free(struct explanation *e)
+static void explanation_release(struct explanation *e)
 {
-	if (!e)
-		return;
 	path_release(&e->path);
 	history_free(e->history);
 	pass_release(&e->pass);
@@ -301,5 +296,35 @@ void explanation_free(struct explanation *e)
 	free(e->open_calls.items);
 	free((void *)e->notes.items);
 	arena_release(&e->arena);
+}
+
+struct error *explanation_make(struct trace *const *traces, size_t count,
+			       const struct explain_options *options, struct explanation **out)
+{
+	const struct explanation blank = { *options, traces, count };
+	scoped(explanation) struct explanation *e = malloc(sizeof(*e));
+
+	if (!e)
+		return error_nomem();
+	*e = blank;
+
+	struct error *err = explain(e, true);
+
+	/* What was asked for may have begun only after the interrupt. */
+	if (err && error_kind(err) == ERR_USAGE && e->command.is_interrupted) {
+		error_free(err);
+		explanation_release(e);
+		*e = blank;
+		err = explain(e, false);
+	}
+	TRY(err);
+	*out = take_ptr(&e);
+	return NULL;
+}
+
+void explanation_free(struct explanation *e)
+{
+	if (e)
+		explanation_release(e);
 	free(e);
 }

@@ -2,7 +2,8 @@
 /*
  * What the files of lib/output/explain share. An explanation is made in this order:
  *
- *  1. subject.c and calls.c read the trace for what is to be explained, and for its time.
+ *  1. command-life.c finds the command's times. After an interrupt, all reading stops there.
+ *     subject.c and calls.c read the trace for what is to be explained, and for its time.
  *  2. explain.c reads it again into a history of that time, from which threads.c picks the thread.
  *  3. The thread's critical path is found, and cause.c adds its steps up by cause.
  *  4. calls.c, open-calls.c and hot-functions.c read that time again, for its calls and samples.
@@ -57,7 +58,8 @@ struct subject {
 	uint64_t fired;
 	int32_t interrupted_pid;
 
-	uint64_t figure; /* in cyclictest's mark */
+	uint64_t figure;    /* in cyclictest's mark */
+	bool may_be_longer; /* of a task: it may have begun or ended outside the window */
 };
 
 struct flight_trigger {
@@ -66,6 +68,14 @@ struct flight_trigger {
 	uint64_t ts;
 	uint32_t cpu;
 	int32_t pid;
+};
+
+/* All zeroes if no file tells it. */
+struct command_life {
+	const struct trace_file *file;
+	struct time_window window;
+	bool is_unfinished;  /* it still ran at the window's end */
+	bool is_interrupted; /* a signal came just after that */
 };
 
 /* One reading of the traces. All zeroes, then pass_start(). */
@@ -106,7 +116,7 @@ struct inner_call {
 	uint64_t open; /* how many had not ended */
 };
 
-#define OPEN_CALL_FRAMES 4
+#define OPEN_CALL_FRAMES 12
 
 /* The innermost open call of a thread, or of those of its tasks that are in the same place. */
 struct open_call {
@@ -141,6 +151,7 @@ struct explanation {
 	size_t trace_count;
 	struct arena arena;
 
+	struct command_life command;
 	struct flight_trigger trigger;
 	struct subject subject;
 	const char *slowest_span; /* in the file, if the subject is not one; or NULL */
@@ -198,13 +209,35 @@ static inline bool is_about_task(const struct explanation *e)
 	return e->subject.type == SUBJECT_TASK || e->subject.type == SUBJECT_COMMAND;
 }
 
+static inline bool is_of_other_process(const struct explanation *e, const struct thread *thread)
+{
+	return thread->tgid && e->thread->tgid && thread->tgid != e->thread->tgid;
+}
+
 static inline bool is_spike(const struct explanation *e)
 {
 	return e->spike.type != SPIKE_NONE || e->subject.type == SUBJECT_WAKEUP;
 }
 
+/* Whether the command of the subject's file still ran when the recording ended. */
+static inline bool command_runs_on(const struct explanation *e)
+{
+	return e->command.is_unfinished && e->command.file == subject_trace(e)->file;
+}
+
+static inline bool is_cut_by_interrupt(const struct explanation *e)
+{
+	return e->command.is_interrupted && e->subject.is_unfinished &&
+	       e->subject.window.to == e->command.window.to;
+}
+
+/* command-life.c */
+must_check struct error *find_command_life(struct explanation *e, bool stops_at_interrupt);
+/* For a task or a command: extends its window as far as it is known to have lasted. */
+void settle_task_window(struct explanation *e);
+
 /* pass.c */
-/* Then add the sinks. */
+/* Then add the sinks. It reads nothing after an interrupt, when programs unwind and clean up. */
 must_check struct error *pass_start(struct pass *pass, const struct explanation *e,
 				    struct time_window window);
 /* Gives each file a copy of @model, whose callbacks get @owner from sink_owner(). */
@@ -282,7 +315,7 @@ must_check struct error *find_span_values(struct explanation *e);
 must_check struct error *choose_task(struct explanation *e);
 must_check struct error *choose_command(struct explanation *e);
 void choose_longest_wait(struct explanation *e);
-/* For a command with no events, such as a shell: the longest-lived process with spans or calls. */
+/* For a command with no events, such as a shell: the process that hangs, or the longest-lived. */
 must_check struct error *choose_commands_program(struct explanation *e);
 /* Once the cause is found: if it is such a sleep as threads.c describes, picks another thread. */
 must_check struct error *pass_over_sleeper(struct explanation *e, bool *has_passed);

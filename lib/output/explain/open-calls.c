@@ -3,6 +3,9 @@
 #include "analysis/async-spans.h"
 #include "output/explain/findings.h"
 
+/* More are shown only to reach the program's own code. */
+#define USUAL_FRAMES 4
+
 struct begun_call {
 	const struct interned_name *name;
 	uint64_t caller;
@@ -30,6 +33,19 @@ static void open_search_release(struct open_search *search)
 static bool is_member(const struct explanation *e, const struct thread *thread)
 {
 	return thread == e->thread || (e->is_member && e->is_member[thread->index]);
+}
+
+static bool is_worth_searching(const struct explanation *e, const struct thread *thread)
+{
+	bool has_forks =
+		history_has(e->history, ROLE_FORK) || history_has(e->history, ROLE_WAKEUP_NEW);
+
+	/* A child that was killed, as a pool's workers are, has open calls but does not hang. */
+	if (!thread->has_open_calls || (is_of_other_process(e, thread) && !thread->outlasts_trace))
+		return false;
+	/* Where no event tells which processes a command started, any may be its own. */
+	return is_member(e, thread) || e->stands_for_command ||
+	       (e->subject.type == SUBJECT_COMMAND && !has_forks);
 }
 
 void extend_to_open_calls(struct explanation *e)
@@ -67,12 +83,20 @@ static struct error *begin_call(struct interval_sink *sink, const struct interva
 	return NULL;
 }
 
+/* multiprocessing gives the script another name in the children that it spawns. */
+static bool is_of_script(const struct interned_name *name)
+{
+	return name->module &&
+	       (!strcmp(name->module, "__main__") || !strcmp(name->module, "__mp_main__"));
+}
+
 static struct error *add_open_call(struct open_search *search, const struct interval *call,
 				   const struct begun_call *begun)
 {
 	struct explanation *e = search->e;
 	struct open_call open = { map_get(&search->threads, (uint32_t)call->task->info.pid),
 				  call->kind, 1, call->duration, is_async_span(call) };
+	size_t to_script = 0;
 
 	for (size_t i = 0; begun; i++, begun = map_get(&search->begun, begun->caller)) {
 		struct inner_call *named;
@@ -82,7 +106,11 @@ static struct error *add_open_call(struct open_search *search, const struct inte
 			continue;
 		TRY(find_inner_call(e, &search->names, begun->name, call->kind, &named));
 		open.stack[i] = named->name;
+		if (!to_script && is_of_script(begun->name))
+			to_script = i + 1;
 	}
+	for (size_t i = MAX(to_script, USUAL_FRAMES); i < OPEN_CALL_FRAMES; i++)
+		open.stack[i] = NULL;
 	return array_append(&e->open_calls, open);
 }
 
@@ -156,7 +184,7 @@ struct error *find_open_calls(struct explanation *e)
 	auto_pass struct pass pass = { 0 };
 
 	array_for_each(thread, &e->history->threads)
-		if ((*thread)->has_open_calls && is_member(e, *thread))
+		if (is_worth_searching(e, *thread))
 			TRY(map_put(&search.threads, (uint32_t)(*thread)->info.pid, *thread));
 	if (!search.threads.count)
 		return NULL;

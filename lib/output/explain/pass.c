@@ -24,6 +24,9 @@ static struct error *learns_no_names(void *context, const struct event_format *f
 
 struct error *pass_start(struct pass *pass, const struct explanation *e, struct time_window window)
 {
+	if (e->command.is_interrupted)
+		window.to = MIN(window.to, e->command.window.to);
+
 	const struct timeline_options options = { .align = e->options.align,
 						  .window = window,
 						  .progress = e->options.progress };

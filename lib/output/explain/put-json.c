@@ -141,6 +141,10 @@ static void put_subject_keys(const struct explanation *e, struct buf *out)
 		buf_printf(out, ", \"count\": %" PRIu64, subject->count);
 	if (subject->is_unfinished)
 		buf_puts(out, ", \"unfinished\": true");
+	if (is_cut_by_interrupt(e))
+		buf_puts(out, ", \"interrupted\": true");
+	if (subject->may_be_longer)
+		buf_puts(out, ", \"at_least\": true");
 	if (subject->kind == INTERVAL_SPAN && subject->begin_pid != subject->pid)
 		buf_printf(out, ", \"begin_pid\": %d", subject->begin_pid);
 	if (subject->values)

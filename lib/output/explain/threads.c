@@ -250,23 +250,31 @@ struct error *choose_command(struct explanation *e)
 	return choose_group(e, command);
 }
 
+/* A process that hangs keeps its command from ending, unless that has left it behind. */
+static bool is_better_program(const struct explanation *e, const struct thread *one,
+			      const struct thread *other)
+{
+	if (one->outlasts_trace != other->outlasts_trace &&
+	    (!e->command.file || e->command.is_unfinished))
+		return one->outlasts_trace;
+	return window_length(one->life) > window_length(other->life);
+}
+
 struct error *choose_commands_program(struct explanation *e)
 {
 	const struct history *history = e->history;
-	const struct thread *longest = NULL;
+	const struct thread *best = NULL;
 
 	if (!history->file->trace->file->recording.command_pid)
 		return NULL;
 	for_each_thread(thread, history)
-		if (thread->has_calls &&
-		    (!longest || window_length(thread->life) > window_length(longest->life)))
-			longest = thread;
-	if (!longest)
+		if (thread->has_calls && (!best || is_better_program(e, thread, best)))
+			best = thread;
+	if (!best)
 		return NULL;
 	e->subject.type = SUBJECT_TASK;
 	e->stands_for_command = true;
-	return choose_group(e, history_thread_at(history, longest->tgid, longest->life.from)
-				       ?: longest);
+	return choose_group(e, history_thread_at(history, best->tgid, best->life.from) ?: best);
 }
 
 /* The end of the wait that starts with @first, which may go on over several CPUs. */

@@ -51,6 +51,18 @@ static bool is_mostly_running(const struct explanation *e)
 	       e->states[STATE_RUNNING] >= window_length(e->subject.window) / 100;
 }
 
+static void put_duration(const struct explanation *e, struct buf *out)
+{
+	const struct subject *subject = &e->subject;
+
+	buf_puts(out, subject->is_unfinished   ? " had not ended after "
+		      : subject->may_be_longer ? " took at least "
+					       : " took ");
+	buf_puts(out, time_taken(e, window_length(subject->window)).text);
+	if (is_cut_by_interrupt(e))
+		buf_puts(out, ", when it was interrupted");
+}
+
 static void put_opening(const struct explanation *e, struct buf *out)
 {
 	const struct subject *subject = &e->subject;
@@ -63,8 +75,8 @@ static void put_opening(const struct explanation *e, struct buf *out)
 		put_thread_name(e->thread, e->path.root.priority, false, out);
 	switch (subject->type) {
 	case SUBJECT_INTERVAL:
-		buf_printf(out, subject->is_unfinished ? " had not ended after %s." : " took %s.",
-			   length.text);
+		put_duration(e, out);
+		buf_putc(out, '.');
 		break;
 	case SUBJECT_WAIT:
 	case SUBJECT_WAKEUP:
@@ -84,8 +96,7 @@ static void put_opening(const struct explanation *e, struct buf *out)
 			   subject->cpu);
 		break;
 	default:
-		buf_printf(out, subject->is_unfinished ? " had not ended after %s" : " took %s",
-			   length.text);
+		put_duration(e, out);
 		if (running && running >= window_length(subject->window) / 100)
 			buf_printf(out, ", and was running for %s of that",
 				   time_taken(e, running).text);
@@ -178,8 +189,21 @@ static void put_open_calls(const struct explanation *e, struct buf *out)
 		}
 		buf_puts(out, count ? ", " : own ? " Also open: " : " Still open: ");
 		put_name(named[count++] = call->stack[0], out);
+		if (is_of_other_process(e, call->thread))
+			buf_printf(out, " in process %d", call->thread->tgid);
 	}
 	buf_puts(out, count ? "." : "");
+}
+
+/* For a program that hangs outside any span: how long it has had no events. Otherwise 0. */
+static uint64_t final_silence(const struct explanation *e)
+{
+	uint64_t end = e->subject.window.to, silence = end - MIN(e->thread->life.to, end);
+
+	return is_about_task(e) && e->subject.is_unfinished && e->thread->is_seen &&
+			       silence >= window_length(e->subject.window) / 2
+		       ? silence
+		       : 0;
 }
 
 /* For a trace without switches. */
@@ -191,6 +215,11 @@ static void put_unknown_cause(const struct explanation *e, struct buf *out)
 	buf_puts(out, " The trace cannot tell whether it ran or waited.");
 	put_hottest(&e->profiles[PROFILE_OF_SUBJECT], " It was sampled most of all in ", out);
 	buf_puts(out, e->profiles[PROFILE_OF_SUBJECT].all.count ? "." : "");
+	if (final_silence(e) && !e->open_calls.count && !e->history->has_gaps) {
+		buf_printf(out, " For the last %s, it was in no recorded span or call.",
+			   time_taken(e, final_silence(e)).text);
+		return;
+	}
 	if (!e->inner_calls.count)
 		return;
 	/* That call has been named already; or the thread is done, and others hang. */
@@ -209,6 +238,9 @@ void put_verdict(const struct explanation *e, struct buf *out)
 
 	put_opening(e, out);
 	put_open_calls(e, out);
+	if (is_about_task(e) && !e->options.task && !e->subject.is_unfinished && command_runs_on(e))
+		buf_printf(out, " The recorded command had not ended after %s.",
+			   time_taken(e, window_length(e->command.window)).text);
 	if (e->suspended)
 		put_awaits(e, out);
 	if (!e->cause.total ||
@@ -254,9 +286,8 @@ static void put_choice(const struct explanation *e, struct buf *out)
 	} else if (e->stands_for_command) {
 		buf_puts(out, "The recorded command, ");
 		put_name(subject_trace(e)->file->recording.command, out);
-		buf_puts(
-			out,
-			", has no events here, so this is the longest-lived program with spans or Python calls, ");
+		buf_puts(out, ", has no events here, so this is the longest-lived program with ");
+		buf_puts(out, subject->is_unfinished ? "open calls, " : "spans or Python calls, ");
 	} else if (subject->type != SUBJECT_INTERVAL) {
 		buf_puts(out, subject->type == SUBJECT_WAIT && !subject->pid
 				      ? "This is the trace's worst wait for a CPU, in "
@@ -296,6 +327,10 @@ void put_subject(const struct explanation *e, struct buf *out)
 			   time_words(subject->window.from, in_seconds).text,
 			   time_words(subject->window.to, in_seconds).text);
 	buf_puts(out, subject->is_cut ? ", as far as --from and --to take it in." : ".");
+	if (is_cut_by_interrupt(e))
+		buf_puts(out, " What followed the interrupt is left out.");
+	else if (is_about_task(e) && !e->options.task && command_runs_on(e))
+		buf_puts(out, " The recording ended before the command did.");
 	if (subject->kind == INTERVAL_SPAN && subject->begin_pid != subject->pid)
 		buf_printf(out, " It began on pid %d. What follows is of the thread that ended it.",
 			   subject->begin_pid);
