@@ -31,7 +31,7 @@ def refusal(flyrec, tmp_path):
     ("-e sched".encode("utf-16"), "c:1: it has a NUL byte, so it is UTF-16"),
     ("--config c", "c:1: --config: one file cannot name another"),
     ("-p nop\n-p function", "c:2: -p: both nop and function"),
-    ("-H x", "c:1: -H: flyrec does not have"),
+    ("--proxy x", "c:1: --proxy: flyrec does not have"),
     pytest.param("#" * (256 * 1024 + 1), "larger than the 256", id="large"),
 ])
 def test_mistakes(refusal, text, words):
