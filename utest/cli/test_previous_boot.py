@@ -61,6 +61,15 @@ def test_an_unknown_form_names_nothing(flyrec, tmp_path):
     assert [(task, site[:2]) for task, site, _ in found] == [("<...>", "0x")] * 3
 
 
+def test_a_profiles_pid_is_for_both_boots_of_its_file(flyrec, tmp_path):
+    both = make(BY_ADDRESS, with_top=True).write(tmp_path / "both.dat")
+    other = make("# Current\n").write(tmp_path / "other.dat")
+    for pids, tasks in [((7, 8), ["today-7", "<...>-7"]), ((8, 7), ["today-7"])]:
+        text = flyrec("report", "--profile", "-i", both, "--pid", str(pids[0]),
+                      "-i", other, "--pid", str(pids[1])).stdout
+        assert re.findall(r"task: (.*)", text) == tasks
+
+
 def test_two_boots_in_one_file_each_have_their_names(flyrec, tmp_path):
     both = make(BY_ADDRESS, with_top=True).write(tmp_path / "both.dat")
     other = make("# Current\n").write(tmp_path / "other.dat")

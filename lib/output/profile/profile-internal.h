@@ -207,6 +207,7 @@ struct file_profile {
 	struct interval_sink sink;
 	struct task_profile *profile;
 	struct file_state *state;
+	int input; /* its file's place on the command line; a file has a trace for each boot */
 	ARRAY(struct block *) blocks; /* in the printed order, once it is finished */
 	struct map tasks;	      /* the blocks of those that have each pid now */
 	struct block *global;	      /* or NULL */

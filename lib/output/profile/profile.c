@@ -195,6 +195,7 @@ static struct error *start_file(struct task_profile *profile, size_t index)
 
 	file->profile = profile;
 	file->state = &profile->analysis->files[index];
+	file->input = index ? file[-1].input + !trace_repeats_file(file->state->trace) : 0;
 	file->cpus =
 		arena_alloc(&profile->arena, (file->state->cpu_count + 1) * sizeof(*file->cpus));
 	return file->cpus ? timings_start(file) : error_nomem();

@@ -250,13 +250,12 @@ static int compare_blocks(const void *left, const void *right)
 static bool is_wanted(struct file_profile *file, const struct block *task)
 {
 	struct task_profile *profile = file->profile;
-	int index = (int)(file - profile->files);
 	bool has_requests = false, is_wanted = false;
 
 	for (size_t i = 0; i < profile->options.task_count; i++) {
 		const struct task_request *request = &profile->options.tasks[i];
 
-		if (request->trace_index != EVERY_TRACE && request->trace_index != index)
+		if (request->trace_index != EVERY_TRACE && request->trace_index != file->input)
 			continue;
 		has_requests = true;
 		if (*request->name ? task_option_fits_name(request->name, task->name)
