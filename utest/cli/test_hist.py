@@ -68,7 +68,7 @@ class Kernel(Trace):
         return 0x1000 * (FUNCTIONS.index(name) + 1)
 
     def call(self, pid, name, caller):
-        return self._call(pid, ip=self.at(name), parent_ip=self.at(caller) + 8)
+        return self._call(pid, ip=self.at(name), parent_ip=self.at(caller) + 4)
 
     def entry(self, pid, name, depth):
         return self._entry(pid, func=self.at(name), depth=depth)
@@ -173,6 +173,18 @@ def test_a_stack_finds_its_event(flyrec, tmp_path):
         "(1) one *tick* h g": 1, "(1) one *tick* a b": 1, "(1) one c d e": 1, "(1) one *tick*": 1,
         "(2) two *kernel_stack* f": 1}
     assert chains(flyrec, path, "-F", "function") == {"(1) one c d e": 1}
+
+
+def test_a_stack_is_its_events_though_the_calls_that_took_it_were_traced(flyrec, tmp_path):
+    """Linux 5.10 traces stack_trace_save(), here h."""
+    trace = Kernel()
+    graphed = [trace.tick(1), trace.entry(1, "h", 0), trace.exit(1, "h", 0), trace.stack(1, "ab"),
+               trace.tick(1), trace.entry(1, "c", 0), trace.stack(1, "cd"), trace.exit(1, "c", 0)]
+    called = [trace.tick(2), trace.call(2, "h", "g"), trace.stack(2, "ab"),
+              trace.tick(2), trace.call(2, "c", "d"), trace.stack(2, "cde")]
+    assert chains(flyrec, write_in_order(trace, graphed + called, tmp_path / "a")) == {
+        "(1) one *tick* a b": 1, "(1) one h": 1, "(1) one *tick*": 1, "(1) one c d": 1,
+        "(2) two *tick* a b": 1, "(2) two h g": 1, "(2) two *tick*": 1, "(2) two c d e": 1}
 
 
 def test_hidden_calls_are_still_callers(flyrec, tmp_path):

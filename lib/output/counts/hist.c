@@ -40,13 +40,19 @@ struct last_event {
 	struct stack_node *node;     /* NULL if it was not counted */
 };
 
+struct stack_owners {
+	struct last_event event; /* the latest, apart from the function tracers' */
+	struct last_event call;	 /* the latest of those, if it is a call and came after that */
+	uint64_t return_address; /* of that call; 0 if it is graphed */
+};
+
 struct hist_stream {
 	struct thread *thread; /* that of the latest event, or NULL */
 	int32_t pid;
 	uint32_t buffer; /* the index of its buffer's first stream */
 	struct thread idle;
 	/* An interrupt's events may come between an event and its stack. */
-	struct last_event last[CONTEXT_COUNT];
+	struct stack_owners last[CONTEXT_COUNT];
 };
 
 struct hist {
@@ -296,18 +302,22 @@ static always_inline struct error *add_plain_event(struct hist *hist, const stru
 	return step(hist, thread->task, node, name);
 }
 
-/* Counts one of @name, with the callers in @event. A function's stack has the function itself. */
+static uint64_t address_at(const struct callers *callers, size_t index)
+{
+	const struct typed_field *field = callers->field;
+
+	return load_uint(callers->addresses.data + index * field->size, field->size, field->swap);
+}
+
+/* Counts one of @name, with the @callers of @event. A function's stack has the function itself. */
 static struct error *count_with_stack(struct hist *hist, struct hist_task *task,
-				      const struct frame_name *name, const struct scan_event *event)
+				      const struct frame_name *name, const struct scan_event *event,
+				      const struct callers *callers)
 {
 	struct stack_node *node = &task->with_callers, *outside = NULL;
-	struct callers callers;
 
-	TRY(callers_of_event(hist->job->scan, event->type, &event->record, &callers));
-	for (uint32_t i = callers.addresses.count; i--;) {
-		uint64_t address =
-			load_uint(callers.addresses.data + i * (size_t)callers.field->size,
-				  callers.field->size, callers.field->swap);
+	for (uint32_t i = callers->addresses.count; i--;) {
+		uint64_t address = address_at(callers, i);
 		const struct stack_node *caller = node;
 		struct frame_name *frame;
 
@@ -328,22 +338,43 @@ static struct error *count_with_stack(struct hist *hist, struct hist_task *task,
 	return NULL;
 }
 
+/* A tracer may record the calls that take an event's stack. Those have returned, and are not on it.
+ */
+static struct last_event owner_of(const struct stack_owners *owners, const struct thread *thread,
+				  const struct callers *callers)
+{
+	if (owners->call.thread != thread)
+		return owners->event;
+	if (owners->event.thread != thread || !owners->return_address)
+		return owners->call;
+	for (uint32_t i = 0; i < callers->addresses.count; i++)
+		if (address_at(callers, i) == owners->return_address)
+			return owners->call;
+	return owners->event;
+}
+
 /* A stack that follows no event, as a trigger on a disabled one makes, is an event itself. */
 static struct error *add_stack(struct hist *hist, const struct thread *thread,
-			       struct last_event last, const struct scan_event *event)
+			       struct stack_owners *owners, const struct scan_event *event)
 {
 	struct frame_name *name;
+	struct callers callers;
 
-	if (last.thread == thread) {
-		if (!last.node)
+	TRY(callers_of_event(hist->job->scan, event->type, &event->record, &callers));
+
+	struct last_event owner = owner_of(owners, thread, &callers);
+
+	*owners = (struct stack_owners){ 0 };
+	if (owner.thread == thread) {
+		if (!owner.node)
 			return NULL;
-		last.node->own--;
-		return count_with_stack(hist, thread->task, last.node->name, event);
+		owner.node->own--;
+		return count_with_stack(hist, thread->task, owner.node->name, event, &callers);
 	}
 	if (!event_counts(hist->job, event))
 		return NULL;
 	TRY(name_event(hist, event->type, &name));
-	return count_with_stack(hist, thread->task, name, event);
+	return count_with_stack(hist, thread->task, name, event, &callers);
 }
 
 static always_inline enum context context_of(uint8_t flags)
@@ -357,7 +388,7 @@ static always_inline enum context context_of(uint8_t flags)
 static always_inline struct error *add_event(struct hist *hist, const struct scan_event *event)
 {
 	struct hist_stream *stream = &hist->streams.items[event->stream->index];
-	struct last_event *last = &stream->last[context_of(event->flags)];
+	struct stack_owners *owners = &stream->last[context_of(event->flags)];
 	const struct event_type *type = event->type;
 	bool counts = event_counts(hist->job, event);
 	struct stack_node *node = NULL;
@@ -369,24 +400,29 @@ static always_inline struct error *add_event(struct hist *hist, const struct sca
 		TRY(switch_thread(hist, stream, event));
 
 	struct thread *thread = stream->thread;
-	struct last_event previous = *last;
+	struct last_event *last = &owners->call;
 
 	/* Any task may have run in a gap, and returned from its calls. */
 	if (unlikely(thread->gaps != hist->losses.gaps))
 		forget_calls(hist, thread);
-	last->thread = NULL;
 	if (type->role == ROLE_KERNEL_STACK)
-		return add_stack(hist, thread, previous, event);
+		return add_stack(hist, thread, owners, event);
+	owners->call.thread = NULL;
 	if (type->role == ROLE_END && type->origin == ORIGIN_GRAPH) {
 		return_to(thread, event_int(event, MARK_DEPTH));
 		return NULL;
 	}
-	if (type->role == ROLE_BEGIN && type->origin == ORIGIN_GRAPH)
+	if (type->role == ROLE_BEGIN && type->origin == ORIGIN_GRAPH) {
+		owners->return_address = 0;
 		TRY(add_graph_entry(hist, thread, event, &node));
-	else if (type->role == ROLE_FUNCTION)
+	} else if (type->role == ROLE_FUNCTION) {
+		owners->return_address = event_bits(event, FUNCTION_CALLER);
 		TRY(add_function(hist, thread, event, &node));
-	else if (counts && type->role != ROLE_LOSS)
-		TRY(add_plain_event(hist, thread, event, &node));
+	} else {
+		last = &owners->event;
+		if (counts && type->role != ROLE_LOSS)
+			TRY(add_plain_event(hist, thread, event, &node));
+	}
 	*last = (struct last_event){ thread, counts ? node : NULL };
 	if (last->node)
 		node->own++;
