@@ -8,7 +8,7 @@ import pytest
 
 from harness.events import write_in_order
 from harness.programs import ROOT
-from harness.tracegen import Trace
+from harness.tracegen import Id, Trace
 
 TRACES = ROOT / "utest/traces/counts"
 HARDIRQ, EARLIER_TASKS, UNRECORDED = 0x08, 0xf10b, 0xf10f
@@ -204,14 +204,32 @@ def test_a_loss_is_told_and_no_caller_is_guessed_across_it(flyrec, tmp_path):
     cpu.event(10, trace.entry(1, "b", 1))
     path = trace.write(tmp_path / "a")
     assert chains(flyrec, path) == {"(1) one a": 1, "(1) one b": 1}
-    assert "the trace is not whole: events were lost (7)" in flyrec("hist", path).stderr
+    assert "NOT WHOLE. 7 events were lost, in 1 gap. The counts" in flyrec("hist", path).stderr
+
+
+def test_a_loss_with_no_count_does_not_hide_those_that_have_one(flyrec, tmp_path):
+    trace = Kernel()
+    cpu = trace.top.cpu(0).event(1, trace.tick(1))
+    cpu.new_page(10, lost=7).event(10, trace.tick(1))
+    cpu.new_page(20, lost=-1).event(20, trace.tick(1))
+    path = trace.write(tmp_path / "a")
+    words = "NOT WHOLE. Over 7 events were lost, in 2 gaps."
+    assert words in flyrec("hist", path).stderr and words in flyrec("summary", path).stdout
+
+
+def test_overwritten_events_are_told_unless_a_window_is_read(flyrec, tmp_path):
+    trace = Kernel()
+    trace.add_option(Id.CPUSTAT, "CPU: 0\noverrun: 5\n")
+    path = write_in_order(trace, [trace.tick(1)], tmp_path / "a")
+    assert "NOT WHOLE. The kernel overwrote 5 events." in flyrec("hist", path).stderr
+    assert flyrec("hist", "--to", "100", path).stderr == ""
 
 
 def test_what_the_recorder_missed_is_told(flyrec, tmp_path):
     trace = Kernel()
     trace.add_option(UNRECORDED, "a subinterpreter ran")
     result = flyrec("hist", write_in_order(trace, [trace.tick(1)], tmp_path / "a"))
-    assert "not whole: the recorder warned: a subinterpreter ran" in result.stderr
+    assert "NOT WHOLE. The recorder warned: a subinterpreter ran" in result.stderr
 
 
 def test_instances_count_together_and_keep_their_own_calls(flyrec, tmp_path):

@@ -98,7 +98,7 @@ def test_a_loss_is_told(flyrec, tmp_path):
     trace.top.cpu(0).event(1, trace.alloc(FIRST, 64, 9, 16))
     trace.top.cpu(0).new_page(10, lost=3)
     trace.top.cpu(0).event(10, trace.free(128))
-    assert ("not whole: events were lost (3); the totals may be too low, and freed memory may count"
+    assert ("NOT WHOLE. 3 events were lost, in 1 gap. The totals may be too low, and freed memory"
             in flyrec("mem", trace.write(tmp_path / "a")).stderr)
 
 

@@ -7,9 +7,9 @@
 #include "output/counts/hist.h"
 
 #include "analysis/callers.h"
-#include "analysis/losses.h"
 #include "base/strf.h"
 #include "output/counts/counts.h"
+#include "output/wholeness.h"
 #include "output/words.h"
 
 /* The kernel puts this in a stack in the place of an ftrace trampoline's address. */
@@ -497,6 +497,5 @@ struct error *hist_write(const struct count_job *job)
 		       "some callers are left out, past %d different stacks or %d frames; the "
 		       "headings still count every event",
 		       MAX_STACK_NODES, MAX_STACK_DEPTH);
-	warn_unless_whole(job->scan, hist.losses, "the counts are too low", job->notifier);
-	return NULL;
+	return warn_unless_whole(job->scan, hist.losses, "The counts are too low.", job->notifier);
 }

@@ -2,9 +2,9 @@
 /* Follows each slab allocation to its free, and adds the bytes up by the function that asked. */
 #include <inttypes.h>
 
-#include "analysis/losses.h"
 #include "base/strf.h"
 #include "output/counts/counts.h"
+#include "output/wholeness.h"
 #include "output/words.h"
 
 /* The kernel's ZERO_SIZE_PTR. A failed allocation gives NULL, which is below it. */
@@ -248,8 +248,7 @@ struct error *mem_write(const struct count_job *job)
 		       "%s; record with -e kmalloc -e kfree -e kmem_cache_alloc -e kmem_cache_free",
 		       mem.allocators.count ? "no free was read, so all memory counts as unfreed"
 					    : "no allocation was counted");
-	warn_unless_whole(job->scan, mem.losses,
-			  "the totals may be too low, and freed memory may count as unfreed",
-			  job->notifier);
-	return NULL;
+	return warn_unless_whole(
+		job->scan, mem.losses,
+		"The totals may be too low, and freed memory may count as unfreed.", job->notifier);
 }
