@@ -55,7 +55,7 @@ enum trace_id {
 	ID_TIME_INDEX = 0xf101,	  /* see time-index.h */
 	ID_SPOOL = 0xf102,	  /* "VERSION COMPRESSION DIRECTORY": the events are still there */
 	ID_LATENCY_TEXT = 0xf103, /* the text itself, where version 6 has events in its place */
-	ID_CLOCK_DRIFT = 0xf104,  /* as ID_TIME_SHIFT, with one list for all CPUs of all buffers */
+	ID_CLOCK_DRIFT = 0xf104,  /* as ID_TIME_SHIFT, for all buffers: one list, or one per CPU */
 	ID_CUT = 0xf105,	  /* text: why the end of the recording is missing */
 	/* The bodies of sections 23 and 25, in a file that is not compressed. */
 	ID_INLINE_BTF = 0xf106,
