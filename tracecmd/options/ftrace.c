@@ -167,7 +167,16 @@ static struct error *add_profile(const char *text, void *config)
 
 static struct error *add_hook(const char *text, void *config)
 {
-	return event_hooks_add(&current_buffer(config)->hooks, text);
+	struct event_hooks *hooks = &current_buffer(config)->hooks;
+
+	TRY(event_hooks_add(hooks, text));
+
+	const struct event_hook *hook = &hooks->list.items[hooks->list.count - 1];
+
+	/* Its events join those of -e, where such a name would be loaded as a program. */
+	if (path_is_scriptlet(hook->start.pattern) || path_is_scriptlet(hook->end.pattern))
+		return error_new(ERR_USAGE, "a hook joins two kernel events, not a scriptlet");
+	return NULL;
 }
 
 static struct error *add_graph_function(const char *text, void *words)

@@ -366,6 +366,7 @@ def test_the_planted_delay_is_the_longest_wake_up(flyrec, shared):
     (["report", "-G"], "-G is for a profile; add --profile"),
     (["report", "--by-comm"], "--by-comm is for a profile"),
     (["report", "-H", "a,b/c,d"], "-H is for a profile"),
+    (["record", "--private", "-F", "-c", "-H", "a,b/x:y.o,d", "true"], "not a scriptlet"),
     (["record", "--private", "-H", "a,b", "true"], "-H: one '/' must stand"),
     (["record", "--private", "--profile", "-S", "true"], "nothing to record"),
     (["profile", "--private", "-S", "true"], "nothing to record"),
