@@ -56,7 +56,7 @@ def test_printed_lines_make_a_histogram_in_an_instance(machine):
 @pytest.mark.kernels("6.12")
 def test_actions_and_stacks(machine):
     result = machine.run(f"""
-        flyrec start -e sched_process_exec
+        flyrec start -e sched_process_exec; /bin/true
         flyrec sqlhist -e -n wait -m lat -T -S prev_comm 'SELECT sched_waking.STACKTRACE AS st,' \
             'TIMESTAMP_DELTA AS lat FROM sched_waking JOIN sched_switch ON pid = next_pid' >lines
         flyrec set -e wait
@@ -66,4 +66,5 @@ def test_actions_and_stacks(machine):
         {RESET}; flyrec snapshot -f""", before=RESET)
     assert re.search(r" wait: st=STACK:\n(=> [\w.]+\+0x.*\n)+lat=\d+", result.stdout)
     assert re.search(r"max: +\d+ +prev_comm: \S", result.stdout)
+    assert "the kernel discards the events in the top buffer" in result.stderr
     assert "Snapshot taken" in result.stdout

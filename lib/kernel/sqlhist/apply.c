@@ -2,6 +2,7 @@
 /* Prints a plan, or performs it. */
 #include "base/terminal.h"
 #include "kernel/buffer-list.h"
+#include "kernel/cpu-buffer.h"
 #include "kernel/persistent.h"
 #include "kernel/setting.h"
 #include "kernel/sqlhist/sqlhist.h"
@@ -55,6 +56,14 @@ static struct error *open_buffer(const struct sqlhist_plan *plan, struct tracing
 				 "histogram would discard; save them with 'flyrec extract -a'",
 				 buffer_title(plan->buffer).text);
 	TRY(instance_check_reusable(instance));
+
+	struct cpu_stats total;
+
+	TRY(instance_sum_stats(instance, &total));
+	if (total.unread)
+		notify(tracing->notifier, NOTICE_WARNING,
+		       "the kernel discards the events in %s, to set its clock for the timestamps",
+		       buffer_title(plan->buffer).text);
 	return instance_save(instance, "trace_clock");
 }
 
