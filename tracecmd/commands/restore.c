@@ -3,6 +3,7 @@
 #include "session/restore.h"
 #include "cli/messages.h"
 #include "commands/commands.h"
+#include "process/cpu-files.h"
 #include "process/temp-files.h"
 
 struct restore_args {
@@ -50,6 +51,12 @@ static struct error *check_request(const struct restore_args *args)
 	if (!args->partial_only && !args->files.list.count)
 		return error_new(ERR_USAGE,
 				 "name the recording to finish, or the files of trace-cmd's CPUs");
+	array_for_each(path, &args->files.list)
+		if (cpu_file_is_ours(*path))
+			return error_new(
+				ERR_USAGE,
+				"%s only showed that flyrec was recording, and can be removed; the events are in the recording's own file, so restore that",
+				*path);
 	return NULL;
 }
 

@@ -10,7 +10,7 @@
 static const char content[] =
 	"This file holds no events. It only shows that flyrec is recording.\n";
 
-static bool is_ours(const char *path)
+bool cpu_file_is_ours(const char *path)
 {
 	auto_close int fd = open_regular_file(path, O_NOFOLLOW);
 	char text[sizeof(content)];
@@ -27,8 +27,9 @@ static struct error *create(const char *path)
 		return error_os(errno, "create %s", path);
 	/* A recorder that was killed has left its own behind. */
 	if (fd < 0)
-		return is_ours(path) ? NULL
-				     : error_new(ERR_OS, "%s exists, and is left as it is", path);
+		return cpu_file_is_ours(path)
+			       ? NULL
+			       : error_new(ERR_OS, "%s exists, and is left as it is", path);
 
 	struct error *err = write_all(fd, content, sizeof(content) - 1);
 
@@ -67,7 +68,7 @@ void cpu_files_create(struct cpu_files *files, const struct recording_stats *sta
 void cpu_files_remove(struct cpu_files *files)
 {
 	array_for_each(path, &files->paths.names)
-		if (is_ours(*path))
+		if (cpu_file_is_ours(*path))
 			unlink(*path);
 	string_list_release(&files->paths);
 	files->paths = (struct string_list){ 0 };

@@ -20,3 +20,5 @@ struct cpu_files {
 void cpu_files_create(struct cpu_files *files, const struct recording_stats *stats,
 		      const struct notifier *notifier);
 void cpu_files_remove(struct cpu_files *files);
+/* Whether @path is such a file, as a recorder that was killed leaves them. */
+bool cpu_file_is_ours(const char *path);
