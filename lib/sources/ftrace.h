@@ -91,6 +91,7 @@ struct ftrace_config {
 	unsigned int *found_sets; /* optional; the setup adds each event set that has an event on */
 
 	bool profiles_only_named; /* a profile adds no event and no tracer */
+	bool has_profile_tracer;  /* the top buffer's tracer was not asked for by name */
 	bool only_workload;
 	bool follow_children;
 	bool record_recorder; /* do not filter out the recorder's own threads */

@@ -75,11 +75,13 @@ def test_the_files_of_the_cpus_last_while_it_records(machine):
         trace-cmd record {EXEC} -B x {EXEC} -o t.dat sh -c 'echo t.dat.*cpu*; cp t.dat.cpu0 stale
                                                             echo yours >t.dat.x.cpu1'
         cp stale temp/u.dat.cpu0
+        trace-cmd restore -o t.dat temp/u.dat.cpu0 || true
         trace-cmd record {EXEC} --temp temp -o $PWD/u.dat sh -c 'echo temp/*cpu*' 2>second.err
         flyrec record -q {EXEC} -o v.dat sh -c 'echo v.dat.cpu*'""")
     assert result.stdout.splitlines() == ["t.dat.cpu0 t.dat.cpu1 t.dat.x.cpu0 t.dat.x.cpu1",
                                           "temp/u.dat.cpu0 temp/u.dat.cpu1", "v.dat.cpu*"]
     assert "t.dat.cpu1 exists, and is left as it is" in result.stderr
+    assert "temp/u.dat.cpu0 only showed that flyrec was recording" in result.stderr
     assert "exists" not in machine.text("second.err")
     assert {path.name: path.read_text() for path in machine.dir.glob("**/*cpu*")} \
         == {"t.dat.cpu1": "mine\n", "t.dat.x.cpu1": "yours\n"}
@@ -92,6 +94,7 @@ def test_a_boot_tracer_keeps_what_is_being_traced(machine):
         trace-cmd record -K -C global true 2>refusal || true
         trace-cmd record -K --last 1s true 2>>refusal || true
         trace-cmd start -K -p function 2>>refusal || true
+        trace-cmd start -K -e sys_enter_sync -R hist:keys=common_timestamp 2>>refusal || true
         /bin/echo refused
         trace-cmd stop; trace-cmd start -K -e sys_enter_getppid; /bin/echo restarted
         interrupt '[ -e trace.dat.cpu1 ] && grep -q Hit log && /bin/echo >late' \\
@@ -99,7 +102,8 @@ def test_a_boot_tracer_keeps_what_is_being_traced(machine):
             --file-version 6 >log
         cat $T/tracing_on $T/set_event >left; trace-cmd reset""")
     assert machine.text("log") == PROMPT
-    assert re.findall(r"to change its (\w+)", machine.text("refusal")) == ["clock", "tracer"]
+    assert re.findall(r"to change its (\w+)", machine.text("refusal")) \
+        == ["clock", "tracer", "clock"]
     assert "a flight recorder" in machine.text("refusal")
     execs = [event for event in machine.events() if event.name == "sched_process_exec"]
     assert [(event.comm, event.text.split()[0]) for event in execs] \
@@ -107,6 +111,26 @@ def test_a_boot_tracer_keeps_what_is_being_traced(machine):
     assert "sched_process_fork" in machine.kinds()
     assert sorted(machine.text("left").split()) \
         == ["0", "sched:sched_process_exec", "syscalls:sys_enter_getppid"]
+
+
+def test_continuing_keeps_earlier_probes_and_the_size(machine):
+    result = machine.guest.run(HIDE_KALLSYMS + """
+        flyrec record -q -k -b 64 --kprobe ksys_sync -o first.dat true 2>/dev/null
+        flyrec restart; sync; cat $T/buffer_size_kb
+        flyrec record -q -K -b 8 --profile -v -e raw_syscalls -e exceptions -e irq -e sched true
+        cat $T/buffer_size_kb $T/current_tracer; flyrec reset""")
+    before, after, tracer = result.stdout.split()
+    assert (after, tracer) == (before, "nop")
+    assert "ksys_sync" in machine.kinds()
+
+
+def test_a_profile_leaves_a_busy_top_buffer_alone(machine):
+    hook = "sys_enter_sync,__syscall_nr/sys_exit_sync,__syscall_nr"
+    result = machine.run("record --profile -F sync", before=f"flyrec start -H {hook}",
+                         after="flyrec reset")
+    assert f"use 'flyrec report --profile -H {hook}'" in result.stderr
+    assert "will time no kernel functions" in result.stderr and "no effect" not in result.stderr
+    assert "sys_enter" in machine.kinds() and "funcgraph_entry" not in machine.kinds()
 
 
 def test_record_borrows_a_finished_trace(machine):

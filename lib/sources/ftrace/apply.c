@@ -265,6 +265,15 @@ static struct error *remove_instances(struct ftrace_source *ftrace)
 	return NULL;
 }
 
+static void warn_of_hooks(const struct ftrace_source *ftrace)
+{
+	array_for_each(buffer, &ftrace->buffers)
+		array_for_each(hook, &buffer->config->hooks.list)
+			notify(ftrace->context.notifier, NOTICE_WARNING,
+			       "-H has only enabled its events; to time them, use 'flyrec report --profile -H %s'",
+			       hook->text);
+}
+
 static struct error *apply(struct ftrace_source *ftrace)
 {
 	TRY(ftrace_resolve_request(ftrace));
@@ -284,6 +293,7 @@ static struct error *apply(struct ftrace_source *ftrace)
 	array_for_each(buffer, &ftrace->buffers)
 		instance_unpin(&buffer->instance);
 	journal_forget(ftrace->tracing.journal, 0, journal_mark(ftrace->tracing.journal));
+	warn_of_hooks(ftrace);
 	return NULL;
 }
 

@@ -196,6 +196,7 @@ static struct error *acquire_top(struct ftrace_source *ftrace, struct ftrace_buf
 	       "the top buffer is busy, because %s; recording in the instance %s instead",
 	       reason.text, instance->name);
 	redirect_markers(instance, use);
+	ftrace_drop_profile_tracer(ftrace, buffer);
 	return NULL;
 }
 
@@ -271,6 +272,14 @@ static struct error *resize(struct instance *instance, uint64_t size)
 	return err;
 }
 
+static struct error *enlarge(struct instance *instance, uint64_t size)
+{
+	uint64_t present_kb;
+
+	TRY(setting_read_number(instance->dir, "buffer_size_kb", &present_kb));
+	return present_kb * KiB < size ? resize(instance, size) : NULL;
+}
+
 struct error *ftrace_shape_buffer(const struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
 {
 	const struct ftrace_buffer_config *config = buffer->config;
@@ -279,8 +288,11 @@ struct error *ftrace_shape_buffer(const struct ftrace_source *ftrace, struct ftr
 	if (config->subbuf_size)
 		TRY(error_wrap(instance_set_page_size(instance, config->subbuf_size),
 			       "--subbuf-size"));
+	/* A smaller buffer would drop some of the events that -K keeps. */
+	bool may_shrink = !ftrace->config->continues || instance->is_ours;
+
 	if (config->size)
-		TRY(error_wrap(resize(instance, config->size), "-b"));
+		TRY(error_wrap((may_shrink ? resize : enlarge)(instance, config->size), "-b"));
 	return error_wrap(set_cpus(buffer, ftrace_needs_defaults(ftrace)), "-M");
 }
 
@@ -290,10 +302,8 @@ static struct error *enlarge_to_hold(struct ftrace_source *ftrace, struct instan
 	uint64_t size =
 		MIN(HOLDING_SIZE, memory / HOLDING_SHARE_OF_MEMORY / ftrace->tracing.cpu_count /
 					  ftrace->buffers.count);
-	uint64_t present_kb;
 
-	TRY(setting_read_number(instance->dir, "buffer_size_kb", &present_kb));
-	return present_kb * KiB < size ? resize(instance, size) : NULL;
+	return enlarge(instance, size);
 }
 
 struct error *ftrace_set_keeping(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)

@@ -2,6 +2,7 @@
 /* The metadata of a recording: which parts the ftrace source stores, and when. */
 #include "kernel/collect.h"
 
+#include "base/io.h"
 #include "format/recording-info.h"
 #include "kernel/enum-names.h"
 #include "kernel/function-arguments.h"
@@ -15,6 +16,24 @@ struct error *ftrace_collect_kernel(struct ftrace_source *ftrace)
 
 	metadata->cpu_count = MAX(metadata->cpu_count, ftrace->tracing.cpu_count);
 	return collect_headers(ftrace->buffers.items[0].instance.dir, metadata);
+}
+
+/* The source's list of events lacks the probes that an earlier `record -k` has left in place. */
+static struct error *collect_earlier_probes(struct ftrace_source *ftrace)
+{
+	__attribute__((cleanup(event_list_release))) struct event_list all = { 0 };
+	struct short_text own = event_own_system(&ftrace->tracing);
+	auto_buf struct buf text = { 0 };
+
+	TRY(read_file(ftrace->tracing.dir, "available_events", &text));
+	TRY(event_list_parse(&all, &text));
+	array_for_each(event, &all.events)
+		if (strcmp(event_shown_system(event), event->system) != 0 &&
+		    strcmp(event->system, own.text) != 0)
+			/* Those of a running flyrec may be gone by now. */
+			error_free(collect_format(ftrace->tracing.dir, event,
+						  ftrace->context.metadata));
+	return NULL;
 }
 
 struct error *ftrace_collect_events(struct ftrace_source *ftrace)
@@ -34,13 +53,16 @@ struct error *ftrace_collect_events(struct ftrace_source *ftrace)
 			return err;
 		error_free(err);
 	}
+	if (ftrace->config->continues)
+		TRY(collect_earlier_probes(ftrace));
 	TRY(ftrace_collect_hooks(ftrace));
 	return enum_names_resolve(metadata, ftrace->context.notifier);
 }
 
 void ftrace_collect_block_devices(struct ftrace_source *ftrace)
 {
-	bool has_block_events = false;
+	/* A trace that is continued may hold any event. */
+	bool has_block_events = ftrace->config->continues;
 
 	for (size_t i = 0; i < ftrace->events.events.count; i++)
 		has_block_events |= ftrace->needs_format[i] &&

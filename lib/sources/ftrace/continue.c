@@ -58,6 +58,9 @@ static struct error *find_emptying_change(struct ftrace_source *ftrace,
 		*setting = "tracer";
 	if (ftrace->clock.len && !setting_is(dir, "trace_clock", buf_string(&ftrace->clock)))
 		*setting = "clock";
+	/* The kernel sets the clock for such a histogram, even if that is no change. */
+	if (ftrace_buffer_mentions(config, "common_timestamp"))
+		*setting = "clock for a histogram with timestamps";
 	if (config->subbuf_size && config->subbuf_size != page_size)
 		*setting = "page size";
 	return NULL;

@@ -90,6 +90,7 @@ struct ftrace_source {
 	ARRAY(struct ftrace_buffer) buffers;
 	struct ftrace_latency latency;
 	struct ftrace_buffer_config command_syscalls; /* has no name if there is no such buffer */
+	struct ftrace_buffer_config untraced_top;     /* see ftrace_drop_profile_tracer() */
 	struct task_watch watch;
 	struct user_stacks *user_stacks; /* NULL unless they are recorded and can be named */
 	struct trigger_watch trigger_watch;
@@ -351,6 +352,8 @@ must_check struct error *ftrace_checkpoint_latency(struct ftrace_source *ftrace,
 must_check struct error *ftrace_finish_latency(struct ftrace_source *ftrace);
 
 /* profile.c */
+/* For a top @buffer that has had to move to an instance. A tracer that -p names stays. */
+void ftrace_drop_profile_tracer(struct ftrace_source *ftrace, struct ftrace_buffer *buffer);
 must_check struct error *ftrace_set_profile_stacks(struct ftrace_source *ftrace,
 						   struct ftrace_buffer *buffer);
 /* After the formats. */

@@ -8,12 +8,16 @@
 
 #define GRAPH_TRACER "function_graph"
 
-/* The depth is the machine's, and most kernels run the tracer only in the top buffer. */
+/*
+ * The depth is the machine's, and most kernels run the tracer only in the top buffer. A new tracer
+ * would discard the events that -K keeps.
+ */
 static bool may_graph_calls(const struct ftrace_config *config)
 {
 	struct tracing tracing;
 
-	if (config->is_private || config->top_use == FTRACE_TOP_NEVER || config->disable_ftrace)
+	if (config->is_private || config->top_use == FTRACE_TOP_NEVER || config->disable_ftrace ||
+	    config->continues)
 		return false;
 
 	/* The setup meets the same failure, and tells of it. */
@@ -48,9 +52,21 @@ struct error *ftrace_config_expand_profile(struct ftrace_config *config)
 	    !may_graph_calls(config))
 		return NULL;
 	config->top.tracer = GRAPH_TRACER;
+	config->has_profile_tracer = true;
 	if (!config->max_graph_depth.is_given)
 		config->max_graph_depth = (struct ftrace_number){ true, 1 };
 	return NULL;
+}
+
+void ftrace_drop_profile_tracer(struct ftrace_source *ftrace, struct ftrace_buffer *buffer)
+{
+	if (!ftrace->config->has_profile_tracer)
+		return;
+	ftrace->untraced_top = *buffer->config;
+	ftrace->untraced_top.tracer = NULL;
+	buffer->config = &ftrace->untraced_top;
+	notify(ftrace->context.notifier, NOTICE_WARNING,
+	       "the profile will time no kernel functions, since that needs the top buffer");
 }
 
 static bool wants_stack(const struct ftrace_buffer_config *config, const struct event_name *event)

@@ -160,7 +160,7 @@ static void warn_of_idle_flags(struct ftrace_source *ftrace)
 	const struct notifier *notifier = ftrace->context.notifier;
 
 	if (!starts_tracer(ftrace, "function_graph") && config->purpose != FTRACE_SET &&
-	    !config->continues &&
+	    !config->continues && !config->has_profile_tracer &&
 	    (config->graph_functions.list.count || config->max_graph_depth.value))
 		notify(notifier, NOTICE_WARNING,
 		       "-g and --max-graph-depth have no effect without -p function_graph");
