@@ -24,6 +24,7 @@ static const struct dialect trace_cmd = {
 	.has_cpu_files = true,
 	.starts_without_command = true,
 	.skips_missing_instances = true,
+	.all_includes_top = true,
 };
 
 const struct dialect *dialect(void)

@@ -18,6 +18,7 @@ struct dialect {
 	bool exits_with_command_status;
 	bool starts_without_command;  /* `start` and `set` go on if the command cannot be run */
 	bool skips_missing_instances; /* `reset`, `stop` and `restart` only warn of them */
+	bool all_includes_top;	      /* for the -a of those three, and of `extract` */
 };
 
 /* By the name under which the program was run. */

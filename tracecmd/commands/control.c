@@ -28,6 +28,7 @@ struct error *control_open_present(struct control *control, struct buffer_choice
 {
 	size_t named = choice->names.count;
 
+	choice->top |= choice->all_instances && dialect()->all_includes_top;
 	if (!dialect()->skips_missing_instances || !named)
 		return control_open(control, W_OK, choice);
 	TRY(control_open(control, W_OK, NULL));

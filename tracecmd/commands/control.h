@@ -22,7 +22,7 @@ struct control {
 /* @access is R_OK or W_OK. With a NULL @choice it opens no buffer. */
 must_check struct error *control_open(struct control *control, int access,
 				      const struct buffer_choice *choice);
-/* The same, for writing. Where the dialect allows, drops from @choice the instances that are gone.
+/* The same, for writing. The dialect may add the top buffer to @choice, or drop absent instances.
  */
 must_check struct error *control_open_present(struct control *control,
 					      struct buffer_choice *choice);

@@ -265,6 +265,8 @@ static struct error *run(void *argument, char **operands, int *status)
 	args->file.owner = args->output.owner;
 	args->source.text_options = args->text_options.list.items;
 	args->source.text_option_count = args->text_options.list.count;
+	args->source.buffers.top |=
+		args->source.buffers.all_instances && dialect()->all_includes_top;
 	TRY(occupy_standard_descriptors());
 	hold_signals();
 

@@ -53,7 +53,7 @@ def test_only_the_status_of_the_command_is_dropped(machine):
         status trace-cmd start -B y -F {EXEC} None
         status trace-cmd record {EXEC} None
         status trace-cmd record -e absent true
-        trace-cmd reset -a -d""")
+        flyrec reset -a -d""")
     assert result.stdout.split() == ["0", "0", "0", "0", "1", "127", "127", "127", "2"]
     assert result.stderr.count("cannot run None") == 4
     assert machine.text("stdout") == "" and "trace.dat: " in result.stderr
@@ -67,6 +67,18 @@ def test_a_missing_instance_does_not_stop_a_clean_up(guest):
         flyrec reset -B gone || echo $?; trace-cmd reset""")
     assert result.stdout.split() == ["1", "sched:sched_process_exec", "2"]
     assert result.stderr.count("there is no instance 'gone'") == 4
+
+
+def test_all_includes_the_top_buffer(machine):
+    result = machine.guest.run(LINK + HIDE_KALLSYMS + f"""
+        trace-cmd start {EXEC} -B x -e sched_process_fork; /bin/true
+        flyrec stop -a; cat $T/tracing_on
+        trace-cmd stop -a; cat $T/tracing_on
+        trace-cmd extract -a
+        trace-cmd restart -a; cat $T/tracing_on
+        trace-cmd reset -a -d; cat $T/set_event; ls $T/instances""")
+    assert result.stdout.split() == ["1", "0", "1"]
+    assert machine.kinds() == {"sched_process_exec", "sched_process_fork"}
 
 
 def test_the_files_of_the_cpus_last_while_it_records(machine):
@@ -153,7 +165,7 @@ def test_record_leaves_a_stopped_trace_that_is_still_wanted(machine, setup):
     result = machine.run("record -e sched_process_fork true",
                          before=f"flyrec start {EXEC}; {setup}; {count}",
                          after=f"{count}; flyrec reset")
-    assert "the top buffer is busy" in result.stderr
+    assert "the top buffer is busy" in result.stderr and "-K goes on with" in result.stderr
     before, after = result.stdout.splitlines()
     assert before == after
 

@@ -128,13 +128,16 @@ static void redirect_markers(struct instance *instance, enum instance_use use)
 	bool has_printk = use != INSTANCE_HELD &&
 			  setting_is(instance->tracing->dir, PRINTK_OPTION, "1") &&
 			  try_to_set(instance, PRINTK_OPTION);
+	bool is_left_over = use == INSTANCE_HAS_TRACER || use == INSTANCE_HAS_EVENTS;
 
 	if (has_markers && has_printk)
 		return;
 	notify(instance->tracing->notifier, NOTICE_WARNING,
-	       "what is written with %s%s%s goes to the top buffer, and will not be recorded",
+	       "what is written with %s%s%s goes to the top buffer, and will not be recorded%s",
 	       has_markers ? "" : "trace_marker", has_markers || has_printk ? "" : " and ",
-	       has_printk ? "" : "trace_printk()");
+	       has_printk ? "" : "trace_printk()",
+	       is_left_over ? "; -K goes on with the trace there, and 'flyrec reset' discards it"
+			    : "");
 }
 
 struct short_text ftrace_explain_use(const struct instance *instance, enum instance_use use)

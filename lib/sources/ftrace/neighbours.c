@@ -53,8 +53,10 @@ static struct error *check_conflict(const struct ftrace_buffer *buffer,
 						buffer->instance.name, &running));
 	if (!running.len)
 		return NULL;
-	return error_new(ERR_USAGE, "-p %s: %s, and %s; stop that one first", tracer,
-			 buf_string(&running), conflict->reason);
+	return error_new(
+		ERR_USAGE,
+		"-p %s: %s, and %s; end that recording, or take the tracer off with 'flyrec reset'",
+		tracer, buf_string(&running), conflict->reason);
 }
 
 struct error *ftrace_check_conflicts(struct ftrace_source *ftrace)

@@ -61,10 +61,11 @@ struct error *ftrace_share(struct ftrace_source *ftrace, const char *tracer, con
 	if (ftrace_is_recording(ftrace) && !setting_is(tracing->dir, file, value))
 		TRY(tracer_find_running(tracing, tracer, NULL, &other));
 	if (other.len)
-		return error_new(ERR_USAGE,
-				 "the machine has only one %s, and %s, which a change would "
-				 "disturb; stop that one first",
-				 basename(file), buf_string(&other));
+		return error_new(
+			ERR_USAGE,
+			"the machine has only one %s, and %s, which a change would "
+			"disturb; end that recording, or take the tracer off with 'flyrec reset'",
+			basename(file), buf_string(&other));
 	return journal_share(tracing->journal, file, value);
 }
 
