@@ -136,7 +136,7 @@ static struct error *run(int argc, char **argv, int *status)
 	} else if (!strcmp(argv[0], "help") || !strcmp(argv[0], "--help") ||
 		   !strcmp(argv[0], "-h")) {
 		print_usage(stdout);
-	} else if (!strcmp(argv[0], "--version")) {
+	} else if (!strcmp(argv[0], "version") || !strcmp(argv[0], "--version")) {
 		fputs(dialect()->banner, stdout);
 		puts("flyrec " FLYREC_VERSION);
 	} else {

@@ -61,3 +61,4 @@ def test_no_command_shows_the_usage(flyrec):
 
 def test_version(flyrec):
     assert re.fullmatch(r"flyrec \d+\.\d+\.\d+\n", flyrec("--version").stdout)
+    assert flyrec("version").stdout == flyrec("--version").stdout
