@@ -140,11 +140,13 @@ struct error *pid_map_watch_exits(struct pid_map *map)
 
 static struct error *record_wait(struct pid_map *map, pid_t tid)
 {
+	/* Not a literal: trace_marker takes no page fault, and a daemon's may not be mapped yet. */
+	char newline = '\n';
 	siginfo_t info;
 
 	TRY(instance_switch(&map->instance, true));
 
-	struct error *err = error_wrap(write_all(map->marker_fd, "\n", 1), "trace_marker");
+	struct error *err = error_wrap(write_all(map->marker_fd, &newline, 1), "trace_marker");
 
 	/* It reaps nothing, and mostly fails with ECHILD. */
 	waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT);
