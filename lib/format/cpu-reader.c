@@ -107,6 +107,19 @@ bool cpu_reader_turn_page(struct cpu_reader *reader)
 	return true;
 }
 
+/* Whether @at lies between two entries of @page, and not inside one. */
+static bool is_entry_start(const uint8_t *page, size_t size, struct trace_abi abi,
+			   const uint8_t *at)
+{
+	struct page_cursor cursor = page_open(page, size, abi);
+
+	cursor.end = at;
+	cursor.damaged = false;
+	for (struct record record; page_next(&cursor, &record);)
+		;
+	return !cursor.damaged;
+}
+
 struct record_place cpu_reader_place(const struct cpu_reader *reader)
 {
 	const struct chunk_reader *chunks = &reader->chunks;
@@ -116,9 +129,10 @@ struct record_place cpu_reader_place(const struct cpu_reader *reader)
 	const uint8_t *data = reader->record.data;
 	bool is_big = abi_is_big_endian(abi);
 	uint32_t last = load_u32(data - 4, abi.swap), before = load_u32(data - 8, abi.swap);
-	/* A long event's header is of type 0, and has a length after it. */
-	bool is_long = roundup(last, 4) == reader->record.size + 4 &&
-		       !(is_big ? before >> ENTRY_DELTA_BITS : before & 31);
+	/* A long event has its length after its header. A short one's header can look the same. */
+	bool is_long = reader->record.size > 4 * ENTRY_LONGEST_SHORT_DATA ||
+		       (roundup(last, 4) == reader->record.size + 4 &&
+			!is_entry_start(page, size, abi, data - 4));
 	uint32_t header = is_long ? before : last;
 	bool is_plain = !reader->supply && !chunks->extent.compressed;
 

@@ -136,6 +136,15 @@ def test_places_of_events(flyrec, tmp_path, version, layout):
         f"CPU:0 [SUBBUFFER START] [200{offsets[1]}]", f"n=2 [3:{first + 8:#x}:12]"]
 
 
+def test_a_short_header_that_looks_like_a_length(flyrec, tmp_path):
+    """The header of 80 bytes with a delta of 2 is 84, as a long event's length would be."""
+    trace = trace_of_ticks()
+    for n in range(2):
+        trace.top.cpu(0).event(100 + 2 * n, trace.tick(n=n).ljust(80, b"\0"))
+    text = flyrec("report", "--debug", trace.write(tmp_path / "trace.dat")).stdout
+    assert text.endswith(f"n=1 [2:{16 + 84:#x}:80]\n")
+
+
 def test_the_variable_gives_the_line_format(flyrec, stock, path):
     def report(value, *options, status=0):
         return flyrec("report", *options, path, env={"FLYREC_LINE_FORMAT": value}, status=status)
