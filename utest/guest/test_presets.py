@@ -19,7 +19,7 @@ def description(flyrec, path):
     text = flyrec("dump", "--options", path).stdout
     return [dict(line.split(" ", 1) for line in option.splitlines())
             for option in re.findall(r"(?s)Option RECORDING, \d+ bytes\]\n(.*?)\n\n", text)
-            if not option.startswith("command-")]
+            if not option.startswith(("command-", "block-devices"))]
 
 
 @pytest.mark.kernels("5.10", "6.1")
@@ -73,7 +73,8 @@ def test_presets_combine_with_other_options(machine, flyrec):
     assert machine.kinds("bare") == {"timerlat"}
 
     top, recording = description(flyrec, machine.dir / "inside.dat")
-    pid = next(event.pid for event in machine.events("inside") if event.comm == "sleep")
+    # Not by its name: trace-cmd takes that from a switch to the task, if that is the first event.
+    [pid] = {event.pid for event in machine.events("inside") if event.name == "sched_process_exec"}
     assert recording["command-pid"] == pid
     assert top == {"buffer": "", "cpus": "0", "pids": pid, "children": "0"}
     assert description(flyrec, machine.dir / "renamed.1")[1]["buffer"] == "calls"
